@@ -1,0 +1,1 @@
+"""Runwire's Alembic migrations. A released one is never edited."""

@@ -1,0 +1,1 @@
+"""Routes, SSE and the control socket. They check input and leave the work to `runwire.runs`."""

@@ -1,0 +1,138 @@
+"""What the routes share: the node, checked input, and JSON out."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import Callable, Coroutine, Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Header, Path, Query, Request, Response
+from pydantic import TypeAdapter, ValidationError
+from starlette.requests import HTTPConnection
+
+from runwire.api import limits
+from runwire.errors import Refusal, unauthorized
+from runwire.runs.node import Node
+from runwire.runs.queries import Page
+from runwire_protocol.commands import explain
+from runwire_protocol.frames import Id, parse_cursor
+from runwire_protocol.values import encode
+
+T = TypeVar("T")
+
+SERVICE = "runwire.service"
+
+
+@dataclass(frozen=True)
+class Service:
+    """A node that has started. With auth on, each caller gets one that acts for them alone."""
+
+    node: Node
+    draining: asyncio.Future[None]
+    """Done once the node is on its way out."""
+    signed_out: Callable[[], Coroutine[Any, Any, None]] | None = None
+    """Returns when the caller's credentials have ended."""
+    _streams: Counter[str] = field(default_factory=Counter)
+
+    def check_serving(self) -> None:
+        if self.draining.done():
+            raise Refusal(503, "draining", "This node is shutting down. Try again.")
+
+    def check_room(self) -> None:
+        """Refuse a user who can have no more streams, before anything is started for one."""
+        if self.node.user:
+            self.node.settings.check("max_user_streams", self._streams[self.node.user.id] + 1)
+
+    @contextlib.contextmanager
+    def streaming(self) -> Iterator[None]:
+        """Take one of the user's places for a stream or socket."""
+        if (user_id := self.node.user_id) is None:
+            yield
+            return
+        self.check_room()
+        self._streams[user_id] += 1
+        try:
+            yield
+        finally:
+            self._streams[user_id] -= 1
+            if not self._streams[user_id]:
+                del self._streams[user_id]
+
+
+# These are async because FastAPI would run a plain function in a thread.
+
+
+async def _service(connection: HTTPConnection) -> Service:
+    service: Service | None = connection.scope.get(SERVICE)
+    if service is None:
+        raise unauthorized("Sign in first.")
+    return service
+
+
+async def _node(connection: HTTPConnection) -> Node:
+    return (await _service(connection)).node
+
+
+async def _operators_node(connection: HTTPConnection) -> Node:
+    node = await _node(connection)
+    operators = node.settings.operators
+    if node.user and operators is not None and node.user.id not in operators:
+        raise Refusal(403, "forbidden", "Only the users in RUNWIRE_OPERATORS may read this.")
+    return node
+
+
+async def _cursor(
+    last_event_id: Annotated[str | None, Header()] = None, after: str | None = None
+) -> int | None:
+    given = last_event_id or after
+    try:
+        return None if given is None else parse_cursor(given)
+    except ValueError as error:
+        raise Refusal(400, "invalid_cursor", str(error)) from None
+
+
+async def _page(
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50, cursor: str | None = None
+) -> Page:
+    return Page(limit, cursor)
+
+
+TheService = Annotated[Service, Depends(_service)]
+TheNode = Annotated[Node, Depends(_node)]
+TheOperatorsNode = Annotated[Node, Depends(_operators_node)]
+"""For figures about the whole server."""
+TheCursor = Annotated[int | None, Depends(_cursor)]
+ThePage = Annotated[Page, Depends(_page)]
+PathId = Annotated[Id, Path()]
+QueryId = Annotated[Id | None, Query()]
+
+
+def validate(kind: TypeAdapter[T], value: Any, code: str = "invalid_request") -> T:
+    try:
+        return kind.validate_python(value)
+    except ValidationError as error:
+        raise Refusal(422, code, explain(error)) from None
+
+
+async def json_body(request: Request) -> Any:
+    # A foreign page can post a form or plain text with no CORS check, but not this type.
+    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if not media_type.endswith(("/json", "+json")):
+        raise Refusal(415, "json_required", "Send the body as `Content-Type: application/json`.")
+    settings = (await _node(request)).settings
+    return limits.parse_json(await limits.read_body(request, settings), settings)
+
+
+def json_response(value: object, status: int = 200) -> Response:
+    return Response(encode(value), status, media_type="application/json")
+
+
+BODIES: dict[str, TypeAdapter[Any]] = {}
+
+
+def takes(name: str, kind: TypeAdapter[Any]) -> dict[str, Any]:
+    """Describe, for OpenAPI, a body that a route reads itself."""
+    BODIES[name] = kind
+    content = {"application/json": {"schema": {"$ref": f"#/components/schemas/{name}"}}}
+    return {"requestBody": {"required": True, "content": content}}

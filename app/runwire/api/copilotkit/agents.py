@@ -1,0 +1,117 @@
+"""What CopilotKit asks of an agent: info, run, suggest, connect and stop."""
+
+import uuid
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import Response
+from pydantic import BaseModel, ConfigDict, TypeAdapter
+from pydantic.alias_generators import to_camel
+
+from runwire.api.common import Service, json_response, validate
+from runwire.api.runs import INPUT, answer_post, describe_agents
+from runwire.api.sse import EventStream
+from runwire.runs import commands, streams, suggestions
+from runwire.runs.node import Node, no_such
+from runwire.runs.posted import Post
+from runwire_protocol.commands import Stop
+from runwire_protocol.frames import Id
+
+DEFAULT_AGENT = "default"
+STOP_WAIT_SECONDS = 5
+_THREAD_ENDPOINTS = {"list": True, "inspect": True, "mutations": True, "realtimeMetadata": False}
+
+
+class Body(BaseModel):
+    """Unknown fields are ignored, since a later CopilotKit may send more."""
+
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+class ConnectBody(Body):
+    thread_id: Id
+
+
+class StopBody(Body):
+    run_id: Id | None = None
+
+
+CONNECT = TypeAdapter(ConnectBody)
+STOP = TypeAdapter(StopBody)
+
+
+def agent_named(node: Node, agent_id: str) -> str:
+    """An app that names no agent asks for `default`. Unless there is one, that is the first."""
+    if agent_id in node.agents:
+        return agent_id
+    if agent_id == DEFAULT_AGENT and node.agents:
+        return next(iter(node.agents))
+    raise no_such("agent")
+
+
+def info(node: Node) -> Response:
+    agents = {agent["name"]: agent for agent in describe_agents(node)}
+    if agents:
+        agents[DEFAULT_AGENT] = agents[agent_named(node, DEFAULT_AGENT)]
+    # No `licenseStatus`: any value would either claim a licence or put a banner on the page.
+    return json_response(
+        {
+            "version": version("runwire"),
+            "mode": "sse",
+            "agents": agents,
+            "suggestions": True,
+            "threadEndpoints": _THREAD_ENDPOINTS,
+            "singleRoute": {"resourceOperations": True, "threadEndpoints": _THREAD_ENDPOINTS},
+            "audioFileTranscriptionEnabled": False,
+            "telemetryDisabled": True,
+        }
+    )
+
+
+async def run(service: Service, agent_id: str, body: Any, cursor: int | None) -> Response:
+    post = Post.of(validate(INPUT, body))
+    # With a single endpoint, the client asks for suggestions as an ordinary run.
+    if suggestions.is_asked_for(post):
+        return await suggest(service, agent_id, post)
+    return await answer_post(service, agent_named(service.node, agent_id), post, cursor)
+
+
+async def suggest(service: Service, agent_id: str, post: Post) -> Response:
+    agent = agent_named(service.node, agent_id)
+    return EventStream(service, await suggestions.stream(service.node, agent, post))
+
+
+async def connect(service: Service, agent_id: str, body: Any) -> Response:
+    """The stream must end once the thread is idle or paused: the page can do nothing until then."""
+    node, given = service.node, validate(CONNECT, body)
+    agent_named(node, agent_id)
+    if await streams.is_unused(node, given.thread_id):
+        # A page connects to a new thread too, and after an error it would refuse to send.
+        return EventStream(service, _no_events())
+    thread = await streams.find_thread(node, given.thread_id)
+    return EventStream(service, streams.thread_feed(node, thread, None, follow=False))
+
+
+async def _no_events() -> streams.Stream:
+    yield []
+
+
+async def stop(node: Node, agent_id: str, thread_id: str, body: Any) -> Response:
+    agent_named(node, agent_id)
+    run_id = validate(STOP, {} if body is None else body).run_id
+    # The client also stops suggestions, whose thread was never stored.
+    if (
+        await streams.is_unused(node, thread_id)
+        or (await streams.find_thread(node, thread_id))["status"] == "idle"
+    ):
+        return _not_stopped("Nothing is running.")
+    fields = {"id": str(uuid.uuid4()), "type": "stop", "threadId": thread_id, "runId": run_id}
+    first = await commands.submit(node, Stop.model_validate(fields))
+    ack = await commands.outcome(node, thread_id, first, STOP_WAIT_SECONDS)
+    if ack["status"] == "rejected":
+        return _not_stopped(ack["error"]["message"])
+    return json_response({"stopped": True})
+
+
+def _not_stopped(why: str) -> Response:
+    return json_response({"stopped": False, "message": why})

@@ -1,0 +1,93 @@
+"""Server-sent events.
+
+Invariant: the body ends cleanly only when its stream does. In every other case the connection is
+cut, because the stock client takes a clean end for a finished run.
+"""
+
+import asyncio
+import contextlib
+import logging
+from typing import Any
+
+from fastapi import Response
+from starlette.types import Receive, Scope, Send
+
+from runwire.api.common import Service
+from runwire.errors import Refusal
+from runwire.runs.hub import Frames
+from runwire.runs.streams import Stream
+
+logger = logging.getLogger(__name__)
+
+SSE_DOCS: dict[int | str, dict[str, object]] = {200: {"content": {"text/event-stream": {}}}}
+_HEARTBEAT = b": heartbeat\n\n"
+_HEADERS = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
+
+
+class EventStream(Response):
+    media_type = "text/event-stream"
+
+    def __init__(self, service: Service, stream: Stream, greets: bool = False) -> None:
+        """A greeting is a heartbeat at once, by which a client knows that nothing buffers."""
+        service.check_serving()
+        self.status_code, self.background = 200, None
+        self.init_headers(_HEADERS)
+        self._service, self._stream, self._greets = service, stream, greets
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._service.streaming():
+            await self._serve(receive, send)
+
+    async def _serve(self, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        if self._greets:
+            await _write(send, _HEARTBEAT)
+        pump = asyncio.create_task(self._pump(send), name="runwire-sse")
+        tasks: list[asyncio.Future[Any]] = [
+            # Every stream waits for this, and each wait on it directly would walk all the others.
+            asyncio.shield(self._service.draining),
+            pump,
+            asyncio.create_task(_disconnect(receive), name="runwire-sse-disconnect"),
+        ]
+        if signed_out := self._service.signed_out:
+            tasks.append(asyncio.create_task(signed_out(), name="runwire-sse-token"))
+        settings = self._service.node.settings
+        interval = settings.heartbeat_seconds
+        try:
+            with contextlib.suppress(TimeoutError, OSError):
+                while not (
+                    await asyncio.wait(tasks, timeout=interval, return_when="FIRST_COMPLETED")
+                )[0]:
+                    # It also finds a client that has stopped reading.
+                    async with asyncio.timeout(settings.stall_seconds):
+                        await _write(send, _HEARTBEAT)
+                # The response ends here, and not in the pump, so that no heartbeat follows its end.
+                if pump.done() and pump.result():
+                    async with asyncio.timeout(settings.stall_seconds):
+                        await send({"type": "http.response.body"})
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def _pump(self, send: Send) -> bool:
+        """Tell whether the stream came to its end."""
+        try:
+            async with contextlib.aclosing(self._stream) as stream:
+                async for frames in stream:
+                    shared = frames if isinstance(frames, Frames) else Frames(frames)
+                    await _write(send, shared.sse)
+        except (Refusal, OSError):
+            return False
+        except Exception:
+            logger.exception("A stream failed.")
+            return False
+        return True
+
+
+async def _write(send: Send, data: bytes) -> None:
+    await send({"type": "http.response.body", "body": data, "more_body": True})
+
+
+async def _disconnect(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass

@@ -1,0 +1,52 @@
+"""Puts the commands together, and turns Runwire's own errors into one line."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from runwire.cli.approvals import approvals_app
+from runwire.cli.chat import chat
+from runwire.cli.migrate import migrate
+from runwire.cli.probe import probe
+from runwire.cli.replay import export, replay
+from runwire.cli.serve import serve
+from runwire.errors import RunwireError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(serve)
+app.command()(chat)
+app.command()(export)
+app.command()(replay)
+app.command()(probe)
+app.command()(migrate)
+app.add_typer(approvals_app, name="approvals")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"runwire {version('runwire')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Serve LangGraph graphs as durable, resumable AG-UI runs."""
+
+
+def run() -> None:
+    try:
+        app(prog_name="runwire")
+    except RunwireError as error:
+        sys.exit(f"runwire: {' '.join(str(error).split())}")

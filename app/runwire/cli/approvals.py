@@ -1,0 +1,185 @@
+"""`runwire approvals`: the inbox, the audit trail, and decisions."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from typing import Annotated, Any
+
+import typer
+
+from runwire.cli.chat_input import describe, parse_arguments, parse_value
+from runwire.cli.chat_options import Actor, Token, Url, name_actor, run_command
+from runwire.cli.chat_screen import Screen, as_json, one_line
+from runwire.client import DEFAULT_URL, Ack, Approval, Client, Decision
+from runwire.errors import RunwireError
+
+approvals_app = typer.Typer()
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The approval's id, or the start of it.")]
+InThread = Annotated[str | None, typer.Option(help="Look only in this thread.")]
+Reason = Annotated[str | None, typer.Option(help="Why, for the audit trail.")]
+Server = Annotated[str | None, typer.Option(help="The server's address.")]
+SubToken = Annotated[str | None, typer.Option(help="A bearer token.")]
+
+
+@approvals_app.callback(invoke_without_command=True)
+def approvals(
+    context: typer.Context,
+    url: Url = DEFAULT_URL,
+    decided: Annotated[bool, typer.Option("--decided", help="Show the audit trail.")] = False,
+    agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
+    thread: InThread = None,
+    tool: Annotated[str | None, typer.Option(help="Only calls of this tool.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="Show at most this many.")] = 50,
+    token: Token = None,
+) -> None:
+    """List the open approvals, or decide one."""
+    if context.invoked_subcommand is None:
+        status = "decided" if decided else "open"
+        where = {"status": status, "agent": agent, "thread_id": thread, "tool": tool}
+        run_command(_list(url, token, limit, **where))
+
+
+@approvals_app.command()
+def approve(
+    context: typer.Context,
+    approval: Id,
+    args: Annotated[str | None, typer.Option(help="Arguments to change, as JSON.")] = None,
+    reason: Reason = None,
+    actor: Actor = None,
+    thread: InThread = None,
+    url: Server = None,
+    token: SubToken = None,
+) -> None:
+    """Say yes, to the arguments as they stand or with changes."""
+
+    def send(client: Client, it: Approval) -> Awaitable[Ack]:
+        edited = None if args is None else parse_arguments(args.strip(), it.args)
+        return client.approve(
+            it.thread_id, it.id, edited_args=edited, reason=reason, actor=name_actor(actor)
+        )
+
+    run_command(_decide(context, url, token, thread, approval, "Approved", send))
+
+
+@approvals_app.command()
+def deny(
+    context: typer.Context,
+    approval: Id,
+    reason: Reason = None,
+    actor: Actor = None,
+    thread: InThread = None,
+    url: Server = None,
+    token: SubToken = None,
+) -> None:
+    """Say no. The agent is told, and goes on."""
+
+    def send(client: Client, it: Approval) -> Awaitable[Ack]:
+        return client.deny(it.thread_id, it.id, reason=reason, actor=name_actor(actor))
+
+    run_command(_decide(context, url, token, thread, approval, "Denied", send))
+
+
+@approvals_app.command()
+def resolve(
+    context: typer.Context,
+    approval: Id,
+    answer: Annotated[str | None, typer.Argument(help="JSON, or else plain text.")] = None,
+    cancel: Annotated[bool, typer.Option("--cancel", help="End the turn unanswered.")] = False,
+    actor: Actor = None,
+    thread: InThread = None,
+    url: Server = None,
+    token: SubToken = None,
+) -> None:
+    """Answer any other question that an agent asks."""
+    if cancel == (answer is not None):
+        raise typer.BadParameter("Give either an answer or --cancel.")
+
+    def send(client: Client, it: Approval) -> Awaitable[Ack]:
+        if answer is None:
+            return client.resolve(it.thread_id, it.id, status="cancelled", actor=name_actor(actor))
+        return client.resolve(it.thread_id, it.id, parse_value(answer), actor=name_actor(actor))
+
+    verb = "Cancelled" if cancel else "Answered"
+    run_command(_decide(context, url, token, thread, approval, verb, send))
+
+
+def _connect(url: str, token: str | None) -> Client:
+    return Client(url, token=token, retry_seconds=2, silence_seconds=15, websocket=False)
+
+
+async def _read_all(client: Client, **where: Any) -> AsyncGenerator[Approval, None]:
+    cursor = None
+    while True:
+        page = await client.list_approvals(cursor=cursor, **where)
+        for approval in page.items:
+            yield approval
+        if (cursor := page.next_cursor) is None:
+            return
+
+
+async def _list(url: str, token: str | None, limit: int, **where: Any) -> None:
+    screen, count = Screen(), 0
+    async with _connect(url, token) as client, aclosing(_read_all(client, **where)) as found:
+        async for approval in found:
+            if (count := count + 1) > limit:
+                screen.line("There are more. Raise --limit, or narrow the list.")
+                return
+            _show(screen, approval)
+    if not count:
+        screen.line(f"No {where['status']} approvals.")
+
+
+async def _decide(
+    context: typer.Context,
+    url: str | None,
+    token: str | None,
+    thread_id: str | None,
+    wanted: str,
+    verb: str,
+    send: Callable[[Client, Approval], Awaitable[Ack]],
+) -> None:
+    # These options count on either side of the subcommand's name.
+    shared = (context.parent or context).params
+    async with _connect(url or shared["url"], token or shared["token"]) as client:
+        approval = await _find(client, wanted, thread_id or shared["thread"])
+        ack = await send(client, approval)
+    waits = not ack.run_id and verb != "Cancelled"
+    sequel = " The thread still waits for another decision." if waits else ""
+    Screen().line(f"{verb} {approval.id}.{sequel}")
+
+
+async def _find(client: Client, wanted: str, thread_id: str | None) -> Approval:
+    inbox = _read_all(client, thread_id=thread_id)
+    found = [approval async for approval in inbox if wanted and approval.id.startswith(wanted)]
+    if not found:
+        raise RunwireError(f"No open approval has the id {wanted!r}. It may be under --decided.")
+    if len(found) > 1:
+        raise RunwireError(f"{len(found)} approvals match. Give more of the id, or --thread.")
+    return found[0]
+
+
+def _show(screen: Screen, approval: Approval) -> None:
+    asked = f"{approval.created_at.astimezone():%Y-%m-%d %H:%M}"
+    head = f"{approval.id} {approval.status} {asked} {approval.agent} thread {approval.thread_id}"
+    screen.line(one_line(head), "yellow")
+    screen.line(f"  {describe(approval.interrupt)}")
+    if approval.used_args not in (None, approval.args):
+        screen.line(f"  used: {as_json(approval.used_args)}")
+    if approval.status == "open" and approval.approvers > 1:
+        screen.line(f"  needs {approval.approvers} approvers")
+    if approval.status == "open" and approval.expires_at:
+        screen.line(f"  expires {approval.expires_at.astimezone():%Y-%m-%d %H:%M:%S}")
+    for decision in approval.decisions:
+        because = f": {decision.reason}" if decision.reason else ""
+        who = f"{decision.actor or 'someone'} {_verdict(decision)}"
+        screen.line("  " + one_line(f"{decision.at.astimezone():%Y-%m-%d %H:%M} {who}{because}"))
+
+
+def _verdict(decision: Decision) -> str:
+    match decision.payload:
+        case _ if decision.status != "resolved":
+            return decision.status
+        case {"approved": bool(approved)}:
+            return "approved" if approved else "denied"
+        case answer:
+            return f"answered {as_json(answer)}"

@@ -1,0 +1,36 @@
+"""An async, typed client for a Runwire server."""
+
+from runwire.client.client import DEFAULT_URL, Client
+from runwire.client.commands import Rejected
+from runwire.client.models import (
+    Ack,
+    AgentInfo,
+    Approval,
+    Branch,
+    Decision,
+    Frame,
+    Page,
+    Run,
+    Thread,
+    ThreadSummary,
+    Unfollowed,
+)
+from runwire.client.retry import Unreachable
+
+__all__ = [
+    "DEFAULT_URL",
+    "Ack",
+    "AgentInfo",
+    "Approval",
+    "Branch",
+    "Client",
+    "Decision",
+    "Frame",
+    "Page",
+    "Rejected",
+    "Run",
+    "Thread",
+    "ThreadSummary",
+    "Unfollowed",
+    "Unreachable",
+]

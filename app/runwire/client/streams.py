@@ -1,0 +1,219 @@
+"""Streams that outlive their connections.
+
+A frame is handed over only once there is a cursor to go on from after it. So a cut, even inside
+a restatement, never repeats or loses an event.
+"""
+
+import json
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from ag_ui.core import RunErrorEvent, RunFinishedEvent
+
+from runwire.client.commands import Rejected
+from runwire.client.models import Ack, Approval, Frame, Page, Unfollowed
+from runwire.client.retry import FAULTS
+from runwire.client.transport import NothingMore, Transport, given, path
+from runwire.errors import Refusal
+
+PRUNED = "cursor_pruned"
+Item = TypeVar("Item")
+Frames = AsyncGenerator[Frame, None]
+# What one connection gives. An empty batch is a sign of life.
+Batches = AsyncGenerator[list[Item], None]
+
+
+class _Afresh(Exception):
+    """A cursor was pruned and has been dropped, so the next connection brings a restatement."""
+
+
+@dataclass
+class _Position:
+    """How far one thread has been handed over."""
+
+    thread_id: str
+    cursor: int | None
+    in_run: bool = False
+    held: list[Frame] = field(default_factory=list)
+
+    def take(self, cursor: int | None, event: Any) -> list[Frame]:
+        self.held.append(Frame(thread_id=self.thread_id, cursor=cursor, event=event))
+        ends_run = isinstance(self.held[-1].event, RunFinishedEvent | RunErrorEvent)
+        if cursor is None and not ends_run:
+            return []
+        ready, self.held = self.held, []
+        self.cursor = self.cursor if cursor is None else cursor
+        self.in_run = not ends_run
+        return ready
+
+    def restart_if(self, pruned: bool) -> None:
+        if pruned and self.cursor is not None:
+            self.cursor = None
+            raise _Afresh
+
+
+def read_run(
+    transport: Transport,
+    thread_id: str,
+    run_id: str,
+    after: int | None = None,
+    post: Mapping[str, Any] | None = None,
+) -> Frames:
+    """Read a run. `post` is the request that starts it, and is sent only until it is answered."""
+    position = _Position(thread_id, after, in_run=True)
+    get = {"method": "GET", "route": path("threads", thread_id, "runs", run_id, "events")}
+    return _resume(transport, partial(_read_run, transport, position, dict(post or get), get))
+
+
+def read_thread(transport: Transport, thread_id: str, after: int | None, follow: bool) -> Frames:
+    return _resume(transport, partial(_read_thread, transport, _Position(thread_id, after), follow))
+
+
+def read_threads(
+    transport: Transport, cursors: Mapping[str, int | None]
+) -> AsyncGenerator[Frame | Unfollowed, None]:
+    positions = {thread_id: _Position(thread_id, cursor) for thread_id, cursor in cursors.items()}
+    return _resume(transport, partial(_read_threads, transport, positions))
+
+
+def read_subscription(transport: Transport, thread_id: str, after: int | None) -> Frames:
+    return _resume(transport, partial(_read_subscription, transport, _Position(thread_id, after)))
+
+
+def read_approvals(
+    transport: Transport, params: Mapping[str, Any]
+) -> AsyncGenerator[Page[Approval], None]:
+    return _resume(transport, partial(_read_approvals, transport, params))
+
+
+async def _resume(
+    transport: Transport, connect: Callable[[], Batches[Item]]
+) -> AsyncGenerator[Item, None]:
+    """Connect again and again, until a connection comes to its proper end."""
+    backoff = transport.backoff()
+    while True:
+        try:
+            async with aclosing(connect()) as batches:
+                async for batch in batches:
+                    backoff.reset()
+                    for item in batch:
+                        yield item
+            return
+        except NothingMore:
+            return
+        except _Afresh:
+            continue
+        except FAULTS as fault:
+            await backoff.wait(fault)
+
+
+async def _read_run(
+    transport: Transport, position: _Position, request: dict[str, Any], get: dict[str, Any]
+) -> Batches[Frame]:
+    position.held.clear()
+    try:
+        async with transport.stream(after=position.cursor, **request) as frames:
+            if request["method"] == "POST":  # Sent again, it would bring back a deleted thread.
+                request.clear()
+                request.update(get)
+            async for cursor, event in frames:
+                if event is None:
+                    yield []
+                elif ready := position.take(cursor, event):
+                    yield ready
+                    if not position.in_run:
+                        return
+    except Refusal as refusal:
+        if refusal.status != 410 or request == _feed_request(position, follow=False):
+            raise
+        # The run's own events are gone, so the thread's restatement stands in for them.
+        request.clear()
+        request.update(_feed_request(position, follow=False))
+        position.cursor = None
+        raise _Afresh from None
+    # Some proxies turn a cut into a clean end.
+    raise ConnectionError("The stream ended inside a run")
+
+
+def _feed_request(position: _Position, follow: bool) -> dict[str, Any]:
+    route = path("threads", position.thread_id, "events")
+    return {"method": "GET", "route": route, "params": {"follow": follow}}
+
+
+async def _read_thread(transport: Transport, position: _Position, follow: bool) -> Batches[Frame]:
+    position.held.clear()
+    try:
+        request = _feed_request(position, follow)
+        async with transport.stream(after=position.cursor, **request) as frames:
+            async for cursor, event in frames:
+                if event is None:
+                    yield []
+                elif ready := position.take(cursor, event):
+                    yield ready
+    except Refusal as refusal:
+        position.restart_if(refusal.status == 410)
+        raise
+    if follow or position.in_run or position.held:
+        raise ConnectionError("The feed ended early")
+
+
+async def _read_threads(
+    transport: Transport, positions: dict[str, _Position]
+) -> Batches[Frame | Unfollowed]:
+    if not positions:
+        return
+    for position in positions.values():
+        position.held.clear()
+    body = {"threads": {thread_id: position.cursor for thread_id, position in positions.items()}}
+    async with transport.stream("POST", "/events", json=body) as frames:
+        async for _, data in frames:
+            if data is None:
+                yield []
+            elif "error" in data:
+                positions[data["threadId"]].restart_if(data["error"]["code"] == PRUNED)
+                del positions[data["threadId"]]
+                yield [Unfollowed.model_validate(data)]
+                if not positions:
+                    return
+            elif ready := positions[data["threadId"]].take(data.get("cursor"), data["event"]):
+                yield [*ready]
+    raise ConnectionError("The feed ended early")
+
+
+async def _read_subscription(transport: Transport, position: _Position) -> Batches[Frame]:
+    """Use a socket of its own, so that a slow reader delays no acknowledgement."""
+    position.held.clear()
+    command = given(
+        id=uuid4().hex, type="subscribe", threadId=position.thread_id, after=position.cursor
+    )
+    signed_in = False
+    async with await transport.socket() as socket:
+        await socket.send(json.dumps(command))
+        while True:
+            message = json.loads(await socket.recv())
+            if error := message.get("error"):
+                if signed_in and error["code"] == "unauthorized":
+                    raise ConnectionError("The token has expired")  # There may be a newer one.
+                position.restart_if(error["code"] == PRUNED)
+                raise Rejected(Ack(id=command["id"], status="rejected", error=error))
+            signed_in = True
+            if "event" not in message:
+                yield []
+            elif ready := position.take(message.get("cursor"), message["event"]):
+                yield ready
+
+
+async def _read_approvals(
+    transport: Transport, params: Mapping[str, Any]
+) -> Batches[Page[Approval]]:
+    async with transport.stream("GET", "/approvals/events", params=params) as frames:
+        async for _, body in frames:
+            if body is None:
+                yield []
+            else:
+                yield [Page[Approval](items=body["approvals"], next_cursor=body.get("nextCursor"))]
+    raise ConnectionError("The feed ended early")

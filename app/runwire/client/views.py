@@ -1,0 +1,93 @@
+"""One method for each view and list."""
+
+from collections.abc import AsyncGenerator
+from typing import Any, Literal, TypedDict, Unpack
+
+from ag_ui.core import Message
+
+from runwire.client.models import AgentInfo, Approval, Branch, Page, Run, Thread, ThreadSummary
+from runwire.client.streams import read_approvals
+from runwire.client.transport import Transport, given, path
+
+
+class Paging(TypedDict, total=False):
+    limit: int | None
+    cursor: str | int | None
+
+
+class ApprovalFilter(Paging, total=False):
+    status: Literal["open", "decided"]
+    agent: str | None
+    thread_id: str | None
+    tool: str | None
+
+
+def _approval_params(where: ApprovalFilter) -> dict[str, Any]:
+    return given(**{**where, "thread_id": None, "threadId": where.get("thread_id")})
+
+
+class Views:
+    _transport: Transport
+
+    async def list_agents(self) -> list[AgentInfo]:
+        body = await self._transport.request("GET", "/agents")
+        return [AgentInfo.model_validate(agent) for agent in body["agents"]]
+
+    async def list_threads(
+        self, *, agent: str | None = None, archived: bool | None = None, **paging: Unpack[Paging]
+    ) -> Page[ThreadSummary]:
+        params = given(agent=agent, archived=archived, **paging)
+        return Page[ThreadSummary].model_validate(await self._list(params, "threads"))
+
+    async def get_thread(self, thread_id: str) -> Thread:
+        return Thread.model_validate(await self._get("threads", thread_id))
+
+    async def update_thread(
+        self, thread_id: str, *, name: str | None = None, archived: bool | None = None
+    ) -> None:
+        changes = given(name=name, archived=archived)
+        await self._transport.request("PATCH", path("threads", thread_id), json=changes)
+
+    async def delete_thread(self, thread_id: str) -> None:
+        await self._transport.request("DELETE", path("threads", thread_id))
+
+    async def list_messages(self, thread_id: str, **paging: Unpack[Paging]) -> Page[Message]:
+        """The newest page comes first. Within a page, the oldest message does."""
+        page = await self._list(given(**paging), "threads", thread_id, "messages")
+        return Page[Message].model_validate(page)
+
+    async def list_log(self, thread_id: str, **paging: Unpack[Paging]) -> Page[dict[str, Any]]:
+        """The logged events as `{cursor, at, event}`, oldest first, in plain JSON."""
+        page = await self._list(given(**paging), "threads", thread_id, "log")
+        return Page[dict[str, Any]].model_validate(page)
+
+    async def list_runs(self, thread_id: str, **paging: Unpack[Paging]) -> Page[Run]:
+        page = await self._list(given(**paging), "threads", thread_id, "runs")
+        return Page[Run].model_validate(page)
+
+    async def get_run(self, thread_id: str, run_id: str) -> Run:
+        return Run.model_validate(await self._get("threads", thread_id, "runs", run_id))
+
+    async def list_branches(self, thread_id: str, **paging: Unpack[Paging]) -> Page[Branch]:
+        page = await self._list(given(**paging), "threads", thread_id, "branches")
+        return Page[Branch].model_validate(page)
+
+    async def get_branch(self, thread_id: str, branch_id: int) -> Branch:
+        return Branch.model_validate(await self._get("threads", thread_id, "branches", branch_id))
+
+    async def list_approvals(self, **where: Unpack[ApprovalFilter]) -> Page[Approval]:
+        """Open approvals across threads, or the audit trail with `status="decided"`."""
+        return Page[Approval].model_validate(await self._list(_approval_params(where), "approvals"))
+
+    def follow_approvals(
+        self, **where: Unpack[ApprovalFilter]
+    ) -> AsyncGenerator[Page[Approval], None]:
+        """The first page of `list_approvals`: now, on each change, and after each cut."""
+        return read_approvals(self._transport, _approval_params(where))
+
+    async def _get(self, *parts: str | int) -> Any:
+        return await self._transport.request("GET", path(*parts))
+
+    async def _list(self, params: dict[str, Any], *parts: str) -> dict[str, Any]:
+        body = await self._transport.request("GET", path(*parts), params=params)
+        return {"items": body[parts[-1]], "nextCursor": body.get("nextCursor")}

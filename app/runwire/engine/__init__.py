@@ -1,0 +1,1 @@
+"""Everything that knows LangGraph: loading graphs, running them, and translating what they do."""

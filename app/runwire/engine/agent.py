@@ -1,0 +1,121 @@
+"""A graph as the user gave it, with the options that say how to serve it."""
+
+import inspect
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+)
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.graph import END, StateGraph
+from langgraph.pregel import Pregel
+
+from runwire.engine.artifacts import Artifact
+from runwire.engine.claims import ClaimGate
+from runwire.errors import SetupError
+
+Graph: TypeAlias = Pregel[Any, Any, Any, Any]
+
+
+@dataclass
+class Agent:
+    """A `StateGraph`, a compiled graph or a factory of one, and how to serve it.
+
+    Attributes:
+        description: Shown by `GET /agents`.
+        read_only: State keys that clients see but cannot change.
+        hidden: State keys that clients neither see nor change.
+        import_messages: Take posted messages of every role, not only the user's.
+        approvers: How many different people must approve an interrupt.
+        approval_seconds: How long an interrupt stays open. `None` is for ever.
+        timeout_seconds: How long one run may take. `None` is for ever.
+        config: A `RunnableConfig` for every run, such as `{"recursion_limit": 50}`.
+        context: The graph's runtime context.
+        labels: What to show for a tool's calls, by its name, such as "Looking up your orders".
+        artifacts: The card, table or chart that shows a tool's work, by its name.
+        preambles: Whether text that goes with tool calls is shown. To be suppressed, text must
+            wait for the end of its message.
+        hold: Keep a message's text back until `after_model` and `after_agent` middleware has
+            seen it, or, given a list of nodes, until those have too.
+        claims: Keep back text that claims an action until that action has succeeded.
+        legacy_interrupts: Send interrupts as `on_interrupt` events, as before AG-UI 1.0.
+    """
+
+    graph: Any
+    _: KW_ONLY
+    description: str = ""
+    read_only: Collection[str] = ()
+    hidden: Collection[str] = ()
+    import_messages: bool = False
+    approvers: int = 1
+    approval_seconds: float | None = None
+    timeout_seconds: float | None = None
+    config: Mapping[str, Any] = field(default_factory=dict)
+    context: Any = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    artifacts: Mapping[str, Artifact] = field(default_factory=dict)
+    preambles: Literal["show", "suppress"] = "show"
+    hold: bool | Collection[str] = False
+    claims: ClaimGate | None = None
+    legacy_interrupts: bool = False
+
+    def __post_init__(self) -> None:
+        if any(isinstance(names, str) for names in (self.read_only, self.hidden, self.hold)):
+            raise SetupError("`read_only`, `hidden` and `hold` take a list, not one string.")
+        if self.preambles not in ("show", "suppress"):
+            raise SetupError('`preambles` is "show" or "suppress".')
+        if not all(isinstance(artifact, Artifact) for artifact in self.artifacts.values()):
+            raise SetupError('`artifacts` takes values such as `Artifact("table")`.')
+        if not isinstance(self.claims, ClaimGate | None):
+            raise SetupError("`claims` takes a `ClaimGate()`.")
+        if isinstance(self.graph, StateGraph):
+            self.graph = self.graph.compile()
+        elif not isinstance(self.graph, Pregel) and not callable(self.graph):
+            raise SetupError(_not_a_graph(self.graph))
+
+    @asynccontextmanager
+    async def open(self, config: RunnableConfig) -> AsyncIterator[Graph]:
+        """Give the compiled graph. A factory is called each time, with `config` if it takes one."""
+        if isinstance(self.graph, Pregel):
+            yield self.graph
+            return
+        async with AsyncExitStack() as stack:
+            made = self.graph(config) if _takes_config(self.graph) else self.graph()
+            if inspect.isawaitable(made):
+                made = await made
+            if isinstance(made, AbstractAsyncContextManager):
+                made = await stack.enter_async_context(made)
+            elif isinstance(made, AbstractContextManager):
+                made = stack.enter_context(made)
+            if isinstance(made, StateGraph):
+                made = made.compile()
+            if not isinstance(made, Pregel):
+                raise SetupError(_not_a_graph(made))
+            yield made
+
+
+def is_functional(graph: Graph) -> bool:
+    """Tell whether a graph is an `@entrypoint`, which has a result and no state."""
+    return graph.output_channels == END
+
+
+def _takes_config(factory: Any) -> bool:
+    parameters = list(inspect.signature(factory).parameters.values())
+    if not parameters or parameters[0].kind not in (
+        inspect.Parameter.POSITIONAL_ONLY,
+        inspect.Parameter.POSITIONAL_OR_KEYWORD,
+    ):
+        return False
+    return parameters[0].name == "config" or parameters[0].default is inspect.Parameter.empty
+
+
+def _not_a_graph(value: object) -> str:
+    return (
+        f"Found a {type(value).__name__}. Give a StateGraph, a compiled graph "
+        "or a function that returns one."
+    )

@@ -1,0 +1,200 @@
+"""A graph's questions as AG-UI interrupts.
+
+Each ask has a `source`, which says how its answer gets back into the graph. Its `kind` is one of:
+`value` (a node's `interrupt()`), `tool` (a tool's own), `batch` and `call` (the two modes of
+`HumanInTheLoopMiddleware`), and `breakpoint` (`interrupt_before` and `interrupt_after`).
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ag_ui.core import Interrupt
+from jsonschema import Draft202012Validator, SchemaError
+from langgraph.prebuilt import ToolNode
+from pydantic import BaseModel, PydanticUserError
+
+from runwire.engine.agent import Agent, Graph
+from runwire.engine.checkpoints import subgraph_at
+from runwire.engine.messages import arguments_of, graph_call_id, new_id
+from runwire.engine.questions import Question
+from runwire.engine.tasks import Tasks, node_path
+from runwire_protocol.events import wire
+from runwire_protocol.messages import unanswered
+from runwire_protocol.values import Json, digest, to_json
+from runwire_protocol.view import View
+
+# With the plain reason `tool_call`, CopilotKit makes up a result and hides the real one.
+TOOL_CALL = "runwire:tool_call"
+_DECISIONS = ("approve", "edit", "reject", "respond")
+_MAX_SECONDS = 100 * 365 * 86400
+
+
+@dataclass(frozen=True)
+class Ask:
+    body: Json
+    """The AG-UI interrupt."""
+    source: Json
+    expires_seconds: float | None = None
+
+
+class Asker:
+    def __init__(self, agent: Agent, graph: Graph, view: View, tasks: Tasks) -> None:
+        self._agent, self._graph, self._tasks = agent, graph, tasks
+        self._open_calls = unanswered(view.messages)
+
+    def asks(self, question: Question) -> Iterator[Ask]:
+        task = self._tasks.get(question.task)
+        raw = to_json(question.value)
+        value = raw if isinstance(raw, dict) else {}
+        source = {"key": question.interrupt_id, "task": question.task}
+        source["namespace"] = task.namespace if task else ""
+        lane = task.lane if task else None
+        if "action_requests" in value and "review_configs" in value:
+            actions = zip(value["action_requests"], value["review_configs"], strict=False)
+            for index, (action, review) in enumerate(actions):
+                own = source | {"kind": "batch", "index": index}
+                call = self._take_call(lane, name=action["name"], args=action["args"])
+                yield self._gate(raw, own, lane, call, action, review)
+        elif value.get("type") == "tool_approval" and "tool_call_id" in value:
+            review = {"allowed_decisions": _offered(question.schema)}
+            call = self._take_call(lane, id=value["tool_call_id"])
+            yield self._gate(raw, source | {"kind": "call"}, lane, call, value, review)
+        elif use := question.use:
+            own = source | {"kind": "tool", "call": use.key, "by_hand": use.name}
+            wanted = {"name": use.name, "args": use.given} if use.name else {"id": use.key}
+            yield self._plain(raw, own, lane, self._take_call(lane, **wanted), question.schema)
+        else:
+            yield self._plain(raw, source | {"kind": "value"}, lane, None, question.schema)
+
+    def breakpoint(self, namespace: str, nodes: Collection[str]) -> Ask:
+        """Ask whether to go on. If just one tool call is pending, its arguments can be edited."""
+        source = {"kind": "breakpoint", "key": "", "task": "", "namespace": namespace}
+        call = self._open_calls[0][1] if len(self._open_calls) == 1 else None
+        schema = self._verdict_schema(
+            _DECISIONS[:3] if call else ("approve", "reject"),
+            self._arguments_schema(namespace, call["function"]["name"]) if call else {},
+        )
+        schema["type"] = ["object", "boolean", "null"]
+        raw = {"next": list(nodes), "toolCalls": [call for _, call in self._open_calls]}
+        message = f"Go on to {', '.join(dict.fromkeys(nodes))}?"
+        fields = {"reason": "runwire:breakpoint", "message": message, "response_schema": schema}
+        return self._ask(raw, source, None, call, fields)
+
+    def _take_call(self, lane: str | None, **wanted: Any) -> Json | None:
+        """Find an open call by its id, or its name and arguments. One in this lane comes first."""
+        calls = sorted(self._open_calls, key=lambda pair: pair[0].get("subagentRunId") != lane)
+        for message, call in calls:
+            facts = {"id": graph_call_id(call["id"]), "name": call["function"]["name"]}
+            if all((facts | {"args": arguments_of(call)})[key] == wanted[key] for key in wanted):
+                self._open_calls.remove((message, call))
+                return call
+        return None
+
+    def _gate(
+        self,
+        raw: Any,
+        source: Json,
+        lane: str | None,
+        call: Json | None,
+        action: Json,
+        review: Json,
+    ) -> Ask:
+        allowed = review["allowed_decisions"]
+        arguments = review.get("args_schema") or self._arguments_schema(
+            source["namespace"], action["name"]
+        )
+        fields = {
+            "reason": TOOL_CALL,
+            "message": _text(action.get("description")),
+            "response_schema": self._verdict_schema(allowed, arguments),
+        }
+        ask = self._ask(raw, source | {"allowed": allowed}, lane, call, fields)
+        ask.body["metadata"]["runwire"] |= {"tool": action["name"], "args": action["args"]}
+        return ask
+
+    def _plain(
+        self, raw: Any, source: Json, lane: str | None, call: Json | None, schema: Any
+    ) -> Ask:
+        value = raw if isinstance(raw, dict) else {"message": raw}
+        schema = to_json(schema) or value.get("responseSchema") or value.get("response_schema")
+        fields = {
+            "reason": _text(value.get("reason")) or "langgraph:interrupt",
+            "message": _text(value.get("message")),
+            "response_schema": schema if _is_schema(schema) else None,
+            "tool_call_id": _text(value.get("toolCallId") or value.get("tool_call_id")),
+        }
+        if call:
+            takes = self._arguments_schema(source["namespace"], call["function"]["name"])
+            source["parameters"] = list(takes.get("properties", ()))
+            source["required"] = takes.get("required", [])
+        return self._ask(raw, source, lane, call, fields)
+
+    def _ask(
+        self, raw: Any, source: Json, lane: str | None, call: Json | None, fields: Json
+    ) -> Ask:
+        value = raw if isinstance(raw, dict) else {}
+        # An interrupt may ask for more approvers than its agent does, but not for fewer.
+        approvers = max(self._agent.approvers, int(_number(value.get("approvers")) or 1))
+        ours: Json = {"approvers": min(approvers, 1000)}
+        if call:
+            ours |= {"tool": call["function"]["name"], "args": arguments_of(call)}
+            fields = fields | {"tool_call_id": call["id"]}
+        metadata = {"langgraph": {"raw": raw}, "runwire": ours}
+        body = wire(Interrupt(id=new_id(), subagent_run_id=lane, metadata=metadata, **fields))
+        identity = digest([source["key"], source.get("call"), source.get("index"), raw])
+        seconds = _number(value.get("expiresInSeconds") or value.get("expires_in_seconds"))
+        return Ask(body, source | {"identity": identity}, seconds or self._agent.approval_seconds)
+
+    def _arguments_schema(self, namespace: str, tool_name: str) -> Json:
+        graph = subgraph_at(self._graph, node_path(namespace))
+        for node in graph.nodes.values() if graph else ():
+            if isinstance(node.bound, ToolNode) and tool_name in node.bound.tools_by_name:
+                schema: Any = node.bound.tools_by_name[tool_name].tool_call_schema
+                if isinstance(schema, type) and issubclass(schema, BaseModel):
+                    try:
+                        schema = schema.model_json_schema()
+                    except PydanticUserError:
+                        break
+                if _is_schema(schema := to_json(schema)):
+                    return dict(schema)
+        return {"type": "object"}
+
+    @staticmethod
+    def _verdict_schema(allowed: Collection[str], arguments: Json) -> Json:
+        answers = [True] * ("approve" in allowed or "edit" in allowed)
+        answers += [False] * ("reject" in allowed or "respond" in allowed)
+        properties: Json = {"approved": {"type": "boolean", "enum": answers}}
+        properties["reason"] = {"type": "string"}
+        schema = {"type": "object", "properties": properties, "required": ["approved"]}
+        # A misspelt `editedArgs` must not approve the original arguments.
+        schema |= {"additionalProperties": False}  # type: ignore[dict-item]
+        if "respond" in allowed:
+            properties["response"] = {"type": "string"}
+        if "edit" in allowed:
+            properties["editedArgs"] = {k: v for k, v in arguments.items() if k != "$defs"}
+            schema |= {key: value for key, value in arguments.items() if key == "$defs"}
+        return schema
+
+
+def _offered(schema: Any) -> list[str]:
+    """Give the decisions that the middleware's own schema for one call allows."""
+    models = [schema, *schema.get("$defs", {}).values()] if isinstance(schema, dict) else []
+    found = {model.get("properties", {}).get("type", {}).get("const") for model in models}
+    return [decision for decision in _DECISIONS if decision in found] or list(_DECISIONS)
+
+
+def _is_schema(schema: Any) -> bool:
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError:
+        return False
+    return isinstance(schema, dict)
+
+
+def _text(value: Any) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+def _number(value: Any) -> float | None:
+    return min(value, _MAX_SECONDS) if type(value) in (int, float) and value > 0 else None

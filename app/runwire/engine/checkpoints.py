@@ -1,0 +1,137 @@
+"""Reading and changing the checkpoints of a graph that stands still.
+
+A change goes into the checkpoint in place, under the same id. The tasks that it has scheduled, and
+their interrupts and finished results, all derive from that id and so stay as they are.
+`aupdate_state` would route again and drop them, and pending writes can break a thread for good.
+"""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Final
+
+from langgraph.channels import BaseChannel, DeltaChannel
+from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
+from langgraph.pregel import Pregel
+from langgraph.types import StateSnapshot
+
+from runwire.engine.agent import Graph
+from runwire.engine.internals import (
+    TASKS,
+    DeltaSnapshot,
+    achannels_from_checkpoint,
+    empty_checkpoint,
+)
+from runwire.engine.saver import RunSaver
+
+ABSENT: Final = object()
+
+
+@dataclass
+class Level:
+    """The newest checkpoint of the root graph, or of a subgraph that is under way."""
+
+    saver: RunSaver
+    graph: Graph | None
+    namespace: str
+    saved: CheckpointTuple | None
+    channels: Mapping[str, BaseChannel[Any, Any, Any]]
+    values: dict[str, Any]
+
+    def assign(self, changes: Mapping[str, Any]) -> None:
+        """Set values in place, past their reducers. `ABSENT` clears one."""
+        if self.saved is None:
+            self.restart(changes)
+            return
+        parent = (self.saved.parent_config or {}).get("configurable", {}).get("checkpoint_id")
+        self._store(self.saved.checkpoint, parent, self.saved.metadata, changes)
+
+    def take_finished_writes(self) -> dict[str, Any]:
+        """Give the values that the tasks which finished in this step would have set."""
+        writes = defaultdict(list)
+        for _, key, value in (self.saved and self.saved.pending_writes) or ():
+            if key in self.channels and not self._schedules(key):
+                writes[key].append(value)
+        changes = {}
+        for key, updates in writes.items():
+            # These writes may be the very thing that failed the run.
+            with contextlib.suppress(Exception):
+                channel = self.channels[key].copy()
+                channel.update(updates)
+                changes[key] = channel.get()
+        return changes
+
+    def restart(self, changes: Mapping[str, Any]) -> None:
+        """Follow this checkpoint with one that has its state, these changes and nothing to do."""
+        old = self.saved.checkpoint if self.saved else empty_checkpoint()
+        checkpoint = empty_checkpoint()
+        for name in ("channel_values", "channel_versions"):
+            checkpoint[name] = {k: v for k, v in old[name].items() if not self._schedules(k)}
+        # A delta channel is rebuilt from its ancestors' writes, which are not all ours to keep.
+        deltas = {key: value for key, value in self.values.items() if self._is_delta(key)}
+        step = self.saved.metadata.get("step", -2) + 1 if self.saved else -1
+        metadata = {"source": "update", "step": step, "parents": {}}
+        self._store(checkpoint, old["id"] if self.saved else None, metadata, deltas | dict(changes))
+
+    def _schedules(self, channel: str) -> bool:
+        return channel == TASKS or (
+            self.graph is not None and channel in self.graph.trigger_to_nodes
+        )
+
+    def _is_delta(self, key: str) -> bool:
+        return isinstance(self.channels.get(key), DeltaChannel)
+
+    def _store(
+        self,
+        checkpoint: Checkpoint,
+        parent_id: str | None,
+        metadata: Mapping[str, Any],
+        changes: Mapping[str, Any],
+    ) -> None:
+        versions: Any = checkpoint["channel_versions"]
+        version = self.saver.get_next_version(max(versions.values(), default=None), None)
+        for key, value in changes.items():
+            versions[key] = version
+            if self._is_delta(key):
+                self.values[key] = self.channels[key].typ() if value is ABSENT else value
+                checkpoint["channel_values"][key] = DeltaSnapshot(self.values[key])
+            elif value is ABSENT:
+                checkpoint["channel_values"].pop(key, None)
+                self.values.pop(key, None)
+            else:
+                checkpoint["channel_values"][key] = self.values[key] = value
+        new_versions = dict.fromkeys(changes, version)
+        self.saver.store(self.namespace, parent_id, checkpoint, metadata, new_versions)  # type: ignore[arg-type]
+
+
+async def load_level(saver: RunSaver, graph: Graph | None, namespace: str = "") -> Level:
+    """Load a level. Without its graph, only the values that a checkpoint holds whole are known."""
+    saved = await saver.aget_tuple({"configurable": {"checkpoint_ns": namespace}})
+    checkpoint = saved.checkpoint if saved else empty_checkpoint()
+    if graph is None:
+        return Level(saver, None, namespace, saved, {}, dict(checkpoint["channel_values"]))
+    channels, _ = await achannels_from_checkpoint(
+        graph.channels, checkpoint, saver=saver, config=saved.config if saved else None
+    )
+    values = {key: channel.get() for key, channel in channels.items() if channel.is_available()}
+    return Level(saver, graph, namespace, saved, channels, values)
+
+
+def subgraph_at(graph: Graph, nodes: list[str], direct: bool = False) -> Graph | None:
+    """Give the subgraph that these nodes lead to. If `direct`, each node must be one itself."""
+    for name in nodes:
+        node = graph.nodes.get(name)
+        found = node and (node.bound if direct else next(iter(node.subgraphs), None))
+        if not isinstance(found, Pregel):
+            return None
+        graph = found
+    return graph
+
+
+def walk(snapshot: StateSnapshot) -> Iterator[tuple[str, StateSnapshot]]:
+    """Yield a snapshot and those of its unfinished subgraphs, with their namespaces."""
+    yield snapshot.config["configurable"].get("checkpoint_ns", ""), snapshot
+    for task in snapshot.tasks:
+        if isinstance(task.state, StateSnapshot) and task.state.next:
+            yield from walk(task.state)

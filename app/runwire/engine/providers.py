@@ -1,0 +1,137 @@
+"""The one module that knows the shapes of providers' messages.
+
+LangChain's standard content blocks do most of the work. A block of a kind that is not asked for
+here, or that LangChain cannot translate, is skipped.
+"""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, UsageMetadata
+
+from runwire_protocol.values import Json, clean, to_json
+
+logger = logging.getLogger(__name__)
+
+_SHOWN_AS = {"text": "text", "refusal": "text", "reasoning": "reasoning"}
+_PART_TYPES = {"image": "image", "audio": "audio", "video": "video", "file": "document"}
+_BLOCK_TYPES = {part: block for block, part in _PART_TYPES.items()}
+_SOURCE_FIELDS = {"data": "base64", "url": "url", "file": "file_id"}
+
+
+def _blocks(message: BaseMessage) -> list[Any]:
+    try:
+        # Some translators change the blocks, which must go back to the provider as they came.
+        return list(message.model_copy(update={"content": _copied(message)}).content_blocks)
+    except Exception:
+        logger.debug("LangChain could not translate a message's blocks.", exc_info=True)
+        return [{"type": "text", "text": str(message.text)}]
+
+
+def _copied(message: BaseMessage) -> Any:
+    if isinstance(message.content, str):
+        return message.content
+    return [dict(block) if isinstance(block, dict) else block for block in message.content]
+
+
+def pieces(message: AIMessage) -> list[tuple[str, str]]:
+    """Give the `reasoning` and the `text` of a chunk or a whole message, in order."""
+    if isinstance(message.content, str) and not message.additional_kwargs:
+        return [("text", clean(message.content))] if message.content else []
+    found = [
+        (_SHOWN_AS[kind], clean(block[kind]))
+        for block in _blocks(message)
+        if (kind := block.get("type")) in _SHOWN_AS and _is_text(block.get(kind))
+    ]
+    # Servers that imitate OpenAI send it here, where OpenAI's translator does not look.
+    thought = message.additional_kwargs.get("reasoning_content")
+    if _is_text(thought) and all(kind != "reasoning" for kind, _ in found):
+        found.insert(0, ("reasoning", clean(str(thought))))
+    return found
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and value != ""
+
+
+def citations(message: AIMessage) -> Iterator[tuple[int, str, Json]]:
+    """Yield each citation's place in the text, its span, and its `url`, `title`, `citedText`."""
+    offset = 0
+    for block in _blocks(message) if isinstance(message.content, list) else ():
+        if block.get("type") != "text" or not _is_text(text := block.get("text")):
+            continue
+        for note in block.get("annotations") or ():
+            if note.get("type") == "citation":
+                start, span, source = _citation(text, note)
+                yield offset + start, clean(span), to_json(source)
+        offset += len(text)
+
+
+def _citation(text: str, note: Json) -> tuple[int, str, Json]:
+    extras, quote = note.get("extras") or {}, note.get("cited_text")
+    start = note.get("start_index") or 0
+    span = text[start : note.get("end_index")]
+    if "google_ai_metadata" in extras and quote:
+        # Gemini counts in bytes, and what it quotes is the answer, not the source.
+        start, span, quote = max(text.find(quote), 0), quote, None
+    url = note.get("url") or extras.get("source")
+    source = {"url": url, "title": note.get("title"), "citedText": quote}
+    return start, span, {key: value for key, value in source.items() if _is_text(value)}
+
+
+def media(message: BaseMessage) -> list[Json]:
+    """Give a message's images, audio, video and documents as AG-UI parts."""
+    if isinstance(message.content, str):
+        return []
+    return [part for block in _blocks(message) if (part := _part(block))]
+
+
+def _part(block: Json) -> Json | None:
+    kind = next((kind for kind, field in _SOURCE_FIELDS.items() if block.get(field)), None)
+    if kind is None or block.get("type") not in _PART_TYPES:
+        return None
+    source = {"type": kind, "value": clean(str(block[_SOURCE_FIELDS[kind]]))}
+    if kind == "data" or block.get("mime_type"):
+        source["mimeType"] = clean(block.get("mime_type") or "application/octet-stream")
+    name = block.get("filename") or (block.get("extras") or {}).get("filename")
+    part = {"type": _PART_TYPES[block["type"]], "source": source}
+    return part | ({"metadata": {"filename": to_json(name)}} if name else {})
+
+
+def block_for(part: Json) -> Json:
+    """Give an AG-UI content part as a block that every provider's package takes."""
+    if part["type"] == "text":
+        return {"type": "text", "text": part["text"]}
+    source = part["source"]
+    block = {"type": _BLOCK_TYPES[part["type"]], _SOURCE_FIELDS[source["type"]]: source["value"]}
+    if "mimeType" in source:
+        block["mime_type"] = source["mimeType"]
+    if part["type"] == "document" and (name := file_name(part)):
+        block["extras"] = {"filename": name, "title": name}  # For OpenAI, and for Anthropic.
+    return block
+
+
+def file_name(part: Json) -> str | None:
+    metadata = part.get("metadata")
+    name = metadata.get("filename") if isinstance(metadata, dict) else None
+    return name if _is_text(name) else None
+
+
+def usage_of(whole: AIMessage, reports: Sequence[UsageMetadata]) -> UsageMetadata | None:
+    """Give a call's usage. LangChain adds up its chunks' reports, even if each is a running total.
+
+    Parts of a total count the prompt once. Running totals repeat it.
+    """
+    if len(reports) > 1 and reports[-1].get("input_tokens"):
+        prompts = {report.get("input_tokens") for report in reports}
+        if len(prompts) == 1:
+            return reports[-1]
+    return whole.usage_metadata
+
+
+def bound_tools(invocation: Mapping[str, Any]) -> set[str]:
+    """Give the names of the tools that a model call offers."""
+    tools = [tool for tool in invocation.get("tools") or () if isinstance(tool, Mapping)]
+    specs = [s for t in tools for s in t.get("function_declarations") or [t.get("function", t)]]
+    return {spec["name"] for spec in specs if isinstance(spec, Mapping) and "name" in spec}

@@ -1,0 +1,75 @@
+"""Which tool call a run of a tool serves, and how it went.
+
+A `ToolNode` names the call in the metadata of all that a tool runs. A graph's own loop does not.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from runwire.engine.failures import Raised
+from runwire.engine.messages import arguments_of, graph_call_id
+from runwire.engine.progress import Log
+from runwire.engine.tasks import task_id_in
+from runwire_protocol.messages import this_turn, unanswered
+from runwire_protocol.values import Json, to_json
+
+TOOL_RUN = "runwire_tool_run"
+"""The key under which the tap adds to a run's metadata the id of the tool's run around it."""
+
+
+class _Run(NamedTuple):
+    call_id: str
+    task_id: str
+    by_hand: bool = False
+
+
+class ToolRuns:
+    def __init__(self, log: Log, succeeded: dict[str, bool]) -> None:
+        self._log, self.succeeded = log, succeeded
+        self._running: dict[UUID | None, _Run] = {}
+        self._raised: dict[str, Raised] = {}
+
+    def start(self, run_id: UUID, run: Mapping[str, Any], lane: str | None) -> None:
+        task_id, outer = task_id_in(run["metadata"]), run["metadata"].get(TOOL_RUN)
+        if outer in self._running and self._running[outer].task_id == task_id:
+            self._running[run_id] = self._running[outer]
+        elif call := self._call_for(run, lane):
+            self._running[run_id] = _Run(call["id"], task_id, not run.get("tool_call_id"))
+        elif unshown_id := run.get("tool_call_id"):
+            self._running[run_id] = _Run(unshown_id, task_id)
+
+    def _call_for(self, run: Mapping[str, Any], lane: str | None) -> Json | None:
+        taken = {known.call_id for known in self._running.values()}
+        calls = [
+            call
+            for message, call in unanswered(this_turn(self._log.view.messages))
+            if call["id"] not in taken and not self.succeeded.get(call["id"])
+            if graph_call_id(call["id"]) == run.get("tool_call_id")
+            or (
+                run.get("tool_call_id") is None
+                and call["function"]["name"] == run["name"]
+                and message.get("subagentRunId") == lane
+            )
+        ]
+        if len(calls) == 1:
+            return calls[0]
+        inputs = to_json(run.get("inputs"))
+        return next((call for call in calls if arguments_of(call) == inputs), None)
+
+    def end(self, run_id: UUID, succeeded: bool | None, error: str = "") -> None:
+        """`None` leaves it open, as when the tool has only paused."""
+        run = self._running.pop(run_id, None)
+        # A tool that another tool calls does not decide how that one's call went.
+        if run and succeeded is not None and run not in self._running.values():
+            self.succeeded[run.call_id] = succeeded
+            self._raised[run.call_id] = Raised(error, run.by_hand)
+
+    def failed_with(self, call_id: str, result: str) -> bool:
+        """Tell whether a call's tool failed, and no fallback has made that good."""
+        return self.succeeded.get(call_id) is False and self._raised[call_id].shows_in(result)
+
+    def call_around(self, metadata: Mapping[str, Any]) -> str | None:
+        """Give the graph's id for the call whose tool has started a run."""
+        run = self._running.get(metadata.get(TOOL_RUN))
+        return graph_call_id(run.call_id) if run else metadata.get("lc_tool_call_id")

@@ -1,0 +1,28 @@
+"""Every error that Runwire raises on purpose."""
+
+
+class RunwireError(Exception):
+    """The base class. Its text is one line that is safe to show to a user."""
+
+
+class SetupError(RunwireError):
+    """The server cannot start. The text says what to do about it."""
+
+
+class Refusal(RunwireError):
+    """A request or command that is turned down, with its HTTP status and stable code."""
+
+    def __init__(self, status: int, code: str, message: str, **details: object) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.message = message
+        self.details = details
+
+
+def unauthorized(message: str) -> Refusal:
+    return Refusal(401, "unauthorized", message)
+
+
+class LeaseLost(BaseException):
+    """Another worker holds the run now. Not an `Exception`, so agent code cannot swallow it."""

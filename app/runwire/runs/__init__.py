@@ -1,0 +1,1 @@
+"""Admission, the worker, the journal, feeds, commands and approvals."""

@@ -1,0 +1,228 @@
+"""The newest events of the threads that someone on this node is watching.
+
+Invariant: a reader is only a cursor. It holds no queue and no connection, so a slow one costs
+nothing. However many watch a thread, the node reads its new events once.
+"""
+
+import asyncio
+import contextlib
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+from runwire.errors import Refusal
+from runwire.store import log, threads
+from runwire.store.database import Database
+from runwire.store.log import Chunk
+from runwire.store.threads import Activity
+from runwire.store.wakeups import Wakeups
+from runwire_protocol.frames import Frame
+
+TAIL_CHUNKS = 256
+TAIL_BYTES = 256 * 1024
+
+
+def cursor_pruned() -> Refusal:
+    return Refusal(410, "cursor_pruned", "Those events are gone. Start again with no cursor.")
+
+
+class Frames(list[Frame]):
+    """Readers at the same cursor share one of these, and the work below. None may change it."""
+
+    @cached_property
+    def sse(self) -> bytes:
+        return b"".join([frame.sse() for frame in self])
+
+    @cached_property
+    def run_end(self) -> int | None:
+        return next((index for index, frame in enumerate(self) if frame.ends_run), None)
+
+
+def _frames_in(chunks: list[Chunk], after: int) -> Frames:
+    return Frames([frame for chunk in chunks for frame in chunk.frames(after)])
+
+
+@dataclass(eq=False)
+class _Tail:
+    created_at: datetime
+    """Tells the thread from a later one with the same id."""
+    head: int
+    chunks: deque[Chunk] = field(default_factory=deque)
+    size: int = 0
+    gone: bool = False
+    watches: set["Watch"] = field(default_factory=set)
+    last_read: Frames = field(default_factory=Frames)
+
+    def add(self, chunk: Chunk) -> bool:
+        """Add the next chunk. Tell whether the tail is then at least that far."""
+        if chunk.first == self.head + 1:
+            self.head = chunk.last
+            self.chunks.append(chunk)
+            self.size += len(chunk.lines)
+            while len(self.chunks) > 1 and (
+                len(self.chunks) > TAIL_CHUNKS or self.size > TAIL_BYTES
+            ):
+                self.size -= len(self.chunks.popleft().lines)
+            for watch in self.watches:
+                watch.stirred.set()
+        return chunk.last <= self.head
+
+    def skip_to(self, head: int) -> None:
+        self.head, self.size = head, 0
+        self.chunks.clear()
+
+    def since(self, cursor: int) -> Frames | None:
+        """Give the events after a cursor, or `None` if they are not all here."""
+        last = self.last_read
+        if last and last[0].cursor == cursor + 1 and last[-1].cursor == self.head:
+            return last
+        found: list[Chunk] = []
+        for chunk in reversed(self.chunks):
+            found.append(chunk)
+            if chunk.first <= cursor + 1:
+                frames = _frames_in(found[::-1], cursor)
+                if len(self.watches) > 1:
+                    self.last_read = frames
+                return frames
+        return None
+
+    def touch(self) -> None:
+        for watch in self.watches:
+            watch.changed.set()
+            watch.stirred.set()
+
+
+class Watch:
+    """One reader's place to wait for a thread."""
+
+    def __init__(self, db: Database, thread_id: str, tail: _Tail) -> None:
+        self._db, self._thread_id, self._tail = db, thread_id, tail
+        self.stirred = asyncio.Event()
+        self.changed = asyncio.Event()
+
+    async def frames(self, after: int, timeout: float | None = None) -> Frames:
+        """Give the next events. With none to give, wait once: the list may still be empty."""
+        tail = self._tail
+        if after >= tail.head and not tail.gone:
+            await wait_and_clear(self.stirred, timeout)
+        self._check()
+        if after >= tail.head:
+            return Frames()
+        if frames := tail.since(after):
+            return frames
+        page = (await log.read(self._db, {self._thread_id: after})).get(self._thread_id)
+        tail.gone = tail.gone or page is None or page[0] != tail.created_at
+        self._check()
+        chunks = page[1] if page else []
+        if not chunks or chunks[0].first > after + 1:
+            raise cursor_pruned()
+        return _frames_in(chunks, after)
+
+    async def change(self, timeout: float) -> None:
+        """Wait until a run starts or ends or a command is settled, but no longer than `timeout`."""
+        await wait_and_clear(self.changed, timeout)
+        self._check()
+
+    def _check(self) -> None:
+        if self._tail.gone:
+            raise Refusal(404, "thread_not_found", "The thread was deleted.")
+
+
+async def wait_and_clear(event: asyncio.Event, timeout: float | None) -> None:
+    if timeout is None:
+        await event.wait()
+    else:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await event.wait()
+    event.clear()
+
+
+class Hub:
+    def __init__(self, db: Database, wakeups: Wakeups, poll_seconds: float) -> None:
+        self._db, self._poll_seconds = db, poll_seconds
+        self._tails: dict[str, _Tail] = {}
+        self._stale: set[str] = set()
+        self._has_stale = asyncio.Event()
+        self.approval_watchers: set[asyncio.Event] = set()
+        wakeups.on("events", self._refresh_soon)
+        wakeups.on("thread", self._thread_changed)
+        wakeups.on("approvals", self._approvals_changed)
+
+    @contextlib.contextmanager
+    def watch(self, thread_id: str, created_at: datetime, head: int) -> Iterator[Watch]:
+        """Watch a thread whose log was seen to reach `head`."""
+        tail = self._tails.get(thread_id)
+        if tail is None or tail.created_at != created_at:
+            if tail is not None:
+                tail.gone = True
+                tail.touch()
+            tail = self._tails[thread_id] = _Tail(created_at, head)
+            # An event may have come since the caller looked.
+            self._refresh_soon(thread_id)
+        watch = Watch(self._db, thread_id, tail)
+        tail.watches.add(watch)
+        try:
+            yield watch
+        finally:
+            tail.watches.remove(watch)
+            if not tail.watches and self._tails.get(thread_id) is tail:
+                del self._tails[thread_id]
+
+    def committed(self, thread_id: str, chunk: Chunk) -> None:
+        """Take events straight from this node's own worker, with no read."""
+        if (tail := self._tails.get(thread_id)) and not tail.add(chunk):
+            self._refresh_soon(thread_id)
+
+    def _refresh_soon(self, thread_id: str) -> None:
+        if thread_id in self._tails:
+            self._stale.add(thread_id)
+            self._has_stale.set()
+
+    def _thread_changed(self, thread_id: str) -> None:
+        if tail := self._tails.get(thread_id):
+            tail.touch()
+
+    def _approvals_changed(self, _: str) -> None:
+        for watcher in self.approval_watchers:
+            watcher.set()
+
+    async def run(self) -> None:
+        """Keep the tails up to date: one query for all that a wake-up or a poll finds stale."""
+        loop = asyncio.get_running_loop()
+        poll_at, seen = loop.time(), None
+        while True:
+            await wait_and_clear(self._has_stale, max(poll_at - loop.time(), 0))
+            if loop.time() >= poll_at:
+                poll_at = loop.time() + self._poll_seconds
+                seen = await self._poll(seen) if self._tails else None
+            stale, self._stale = self._stale, set()
+            if tails := {key: self._tails[key] for key in stale if key in self._tails}:
+                await self._refresh(tails)
+
+    async def _poll(self, last: Activity | None) -> Activity:
+        """Mark the threads that may have news. If that is a longer list than ours, mark all."""
+        limit = len(self._tails)
+        now = await threads.activity(self._db, last.at if last else None, limit)
+        if last is None or last.deletions != now.deletions or len(now.ids) == limit:
+            self._stale.update(self._tails)
+        else:
+            self._stale.update(now.ids, last.ids)
+        return now
+
+    async def _refresh(self, tails: dict[str, _Tail]) -> None:
+        pages = await log.read(self._db, {key: tail.head for key, tail in tails.items()})
+        for thread_id, tail in tails.items():
+            created_at, chunks = pages.get(thread_id, (None, []))
+            if created_at != tail.created_at:
+                tail.gone = True
+                tail.touch()
+                continue
+            if chunks and chunks[0].first > tail.head + 1:  # Pruned while this node was cut off.
+                tail.skip_to(chunks[0].first - 1)
+            for chunk in chunks:
+                tail.add(chunk)
+            if len(chunks) == log.PAGE_ROWS or sum(len(c.lines) for c in chunks) >= log.PAGE_BYTES:
+                self._refresh_soon(thread_id)

@@ -1,0 +1,60 @@
+"""Renewing leases from a thread of their own, so that code which blocks the loop loses none."""
+
+import asyncio
+import contextlib
+import logging
+import threading
+from collections.abc import Callable
+
+import psycopg
+
+from runwire.store import runs
+from runwire.store.runs import Lease
+
+logger = logging.getLogger(__name__)
+
+
+class LeaseKeeper:
+    def __init__(
+        self,
+        conninfo: str,
+        lease_seconds: float,
+        held: Callable[[], list[Lease]],
+        on_lost: Callable[[Lease], None],
+    ) -> None:
+        self._conninfo, self._lease_seconds = conninfo, lease_seconds
+        self._held, self._on_lost = held, on_lost
+        self._loop = asyncio.get_running_loop()
+        self._stopped, self._due = threading.Event(), threading.Event()
+        threading.Thread(target=self._run, name="runwire-leases", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._due.set()
+
+    def check_now(self) -> None:
+        self._due.set()
+
+    def _run(self) -> None:
+        while not self._stopped.is_set():
+            try:
+                with psycopg.connect(
+                    self._conninfo, autocommit=True, prepare_threshold=None
+                ) as connection:
+                    # A renewal may wait half a lease for a stuck transaction to time out.
+                    while not self._stopped.is_set():
+                        self._due.clear()
+                        self._renew(connection)
+                        self._due.wait(self._lease_seconds / 4)
+            except psycopg.Error as error:
+                logger.debug("Leases were not renewed: %r", error)
+                self._stopped.wait(min(0.2, self._lease_seconds / 10))
+
+    def _renew(self, connection: psycopg.Connection[tuple[int, ...]]) -> None:
+        if leases := self._held():
+            rows = connection.execute(*runs.renewal(leases, self._lease_seconds))
+            renewed = {token for (token,) in rows}
+            for lease in leases:
+                if lease.token not in renewed:
+                    with contextlib.suppress(RuntimeError):  # The loop has closed.
+                        self._loop.call_soon_threadsafe(self._on_lost, lease)

@@ -1,0 +1,67 @@
+"""Putting decisions and waiting messages into the log, so that every client sees them."""
+
+from collections.abc import Iterator, Sequence
+
+from runwire.engine.messages import new_id
+from runwire.runs.node import Change
+from runwire.store import log, messages, runs, views
+from runwire.store.interrupts import Interrupt
+from runwire.store.log import Chunk
+from runwire_protocol import events, legacy
+from runwire_protocol.fitting import fit_waiting
+from runwire_protocol.frames import encode_event
+from runwire_protocol.values import Event, Json
+from runwire_protocol.view import View
+
+
+def still_waiting(view: View, marked: Sequence[Json]) -> list[Json]:
+    """A message stays marked as waiting until the run that it entered ends."""
+    return fit_waiting([message for message in marked if message["id"] not in view.first_seen])
+
+
+def waiting_events(view: View, marked: Sequence[Json]) -> Iterator[Event]:
+    if (waiting := still_waiting(view, marked)) != view.waiting:
+        yield events.waiting(waiting)
+
+
+def decision_events(view: View, holding: Sequence[Interrupt]) -> Iterator[Event]:
+    shown = {interrupt["id"] for interrupt in view.interrupts}
+    for interrupt in holding:
+        if interrupt.status != "open" and interrupt.id in shown:
+            value = {"interruptId": interrupt.id, "status": interrupt.status}
+            yield events.custom(events.DECISION, value | {"payload": interrupt.payload})
+
+
+def open_bodies(holding: Sequence[Interrupt]) -> list[Json]:
+    return [interrupt.body for interrupt in holding if interrupt.status == "open"]
+
+
+def fold_into_chunk(view: View, new: Sequence[Event]) -> Chunk:
+    first, lines = view.cursor + 1, [line for event in new for line in encode_event(event)]
+    for event in new:
+        view.apply(event)
+    view.cursor = first + len(lines) - 1
+    return Chunk(first, view.cursor, b"\n".join(lines))
+
+
+async def announce(change: Change, holding: Sequence[Interrupt]) -> None:
+    """On a thread with no active run, log what is new as a short run that needs no worker."""
+    db, thread_id = change.db, change.thread.id
+    stored = await views.load(db, thread_id)
+    assert stored is not None
+    view, run_id = stored.view, new_id()
+    marked = await messages.waiting(db, thread_id)
+    if not (news := [*decision_events(view, holding), *waiting_events(view, marked)]):
+        return
+    outcome = events.interrupted(open_bodies(holding))
+    opening = [events.run_started(thread_id, run_id, []), events.state_snapshot(view.state)]
+    ending = [events.run_finished(thread_id, run_id, outcome)]
+    if legacy.is_used(view):
+        ending = legacy.ending(ending[0], open_bodies(holding))
+    chunk = fold_into_chunk(view, [*opening, *news, *ending])
+    await runs.add(db, thread_id, run_id, "notice", {})
+    status = "interrupted" if holding else "succeeded"
+    await runs.end(db, thread_id, run_id, status, {}, range(chunk.first, chunk.last + 1))
+    await log.append(db, thread_id, chunk)
+    await views.save(db, thread_id, view, stored.progress, {})
+    change.topics.add("events")

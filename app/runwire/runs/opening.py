@@ -1,0 +1,149 @@
+"""A run's first events, and the change of branch that a rewind or a switch begins with."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+
+from runwire.engine.progress import Draft, Progress
+from runwire.engine.tasks import timed
+from runwire.errors import LeaseLost, Refusal
+from runwire.runs.commands import rejection_for
+from runwire.runs.inbox import Inbox
+from runwire.runs.journal import RunLog
+from runwire.runs.node import Change, Node
+from runwire.runs.notices import decision_events
+from runwire.runs.retention import check_rewind
+from runwire.store import branches, messages, runs, views
+from runwire.store.database import Database
+from runwire.store.interrupts import Interrupt
+from runwire.store.runs import Claim
+from runwire_protocol import events
+from runwire_protocol.messages import showable
+from runwire_protocol.restate import replace_messages
+from runwire_protocol.values import Json, Message
+from runwire_protocol.view import View
+
+
+@dataclass(frozen=True)
+class _Branch:
+    messages: list[Message]
+    state: Json
+    progress: Progress
+
+
+def entering(claim: Claim, view: View) -> list[Message]:
+    """Give the messages that a run brings to the graph."""
+    brought: list[Message] = claim.input.get("messages", [])
+    if claim.kind == "rewind" and not brought and (again := view.find(claim.input["target"])):
+        return [again]
+    return brought
+
+
+async def begin(
+    node: Node, db: Database, claim: Claim, log: RunLog, inbox: Inbox, holding: Sequence[Interrupt]
+) -> None:
+    """Log the start of a run, all in one commit."""
+    thread_id, run_id, _ = claim.lease
+    brought = [showable(message) for message in claim.input.get("messages", [])]
+    try:
+        branch = await _other_transcript(node, db, claim, log, brought)
+    except Refusal as refusal:
+        log.emit(events.run_started(thread_id, run_id, []))
+        for command in inbox.openers():
+            inbox.settle(command, rejection_for(refusal))
+        log.progress.ending = {"status": "failed", **rejection_for(refusal)}
+        return
+    log.emit(timed(events.run_started(thread_id, run_id, brought)))
+    # A resume goes on with the page that began its turn.
+    page = claim.input.get("page") if claim.kind != "resume" else None
+    page = log.progress.page if page is None else page
+    if branch:
+        log.progress = branch.progress
+        for event in replace_messages(log.view.messages, branch.messages):
+            log.emit(event)
+    log.progress.page = page
+    # Posted values are shown at once, or the client's own change would flicker back first.
+    posted = {k: v for k, v in claim.input.get("state", {}).items() if k in log.view.state}
+    log.emit(events.state_snapshot((branch.state if branch else log.view.state) | posted))
+    for event in decision_events(log.view, holding):
+        log.emit(event)
+    for message in entering(claim, log.view):
+        log.progress.drafts[message["id"]] = Draft("", saved=True, kept=True)
+        log.progress.mark_rewind_point(message["id"])
+    for command in inbox.openers():
+        inbox.settle(command, at_end=claim.kind == "switch")
+    inbox.show_waiting()
+
+
+async def _other_transcript(
+    node: Node, db: Database, claim: Claim, log: RunLog, brought: list[Message]
+) -> _Branch | None:
+    """Give what the run starts from, unless that is the transcript and then what it brings."""
+    if claim.kind in ("rewind", "switch"):
+        await views.complete(db, claim.lease.thread_id, log.view)
+        move = _rewind if claim.kind == "rewind" else _switch
+        branch = await move(node, db, claim, log.view)
+        return replace(branch, messages=[*branch.messages, *brought])
+    ordered = await _with_results_in_place(db, claim, log.view, brought)
+    return _Branch(ordered, log.view.state, log.progress) if ordered else None
+
+
+async def _with_results_in_place(
+    db: Database, claim: Claim, view: View, brought: list[Message]
+) -> list[Message] | None:
+    """Give the transcript with the page's results behind their calls, if its end is not that place.
+
+    The stock client would move them there at its next snapshot, and differ from the log.
+    """
+    results = [message for message in brought if message["role"] == "tool"]
+    if not results or view.place_of_result(results[0]["toolCallId"]) == len(view.messages):
+        return None
+    await views.complete(db, claim.lease.thread_id, view)
+    ordered = View(messages=list(view.messages))
+    for message in results:
+        ordered.messages.insert(ordered.place_of_result(message["toolCallId"]), message)
+    return [*ordered.messages, *(message for message in brought if message not in results)]
+
+
+async def _fenced(
+    node: Node, db: Database, claim: Claim, work: Callable[[Change], Awaitable[None]]
+) -> None:
+    async def if_held(change: Change) -> None:
+        if not await runs.holds(change.db, claim.lease):
+            raise LeaseLost
+        await work(change)
+
+    await node.change(claim.lease.thread_id, if_held, db=db)
+
+
+async def _rewind(node: Node, db: Database, claim: Claim, view: View) -> _Branch:
+    thread_id, run_id, _ = claim.lease
+    target = claim.input["target"]
+    await check_rewind(db, thread_id, target)
+    ids = [message["id"] for message in view.messages]
+    point = await messages.rewind_point(db, thread_id, target)
+    if target not in ids or point is None:
+        raise Refusal(409, "not_rewindable", "That is not a user message of the current branch.")
+
+    async def fork(change: Change) -> None:
+        if not await branches.started_by(change.db, thread_id, run_id):
+            await branches.put_away(change.db, change.thread)
+            await branches.start(change.db, change.thread, target, run_id)
+
+    await _fenced(node, db, claim, fork)
+    drafts = {key: Draft("", saved=True, kept=True) for key in point["carry"]}
+    progress = Progress(point["checkpoint"], drafts, unrepaired=True, cut_at=target)
+    kept = ids.index(target) + (0 if claim.input["messages"] else 1)
+    return _Branch(view.messages[:kept], view.state, progress)
+
+
+async def _switch(node: Node, db: Database, claim: Claim, view: View) -> _Branch:
+    thread_id, branch_id = claim.lease.thread_id, claim.input["branch"]
+
+    async def move(change: Change) -> None:
+        if change.thread.branch != branch_id:
+            await branches.put_away(change.db, change.thread)
+            await branches.make_current(change.db, thread_id, branch_id)
+
+    await _fenced(node, db, claim, move)
+    transcript, state, progress = await branches.contents(db, thread_id, branch_id)
+    return _Branch(transcript, state, Progress.decode(progress))

@@ -1,0 +1,220 @@
+"""One attempt at a run, from its claim until it is finished, handed over or lost."""
+
+import asyncio
+import contextlib
+import logging
+from typing import Literal
+
+from runwire.engine import page, user
+from runwire.engine.answers import ends_turn, is_refusal
+from runwire.engine.effects import CONFIG_KEY, Effects
+from runwire.engine.execution import Execution, config_for
+from runwire.engine.messages import blocked_by
+from runwire.engine.progress import Progress
+from runwire.engine.transcript import Transcript
+from runwire.errors import LeaseLost, Refusal
+from runwire.runs import opening
+from runwire.runs.finish import Ending, finish
+from runwire.runs.inbox import Inbox
+from runwire.runs.journal import Journal, RunLog
+from runwire.runs.node import Node
+from runwire.runs.turn import Turn
+from runwire.store import interrupts, runs, views
+from runwire.store.database import Database
+from runwire.store.interrupts import Interrupt
+from runwire.store.runs import Claim
+from runwire_protocol.values import Json
+
+logger = logging.getLogger(__name__)
+
+Halt = Literal["stop", "timeout", "release"]
+
+STOPPED = "The run was stopped before this call returned a result."
+FAILED = "The run failed before this call returned a result."
+NOT_APPROVED = "This call was not approved, so it was not made."
+NOT_ALL_APPROVED = "This call was not made: the turn ended before all its calls were approved."
+
+
+class Runner:
+    _log: RunLog
+    _inbox: Inbox
+    _holding: list[Interrupt]
+
+    def __init__(self, node: Node, db: Database, journal: Journal, claim: Claim) -> None:
+        self.claim = claim
+        self.news = asyncio.Event()
+        self.leaving = False
+        """Hand the run over at its next step boundary."""
+        self._node, self._db, self._journal = node, db, journal
+        self._agent = node.agents[claim.agent]
+        self._halt: Halt | None = None
+        self._execution: Execution | None = None
+        self._building: asyncio.Timeout | None = None
+        self._finishing = False
+        self.ending: Ending | None = None
+        """How the run ended, once this attempt has committed that."""
+        self.task = asyncio.create_task(self._run(), name=f"runwire-run-{claim.lease.token}")
+
+    @property
+    def shows_waiting(self) -> bool:
+        return hasattr(self, "_log") and bool(self._log.view.waiting)
+
+    @property
+    def usage(self) -> list[Json]:
+        return self._log.progress.usage if hasattr(self, "_log") else []
+
+    def halt(self, why: Halt) -> None:
+        self._halt = self._halt or why
+        if self._execution:
+            self._execution.halt()
+        elif self._building and not self._building.expired():
+            self._building.reschedule(0)
+
+    def lease_expired(self) -> None:
+        # A run's last transaction ends its lease, and has a fence of its own.
+        if not self._finishing:
+            self._lose()
+
+    def _lose(self) -> None:
+        if not self.task.done() and not self.task.cancelling():
+            logger.warning("Run %r is no longer this worker's.", self.claim.lease.run_id)
+            self.task.cancel()
+
+    async def _run(self) -> None:
+        claim, db = self.claim, self._db
+        if (stored := await views.load(db, claim.lease.thread_id)) is None:
+            return
+        progress = Progress.decode(claim.progress or stored.progress)
+        log = self._log = RunLog(self._journal, claim.lease, stored.view, progress, self._lose)
+        self._inbox = Inbox(db, log)
+        try:
+            self._holding = []
+            if not stored.thread["is_clear"]:
+                await self._inbox.refresh()
+                self._holding = await interrupts.holding(db, claim.lease.thread_id)
+            if not claim.started:
+                await opening.begin(self._node, db, claim, log, self._inbox, self._holding)
+            ending = Ending(**log.progress.ending) if log.progress.ending else await self._attempt()
+            await self._conclude(ending)
+        except LeaseLost:
+            logger.warning("Run %r is no longer this worker's.", claim.lease.run_id)
+        finally:
+            log.closed = True
+
+    async def _conclude(self, ending: Ending | None) -> None:
+        self._finishing = True
+        if ending is None:
+            await self._log.flush()
+            await runs.release(self._db, self.claim.lease)
+            self._node.wakeups.wake("work")
+            return
+        with contextlib.suppress(Refusal):  # The thread was deleted.
+            self._journal.publish(await finish(self._node, self._db, self.claim, self._log, ending))
+            self.ending = ending
+
+    async def _attempt(self) -> Ending | None:
+        if self.claim.tries > self._node.settings.max_attempts:
+            message = f"The run lost its worker {self.claim.tries - 1} times, and was given up."
+            return await self._cut_short(_failure(Refusal(500, "too_many_attempts", message)))
+        if self._inbox.of_type("stop") or any(map(ends_turn, self._holding)):
+            self._halt = "stop"
+        follower = asyncio.create_task(
+            self._inbox.follow(self.news, lambda: self.halt("stop")), name="runwire-inbox"
+        )
+        timer = None
+        if (limit := self._agent.timeout_seconds) is not None:
+            left = limit - self.claim.age_seconds
+            timer = asyncio.get_running_loop().call_later(left, self.halt, "timeout")
+        try:
+            return await self._with_graph()
+        except Exception as error:
+            if self._log.progress.ending:  # Only the factory's own clean-up failed.
+                return Ending(**self._log.progress.ending)
+            ending = self._halted() if self._halt else self._failed(error)
+            return ending and await self._cut_short(ending)
+        finally:
+            follower.cancel()
+            if timer:
+                timer.cancel()
+
+    async def _with_graph(self) -> Ending | None:
+        claim, effects = self.claim, Effects(self._db, self.claim.lease, self._lose)
+        given = page.configurable_for(self._log.progress.page) | user.configurable_for(claim.user)
+        config = config_for(self._agent, claim.lease.thread_id, **given, **{CONFIG_KEY: effects})
+        # The timeout has no deadline: it lets a stop break off a factory that hangs.
+        async with asyncio.timeout(None) as self._building, self._agent.open(config) as graph:
+            self._execution = execution = Execution(
+                self._agent,
+                graph,
+                config,
+                self._node.rules_of(claim.agent, graph),
+                self._db,
+                self._log,
+                claim,
+                self._wants_boundary,
+            )
+            return await self._drive(execution)
+
+    async def _drive(self, execution: Execution) -> Ending | None:
+        turn = Turn(
+            execution,
+            self.claim,
+            self._inbox,
+            self._holding,
+            lambda: self._halt is not None,
+            lambda: self.leaving,
+        )
+        blocked: list[str] = []
+        try:
+            await turn.prepare()
+            if not self._halt and (ending := await turn.go()):
+                return ending
+            ending = self._halted()
+        except Exception as error:
+            ending, blocked = self._failed(error), blocked_by(error)
+        if ending:
+            failed = ending.error is not None and ending.error["code"] == "agent_error"
+            await execution.editor.repair(
+                self._reason(ending), drops_attachments=failed, blocked=blocked
+            )
+            self._log.progress.ending = {"status": ending.status, "error": ending.error}
+        return ending
+
+    async def _wants_boundary(self) -> bool:
+        await self._inbox.catch_up()
+        if self._inbox.of_type("stop"):
+            self.halt("stop")
+        return self.leaving or bool(self._inbox.of_type("edit_state") or self._inbox.steers())
+
+    def _halted(self) -> Ending | None:
+        if self._halt == "timeout":
+            message = f"The run took longer than its limit of {self._agent.timeout_seconds:g} s."
+            return _failure(Refusal(500, "timeout", message))
+        return Ending("cancelled") if self._halt == "stop" else None
+
+    def _failed(self, error: Exception) -> Ending:
+        thread_id, run_id, _ = self.claim.lease
+        logger.error("Run %r of thread %r failed.", run_id, thread_id, exc_info=error)
+        if isinstance(error, Refusal):
+            return _failure(error)
+        # Its text may hold a prompt, a query or a key, so clients get only its kind.
+        return _failure(Refusal(500, "agent_error", f"The agent failed ({type(error).__name__})."))
+
+    def _reason(self, ending: Ending) -> str:
+        if any(map(ends_turn, self._holding)):
+            answers = [held.payload for held in self._holding if held.status == "resolved"]
+            return NOT_APPROVED if all(map(is_refusal, answers)) else NOT_ALL_APPROVED
+        return FAILED if ending.error else STOPPED
+
+    async def _cut_short(self, ending: Ending) -> Ending:
+        """End the turn with no graph at hand. The next run repairs the checkpoint."""
+        transcript = Transcript(self._db, self._log, self.claim.lease.thread_id)
+        await transcript.cut_short()
+        transcript.answer_open_calls(self._reason(ending))
+        self._log.progress.unrepaired = True
+        self._log.progress.ending = {"status": ending.status, "error": ending.error}
+        return ending
+
+
+def _failure(refusal: Refusal) -> Ending:
+    return Ending("failed", {"code": refusal.code, "message": refusal.message})

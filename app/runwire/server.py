@@ -1,0 +1,218 @@
+"""`Runwire`: the ASGI app, and the life of the node behind it."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from types import FrameType
+from typing import Any
+
+import psycopg
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from runwire.api.app import create_app
+from runwire.api.common import Service
+from runwire.api.gate import HOST_APP, Verifier
+from runwire.api.login import Login
+from runwire.api.tokens import Tokens
+from runwire.engine.agent import Agent
+from runwire.engine.memory import STORE_MIGRATIONS
+from runwire.errors import SetupError
+from runwire.identity import Policy
+from runwire.runs import webhooks
+from runwire.runs.hub import Hub
+from runwire.runs.meter import Meter
+from runwire.runs.node import Node
+from runwire.runs.retention import Retention
+from runwire.runs.worker import Worker
+from runwire.settings import Settings, read_settings
+from runwire.store.database import Database, with_defaults
+from runwire.store.migrate import check_migrated, migrate
+from runwire.store.private_postgres import private_postgres
+from runwire.store.wakeups import Carrier, PostgresCarrier, RedisCarrier, Wakeups
+from runwire_protocol.frames import is_id
+
+logger = logging.getLogger(__name__)
+
+
+class Runwire:
+    """Serves graphs as durable AG-UI agents. Run it alone, or mount it in another ASGI app.
+
+    It starts with the ASGI lifespan. A mounted app gets none, so it starts on its first request,
+    or earlier if the host is made with `FastAPI(lifespan=runwire.lifespan)`.
+
+    `auth` is a FastAPI dependency that gives the caller, as a `User` or an id. It takes the place
+    of the token settings. `policy` says who else may watch a thread, and who may approve.
+    """
+
+    def __init__(
+        self,
+        graphs: Mapping[str, Any],
+        settings: Settings | None = None,
+        *,
+        auth: Callable[..., Any] | None = None,
+        policy: Policy | None = None,
+    ) -> None:
+        if bad := [name for name in graphs if not is_id(name)]:
+            raise SetupError(f"{bad[0]!r} cannot be part of a URL. Give the agent another name.")
+        self.agents = {n: g if isinstance(g, Agent) else Agent(g) for n, g in graphs.items()}
+        self.settings = settings or read_settings()
+        self._verify, self._policy = _verifier(auth, self.settings), policy
+        if policy and not self._verify:
+            raise SetupError(
+                "A policy needs users. Set RUNWIRE_JWT_SECRET or RUNWIRE_JWKS_URL, or pass `auth`."
+            )
+        self._app: ASGIApp | None = None
+        self._running: contextlib.AsyncExitStack | None = None
+        self._changing = asyncio.Lock()
+        self._hurry = asyncio.Event()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._follow_lifespan(receive, send)
+            return
+        if self._app is None:
+            await self.start()
+        assert self._app is not None
+        scope[HOST_APP] = scope.get("app")
+        await self._app(scope, receive, send)
+
+    async def _follow_lifespan(self, receive: Receive, send: Send) -> None:
+        await receive()
+        try:
+            await self.start()
+        except Exception as error:
+            if not isinstance(error, SetupError):
+                logger.exception("Runwire could not start.")
+            await send({"type": "lifespan.startup.failed", "message": str(error)})
+            return
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        await self.stop()
+        await send({"type": "lifespan.shutdown.complete"})
+
+    @contextlib.asynccontextmanager
+    async def lifespan(self, host: object = None) -> AsyncIterator[None]:
+        """Run for as long as the context lasts."""
+        await self.start()
+        try:
+            yield
+        finally:
+            await self.stop()
+
+    async def start(self) -> None:
+        """Connect, migrate and begin work, unless that is done. Raises `SetupError`."""
+        async with self._changing:
+            if self._running is None:
+                async with contextlib.AsyncExitStack() as stack:
+                    self._app = create_app(await self._open(stack), self._verify)
+                    self._running = stack.pop_all()
+
+    async def stop(self) -> None:
+        """Cut the streams, hand the runs over and disconnect."""
+        async with self._changing:
+            if self._running is not None:
+                running, self._running = self._running, None
+                await running.aclose()
+
+    async def _open(self, stack: contextlib.AsyncExitStack) -> Service:
+        settings = self.settings
+        if settings.webhook_urls:
+            webhooks.signer_for(settings)
+        redis = RedisCarrier(settings.redis_url) if settings.redis_url else None
+        db = await _connect(stack, settings)
+        carrier: Carrier = redis or PostgresCarrier(db)
+        stack.push_async_callback(carrier.close)
+        wakeups = Wakeups(carrier)
+        stack.push_async_callback(wakeups.flush)
+        hub = Hub(db, wakeups, settings.poll_seconds)
+        meter = Meter(db)
+        stack.push_async_callback(meter.flush)
+        node = Node(settings, self.agents, db, wakeups, hub, meter, self._policy)
+        jobs = [wakeups.send, wakeups.receive, hub.run, meter.run]
+        worker = Worker(node) if settings.role != "api" else None
+        if worker:
+            jobs += [worker.journal.run, worker.claim_runs, worker.poll]
+            jobs += [webhooks.Sender(node, url).run for url in settings.webhook_urls]
+            if settings.retention_days is not None:
+                jobs.append(Retention(db, settings.retention_days).run)
+        tasks = [asyncio.create_task(_keep_up(job), name=job.__qualname__) for job in jobs]
+        stack.push_async_callback(_cancel, tasks)
+        stack.enter_context(self._stopping_on_signals())
+        if worker:
+            self._hurry.clear()
+            stack.push_async_callback(worker.drain, self._hurry)
+        service = Service(node, asyncio.Future())
+        stack.callback(service.draining.set_result, None)
+        return service
+
+    @contextlib.contextmanager
+    def _stopping_on_signals(self) -> Iterator[None]:
+        """Stop before the ASGI server hears of a signal: it would wait for our streams for ever."""
+        loop, stopping = asyncio.get_running_loop(), list[asyncio.Task[None]]()
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        theirs = {number: handler for number, handler in handlers.items() if callable(handler)}
+        if threading.current_thread() is not threading.main_thread():
+            theirs = {}
+
+        def begin(number: signal.Signals) -> None:
+            if stopping:
+                self._hurry.set()
+                return
+            stopping.append(loop.create_task(self.stop(), name="runwire-stop"))
+            stopping[0].add_done_callback(lambda _: theirs[number](number, None))
+
+        def ours(number: int, frame: FrameType | None) -> None:
+            loop.call_soon_threadsafe(begin, signal.Signals(number))
+
+        for number in theirs:
+            signal.signal(number, ours)
+        try:
+            yield
+        finally:
+            for number, handler in theirs.items():
+                if signal.getsignal(number) is ours:
+                    signal.signal(number, handler)
+
+
+def _verifier(auth: Callable[..., Any] | None, settings: Settings) -> Verifier | None:
+    if auth:
+        return Login(auth)
+    return Tokens(settings) if settings.checks_tokens else None
+
+
+async def _connect(stack: contextlib.AsyncExitStack, settings: Settings) -> Database:
+    url = settings.database_url
+    if url is None:
+        private = private_postgres(settings.data_dir)
+        url = await asyncio.to_thread(private.__enter__)
+        stack.push_async_callback(asyncio.to_thread, private.__exit__, None, None, None)
+    try:
+        conninfo = with_defaults(url)
+    except psycopg.Error:  # Its text may repeat the password.
+        raise SetupError(
+            "RUNWIRE_DATABASE_URL is not valid. Write it as postgresql://user:password@host/name."
+        ) from None
+    prepare = migrate if settings.migrate else check_migrated
+    await asyncio.to_thread(prepare, conninfo, STORE_MIGRATIONS)
+    db = Database(conninfo, settings.pool_size, settings.lease_seconds)
+    await db.pool.open()
+    stack.push_async_callback(db.pool.close)
+    return db
+
+
+async def _keep_up(job: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            await job()
+        except Exception:
+            logger.exception("%s failed, and starts again.", job.__qualname__)
+            await asyncio.sleep(0.5)
+
+
+async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.wait(tasks, timeout=2)

@@ -1,0 +1,1 @@
+"""All SQL, the pool, wake-ups and the private Postgres."""

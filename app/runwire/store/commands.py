@@ -1,0 +1,143 @@
+"""Commands. One is stored before it is acknowledged, and settled exactly once."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from runwire.store.database import Queries, Row
+from runwire_protocol.commands import ack
+from runwire_protocol.values import Json, decode, digest, encode
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    id: str
+    type: str
+    body: Json
+    message_id: str | None
+    run_id: str | None
+
+
+def ack_of(row: Row) -> Json:
+    return ack(row["id"], row["status"], runId=row["run_id"], **decode(row["detail"] or b"{}"))
+
+
+async def add(
+    db: Queries,
+    thread_id: str,
+    body: Json,
+    message_id: str | None = None,
+    run_id: str | None = None,
+) -> None:
+    await db.fetch(
+        """
+        insert into runwire.commands (thread_id, id, type, body, digest, actor, message_id, run_id)
+        values (%(thread)s, %(id)s, %(type)s, %(body)b, %(digest)s, %(actor)s, %(message)s, %(run)s)
+        """,
+        {
+            "thread": thread_id,
+            "id": body["id"],
+            "type": body["type"],
+            "body": encode(body),
+            "digest": digest(body),
+            "actor": body.get("actor"),
+            "message": message_id,
+            "run": run_id,
+        },
+    )
+
+
+async def find(db: Queries, thread_id: str, command_id: str) -> Row | None:
+    rows = await db.fetch(
+        """
+        select id, digest, status, run_id, detail from runwire.commands
+        where thread_id = %(thread)s and id = %(id)s
+        """,
+        {"thread": thread_id, "id": command_id},
+    )
+    return rows[0] if rows else None
+
+
+async def pending(db: Queries, thread_id: str) -> list[Pending]:
+    rows = await db.fetch(
+        """
+        select id, type, body, message_id, run_id from runwire.commands
+        where thread_id = %(thread)s and status = 'accepted' order by seq
+        """,
+        {"thread": thread_id},
+    )
+    return [Pending(**row | {"body": decode(row["body"])}) for row in rows]
+
+
+async def threads_with_news(db: Queries, thread_ids: Collection[str]) -> set[str]:
+    """Give those of the threads that have a pending command or a waiting message."""
+    rows = await db.fetch(
+        """
+        select thread_id from runwire.commands where thread_id = any(%(ids)s) and status = 'accepted'
+        union
+        select thread_id from runwire.messages where thread_id = any(%(ids)s) and waiting is not null
+        """,  # noqa: E501
+        {"ids": list(thread_ids)},
+    )
+    return {row["thread_id"] for row in rows}
+
+
+async def settle(
+    db: Queries,
+    thread_id: str,
+    command_ids: Collection[str],
+    status: str,
+    detail: Json | None = None,
+    run_id: str | None = None,
+) -> None:
+    """Set the status of commands that are still pending. `accepted` only hands them to a run."""
+    if command_ids:
+        await db.fetch(
+            """
+            update runwire.commands
+            set status = %(status)s, detail = %(detail)b, run_id = coalesce(%(run)s, run_id)
+            where thread_id = %(thread)s and id = any(%(ids)s) and status = 'accepted'
+            """,
+            {
+                "thread": thread_id,
+                "ids": list(command_ids),
+                "status": status,
+                "detail": encode(detail or {}),
+                "run": run_id,
+            },
+        )
+
+
+async def take_steers(
+    db: Queries, thread_id: str, command_ids: Collection[str], run_id: str
+) -> set[str]:
+    """Put steers beyond withdrawal, and give the ids of those that were still pending."""
+    rows = await db.fetch(
+        """
+        with taken as (
+            update runwire.commands set taken = true
+            where thread_id = %(thread)s and id = any(%(ids)s) and status = 'accepted'
+            returning id, message_id
+        ), assigned as (
+            update runwire.messages set run_id = %(run)s
+            where thread_id = %(thread)s and id in (select message_id from taken)
+        )
+        select id from taken
+        """,
+        {"thread": thread_id, "ids": list(command_ids), "run": run_id},
+    )
+    return {row["id"] for row in rows}
+
+
+async def reject_untaken(
+    db: Queries, thread_id: str, command_ids: Collection[str], rejection: Json
+) -> list[str]:
+    """Reject steers that no worker has taken, and give the ids of their messages."""
+    rows = await db.fetch(
+        """
+        update runwire.commands set status = 'rejected', detail = %(detail)b
+        where thread_id = %(thread)s and id = any(%(ids)s) and status = 'accepted' and not taken
+        returning message_id
+        """,
+        {"thread": thread_id, "ids": list(command_ids), "detail": encode(rejection)},
+    )
+    return [row["message_id"] for row in rows]

@@ -1,0 +1,136 @@
+"""The record of every message that a thread has had, on any branch or still waiting."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from runwire.store.database import Queries
+from runwire_protocol.messages import message_digest, showable
+from runwire_protocol.values import Json, Message, decode, encode
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    id: str
+    role: str
+    position: int | None
+    digest: str
+    first_cursor: int | None
+    posted_id: str | None
+    """The id of the message that this one is an edit of, which is the id its client knows."""
+    posted_digest: str | None
+    run_id: str | None
+    waiting: str | None
+
+
+async def known(db: Queries, thread_id: str, ids: Collection[str]) -> list[Known]:
+    """Give the messages that have one of these ids or were posted under one, oldest first."""
+    columns = (
+        "seq, id, role, position, digest, first_cursor, posted_id, posted_digest, run_id, waiting"
+    )
+    rows = await db.fetch(
+        f"""
+        select {columns} from runwire.messages
+        where thread_id = %(thread)s and id = any(%(ids)b::text[])
+        union
+        select {columns} from runwire.messages
+        where thread_id = %(thread)s and posted_id = any(%(ids)b::text[])
+        order by seq
+        """,
+        {"thread": thread_id, "ids": list(ids)},
+    )
+    return [Known(**{key: value for key, value in row.items() if key != "seq"}) for row in rows]
+
+
+async def take(
+    db: Queries,
+    thread_id: str,
+    message: Message,
+    run_id: str | None,
+    waiting: str | None = None,
+    posted_id: str | None = None,
+) -> None:
+    """Record that a client's message is taken. It has no position until it is in the log."""
+    await db.fetch(
+        """
+        insert into runwire.messages
+            (thread_id, id, role, body, digest, posted_id, posted_digest, run_id, waiting)
+        values (%(thread)s, %(id)s, %(role)s, %(body)b, %(digest)s, %(posted)s, %(digest)s,
+            %(run)s, %(waiting)s)
+        """,
+        {
+            "thread": thread_id,
+            "id": message["id"],
+            "role": message["role"],
+            "body": encode(showable(message)),
+            "digest": message_digest(message),
+            "posted": posted_id,
+            "run": run_id,
+            "waiting": waiting,
+        },
+    )
+
+
+async def assign(
+    db: Queries, thread_id: str, message_id: str, run_id: str, waiting: str | None = None
+) -> None:
+    """Record that another run takes a message."""
+    await db.fetch(
+        """
+        update runwire.messages set run_id = %(run)s, waiting = coalesce(%(waiting)s, waiting)
+        where thread_id = %(thread)s and id = %(id)s
+        """,
+        {"thread": thread_id, "id": message_id, "run": run_id, "waiting": waiting},
+    )
+
+
+async def drop_waiting(
+    db: Queries, thread_id: str, ids: Collection[str] = (), run_ids: Collection[str] = ()
+) -> None:
+    """Give up messages that never entered. Their ids stay known, so no client brings them back."""
+    await db.fetch(
+        """
+        update runwire.messages set waiting = null
+        where thread_id = %(thread)s and waiting is not null
+            and (id = any(%(ids)s) or run_id = any(%(runs)s))
+        """,
+        {"thread": thread_id, "ids": list(ids), "runs": list(run_ids)},
+    )
+
+
+async def waiting(db: Queries, thread_id: str) -> list[Json]:
+    """Give the messages that are marked as waiting. Some may have entered the active run."""
+    rows = await db.fetch(
+        """
+        select id, body, waiting from runwire.messages
+        where thread_id = %(thread)s and waiting is not null order by seq
+        """,
+        {"thread": thread_id},
+    )
+    return [
+        {"id": row["id"], "content": decode(row["body"])["content"], "mode": row["waiting"]}
+        for row in rows
+    ]
+
+
+async def rewind_point(db: Queries, thread_id: str, message_id: str) -> Json | None:
+    """Give where the graph stood just before this message entered."""
+    rows = await db.fetch(
+        """
+        select rewind_point from runwire.messages
+        where thread_id = %(thread)s and id = %(id)s and rewind_point is not null
+        """,
+        {"thread": thread_id, "id": message_id},
+    )
+    return decode(rows[0]["rewind_point"]) if rows else None
+
+
+async def seen_by(db: Queries, thread_id: str, cursor: int) -> set[str]:
+    """Give the ids of the stored transcript's messages that were in the log by that cursor."""
+    rows = await db.fetch(
+        """
+        select id from runwire.messages
+        where thread_id = %(thread)s and position is not null and first_cursor <= %(cursor)s
+        """,
+        {"thread": thread_id, "cursor": cursor},
+    )
+    return {row["id"] for row in rows}

@@ -1,0 +1,107 @@
+"""Byte strings that share their parts, so that a value which grows is stored only once.
+
+The format, which stored data relies on:
+
+- A string is `head + expand(keys) + tail`. The head, the keys and the tail stay in its own row.
+- A key is 16 bytes: `L` or `G`, then the first 15 of the SHA-256 of the piece's data.
+- A leaf (`L`) expands to its data. A group (`G`) holds keys, and expands to what they do.
+- Pieces belong to one thread, and never change.
+
+Where a string is cut is no part of the format. Cuts follow the content, so an edit, an insertion
+or a copy inside another value changes only the pieces around it, whatever the bytes stand for.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from runwire.store.database import Queries
+
+KEY_BYTES = 16
+LEAF, GROUP = b"L", b"G"
+
+# A list's length comes first, and would give it a new first leaf with every item.
+_HEAD_BYTES = 8
+_MIN_LEAF_BYTES, _MAX_LEAF_BYTES = 1024, 8192
+_MAX_GROUP_KEYS = 64
+# Each byte stands for one of four symbols, so a run of five turns up once in 1,024 bytes of varied
+# data. `translate` and `find` thus do the work of a rolling hash, at the speed of C.
+_SYMBOLS = bytes(hashlib.sha256(bytes([byte])).digest()[0] % 4 for byte in range(256))
+_CUT = bytes([0, 1, 2, 1, 3])
+
+
+class Packed(NamedTuple):
+    head: bytes
+    keys: bytes
+    tail: bytes
+
+
+def pack(data: bytes, keep: Callable[[bytes, bytes], None]) -> Packed:
+    """Cut a string up, and call `keep` with the key and data of each of its pieces.
+
+    What is left over at the end of each level stays loose, so appending leaves no piece unused.
+    """
+
+    def add(kind: bytes, piece: bytes) -> bytes:
+        key = kind + hashlib.sha256(piece).digest()[: KEY_BYTES - 1]
+        keep(key, piece)
+        return key
+
+    level, start, loose = [], _HEAD_BYTES, b""
+    for end in _cuts(data):
+        level.append(add(LEAF, data[start:end]))
+        start = end
+    while level:
+        groups, members = [], []
+        for key in level:
+            members.append(key)
+            if (key[-1] < 16 and len(members) > 1) or len(members) == _MAX_GROUP_KEYS:
+                groups.append(add(GROUP, b"".join(members)))
+                members = []
+        level, loose = groups, b"".join(members) + loose
+    return Packed(data[:_HEAD_BYTES], loose, data[start:])
+
+
+def _cuts(data: bytes) -> Iterator[int]:
+    symbols, at = data.translate(_SYMBOLS), _HEAD_BYTES
+    while True:
+        found = symbols.find(_CUT, at + _MIN_LEAF_BYTES, at + _MAX_LEAF_BYTES)
+        at = found if found >= 0 else at + _MAX_LEAF_BYTES
+        if at > len(data):
+            return
+        yield at
+
+
+def unpack(packed: Packed, pieces: Mapping[bytes, bytes]) -> bytes:
+    return b"".join([packed.head, *_leaves(packed.keys, pieces), packed.tail])
+
+
+def _leaves(keys: bytes, pieces: Mapping[bytes, bytes]) -> Iterator[bytes]:
+    for key in split(keys):
+        if key.startswith(GROUP):
+            yield from _leaves(pieces[key], pieces)
+        else:
+            yield pieces[key]
+
+
+def split(keys: bytes) -> list[bytes]:
+    return [keys[start : start + KEY_BYTES] for start in range(0, len(keys), KEY_BYTES)]
+
+
+async def read(
+    db: Queries, thread_id: str, keys: bytes, kinds: tuple[bytes, ...] = (LEAF, GROUP)
+) -> dict[bytes, bytes]:
+    """Give the pieces of those kinds that have these keys or lie below them, a level at a time."""
+    found: dict[bytes, bytes] = {}
+    while wanted := {key for key in split(keys) if key.startswith(kinds)} - found.keys():
+        rows = await db.fetch(
+            """
+            select x.key,
+                (select data from runwire.pieces where thread_id = %(thread)s and key = x.key)
+            from unnest(%(keys)b::bytea[]) as x(key)
+            """,
+            {"thread": thread_id, "keys": list(wanted)},
+        )
+        found |= {row["key"]: row["data"] for row in rows}
+        keys = b"".join([row["data"] for row in rows if row["key"].startswith(GROUP)])
+    return found

@@ -1,0 +1,351 @@
+"""Runs, their queue and their leases.
+
+Invariant: a thread has at most one run with a `due_at`, its active run. Any worker may claim that
+run from then on. A claim moves `due_at` a lease ahead, so new work and takeovers share one path.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from runwire.identity import User
+from runwire.store.database import Params, Queries, Row
+from runwire_protocol.values import Json, decode, encode, to_json
+
+Kind: TypeAlias = Literal["turn", "resume", "rewind", "switch", "edit", "close", "notice"]
+
+_BRIEF = "id, kind, status, first_cursor, last_cursor"
+_DETAIL = f"{_BRIEF}, thread_id, seq, attempts, result, created_at, started_at, ended_at"
+
+
+class Lease(NamedTuple):
+    thread_id: str
+    run_id: str
+    token: int
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    id: str
+    kind: Kind
+    status: str
+    first_cursor: int | None
+    last_cursor: int | None
+
+    @property
+    def over(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """A run as the worker that holds it knows it."""
+
+    lease: Lease
+    agent: str
+    kind: Kind
+    input: Json
+    tries: int
+    """Its attempts so far, with this one, less those that were handed over in good order."""
+    started: bool
+    progress: bytes | None
+    age_seconds: float
+    waited_seconds: float = 0
+    """Since the run was accepted."""
+    was_lost: bool = False
+    """Its last holder fell silent, and did not hand it over."""
+    owner: str | None = None
+    """The thread's owner, to whom its memories belong."""
+    user: Json | None = None
+    """The verified user for whom the graph runs: `{"id", "claims"}`."""
+
+
+async def add(
+    db: Queries,
+    thread_id: str,
+    run_id: str,
+    kind: Kind,
+    run_input: Json,
+    fingerprint: Json | None = None,
+    active: bool = False,
+    user: User | None = None,
+) -> None:
+    """Add a run. With no `user`, it runs for the user of the last turn that started."""
+    await db.fetch(
+        """
+        with thread as (
+            update runwire.threads set updated_at = clock_timestamp() where id = %(thread)s
+            returning id, agent, owner
+        )
+        insert into runwire.runs
+            (thread_id, id, agent, owner, caller, kind, input, fingerprint, due_at)
+        select id, %(id)s, agent, owner, %(caller)s, %(kind)s, %(input)b, %(fingerprint)b,
+            case when %(active)s then now() end
+        from thread
+        """,
+        {
+            "thread": thread_id,
+            "id": run_id,
+            "caller": user and encode(to_json(user)),
+            "kind": kind,
+            "input": encode(run_input),
+            "fingerprint": encode(fingerprint),
+            "active": active,
+        },
+    )
+
+
+async def find(db: Queries, thread_id: str, run_id: str) -> Run | None:
+    rows = await db.fetch(
+        f"select {_BRIEF} from runwire.runs where thread_id = %(thread)s and id = %(id)s",
+        {"thread": thread_id, "id": run_id},
+    )
+    return Run(**rows[0]) if rows else None
+
+
+async def active(db: Queries, thread_id: str) -> Run | None:
+    rows = await db.fetch(
+        f"select {_BRIEF} from runwire.runs where thread_id = %(thread)s and due_at is not null",
+        {"thread": thread_id},
+    )
+    return Run(**rows[0]) if rows else None
+
+
+async def queued(db: Queries, thread_id: str) -> list[Run]:
+    """Give the runs that no worker has claimed yet, oldest first."""
+    rows = await db.fetch(
+        f"select {_BRIEF} from runwire.runs where thread_id = %(thread)s and status = 'queued'"
+        " order by seq",
+        {"thread": thread_id},
+    )
+    return [Run(**row) for row in rows]
+
+
+async def backlog(db: Queries, thread_id: str) -> int:
+    """Count a thread's queued runs, and its pending commands that have no run."""
+    rows = await db.fetch(
+        """
+        select (select count(*) from runwire.runs
+                where thread_id = %(thread)s and status = 'queued' and due_at is null)
+            + (select count(*) from runwire.commands
+                where thread_id = %(thread)s and status = 'accepted' and run_id is null) as count
+        """,
+        {"thread": thread_id},
+    )
+    return int(rows[0]["count"])
+
+
+async def unfinished(db: Queries, owner: str) -> int:
+    """Count a user's queued and running runs. Nobody else counts them until this commits."""
+    params = {"owner": owner}
+    await db.fetch("select pg_advisory_xact_lock(hashtext('runwire'), hashtext(%(owner)s))", params)
+    rows = await db.fetch(
+        "select count(*) from runwire.runs"
+        " where owner = %(owner)s and status in ('queued', 'running')",
+        params,
+    )
+    return int(rows[0]["count"])
+
+
+async def detail(db: Queries, thread_id: str, run_id: str) -> Row | None:
+    rows = await db.fetch(
+        f"select {_DETAIL} from runwire.runs where thread_id = %(thread)s and id = %(id)s",
+        {"thread": thread_id, "id": run_id},
+    )
+    return rows[0] if rows else None
+
+
+async def latest(db: Queries, thread_id: str) -> Row | None:
+    """Give the run that started last."""
+    rows = await db.fetch(
+        f"""
+        select {_DETAIL} from runwire.runs where thread_id = %(thread)s and kind <> 'notice'
+        order by first_cursor desc nulls last limit 1
+        """,
+        {"thread": thread_id},
+    )
+    return rows[0] if rows else None
+
+
+async def page(db: Queries, thread_id: str, before: int, limit: int) -> list[Row]:
+    return await db.fetch(
+        f"""
+        select {_DETAIL} from runwire.runs
+        where thread_id = %(thread)s and seq < %(before)s and kind <> 'notice'
+        order by seq desc limit %(limit)s
+        """,
+        {"thread": thread_id, "before": before, "limit": limit},
+    )
+
+
+async def activate(db: Queries, thread_id: str, run_id: str) -> None:
+    await db.fetch(
+        "update runwire.runs set due_at = now() where thread_id = %(thread)s and id = %(id)s",
+        {"thread": thread_id, "id": run_id},
+    )
+
+
+async def cancel_queued(db: Queries, thread_id: str, run_ids: Collection[str]) -> list[str]:
+    """Cancel those of the runs that no worker has claimed, and give their ids."""
+    rows = await db.fetch(
+        """
+        update runwire.runs set status = 'cancelled', due_at = null, ended_at = clock_timestamp()
+        where thread_id = %(thread)s and id = any(%(ids)s) and status = 'queued' returning id
+        """,
+        {"thread": thread_id, "ids": list(run_ids)},
+    )
+    return [row["id"] for row in rows]
+
+
+async def queued_input(db: Queries, thread_id: str, run_id: str) -> Json | None:
+    """Give the input of a run that no worker has claimed. None can until the transaction ends."""
+    rows = await db.fetch(
+        "select input from runwire.runs"
+        " where thread_id = %(thread)s and id = %(id)s and status = 'queued' for no key update",
+        {"thread": thread_id, "id": run_id},
+    )
+    return decode(rows[0]["input"]) if rows else None
+
+
+async def set_input(db: Queries, thread_id: str, run_id: str, run_input: Json) -> None:
+    await db.fetch(
+        "update runwire.runs set input = %(input)b where thread_id = %(thread)s and id = %(id)s",
+        {"thread": thread_id, "id": run_id, "input": encode(run_input)},
+    )
+
+
+async def claim(
+    db: Queries,
+    agents: Sequence[str],
+    held: Sequence[int],
+    limit: int,
+    lease_seconds: float,
+    takes_over: bool,
+) -> list[Claim]:
+    """Take due runs under new tokens. If it `takes_over`, also lapsed ones that are not `held`."""
+    rows = await db.fetch(
+        """
+        with due as (
+            select thread_id, id, token is not null as was_lost from runwire.runs
+            where due_at <= now() and agent = any(%(agents)s)
+                -- No lease could be renewed while the database was down.
+                and (token is null or %(takes_over)s and token <> all(%(held)s::bigint[])
+                    and pg_postmaster_start_time() < now() - make_interval(secs => %(lease)s))
+            order by due_at limit %(limit)s for update skip locked
+        )
+        update runwire.runs r
+        set status = 'running', token = nextval('runwire.tokens'), attempts = attempts + 1,
+            batch = 0, due_at = clock_timestamp() + make_interval(secs => %(lease)s),
+            started_at = coalesce(started_at, now())
+        from due where (r.thread_id, r.id) = (due.thread_id, due.id)
+        returning r.thread_id, r.id, token, agent, kind, input, attempts - handovers as tries,
+            first_cursor is not null as started, was_lost, progress, owner,
+            case when owner is not null then coalesce(caller, (
+                select caller from runwire.runs
+                where thread_id = r.thread_id and caller is not null and started_at is not null
+                order by seq desc limit 1)) end as caller,
+            extract(epoch from now() - started_at)::float8 as age_seconds,
+            extract(epoch from clock_timestamp() - created_at)::float8 as waited_seconds
+        """,
+        {
+            "agents": list(agents),
+            "held": list(held),
+            "limit": limit,
+            "lease": lease_seconds,
+            "takes_over": takes_over,
+        },
+    )
+    return [
+        Claim(
+            Lease(row.pop("thread_id"), row.pop("id"), row.pop("token")),
+            input=decode(row.pop("input")),
+            user=decode(row.pop("caller") or b"null"),
+            **row,
+        )
+        for row in rows
+    ]
+
+
+def renewal(leases: Collection[Lease], lease_seconds: float) -> tuple[str, Params]:
+    """Give the statement that extends leases, and returns the tokens that still hold."""
+    sql = """
+        with held as (
+            select thread_id, id from runwire.runs
+            where thread_id = any(%(threads)s) and token = any(%(tokens)s) and due_at is not null
+            order by thread_id for no key update
+        )
+        update runwire.runs r set due_at = clock_timestamp() + make_interval(secs => %(lease)s)
+        from held where (r.thread_id, r.id) = (held.thread_id, held.id) returning token
+    """
+    threads, _, tokens = zip(*leases, strict=True)
+    return sql, {"threads": list(threads), "tokens": list(tokens), "lease": lease_seconds}
+
+
+async def holds(db: Queries, lease: Lease) -> bool:
+    """Check the fence, and keep it shut until the transaction ends."""
+    return bool(
+        await db.fetch(
+            """
+            select 1 as held from runwire.runs
+            where thread_id = %(thread_id)s and id = %(run_id)s and token = %(token)s for share
+            """,
+            lease._asdict(),
+        )
+    )
+
+
+async def release(db: Queries, lease: Lease) -> None:
+    """Give up a run, so that another worker claims it at once."""
+    await db.fetch(
+        """
+        update runwire.runs set token = null, due_at = now(), handovers = handovers + 1
+        where thread_id = %(thread_id)s and id = %(run_id)s and token = %(token)s
+        """,
+        lease._asdict(),
+    )
+
+
+async def end(
+    db: Queries, thread_id: str, run_id: str, status: str, result: Json, cursors: range
+) -> None:
+    """Mark a run as over. `cursors` are those of its last events."""
+    await db.fetch(
+        """
+        update runwire.runs
+        set status = %(status)s, result = %(result)s, token = null, due_at = null, progress = null,
+            first_cursor = coalesce(first_cursor, %(first)s), last_cursor = %(last)s,
+            ended_at = clock_timestamp()
+        where thread_id = %(thread)s and id = %(id)s
+        """,
+        {
+            "thread": thread_id,
+            "id": run_id,
+            "status": status,
+            "result": encode(result),
+            "first": cursors[0],
+            "last": cursors[-1],
+        },
+    )
+
+
+async def add_join(
+    db: Queries, thread_id: str, join_id: str, fingerprint: Json, run_id: str | None
+) -> None:
+    await db.fetch(
+        "insert into runwire.joins values (%(thread)s, %(id)s, %(fingerprint)b, %(run)s)",
+        {"thread": thread_id, "id": join_id, "fingerprint": encode(fingerprint), "run": run_id},
+    )
+
+
+async def resolve(db: Queries, thread_id: str, posted_id: str) -> Row | None:
+    """Give the `fingerprint` of the POST with that id, and the `run_id` it started or joined."""
+    rows = await db.fetch(
+        """
+        select fingerprint, id as run_id from runwire.runs
+        where thread_id = %(thread)s and id = %(id)s
+        union all
+        select fingerprint, run_id from runwire.joins where thread_id = %(thread)s and id = %(id)s
+        """,
+        {"thread": thread_id, "id": posted_id},
+    )
+    return rows[0] | {"fingerprint": decode(rows[0]["fingerprint"])} if rows else None

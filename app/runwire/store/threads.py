@@ -1,0 +1,148 @@
+"""Threads. Whoever admits, decides or finishes anything first locks the thread's row."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from runwire.store.database import Queries, Row
+
+STATUS = """
+    case when exists (select from runwire.runs where thread_id = t.id and due_at is not null)
+        then 'running'
+    when exists (select from runwire.interrupts where thread_id = t.id and holds)
+        then 'interrupted'
+    else 'idle' end
+"""
+HEAD = """
+    (select coalesce(max(last_cursor), t.view_cursor) from runwire.events where thread_id = t.id)
+"""
+IS_CLEAR = """
+    not exists (select from runwire.commands where thread_id = t.id and status = 'accepted')
+    and not exists (select from runwire.messages where thread_id = t.id and waiting is not null)
+    and not exists (select from runwire.interrupts where thread_id = t.id and holds)
+    and not exists (select from runwire.runs where thread_id = t.id and status = 'queued')
+"""
+"""Nothing waits on the thread, as is usual. Knowing that spares a query for each kind of thing."""
+SUMMARY = f"""
+    t.id, t.agent, t.owner, t.name, t.archived, t.created_at, t.updated_at, {STATUS} as status
+"""
+_COLUMNS = "id, agent, branch, owner, created_at"
+_LOCK = f"select {_COLUMNS} from runwire.threads where id = %(id)s for no key update"
+
+
+@dataclass(frozen=True, slots=True)
+class Thread:
+    id: str
+    agent: str
+    branch: int
+    owner: str | None
+    created_at: datetime
+    is_new: bool = False
+    """This very transaction has created it."""
+
+
+class Activity(NamedTuple):
+    at: datetime
+    deletions: int
+    """How many threads were ever deleted."""
+    ids: list[str]
+
+
+async def lock_or_create(db: Queries, thread_id: str, agent: str, owner: str | None) -> Thread:
+    rows = await db.fetch(
+        f"""
+        with locked as ({_LOCK}), created as (
+            insert into runwire.threads (id, agent, owner)
+            select %(id)s, %(agent)s, %(owner)s where not exists (select from locked)
+            on conflict do nothing returning {_COLUMNS}
+        )
+        select *, false as is_new from locked union all select *, true from created
+        """,
+        {"id": thread_id, "agent": agent, "owner": owner},
+    )
+    # With no row, another transaction created it after this statement began.
+    return Thread(**rows[0]) if rows else await lock_or_create(db, thread_id, agent, owner)
+
+
+async def lock(db: Queries, thread_id: str) -> Thread | None:
+    rows = await db.fetch(_LOCK, {"id": thread_id})
+    return Thread(**rows[0]) if rows else None
+
+
+async def is_clear(db: Queries, thread_id: str) -> bool:
+    sql = f"select {IS_CLEAR} as is_clear from runwire.threads t where id = %(id)s"
+    return bool((await db.fetch(sql, {"id": thread_id}))[0]["is_clear"])
+
+
+async def find(db: Queries, thread_id: str) -> Row | None:
+    """Give a thread's summary, with the newest cursor as `head`."""
+    rows = await db.fetch(
+        f"select {SUMMARY}, t.branch, t.pruned_cursor, {HEAD} as head"
+        " from runwire.threads t where id = %(id)s",
+        {"id": thread_id},
+    )
+    return rows[0] if rows else None
+
+
+async def page(
+    db: Queries,
+    owner: str | None,
+    agent: str | None,
+    archived: bool | None,
+    before: tuple[datetime, str] | None,
+    limit: int,
+) -> list[Row]:
+    """Give threads, the most recently active first. A filter that is `None` lets all pass."""
+    filters = {"owner": owner, "agent": agent, "archived": archived}
+    where = [f"{name} = %({name})s" for name, value in filters.items() if value is not None]
+    if before:
+        where.append("(updated_at, id) < (%(at)s, %(id)s)")
+    at, thread_id = before or (None, None)
+    return await db.fetch(
+        f"""
+        select {SUMMARY} from runwire.threads t where {" and ".join(where) or "true"}
+        order by updated_at desc, id desc limit %(limit)s
+        """,
+        {**filters, "at": at, "id": thread_id, "limit": limit},
+    )
+
+
+async def activity(db: Queries, since: datetime | None, limit: int) -> Activity:
+    """Give the threads that have an active run or have changed since then, up to `limit` ids."""
+    rows = await db.fetch(
+        """
+        select now() as at, count as deletions, array(
+            (select thread_id from runwire.runs where due_at is not null order by due_at)
+            union all
+            -- A change commits some time after it is stamped.
+            (select id from runwire.threads
+                where updated_at > %(since)s::timestamptz - interval '10 s' order by updated_at)
+            limit %(limit)s
+        ) as ids
+        from runwire.deletions
+        """,
+        {"since": since, "limit": limit},
+    )
+    return Activity(**rows[0])
+
+
+async def update(db: Queries, thread_id: str, changes: Row) -> None:
+    """Set `name` and `archived`, where `changes` has them."""
+    await db.fetch(
+        """
+        update runwire.threads
+        set name = case when %(rename)s then %(name)s else name end,
+            archived = coalesce(%(archived)s, archived)
+        where id = %(id)s
+        """,
+        {"name": None, "archived": None, **changes, "rename": "name" in changes, "id": thread_id},
+    )
+
+
+async def delete(db: Queries, thread_id: str) -> None:
+    """Delete all that a thread has. Its runs go first, which fences out their workers."""
+    params = {"id": thread_id}
+    await db.fetch("delete from runwire.threads where id = %(id)s", params)
+    for table in ("runwire.events", "runwire.checkpoints", "runwire.writes", "runwire.pieces"):
+        await db.fetch(f"delete from {table} where thread_id = %(id)s", params)
+    await db.fetch("update runwire.deletions set count = count + 1", {})

@@ -1,0 +1,155 @@
+"""The stored fold. It is saved when a run ends; a reader folds the active run's events onto it."""
+
+from dataclasses import dataclass
+
+from runwire.store import threads
+from runwire.store.database import Queries, Row
+from runwire_protocol.messages import message_digest
+from runwire_protocol.values import Json, Message, decode, encode
+from runwire_protocol.view import View, fold
+
+_STORED_FIELDS = ("state", "interrupts", "waiting", "run_id", "ending", "has_reasoned")
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """One consistent look at a thread."""
+
+    view: View
+    thread: Row
+    progress: bytes | None
+
+
+async def load(db: Queries, thread_id: str, whole: bool = False) -> Stored | None:
+    """Load the view as of the newest event: every message, or only the last turn's."""
+    rows = await db.fetch(
+        f"""
+        select {threads.SUMMARY}, t.branch, t.view, t.view_cursor, t.progress, s.start,
+            {threads.IS_CLEAR} as is_clear,
+            (select id from runwire.runs where thread_id = t.id and due_at is not null)
+                as active_run_id,
+            (select string_agg(body, ',' order by position) from runwire.messages
+                where thread_id = t.id and position >= s.start) as messages,
+            (select string_agg(lines, E'\\n' order by last_cursor) from runwire.events
+                where thread_id = t.id and last_cursor > t.view_cursor) as lines
+        from runwire.threads t,
+            lateral (select case when %(whole)s then 0 else t.tail_start end as start) s
+        where id = %(id)s
+        """,
+        {"id": thread_id, "whole": whole},
+    )
+    if not rows:
+        return None
+    row = rows[0]
+    messages = _decode_list(row.pop("messages"))
+    view = View(
+        cursor=row["view_cursor"],
+        earlier=row["start"],
+        messages=messages,
+        unchanged=row["start"] + len(messages),
+        **decode(row.pop("view") or b"{}"),
+    )
+    fold(map(decode, (row.pop("lines") or b"").splitlines()), view)
+    return Stored(view, row, row.pop("progress"))
+
+
+async def between(db: Queries, thread_id: str, start: int, stop: int) -> list[Message]:
+    """Give the stored transcript's messages at positions `start` up to `stop`."""
+    rows = await db.fetch(
+        """
+        select string_agg(body, ',' order by position) as messages from runwire.messages
+        where thread_id = %(id)s and position >= %(start)s and position < %(stop)s
+        """,
+        {"id": thread_id, "start": start, "stop": stop},
+    )
+    return _decode_list(rows[0]["messages"])
+
+
+async def complete(db: Queries, thread_id: str, view: View) -> None:
+    """Give a view its earlier messages. Only the thread's writer may: the rows stay as they are."""
+    if view.earlier:
+        earlier = await between(db, thread_id, 0, view.earlier)
+        if view.earlier:
+            view.messages, view.earlier = earlier + view.messages, 0
+
+
+def _decode_list(bodies: bytes | None) -> list[Message]:
+    messages: list[Message] = decode(b"[%b]" % (bodies or b""))
+    return messages
+
+
+async def save(
+    db: Queries, thread_id: str, view: View, progress: bytes | None, rewind_points: Json
+) -> None:
+    """Store what changed in the view. Messages that left the transcript stay on record."""
+    changed = view.messages[view.unchanged - view.earlier :]
+    ids = [message["id"] for message in changed]
+    last_turn = next(
+        (i for i in reversed(range(len(view.messages))) if view.messages[i]["role"] == "user"), 0
+    )
+    await db.fetch(
+        """
+        with kept as (
+            insert into runwire.messages as m
+                (thread_id, id, position, role, body, digest, first_cursor, rewind_point)
+            select %(id)s, id, %(unchanged)s + n - 1, role, body, digest, first_cursor, point
+            from unnest(%(ids)b::text[], %(roles)b::text[], %(bodies)b::bytea[],
+                %(digests)b::text[], %(cursors)s::bigint[], %(points)s::bytea[])
+                with ordinality as x(id, role, body, digest, first_cursor, point, n)
+            on conflict (thread_id, id) do update
+            set position = excluded.position, body = excluded.body, digest = excluded.digest,
+                first_cursor = coalesce(m.first_cursor, excluded.first_cursor), waiting = null,
+                rewind_point = coalesce(m.rewind_point, excluded.rewind_point)
+        ), withdrawn as (
+            update runwire.messages set position = null
+            where thread_id = %(id)s and position >= %(unchanged)s
+                and id not in (select unnest(%(ids)b::text[]))
+        ), passing as (
+            insert into runwire.messages (thread_id, id, role, body, digest)
+            select %(id)s, unnest(%(passing)b::text[]), 'assistant', '{}', '' on conflict do nothing
+        ), past as (
+            insert into runwire.past_values
+            select %(id)s, * from json_to_recordset(%(past)s::json)
+                as x(key text, digest text, until_cursor bigint)
+            on conflict (thread_id, key, digest) do update set until_cursor = excluded.until_cursor
+        )
+        update runwire.threads
+        set view = %(view)b, view_cursor = %(cursor)s, tail_start = %(tail)s,
+            progress = %(progress)s, updated_at = clock_timestamp()
+        where id = %(id)s
+        """,
+        {
+            "id": thread_id,
+            "unchanged": view.unchanged,
+            "ids": ids,
+            "passing": list(view.first_seen.keys() - {m["id"] for m in view.messages}),
+            "roles": [message["role"] for message in changed],
+            "bodies": [encode(message) for message in changed],
+            "digests": [message_digest(message) for message in changed],
+            "cursors": [view.first_seen.get(message_id) for message_id in ids],
+            "points": [encode(rewind_points[i]) if i in rewind_points else None for i in ids],
+            "past": encode(
+                [
+                    {"key": key, "digest": digest, "until_cursor": cursor}
+                    for (key, digest), cursor in view.past_values.items()
+                ]
+            ).decode(),
+            "view": encode({name: getattr(view, name) for name in _STORED_FIELDS}),
+            "cursor": view.cursor,
+            "tail": view.earlier + last_turn,
+            "progress": progress,
+        },
+    )
+
+
+async def past_values(db: Queries, thread_id: str, digests: dict[str, str], since: int) -> set[str]:
+    """Give the keys that had the value with that digest at or after cursor `since`."""
+    rows = await db.fetch(
+        """
+        select key from runwire.past_values
+        where thread_id = %(id)s and until_cursor >= %(since)s
+            and (key, digest) in (select * from json_each_text(%(digests)s::json))
+        """,
+        {"id": thread_id, "since": since, "digests": encode(digests).decode()},
+    )
+    return {row["key"] for row in rows}

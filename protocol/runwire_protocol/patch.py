@@ -1,0 +1,92 @@
+"""JSON Patch (RFC 6902) between two states."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import jsonpatch
+from jsonpointer import resolve_pointer
+
+from runwire_protocol.values import MAX_DEPTH, MAX_VALUE_BYTES, Json, encode
+
+# The stock client refuses a path through these names, so their parent is replaced whole.
+_BANNED_KEYS = frozenset({"__proto__", "constructor"})
+# The state itself is a level, and `to_json` lets a value in it have one over the limit.
+_MAX_STATE_DEPTH = MAX_DEPTH + 2
+
+
+class PatchError(ValueError):
+    """A patch that does not apply."""
+
+
+def pointer(path: str, key: str | int) -> str:
+    """Extend a JSON Pointer by one key."""
+    return f"{path}/{str(key).replace('~', '~0').replace('/', '~1')}"
+
+
+def diff(old: Any, new: Any, path: str = "") -> Iterator[Json]:
+    """Yield operations that turn `old` into `new`. A list that grew costs only its new items."""
+    if isinstance(old, dict) and isinstance(new, dict) and _addressable(old, new):
+        for key in old:
+            if key not in new:
+                yield {"op": "remove", "path": pointer(path, key)}
+        for key, value in new.items():
+            if key in old:
+                yield from diff(old[key], value, pointer(path, key))
+            else:
+                yield {"op": "add", "path": pointer(path, key), "value": value}
+    elif isinstance(old, list) and isinstance(new, list) and len(new) >= len(old):
+        for index, value in enumerate(new):
+            if index < len(old):
+                yield from diff(old[index], value, pointer(path, index))
+            else:
+                yield {"op": "add", "path": pointer(path, index), "value": value}
+    elif not same(old, new):
+        yield {"op": "replace", "path": path, "value": new}
+
+
+def _addressable(old: Json, new: Json) -> bool:
+    return not any(key in old or key in new for key in _BANNED_KEYS)
+
+
+def same(a: Any, b: Any) -> bool:
+    """Compare as JSON does, where `true` is not `1`."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(same(value, b[key]) for key, value in a.items())
+    if isinstance(a, list) and isinstance(b, list):
+        return len(a) == len(b) and all(map(same, a, b))
+    return bool(a == b) and isinstance(a, bool) == isinstance(b, bool)
+
+
+def apply(state: Json, patch: list[Json]) -> Json:
+    """Give the patched copy of `state`, or raise `PatchError`."""
+    try:
+        result = _apply_bounded(copy.deepcopy(state), patch)
+    except jsonpatch.JsonPatchTestFailed:
+        raise PatchError("A `test` operation failed: the state has another value.") from None
+    except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, TypeError) as error:
+        raise PatchError(f"The patch does not apply: {str(error)[:200]}") from None
+    if not isinstance(result, dict):
+        raise PatchError("The state must stay an object.")
+    return result
+
+
+def _apply_bounded(document: Any, patch: list[Json]) -> Any:
+    """Forty operations could otherwise double the state, or its depth, forty times."""
+    carried = 0
+    for operation in patch:
+        value = operation.get("value")
+        if operation["op"] in ("copy", "move"):
+            value = resolve_pointer(document, operation["from"])
+            if (carried := carried + len(encode(value))) > MAX_VALUE_BYTES:
+                raise PatchError(f"A patch may copy and move at most {MAX_VALUE_BYTES} bytes.")
+        if operation["path"].count("/") + _depth(value) > _MAX_STATE_DEPTH:
+            raise PatchError(f"The state may nest at most {MAX_DEPTH} levels.")
+        document = jsonpatch.apply_patch(document, [operation], in_place=True)
+    return document
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)

@@ -1,0 +1,136 @@
+"""Strict JSON: any Python value in, and bytes that every client can parse out."""
+
+import dataclasses
+import hashlib
+import json
+import math
+from collections import deque
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any, TypeAlias
+
+import orjson
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+Json: TypeAlias = dict[str, Any]
+Event: TypeAlias = Json
+Message: TypeAlias = Json
+
+MAX_FRAME_BYTES = 9 * 2**20
+"""The stock client gives up on a frame over 10 MiB."""
+MAX_VALUE_BYTES = 8 * 2**20
+MAX_DEPTH = 100
+SAFE_CHARS = 2**20
+"""So many characters fit a frame even if each takes six bytes to escape."""
+
+_LINE_BREAKS = [(c.encode(), b"\\u%04x" % ord(c)) for c in "\x85\u2028\u2029"]
+
+
+def encode(value: object) -> bytes:
+    """Encode strict JSON as one line, also for readers that split on Unicode line breaks."""
+    data = orjson.dumps(value)
+    if not data.isascii():
+        for raw, escaped in _LINE_BREAKS:
+            data = data.replace(raw, escaped)
+    return data
+
+
+def decode(data: bytes | str) -> Any:
+    """Decode what `encode` made."""
+    return orjson.loads(data)
+
+
+def parse(data: bytes | str) -> Any:
+    """Parse a client's JSON, which may hold half an emoji. Raises `ValueError`."""
+    try:
+        return _received(json.loads(data), 0)
+    except RecursionError:
+        raise ValueError(f"JSON may nest at most {MAX_DEPTH} levels") from None
+
+
+def _received(value: Any, depth: int) -> Any:
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    if isinstance(value, dict):
+        return {clean(key): _received(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_received(item, depth + 1) for item in value]
+    return clean(value) if isinstance(value, str) else to_json(value)
+
+
+def clean(text: str) -> str:
+    """Replace lone surrogates, which UTF-8 cannot carry."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def clip(text: str) -> str:
+    """Shorten a string that no frame could carry."""
+    if len(text) <= SAFE_CHARS or len(encode(text)) <= MAX_VALUE_BYTES:
+        return text
+    return f"{text[:SAFE_CHARS]}… [{len(text) - SAFE_CHARS} more characters]"
+
+
+def to_json(value: Any, parents: tuple[int, ...] = ()) -> Any:
+    """Give the nearest strict JSON. NaN, infinity and cycles become `null`. Never raises."""
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, Enum):
+        return to_json(value.value, parents)
+    if isinstance(value, str):
+        return clip(clean(str(value)))
+    if isinstance(value, int):
+        return int(value) if value.bit_length() < 64 else _huge(value)
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if id(value) in parents or len(parents) > MAX_DEPTH:
+        return None
+    parents = (*parents, id(value))
+    if isinstance(value, Mapping):
+        return {_key(key): to_json(item, parents) for key, item in value.items()}
+    if isinstance(value, list | tuple | deque):
+        return [to_json(item, parents) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted((to_json(item, parents) for item in value), key=encode)
+    return to_json(_simplify(value), parents)
+
+
+def _huge(value: int) -> float | None:
+    return float(value) if value.bit_length() < 1024 else None
+
+
+def _key(key: object) -> str:
+    name = to_json(key)
+    return name if isinstance(name, str) else encode(name).decode()
+
+
+def _simplify(value: Any) -> Any:
+    try:
+        if isinstance(value, BaseModel):
+            return value.model_dump(warnings=False)
+        if dataclasses.is_dataclass(value):
+            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        # Dumping an iterator would use it up under the graph that holds it.
+        if not hasattr(value, "__next__"):
+            return to_jsonable_python(value, bytes_mode="base64")
+    except Exception:
+        pass
+    return f"<{type(value).__name__}>"
+
+
+def digest(value: Any) -> str:
+    """Hash JSON so that it compares equal after a trip through JavaScript."""
+    data = orjson.dumps(_as_javascript(value), option=orjson.OPT_SORT_KEYS)
+    return hashlib.blake2b(data, digest_size=16).hexdigest()
+
+
+def _as_javascript(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_javascript(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_javascript(item) for item in value]
+    return value + 0.0 if type(value) in (int, float) else value
