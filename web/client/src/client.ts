@@ -1,0 +1,123 @@
+import type { Message, RunAgentInput } from "@ag-ui/client";
+import { deliver } from "./commands.js";
+import { type Connection, Feeds, type Transport } from "./feeds.js";
+import { AT_ONCE, Http, type HttpOptions, path, type Query } from "./http.js";
+import { type Inbox, openInbox } from "./inbox.js";
+import { SharedSocket } from "./socket.js";
+import { LiveThread, type SendOptions, type Thread, type ThreadOptions } from "./thread.js";
+import type * as Wire from "./types.js";
+import { type Store, Value } from "./value.js";
+
+export interface RunwireOptions extends HttpOptions, Partial<ThreadOptions> {
+  /** What may carry the feeds, the best first. */
+  transports?: readonly Transport[];
+}
+
+const TRANSPORTS: readonly Transport[] = ["socket", "sse", "poll"];
+const DECIDING = ["approve", "deny", "resolve", "stop"];
+
+/** One user's client of one server. It holds a connection only while something is watched. */
+export class Runwire {
+  /** The state of the connection that carries the feeds. */
+  readonly connection: Store<Connection>;
+  readonly #http: Http;
+  readonly #socket: SharedSocket;
+  readonly #feeds: Feeds;
+  readonly #threadOptions: ThreadOptions;
+  readonly #threads = new Map<string, WeakRef<Thread>>();
+  readonly #decisions = new Value(0);
+
+  constructor(options: RunwireOptions) {
+    const { pageSize = 50, throttleMs = 50, transports = TRANSPORTS } = options;
+    this.#threadOptions = { pageSize, throttleMs };
+    this.#http = new Http(options);
+    this.#socket = new SharedSocket(this.#http);
+    this.#feeds = new Feeds(this.#http, this.#socket, transports, pageSize);
+    this.connection = this.#feeds.connection;
+  }
+
+  /** A thread's store, live while it has a subscriber. The thread need not exist yet. */
+  thread(id: string): Thread {
+    const thread =
+      this.#threads.get(id)?.deref() ??
+      new LiveThread(this, this.#feeds, id, this.#threadOptions).thread;
+    this.#threads.set(id, new WeakRef(thread));
+    return thread;
+  }
+
+  /** A store of the approvals that match, live while it has a subscriber. */
+  inbox(query: Wire.ApprovalQuery = {}): Inbox {
+    return openInbox((cursor) => this.approvals({ ...query, cursor }), this.#decisions);
+  }
+
+  /** Resolves with the `applied` acknowledgement, or throws a `RunwireError` if it is rejected. */
+  async command(threadId: string, command: Wire.Command, options: Wire.CommandOptions = {}) {
+    try {
+      return await deliver(this.#http, this.#socket, threadId, command, options);
+    } finally {
+      if (DECIDING.includes(command.type)) this.#decisions.set(this.#decisions.get() + 1);
+    }
+  }
+
+  /** Post a run without reading its events, trying until the server answers. */
+  start(
+    agent: string,
+    input: Pick<RunAgentInput, "threadId" | "runId" | "messages"> & Partial<RunAgentInput>,
+    { ifBusy, signal }: Pick<SendOptions, "ifBusy"> & { signal?: AbortSignal } = {},
+  ): Promise<Wire.Run> {
+    const call = { method: "POST", path: path("agents", agent), headers: AT_ONCE, body: input };
+    return this.#http.request({ ...call, query: { if_busy: ifBusy }, signal }, Infinity);
+  }
+
+  /** Read any JSON route, such as `/stats`. */
+  get<Answer>(route: string, query?: Query): Promise<Answer> {
+    return this.#http.request({ path: route, query });
+  }
+
+  async agents(): Promise<Wire.AgentInfo[]> {
+    return (await this.#page<Wire.AgentInfo>("/agents", "agents")).items;
+  }
+
+  threads(query?: Wire.PageQuery & { agent?: string; archived?: boolean }) {
+    return this.#page<Wire.ThreadInfo>("/threads", "threads", query);
+  }
+
+  updateThread(id: string, changes: { name?: string | null; archived?: boolean }) {
+    const call = { method: "PATCH", path: path("threads", id), body: changes };
+    return this.#http.request<Wire.ThreadInfo>(call);
+  }
+
+  deleteThread(id: string): Promise<void> {
+    return this.#http.request({ method: "DELETE", path: path("threads", id) });
+  }
+
+  /** The newest page first, each page in the transcript's order. */
+  messages(threadId: string, query?: Wire.PageQuery) {
+    return this.#page<Message>(path("threads", threadId, "messages"), "messages", query);
+  }
+
+  runs(threadId: string, query?: Wire.PageQuery) {
+    return this.#page<Wire.Run>(path("threads", threadId, "runs"), "runs", query);
+  }
+
+  run(threadId: string, runId: string): Promise<Wire.Run> {
+    return this.get(path("threads", threadId, "runs", runId));
+  }
+
+  branches(threadId: string, query?: Wire.PageQuery) {
+    return this.#page<Wire.Branch>(path("threads", threadId, "branches"), "branches", query);
+  }
+
+  branch(threadId: string, branchId: number): Promise<Wire.BranchContents> {
+    return this.get(path("threads", threadId, "branches", branchId));
+  }
+
+  approvals(query?: Wire.ApprovalQuery & Wire.PageQuery) {
+    return this.#page<Wire.Approval>("/approvals", "approvals", query);
+  }
+
+  async #page<Item>(route: string, key: string, query?: Query): Promise<Wire.Page<Item>> {
+    const body = await this.get<Wire.Json>(route, query);
+    return { items: body[key] as Item[], nextCursor: body.nextCursor as string | null };
+  }
+}

@@ -1,0 +1,11 @@
+export { RunwireAgent, type RunwireAgentConfig } from "./agent.js";
+export { Runwire, type RunwireOptions } from "./client.js";
+export type { Controls } from "./controls.js";
+export { RunwireError } from "./errors.js";
+export type { Connection, Transport } from "./feeds.js";
+export type { Lane, Progress, Step, ThreadView, Waiting } from "./fold.js";
+export { emptyView, fold } from "./fold.js";
+export type { Inbox, InboxSnapshot } from "./inbox.js";
+export type { SendOptions, Status, Thread, ThreadSnapshot } from "./thread.js";
+export type * from "./types.js";
+export type { Store } from "./value.js";
