@@ -1,0 +1,54 @@
+"""What a token and a run cost in CPU, beside the peers."""
+
+import asyncio
+
+from bench.contenders import Contender, order
+from bench.figures import report_aim
+from bench.stage import Stage
+
+GAP_SECONDS = 0.02
+AIM = "at most half the adapter's"
+
+
+async def staggered(contender: Contender, text: str, runs: int, seconds: float) -> list:
+    """Start runs evenly over that time, as users would who do not act in step."""
+
+    async def later(index: int) -> object:
+        await asyncio.sleep(seconds * index / runs)
+        return await contender.talk(text)
+
+    return await asyncio.gather(*map(later, range(runs)))
+
+
+async def tokens(stage: Stage) -> None:
+    """CPU per token, of every server process and Postgres."""
+
+    async def unpaced(contender: Contender) -> float:
+        return await stage.cpu(contender, contender.talk_often(order(600), 20, 20)) / 12_000 * 1e6
+
+    async def paced(contender: Contender) -> float:
+        work = staggered(contender, order(200, GAP_SECONDS), runs=50, seconds=0.51)
+        return await stage.cpu(contender, work) / 10_000 * 1e6
+
+    loads = {"20 runs of 600, unpaced": unpaced, "50 runs at 50 a second": paced}
+    async with stage.rivals() as field:
+        for load, sample in loads.items():
+            samples = await stage.interleave(field, sample, stage.options.rounds)
+            comparison = stage.compare(f"CPU per token, {load}", "µs", samples)
+            report_aim(AIM, comparison.ratio("adapter") <= 0.5)
+
+
+async def short(stage: Stage) -> None:
+    """CPU per run of one token, on a new thread."""
+    async with stage.rivals() as field:
+        for at_once in (1, 20):
+
+            async def sample(contender: Contender, at_once: int = at_once) -> float:
+                # `langgraph dev` looks for work on a timer, and would take minutes.
+                runs = 10 if at_once == 1 and contender.name == "langgraph dev" else 100
+                work = contender.talk_often(order(), runs, at_once)
+                return await stage.cpu(contender, work) / runs * 1000
+
+            samples = await stage.interleave(field, sample, stage.options.rounds)
+            comparison = stage.compare(f"CPU per one-token run, {at_once} at a time", "ms", samples)
+            report_aim(AIM, comparison.ratio("adapter") <= 0.5)

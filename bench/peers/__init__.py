@@ -1,0 +1,1 @@
+"""What Runwire is compared with, and the graph that they all run."""

@@ -1,0 +1,76 @@
+"""What every row of the bench is given, and how it sets contenders side by side."""
+
+import argparse
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import psutil
+import psycopg
+
+from bench import contenders
+from bench.contenders import Contender, cpu_seconds, order
+from bench.figures import Comparison
+from tests.chaos.site import Postgres
+
+T = TypeVar("T")
+
+
+def query(conninfo: str, sql: str, *params: object) -> Any:
+    """Give the first value of the first row."""
+    with psycopg.connect(conninfo) as connection:
+        return connection.execute(sql, params or None).fetchall()[0][0]
+
+
+@dataclass
+class Stage:
+    postgres: Postgres
+    folder: Path
+    options: argparse.Namespace
+    comparisons: list[Comparison] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        with psycopg.connect(self.postgres.conninfo) as connection:
+            self.postmaster = psutil.Process(connection.info.backend_pid).parent()
+
+    def make(self, kind: type[Contender], *arguments: str) -> Contender:
+        return kind(self.postgres.conninfo, self.folder, *arguments)
+
+    @asynccontextmanager
+    async def rivals(self, platforms: bool = True) -> AsyncIterator[Sequence[Contender]]:
+        """Start Runwire, the adapter, the limit and any further peers, and warm them up."""
+        field = [self.make(k) for k in (contenders.Runwire, contenders.Adapter, contenders.Limit)]
+        if platforms and (peers := self.options.peers):
+            field.append(self.make(contenders.Aegra, str(peers / "aegra")))
+            field.append(self.make(contenders.Dev, str(peers / "dev")))
+        with contenders.running(field):
+            for contender in field:
+                await contender.talk(order())
+                await contender.talk_often(order(5), runs=60, at_once=20)
+            yield field
+
+    async def interleave(
+        self, field: Sequence[Contender], sample: Callable[[Contender], Awaitable[T]], rounds: int
+    ) -> dict[str, list[T]]:
+        """Sample each contender once in each round. They take turns to go first."""
+        samples: dict[str, list[T]] = {contender.name: [] for contender in field}
+        for turn in range(rounds):
+            for contender in [*field[turn % len(field) :], *field[: turn % len(field)]]:
+                with contenders.alone(contender, field):
+                    samples[contender.name].append(await sample(contender))
+        return samples
+
+    async def cpu(self, contender: Contender, work: Awaitable[object]) -> float:
+        """Give the CPU seconds that `work` takes of the contender's processes and of Postgres."""
+        before = cpu_seconds(contender.process) + cpu_seconds(self.postmaster)
+        await work
+        await asyncio.sleep(0.05)  # A server may tidy up after its reply.
+        return cpu_seconds(contender.process) + cpu_seconds(self.postmaster) - before
+
+    def compare(self, label: str, unit: str, samples: dict[str, list[float]]) -> Comparison:
+        self.comparisons.append(comparison := Comparison(label, unit, samples))
+        comparison.report()
+        return comparison
