@@ -1,0 +1,58 @@
+"""Apps that have Runwire mounted in them. They import LangGraph only in their own process."""
+
+import sys
+from functools import partial
+
+from tests.support.script import PREFIX
+from tests.support.server import ROOT, Server
+
+
+class Host(Server):
+    """Uvicorn serves the app that `make_app` gives, in place of `runwire serve`."""
+
+    def __init__(self, make_app, database, folder, prefix="", **settings):
+        super().__init__((), database, folder, **settings)
+        self.http.base_url = self.url = self.url + prefix
+        self.prepare = partial(_serve, make_app, self.port)
+
+
+def _serve(make_app, port):
+    import uvicorn
+
+    uvicorn.run(make_app(), port=port, timeout_graceful_shutdown=1)
+    sys.exit()
+
+
+def mounted():
+    from fastapi import FastAPI
+
+    from runwire import Runwire
+    from tests.support.graphs.agents import chat
+
+    runwire = Runwire({"chat": chat})
+    app = FastAPI(lifespan=runwire.lifespan)
+    app.mount("/ai/v1", runwire)
+    return app
+
+
+def example():
+    """The CopilotKit example's own backend, with a model that also follows the tests' scripts."""
+    sys.path.insert(0, str(ROOT / "web" / "copilotkit-example"))
+    import script
+
+    from tests.support.graphs.model import ScriptedModel
+
+    own_model = script.model
+    own_model.token_seconds = 0
+
+    class EitherModel(ScriptedModel):
+        async def _astream(self, messages, stop=None, run_manager=None, **kwargs):
+            said = next(message.text for message in reversed(messages) if message.type == "human")
+            model = super() if said.startswith(PREFIX) else own_model
+            async for chunk in model._astream(messages):
+                yield chunk
+
+    script.model = EitherModel()
+    from server import app
+
+    return app

@@ -1,0 +1,275 @@
+"""The promises, as questions about one thread's evidence. Each yields what it finds wrong."""
+
+import json
+from collections import Counter, defaultdict
+from itertools import pairwise, zip_longest
+from typing import NamedTuple
+
+from runwire.client import Frame
+from runwire.engine.effects import NOT_REPEATED
+from runwire.engine.transcript import RESULT_LOST
+from runwire_protocol.events import QUEUED
+from runwire_protocol.view import fold
+from tests.chaos.site import AGENT
+from tests.support.checks import shown
+from tests.support.events import ids, marks, outcome, select
+from tests.support.script import PREFIX
+
+TERMINAL = ("RUN_FINISHED", "RUN_ERROR")
+OUTCOMES = {"succeeded": "success", "interrupted": "interrupt", "cancelled": "cancelled"}
+# The users' commands are all well formed, so only losing a race is a reason to reject one.
+FAIR_REJECTIONS = {"stopped", "run_over", "already_decided"}
+
+
+class Finding(NamedTuple):
+    thread_id: str
+    promise: str
+    detail: str
+
+
+def check(evidence, judge):
+    """Give every finding about one thread."""
+    promises = {
+        "no lost run": _runs,
+        "no gap or double in the log": _log,
+        "no gap or double in a stream": _streams,
+        "what was shown is stored": _stored,
+        "the log folds to the view": _views,
+        "the stock client accepts the log": lambda evidence: _stock_client(evidence, judge),
+        "each answer shows once": _answers,
+        "no recorded side effect is repeated": _effects,
+        "a decision counts once": _decisions,
+        "no accepted command is lost": _commands,
+    }
+    return [
+        Finding(evidence.diary.thread_id, promise, detail)
+        for promise, question in promises.items()
+        for detail in _ask(question, evidence)
+    ]
+
+
+def _ask(question, evidence):
+    try:
+        yield from question(evidence)
+    except (LookupError, ValueError, TypeError, AssertionError) as error:
+        yield f"The evidence makes no sense: {error!r}"
+
+
+def _runs(evidence):
+    if evidence.diary.failure:
+        yield f"The user gave up: {evidence.diary.failure}"
+    for run_id in evidence.diary.runs.keys() - evidence.runs.keys():
+        yield f"Run {run_id} is gone."
+    stopped = any(sent.kind == "stop" for sent in evidence.diary.commands)
+    for run_id, run in evidence.runs.items():
+        if run["status"] not in OUTCOMES or (run["status"] == "cancelled" and not stopped):
+            yield f"Run {run_id} is {run['status']}: {run['result']}"
+        elif run["first_cursor"] or run["status"] != "cancelled":
+            events = evidence.events[run["first_cursor"] - 1 : run["last_cursor"]]
+            edges = [event for event in events if event["type"] in ("RUN_STARTED", *TERMINAL)]
+            if edges != [events[0], events[-1]] or {e.get("runId") for e in edges} != {run_id}:
+                yield f"Run {run_id} does not start once and end once: {edges}"
+            elif outcome(events) != OUTCOMES[run["status"]]:
+                yield f"Run {run_id} is {run['status']}, but its log ends in {outcome(events)}."
+
+
+def _log(evidence):
+    yield from _in_order("The log", evidence.log, 1, evidence.view["cursor"])
+
+
+def _in_order(name, frames, first, last):
+    for got, due in zip_longest((frame.cursor for frame in frames), range(first, last + 1)):
+        if got != due:
+            yield f"{name} has cursor {got} where {due} is due."
+            return
+
+
+def _says_queued(frames):
+    start = [(f.cursor, f.event.type, getattr(f.event, "name", None)) for f in frames[:2]]
+    return start == [(None, "RUN_STARTED", None), (None, "CUSTOM", QUEUED)]
+
+
+def _readers(evidence):
+    """Each client's logged frames, with the first and the last cursor that it should have."""
+    diary, head = evidence.diary, evidence.log[-1].cursor
+    for run_id, frames in diary.runs.items():
+        run = evidence.runs[run_id]
+        # A queued run's RUN_STARTED stands in for the logged one.
+        logged, skipped = (frames[2:], 1) if _says_queued(frames) else (frames, 0)
+        first = run["first_cursor"] and run["first_cursor"] + skipped
+        yield f"The stream of run {run_id}", logged, first, run["last_cursor"]
+    if diary.feed is not None:
+        yield "The feed", diary.feed, 1, head
+    if diary.reload:
+        end = next(i for i, frame in enumerate(diary.reload) if frame.cursor is not None)
+        yield "The reloaded feed", diary.reload[end + 1 :], diary.reload[end].cursor + 1, head
+
+
+def _streams(evidence):
+    for reader in _readers(evidence):
+        yield from _in_order(*reader)
+
+
+def _stored(evidence):
+    thread_id = evidence.diary.thread_id
+    logged = {f.cursor: Frame(thread_id=thread_id, event=f.event).event for f in evidence.log}
+    for name, frames, _, _ in _readers(evidence):
+        if odd := next((f for f in frames if logged.get(f.cursor) != f.event), None):
+            yield f"{name} showed {odd.event!r} at {odd.cursor}, unlike the log."
+
+
+def _views(evidence):
+    sources = {"The log": evidence.events}
+    if reload := evidence.diary.reload:
+        sources["The reloaded feed"] = [
+            frame.event.model_dump(mode="json", by_alias=True, exclude_unset=True)
+            for frame in reload
+        ]
+    for name, events in sources.items():
+        if (folded := shown(vars(fold(events)))) != shown(evidence.view):
+            yield f"{name} folds to {folded}, but the view is {shown(evidence.view)}."
+
+
+def _stock_client(evidence, judge):
+    tab = judge.tab(None, AGENT, evidence.diary.thread_id)
+    try:
+        if shown(tab.replay(evidence.log).report()) != shown(evidence.view):
+            yield "It ends with something other than the view."
+    finally:
+        tab.close()
+
+
+def _answers(evidence):
+    """Each message is followed by the replies that it scripts, as far as the turn was let go."""
+    messages, entered = evidence.view["messages"], fold(evidence.events).first_seen
+    if len(set(ids(messages))) < len(messages):
+        yield "Two messages have one id."
+    starts = [i for i, message in enumerate(messages) if message["role"] == "user"]
+    posted = len(evidence.diary.runs) + len(_applied(evidence, "steer", "follow_up"))
+    if len(starts) != posted:
+        yield f"{posted} messages were sent, and {len(starts)} show."
+    for start, end in pairwise([*starts, len(messages)]):
+        asked, replies = messages[start], messages[start + 1 : end]
+        last = _end_of_turn(evidence, entered[asked["id"]])
+        steered = end < len(messages) and entered[messages[end]["id"]] < last.cursor
+        yield from _replies(asked, replies, not steered and outcome([last.event]) == "success")
+
+
+def _end_of_turn(evidence, cursor):
+    ends = [f for f in evidence.log if f.cursor > cursor and f.event["type"] in TERMINAL]
+    # An edit's run ends in success, with the turn still to resume, if a decision overtakes it.
+    edits = {run["last_cursor"] for run in evidence.runs.values() if run["kind"] == "edit"}
+    turns = [f for f in ends if outcome([f.event]) != "interrupt" and f.cursor not in edits]
+    assert turns, f"The turn that begins at {cursor} never ends."
+    return turns[0]
+
+
+def _replies(asked, replies, whole):
+    scripted = json.loads(asked["content"].removeprefix(PREFIX))
+    due = ["".join(part for part in reply if isinstance(part, str)) for reply in scripted]
+    said = [message for message in replies if message["role"] == "assistant"]
+    got = [message.get("content") or "" for message in said]
+    if not whole:
+        due = due[: len(got)]
+        if due and marks(said[-1]).get("stopped"):
+            due[-1] = due[-1][: len(got[-1])]
+    if got != due:
+        yield f"Message {asked['id']} is answered with {got} and not {due}."
+    calls = [call["id"] for message in said for call in message.get("toolCalls", [])]
+    results = [message["toolCallId"] for message in replies if message["role"] == "tool"]
+    if sorted(calls) != sorted(results):
+        yield f"The calls {calls} have the results {results}."
+
+
+def _results(evidence, tool, argument):
+    """The results that the transcript shows for a tool, by one of the call's arguments."""
+    messages = evidence.view["messages"]
+    results = {m["toolCallId"]: m for m in messages if m["role"] == "tool"}
+    return {
+        json.loads(call["function"]["arguments"])[argument]: results[call["id"]]["content"]
+        for message in messages
+        for call in message.get("toolCalls", [])
+        if call["function"]["name"] == tool
+        and marks(results[call["id"]]).get("status") == "succeeded"
+    }
+
+
+def _effects(evidence):
+    """An attempt that was already under way when a worker froze may still act. No later one may."""
+    receipts, late, keys = {}, set(), defaultdict(set)
+    for record in evidence.records:
+        match record["kind"], record["value"]:
+            case "attempt", {"order": order, "attempt": attempt} if order in receipts:
+                late.add(attempt)
+            case "effect", {"order": order, "attempt": attempt, "key": key}:
+                keys[order].add(key)
+                if attempt in late:
+                    yield f"Order {order} was charged again after its result was recorded."
+            case "receipt", {"order": order, "receipt": receipt} if receipt != NOT_REPEATED:
+                if receipts.setdefault(order, receipt) != receipt:
+                    yield f"Order {order} has two recorded results."
+    for order in (order for order in keys if len(keys[order]) > 1):
+        yield f"Order {order} was charged under several idempotency keys."
+    stopped = any(run["status"] == "cancelled" for run in evidence.runs.values())
+    for order, result in _results(evidence, "charge", "order").items():
+        # A stop can land between a tool's end and the saving of its step.
+        overtaken = stopped and result == RESULT_LOST and order in receipts
+        if result != receipts.get(order, NOT_REPEATED) and not overtaken:
+            yield f"Order {order} shows {result!r}, which is not its recorded result."
+
+
+def _applied(evidence, *kinds):
+    return [
+        sent
+        for sent in evidence.diary.commands
+        if sent.kind in kinds and evidence.commands.get(sent.id, {}).get("status") == "applied"
+    ]
+
+
+def _decisions(evidence):
+    yes, no = (
+        {sent.about["id"]: sent.about for sent in _applied(evidence, kind)}
+        for kind in ("approve", "deny")
+    )
+    for interrupt_id in yes.keys() & no.keys():
+        yield f"Interrupt {interrupt_id} was both approved and denied."
+    approved = Counter(about.get("to") or about["idempotencyKey"] for about in yes.values())
+    denied = Counter(about.get("to") for about in no.values())
+    paid = {arguments["to"] for _, arguments in evidence.recorded("tool")}
+    for to in paid - approved.keys():
+        yield f"{to} was paid with no approval."
+    for to, result in _results(evidence, "pay", "to").items():
+        due = (1, 0, True) if result == f"paid {to}" else (0, 1, False)
+        if (approved[to], denied[to], to in paid) != due:
+            yield f"{result!r} follows {approved[to]} approvals and {denied[to]} denials."
+    careful = Counter(e["key"] for e in evidence.recorded("effect") if e["policy"] == "ask")
+    for key, times in careful.items():
+        if times > 1 + approved[key]:
+            yield f"Effect {key} was made {times} times, and a repeat approved {approved[key]}."
+
+
+def _commands(evidence):
+    for sent in evidence.diary.commands:
+        if (row := evidence.commands.get(sent.id)) is None:
+            yield f"{sent} is gone."
+        elif row["status"] == "accepted" or sent.status not in ("accepted", row["status"]):
+            yield f"{sent} is stored as {row['status']}."
+        elif row["status"] == "rejected" and row["code"] not in FAIR_REJECTIONS:
+            yield f"{sent} was rejected with {row['code']}."
+        else:
+            yield from _took_effect(evidence, sent, row)
+
+
+def _took_effect(evidence, sent, row):
+    applied = row["status"] == "applied"
+    traces = {
+        "steer": ids(evidence.view["messages"]),
+        "follow_up": ids(evidence.view["messages"]),
+        "edit_state": evidence.view["state"].get("notes", []),
+    }
+    if sent.kind in traces and (times := traces[sent.kind].count(sent.id)) != applied:
+        yield f"{sent} is {row['status']}, and shows {times} times."
+    if sent.kind == "stop" and applied and row["run_id"]:
+        ends = select(evidence.events, "RUN_FINISHED", runId=row["run_id"])
+        if ends and outcome(ends) != "cancelled":
+            yield f"{sent} is applied, but run {row['run_id']} was not cancelled."

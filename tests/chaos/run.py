@@ -1,0 +1,92 @@
+"""One chaos run: users talk while faults fall, and then the evidence is gathered."""
+
+import asyncio
+import itertools
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from runwire.client import Client
+from tests.chaos import faults
+from tests.chaos.evidence import Evidence, gather
+from tests.chaos.site import Site
+from tests.chaos.users import PATIENCE_SECONDS, Conversation
+
+SETTINGS = {
+    "lease_seconds": 2,
+    # Some steps end within this and some do not, so a SIGTERM hands over in both ways.
+    "drain_seconds": 0.4,
+    "heartbeat_seconds": 1,
+    # Faults come so thick that a run may lose many workers through no fault of its own.
+    "max_attempts": 100,
+}
+# More than the seconds for which a node holds a posted command before it answers.
+SILENCE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Options:
+    seed: int
+    runs: int = 1000
+    faults: int = 100
+    users: int = 10
+    seconds: float = 900
+
+
+@dataclass(frozen=True)
+class Result:
+    threads: list[Evidence]
+    faults: Counter
+
+    @property
+    def runs(self):
+        return [run for thread in self.threads for run in thread.runs.values()]
+
+
+def run_chaos(folder, options, say=print):
+    with Site(folder, **SETTINGS) as site:
+        chaos = _Chaos(site, options, say)
+        inflicted = asyncio.run(chaos.run())
+        diaries = [conversation.diary for conversation in chaos.conversations]
+        return Result(gather(site.nodes[0], diaries), inflicted)
+
+
+class _Chaos:
+    def __init__(self, site, options, say):
+        self.conversations = []
+        self._site, self._options, self._say = site, options, say
+        self._numbers = itertools.count()
+        self._began = time.monotonic()
+        self._over = False
+
+    async def run(self):
+        plan = faults.plan(self._options.seed, len(self._site.nodes), SETTINGS["lease_seconds"])
+        async with asyncio.TaskGroup() as users:
+            for number in range(self._options.users):
+                users.create_task(self._use(websocket=number % 3 > 0), name=f"user-{number}")
+            inflicted = await faults.inflict(self._site, plan, self._enough, self._report)
+            self._over = True
+        return inflicted
+
+    async def _use(self, websocket):
+        async with Client(
+            self._site.balancer.url,
+            retry_seconds=PATIENCE_SECONDS,
+            silence_seconds=SILENCE_SECONDS,
+            websocket=websocket,
+        ) as client:
+            while not self._over:
+                conversation = Conversation(client, self._options.seed, f"t{next(self._numbers)}")
+                self.conversations.append(conversation)
+                await conversation.hold()
+
+    def _runs(self):
+        return sum(conversation.runs for conversation in self.conversations)
+
+    def _enough(self, fault_count):
+        if time.monotonic() - self._began > self._options.seconds:
+            return True
+        return fault_count >= self._options.faults and self._runs() >= self._options.runs
+
+    def _report(self, text):
+        self._say(f"{time.monotonic() - self._began:6.1f} s {self._runs():5} runs  {text}")

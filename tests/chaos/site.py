@@ -1,0 +1,109 @@
+"""Nodes, the Postgres that they share and the balancer that clients reach them through."""
+
+import os
+import random
+import signal
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import psycopg
+
+from runwire.store.private_home import Home
+from runwire.store.private_postgres import private_postgres
+from tests.support.proxy import CuttingProxy
+from tests.support.server import Server
+from tests.support.waiting import wait_until
+
+AGENT = "chaos"
+TARGETS = [f"{AGENT}={Path(__file__).with_name('graph.py')}:graph"]
+SHUTDOWN_SIGNALS = {"fast": signal.SIGINT, "immediate": signal.SIGQUIT}
+
+
+class Postgres:
+    """A Postgres of our own, which comes back under the same `conninfo`."""
+
+    def __init__(self, folder):
+        self._folder = Path(folder)
+        self._membership = ExitStack()
+        self.lock = threading.Lock()
+        """Held while it is being restarted."""
+
+    def __enter__(self):
+        self._start()
+        return self
+
+    def __exit__(self, *_):
+        self._membership.close()
+
+    def restart(self, mode, down_seconds=0):
+        """`immediate` makes no checkpoint, so Postgres recovers as it does from a crash."""
+        home = Home(self._folder / "postgres")
+        with self.lock:
+            os.kill(int(home.pid_file.read_text().partition("\n")[0]), SHUTDOWN_SIGNALS[mode])
+            wait_until(lambda: not home.is_running(), "Postgres to stop")
+            time.sleep(down_seconds)
+            self._start()
+
+    def cut_connections(self):
+        with self.lock, psycopg.connect(self.conninfo, autocommit=True) as connection:
+            connection.execute(
+                "select pg_terminate_backend(pid) from pg_stat_activity"
+                " where application_name = 'runwire'"
+            )
+
+    def _start(self):
+        with self._membership:
+            self._membership = ExitStack()
+            self.conninfo = self._membership.enter_context(private_postgres(self._folder))
+
+
+class Balancer(CuttingProxy):
+    """Sends each connection to any node, alive or not. It is the clients' job to try again."""
+
+    request_queue_size = 128
+
+    def __init__(self, ports):
+        super().__init__(ports)
+
+    @property
+    def _port(self):
+        return random.choice(self._ports)
+
+    @_port.setter
+    def _port(self, ports):
+        self._ports = ports
+
+
+class Site:
+    def __init__(self, folder, nodes=3, server=Server, **settings):
+        self.folder = Path(folder)
+        self._count, self._server, self._settings = nodes, server, settings
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            self.postgres = stack.enter_context(Postgres(self.folder))
+            self.nodes = [
+                self._server(TARGETS, self.postgres.conninfo, self.folder, **self._settings)
+                for _ in range(self._count)
+            ]
+            for node in self.nodes:
+                stack.callback(node.close)
+                node.launch()
+            for node in self.nodes:
+                node.wait_ready()
+            self.balancer = stack.enter_context(Balancer([node.port for node in self.nodes]))
+            self._closing = stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._closing.close()
+
+    def revive(self, node):
+        """Start a node again. One that finds Postgres away exits, and gets another start."""
+        try:
+            node.start()
+        except RuntimeError:
+            with self.postgres.lock:
+                node.start()

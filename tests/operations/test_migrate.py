@@ -1,0 +1,53 @@
+"""`runwire migrate`, and nodes that leave migrating to it."""
+
+import psycopg
+import pytest
+
+from tests.support.commands import Command
+from tests.support.graphs import targets
+
+SERVE = ("serve", *targets("chat"), "--port", 0)
+
+
+def execute(database, sql):
+    with psycopg.connect(database) as connection:
+        cursor = connection.execute(sql)
+        return cursor.description and cursor.fetchall()
+
+
+def test_a_node_that_may_not_migrate_waits_for_the_command(database, tmp_path, serve, new_chat):
+    code, output = Command(tmp_path, *SERVE, database_url=database, migrate="false").result()
+    assert (code, output.count("\n")) == (1, 1) and "runwire migrate" in output
+    assert execute(database, "select relname from pg_stat_user_tables") == []
+
+    for twin in [Command(tmp_path, "migrate", database_url=database) for _ in range(2)]:
+        assert twin.result() == (0, "The tables are up to date.\n")
+
+    # During an upgrade, old nodes may still restart on the new tables.
+    execute(database, "update runwire.alembic_version set version_num = 'newer'")
+    chat = new_chat(server=serve(targets("chat"), migrate=False))
+    assert chat.say("Hello")[-1].event["type"] == "RUN_FINISHED"
+
+
+@pytest.mark.parametrize(
+    "set_back",
+    [
+        "update runwire.alembic_version set version_num = '0001'",
+        "delete from store_migrations where v > 1",
+    ],
+)
+def test_tables_that_are_behind_are_refused(database, tmp_path, set_back):
+    Command(tmp_path, "migrate", database_url=database).result()
+    execute(database, set_back)
+
+    code, output = Command(tmp_path, *SERVE, database_url=database, migrate="false").result()
+
+    assert code == 1 and "runwire migrate" in output
+
+
+@pytest.mark.parametrize("url", ["", "postgres:/user:hunter2@"])
+def test_migrate_names_the_setting_and_never_its_value(tmp_path, url):
+    code, output = Command(tmp_path, "migrate", database_url=url).result()
+
+    assert (code, output.count("\n")) == (1, 1)
+    assert "RUNWIRE_DATABASE_URL" in output and "hunter2" not in output

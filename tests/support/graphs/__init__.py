@@ -1,0 +1,57 @@
+"""The graphs that test servers run. Importing this package does not import LangGraph."""
+
+from pathlib import Path
+
+NAMES = (
+    "chat",
+    "blocking",
+    "nested",
+    "before",
+    "batched",
+    "per_call",
+    "nested_batched",
+    "fanout",
+    "whole",
+    "twice",
+    "relay",
+    "quote",
+    "late_quote",
+    "guarded",
+    "importer",
+    "two_approvers",
+    "expiring",
+)
+
+
+FEATURES = (
+    *(
+        "rich",
+        "gated",
+        "gated_approval",
+        "terse",
+        "guarded",
+        "private",
+        "holding",
+        "copilot",
+        "legacy",
+    ),
+    *("rebuilding", "routing", "paused_inside", "emitting", "predicting", "paged", "fanning"),
+    *("handing", "functional", "summarising", "chat"),
+    *("own_loop", "blocking", "consulting", "checked", "fanning_inside", "claiming", "plain"),
+    *("reformatting", "retrying"),
+    *("reordering", "charging"),
+    *("looping_inside", "unseen"),
+    "compacting",
+    "falling_back",
+    "fanning_privately",
+    "windowed",
+    "adding",
+)
+
+
+def targets(*names, file="agents.py"):
+    """Arguments for `runwire serve`."""
+    return [f"{name}={Path(__file__).with_name(file)}:{name}" for name in names]
+
+
+TARGETS = targets(*NAMES)
