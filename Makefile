@@ -15,10 +15,11 @@ PEERS := build/peers
 unexport PYTHONDONTWRITEBYTECODE
 
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder
 HAS_POSTGRES := import sys; from runwire.store.private_binaries import has_binaries; sys.exit(not has_binaries())
 sources = $(shell find $(1) -type f -not -path '*/node_modules/*' -not -path '*/dist/*' -not -path '*/.runwire/*' -not -name '*.py*')
 
-.PHONY: run copilotkit-example test test-model lint lint-python lint-web chaos bench bench-all setup web lock
+.PHONY: run copilotkit-example test test-all test-model lint lint-python lint-web chaos bench bench-all setup web lock
 
 run: setup
 	@$(MAKE) --no-print-directory --silent $(CONSOLE) || echo "Going on without the console."
@@ -29,7 +30,10 @@ copilotkit-example: setup $(EXAMPLE)
 		--no-access-log $(ARGS)
 
 test: setup web
-	$(BIN)/pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) -m 'not thorough' $(ARGS)
+
+test-all: setup web
+	$(PYTEST) $(ARGS)
 
 test-model: setup tests/judge/node_modules/.installed $(GGUF)
 	GGUF=$(GGUF) $(BIN)/pytest tests/model/real_model.py $(ARGS)

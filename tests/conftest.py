@@ -1,5 +1,7 @@
 """Fixtures for tests that use a real Postgres, real servers and the stock client."""
 
+import gc
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -15,11 +17,14 @@ from tests.support.proxy import CuttingProxy  # noqa: E402
 from tests.support.server import Server  # noqa: E402
 
 SERVERS = pytest.StashKey[list[Server]]()
-SLOWEST_FILES = {"test_install.py", "test_decisions.py", "test_webhooks.py", "test_chaos.py"}
+SLOWEST_FILES = {"test_install.py", "test_webhooks.py", "test_chaos.py"}
 
 
 def pytest_configure(config):
     config.stash[SERVERS] = []
+    # A shell's background job ignores Ctrl-C, and the tests' processes would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.set_threshold(100_000)  # Searching the many imported objects for garbage takes long.
 
 
 def pytest_collection_modifyitems(items):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx
 
+from tests.support.forks import Forked
 from tests.support.sse import Stream
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
@@ -51,11 +52,14 @@ def environment(**variables):
 class Launched:
     def __init__(self, command, folder, **variables):
         self._log = Path(folder) / f"{uuid.uuid4().hex}.log"
+        self.process = self._start(command, folder, environment(**variables))
+
+    def _start(self, command, folder, variables):
         with self._log.open("wb") as log:
-            self.process = subprocess.Popen(
+            return subprocess.Popen(
                 command,
                 cwd=folder,
-                env=environment(**variables),
+                env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -89,6 +93,13 @@ class Launched:
         assert self.process.poll() is None, self.output
         found = re.search(r"(?:Runwire is ready at|Uvicorn running on) (\S+)\s", self.output)
         return found and found[1]
+
+
+class Served(Launched):
+    """`runwire serve` with these arguments, forked to spare it the imports."""
+
+    def _start(self, arguments, folder, variables):
+        return Forked(["serve", "--port", 0, *arguments], folder, variables, self._log, os.setsid)
 
 
 def get(url):

@@ -8,9 +8,9 @@ from tests.support.checks import check_thread
 from tests.support.control import Control
 from tests.support.events import texts
 from tests.support.script import call, script
+from tests.support.thorough import thorough
 from tests.support.waiting import wait_until
 
-RACES = 200
 MAIL = script(call("send_mail", to="ann", body="hi"))
 
 
@@ -41,8 +41,11 @@ def check_race(chat, kinds, acks):
     assert [run["status"] for run in chat.runs()] == ["interrupted", "succeeded"]
 
 
+@pytest.mark.parametrize("races", [20, thorough(200)])
 @pytest.mark.parametrize("rival", ["approve", "deny"])
-def test_races_through_two_nodes_give_one_decision_and_at_most_one_call(new_chat, cluster, rival):
+def test_races_through_two_nodes_give_one_decision_and_at_most_one_call(
+    new_chat, cluster, rival, races
+):
     def run_races(chats):
         with Control(cluster.api.url) as one, Control(cluster.worker.url) as other:
             for number, chat in enumerate(chats):
@@ -50,7 +53,7 @@ def test_races_through_two_nodes_give_one_decision_and_at_most_one_call(new_chat
                 kinds = ["approve", rival] if number % 4 < 2 else [rival, "approve"]
                 check_race(chat, kinds, race(chat, sockets, kinds))
 
-    chats = [new_chat("batched") for _ in range(RACES)]
+    chats = [new_chat("batched") for _ in range(races)]
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(run_races, [chats[start::4] for start in range(4)]))
 

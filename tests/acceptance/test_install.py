@@ -86,6 +86,7 @@ def test_the_wheel_serves_a_graph_file_and_the_console_and_keeps_its_threads(sou
         assert {"text/css", "text/javascript"} <= types
 
 
+@pytest.mark.thorough
 @pytest.mark.timeout(600)
 def test_from_git_with_no_npm_it_serves_and_says_how_to_get_the_console(source, project):
     programs = source.parent / "programs"

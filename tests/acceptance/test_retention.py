@@ -11,6 +11,7 @@ from tests.support.events import ids, outcome, texts
 from tests.support.graphs import targets
 from tests.support.postgres import tables_mentioning
 from tests.support.script import call, echo, gate, script
+from tests.support.thorough import thorough
 from tests.support.waiting import wait_until
 
 
@@ -22,9 +23,10 @@ def model_saw(chat):
     return [message["content"] for message in chat.probe.inputs[-1]]
 
 
-def test_200_turns_beside_retention_leave_one_checkpoint_and_a_delete_no_row(serve, new_chat):
+@pytest.mark.parametrize("turns", [30, thorough(200)])
+def test_turns_beside_retention_leave_one_checkpoint_and_a_delete_no_row(serve, new_chat, turns):
     server = serve(targets("chat"), retention_days=0.3 / 86_400)
-    chat, said = new_chat(server=server), [prose(turn, 100) for turn in range(200)]
+    chat, said = new_chat(server=server), [prose(turn, 100) for turn in range(turns)]
 
     for text in said:
         chat.say(text)

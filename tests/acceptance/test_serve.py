@@ -13,8 +13,18 @@ import httpx
 import pytest
 
 from runwire.store.private_home import Home
-from tests.acceptance.launch import GRAPH_FILE, SERVE, Launched, environment, get, post_turn, say
+from tests.acceptance.launch import (
+    GRAPH_FILE,
+    SERVE,
+    Launched,
+    Served,
+    environment,
+    get,
+    post_turn,
+    say,
+)
 from tests.support.commands import Command
+from tests.support.thorough import thorough
 from tests.support.waiting import wait_until
 
 FACTORIES = """
@@ -172,7 +182,7 @@ def test_langgraph_json_gives_the_graphs_their_env_and_the_settings(folder, data
     graphs = {"greeter": {"path": "./agent.py:graph", "description": "Greets."}}
     (folder / "langgraph.json").write_text(json.dumps({"graphs": graphs, "env": ".env"}))
     (folder / ".env").write_text(f'GREETING=hello\nRUNWIRE_DATABASE_URL="{database}"\n')
-    with Launched(SERVE, folder) as server:
+    with Served([], folder) as server:
         [agent] = get(f"{server.url}/agents")["agents"]
         assert (agent["name"], agent["description"]) == ("greeter", "Greets.")
         assert say(server.url, "greeter", "t") == "hello 1"
@@ -182,7 +192,7 @@ def test_langgraph_json_gives_the_graphs_their_env_and_the_settings(folder, data
 def test_builders_and_factories_keep_state_between_turns(folder, database):
     names = ["builder", "plain", "with_config", "managed", "wrapped"]
     targets = [f"{name}=factories:{name}" for name in names]
-    with Launched([*SERVE, *targets], folder, RUNWIRE_DATABASE_URL=database) as server:
+    with Served(targets, folder, RUNWIRE_DATABASE_URL=database) as server:
         for name in names:
             assert [say(server.url, name, name) for _ in range(2)] == ["turn 1", "turn 2"]
 
@@ -191,11 +201,7 @@ def test_nodes_that_start_at_once_on_an_empty_database_all_serve(folder, databas
     with ExitStack() as stack:
         api, worker, both = (
             stack.enter_context(
-                Launched(
-                    [*SERVE, "agent.py:graph", "--role", role],
-                    folder,
-                    RUNWIRE_DATABASE_URL=database,
-                )
+                Served(["agent.py:graph", "--role", role], folder, RUNWIRE_DATABASE_URL=database)
             )
             for role in ("api", "worker", "all")
         )
@@ -207,8 +213,7 @@ def test_nodes_that_start_at_once_on_an_empty_database_all_serve(folder, databas
 
 @pytest.mark.parametrize(("workers", "number"), [("1", signal.SIGINT), ("2", signal.SIGTERM)])
 def test_a_signal_lets_a_run_finish_and_then_stops_everything(folder, workers, number):
-    command = [*SERVE, "waiting.py:graph", "--workers", workers]
-    with Launched(command, folder) as server:
+    with Served(["waiting.py:graph", "--workers", workers], folder) as server:
         url = server.url
         assert len(serving_pids(folder)) == int(workers)
         with post_turn(url, "waiting", "t"):
@@ -222,14 +227,14 @@ def test_a_signal_lets_a_run_finish_and_then_stops_everything(folder, workers, n
         assert server.output.count("Runwire is ready") == 1
         assert "ERROR" not in server.output
         assert "Traceback" not in server.output
-    with Launched([*SERVE, "waiting.py:graph", "--role", "api"], folder) as reader:
+    with Served(["waiting.py:graph", "--role", "api"], folder) as reader:
         [run] = get(f"{reader.url}/threads/t/runs")["runs"]
         assert (run["status"], run["attempts"]) == ("succeeded", 1)
 
 
 def test_a_dead_worker_is_replaced_and_a_dead_parent_leaves_nothing(folder):
     (folder / "go").touch()
-    with Launched([*SERVE, "waiting.py:graph", "--workers", "2"], folder) as server:
+    with Served(["waiting.py:graph", "--workers", "2"], folder) as server:
         url = server.url
         os.kill(min(serving_pids(folder)), signal.SIGKILL)
         wait_until(lambda: len(serving_pids(folder)) == 3, "a new process", seconds=90)
@@ -240,7 +245,8 @@ def test_a_dead_worker_is_replaced_and_a_dead_parent_leaves_nothing(folder):
 
 
 @pytest.mark.parametrize(
-    ("app", "prefix"), [("alone", ""), ("with_lifespan", "/ai"), ("without_lifespan", "/ai")]
+    ("app", "prefix"),
+    [thorough("alone", ""), ("with_lifespan", "/ai"), ("without_lifespan", "/ai")],
 )
 def test_runwire_is_an_asgi_app_that_cleans_up_after_itself(folder, app, prefix):
     command = [sys.executable, "-m", "uvicorn", f"hosts:{app}", "--port", "0"]

@@ -25,6 +25,7 @@ from tests.support.checks import check_agreement, check_problem, check_thread, s
 from tests.support.events import ids, texts, tool_calls
 from tests.support.judge import user
 from tests.support.script import call, fail, gate, script
+from tests.support.thorough import thorough
 from tests.support.waiting import wait_until
 
 EXAMPLES = int(os.environ.get("STATE_MACHINE_EXAMPLES", "4"))
@@ -259,7 +260,7 @@ class Conversation(RuleBasedStateMachine):
         assert tool_calls(given) == tool_calls(transcript)
 
 
-@pytest.mark.parametrize("agent", ["chat", "nested", "batched", "per_call"])
+@pytest.mark.parametrize("agent", [thorough("chat"), "nested", "batched", thorough("per_call")])
 def test_any_order_of_sends_and_commands_leaves_the_thread_sound(cluster, judge, agent):
     @seed(f"{SEED} {agent}")
     def machine():

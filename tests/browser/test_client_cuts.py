@@ -6,10 +6,11 @@ from tests.browser import client_page
 from tests.browser.network import FAULTS
 from tests.support.checks import shown
 from tests.support.script import call, script
+from tests.support.thorough import thorough
 
 visit = client_page.visit
 
-THREADS, TURNS = 20, 5
+TURNS = 5
 ANSWER = "Every word of this answer arrives once, in order: naïve, 你好, 🙂."
 ASK = script(["Let me look.", call("store", values={"notes": ["seen"]})], ANSWER)
 
@@ -34,9 +35,12 @@ THROUGH_STORES = """
 """
 
 
-@pytest.mark.parametrize("talk", [THROUGH_AGENTS, THROUGH_STORES], ids=["agents", "stores"])
-def test_a_hundred_turns_arrive_whole_from_one_run_each(visit, new_chat, talk):
-    chats = [new_chat() for _ in range(THREADS)]
+@pytest.mark.parametrize(
+    ("through", "threads"), [("agents", 20), ("stores", 6), thorough("stores", 20)]
+)
+def test_every_turn_arrives_whole_from_one_run(visit, new_chat, through, threads):
+    talk = {"agents": THROUGH_AGENTS, "stores": THROUGH_STORES}[through]
+    chats = [new_chat() for _ in range(threads)]
     tab = visit()
     tab.network.cut_at_random(seed=6)
     held = tab.run(

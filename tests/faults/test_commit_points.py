@@ -9,6 +9,7 @@ from tests.support.checks import check_thread
 from tests.support.events import outcome, select, streamed_text, texts
 from tests.support.judge import user
 from tests.support.script import call, echo, gate, script
+from tests.support.thorough import thorough
 from tests.support.waiting import wait_until
 
 CHARGE = script(["Charging.", call("charge_async_ask")], "Charged.")
@@ -98,7 +99,7 @@ def test_a_command_that_is_sent_again_after_its_node_died_counts_once(start, cha
 
 
 @each_moment
-@pytest.mark.parametrize("agent", ["chat", "nested"])
+@pytest.mark.parametrize("agent", [thorough("chat"), "nested"])
 def test_a_steer_enters_once_if_the_worker_dies_applying_it(start, chat_with, agent, moment):
     doomed, chat = start(crash=(moment, "ack")), chat_with(agent)
     tab = chat.tab().start(IN_A_TOOL)
@@ -136,7 +137,7 @@ def test_an_edit_applies_once_if_the_worker_dies_applying_it(start, chat, moment
 
 
 @pytest.mark.parametrize(
-    ("agent", "point"), [("chat", "input"), ("sharing", "input"), ("sharing", "sub_input")]
+    ("agent", "point"), [("chat", "input"), thorough("sharing", "input"), ("sharing", "sub_input")]
 )
 def test_commands_follow_an_input_that_a_dead_worker_stored(start, chat_with, agent, point):
     first, chat = start(), chat_with(agent)
@@ -178,7 +179,9 @@ def test_a_stop_holds_if_the_worker_dies_ending_the_run(start, chat, moment):
     assert texts(chat.probe.inputs[-1])[1:] == ["So far", "one more"]
 
 
-@pytest.mark.parametrize("agent", ["chat", "nested", "before", "nested_batched"])
+@pytest.mark.parametrize(
+    "agent", ["chat", thorough("nested"), thorough("before"), thorough("nested_batched")]
+)
 def test_a_turn_gets_through_workers_that_each_die_after_one_checkpoint(start, chat_with, agent):
     chat = chat_with(agent)
 

@@ -16,6 +16,7 @@ from tests.support.checks import check_problem, check_thread
 from tests.support.events import outcome, streamed_text, texts
 from tests.support.postgres import create_database
 from tests.support.script import call, gate, pause, script
+from tests.support.thorough import thorough
 from tests.support.waiting import wait_until
 
 HELD = script(["Before,", gate("down"), " during", gate("up"), " and after."])
@@ -40,7 +41,7 @@ def database(restarting):
 
 
 @pytest.mark.parametrize(
-    ("how", "seconds"), [("stop", 0), ("crash", 0), ("stop", 2 * LEASE_SECONDS)]
+    ("how", "seconds"), [thorough("stop", 0), ("crash", 0), ("stop", 2 * LEASE_SECONDS)]
 )
 def test_a_restart_only_pauses_a_run(start, restarting, chat, how, seconds):
     start(), start()

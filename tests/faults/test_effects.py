@@ -6,6 +6,7 @@ from tests.faults.services import end_leases
 from tests.support.checks import check_thread
 from tests.support.events import outcome, texts
 from tests.support.script import call, script
+from tests.support.thorough import thorough
 
 KINDS = ["async", "def"]
 CHARGES = [f"charge_{kind}_{mode}" for kind in KINDS for mode in ("retry", "ask")]
@@ -67,7 +68,9 @@ def test_a_recorded_result_is_returned_after_a_crash(start, chat_with):
 
 
 @pytest.mark.parametrize("agent", ["one_node", "task_per_call"])
-@pytest.mark.parametrize("tool", ["charge_async_retry", "charge_def_retry", "charge_async"])
+@pytest.mark.parametrize(
+    "tool", [thorough("charge_async_retry"), "charge_def_retry", "charge_async"]
+)
 def test_an_unsure_effect_is_retried_under_the_same_key(start, chat_with, agent, tool):
     first, chat = start(), chat_with(agent)
     tab = chat.tab().start(script(call(tool, gate="tool")))
@@ -83,7 +86,9 @@ def test_an_unsure_effect_is_retried_under_the_same_key(start, chat_with, agent,
 
 
 @pytest.mark.parametrize("approved", [True, False])
-@pytest.mark.parametrize(("kind", "agent"), [("async", "one_node"), ("def", "task_per_call")])
+@pytest.mark.parametrize(
+    ("kind", "agent"), [("async", "one_node"), thorough("def", "task_per_call")]
+)
 def test_a_person_decides_about_an_unsure_effect(start, chat_with, kind, agent, approved):
     first, chat = start(), chat_with(agent)
     tab = chat.tab().start(script(call(f"charge_{kind}_ask", gate="tool")))
@@ -103,7 +108,7 @@ def test_a_person_decides_about_an_unsure_effect(start, chat_with, kind, agent, 
     check_thread(chat, tab)
 
 
-@pytest.mark.parametrize("agent", ["one_node", "task_per_call"])
+@pytest.mark.parametrize("agent", [thorough("one_node"), "task_per_call"])
 def test_one_yes_does_not_cover_a_second_crash(start, chat_with, agent):
     first, chat = start(), chat_with(agent)
     tab = chat.tab().start(script(call("charge_async_ask", gate="tool")))

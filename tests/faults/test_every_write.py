@@ -10,6 +10,7 @@ from tests.support.checks import check_agreement, check_thread
 from tests.support.events import texts
 from tests.support.judge import user
 from tests.support.script import call, echo, script
+from tests.support.thorough import thorough
 from tests.support.waiting import wait_until
 
 LOOKUP = script(["Looking.", call("lookup", key="a")], "Found it.")
@@ -60,7 +61,7 @@ def approve(chat):
     send(chat, "approve", interruptId=asked["id"])
 
 
-@pytest.mark.parametrize("agent", ["remembering", "calling"])
+@pytest.mark.parametrize("agent", [thorough("remembering"), "calling"])
 def test_a_waiting_steer_reaches_the_model_where_it_is_shown(start, cut_off, agent):
     chats = cut_off(agent, saying("first"), saying(LOOKUP))
     steers = {chat: chat.offer("steer", message=user("steered")) for chat in chats}
@@ -116,7 +117,7 @@ def test_an_approval_in_a_subgraph_with_a_memory_counts_once(start, cut_off):
 
 
 @pytest.mark.parametrize(
-    ("agent", "amount", "asked"), [("quote", 500, ["Charge 500?"]), ("late_quote", 0, [])]
+    ("agent", "amount", "asked"), [("quote", 500, ["Charge 500?"]), thorough("late_quote", 0, [])]
 )
 def test_a_question_that_an_edit_outdates_is_withdrawn(start, cut_off, agent, amount, asked):
     def ask(chat):

@@ -6,11 +6,12 @@ from tests.faults.nodes import LEASE_SECONDS
 from tests.support.checks import check_thread
 from tests.support.events import marks, texts
 from tests.support.script import call, echo, gate, script
+from tests.support.thorough import thorough
 
 HELD = script(["So far", gate("mid"), " only."])
 
 
-@pytest.mark.parametrize("tool", ["await_for", "block_for"])
+@pytest.mark.parametrize("tool", [thorough("await_for"), "block_for"])
 def test_a_tool_that_runs_for_three_leases_runs_once(start, chat_with, tool):
     start(), start()
     chat = chat_with("one_node")

@@ -7,6 +7,7 @@ from tests.support.checks import check_thread
 from tests.support.events import outcome, select, texts, tool_calls
 from tests.support.judge import user
 from tests.support.script import call, echo, gate, script
+from tests.support.thorough import thorough
 from tests.support.waiting import wait_until
 
 HALF_ANSWERED = script(["Looking.", call("lookup", key="a")], ["It is", gate("mid"), " here."])
@@ -20,7 +21,7 @@ def stored(database):
     return [query(database, f"select t::text from {table} t order by 1") for table in tables]
 
 
-@pytest.mark.parametrize("agent", ["chat", "blocking", "nested", "batched"])
+@pytest.mark.parametrize("agent", ["chat", thorough("blocking"), "nested", thorough("batched")])
 def test_a_killed_workers_half_answer_is_withdrawn_and_the_answer_shows_once(
     start, chat_with, agent
 ):
@@ -75,7 +76,7 @@ def test_only_the_unfinished_branch_of_a_fan_out_runs_again(start, chat_with):
     check_thread(chat, tab)
 
 
-@pytest.mark.parametrize("agent", ["chat", "nested"])
+@pytest.mark.parametrize("agent", [thorough("chat"), "nested"])
 def test_a_worker_that_wakes_up_stops_its_model_call(start, chat_with, agent):
     first, chat = start(), chat_with(agent)
     tab = chat.tab().start(HALF_ANSWERED).until_text("It is")
@@ -95,7 +96,7 @@ def test_a_worker_that_wakes_up_stops_its_model_call(start, chat_with, agent):
     check_thread(chat, tab)
 
 
-@pytest.mark.parametrize("agent", ["chat", "blocking"])
+@pytest.mark.parametrize("agent", [thorough("chat"), "blocking"])
 def test_a_worker_that_wakes_up_with_more_to_say_writes_nothing(start, chat_with, agent):
     first, chat = start(), chat_with(agent)
     tab = chat.tab().start(script(["Let me", gate("mid"), " look.", call("lookup", key="a")]))
@@ -132,7 +133,7 @@ def test_a_stop_sent_while_the_worker_is_dead_ends_the_run(start, chat):
     assert texts(chat.probe.inputs[-1])[:-1] == shown
 
 
-@pytest.mark.parametrize("agent", ["chat", "nested"])
+@pytest.mark.parametrize("agent", [thorough("chat"), "nested"])
 def test_a_waiting_steer_edit_and_follow_up_outlive_the_worker(start, chat_with, agent):
     first, chat = start(), chat_with(agent)
     chat.submit(IN_A_TOOL)
@@ -175,7 +176,7 @@ def test_a_takeover_does_not_run_past_a_pause_that_was_not_yet_stored(start, cha
 
 
 @pytest.mark.parametrize("point", ["claim", "start"])
-@pytest.mark.parametrize("agent", ["before", "batched", "nested_batched"])
+@pytest.mark.parametrize("agent", [thorough("before"), thorough("batched"), "nested_batched"])
 def test_an_approval_outlives_a_kill_before_its_tool_starts(start, chat_with, agent, point):
     asker, chat = start(), chat_with(agent)
     tab = chat.tab().send(MAIL)

@@ -19,6 +19,7 @@ from tests.support.events import ids, texts
 from tests.support.postgres import create_database, tables_mentioning
 from tests.support.script import call, script
 from tests.support.server import Server
+from tests.support.thorough import thorough
 
 GRAPHS = ("plain", "delta", "appending", "validated")
 
@@ -136,7 +137,7 @@ def test_no_secret_of_the_config_is_stored(chat):
         assert tables_mentioning(database, spelling) == []
 
 
-@pytest.mark.parametrize("agent", ["plain", "restless"])
+@pytest.mark.parametrize("agent", ["plain", thorough("restless")])
 def test_five_times_the_turns_take_about_five_times_the_room(new_chat, server, agent):
     chat, sizes = new_chat(agent, server), []
     for turn in range(40):
