@@ -126,6 +126,7 @@ def test_waiting_messages_past_the_frame_limit_are_marked_and_stay_small(chat):
     assert chat.log()
 
 
+@pytest.mark.thorough
 def test_an_interrupt_past_the_frame_limit_is_marked_and_never_shows_part_of_a_call(new_chat):
     chat = new_chat("batched")
     mails = [{"to": "ann", "body": "x" * (MAX_FRAME_BYTES * 2 // 5)}, {"to": "bob", "body": "hi"}]
@@ -139,6 +140,7 @@ def test_an_interrupt_past_the_frame_limit_is_marked_and_never_shows_part_of_a_c
     assert [record["args"] for record in chat.approvals()] == mails[::-1]
 
 
+@pytest.mark.thorough
 def test_a_decision_past_the_frame_limit_is_logged_without_its_payload(chat):
     frames = chat.say(script(call("pay", to="ann", amount=1)))
     (interrupt,) = frames[-1].event["outcome"]["interrupts"]

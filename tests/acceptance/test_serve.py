@@ -232,6 +232,7 @@ def test_a_signal_lets_a_run_finish_and_then_stops_everything(folder, workers, n
         assert (run["status"], run["attempts"]) == ("succeeded", 1)
 
 
+@pytest.mark.thorough
 def test_a_dead_worker_is_replaced_and_a_dead_parent_leaves_nothing(folder):
     (folder / "go").touch()
     with Served(["waiting.py:graph", "--workers", "2"], folder) as server:
@@ -246,7 +247,7 @@ def test_a_dead_worker_is_replaced_and_a_dead_parent_leaves_nothing(folder):
 
 @pytest.mark.parametrize(
     ("app", "prefix"),
-    [thorough("alone", ""), ("with_lifespan", "/ai"), ("without_lifespan", "/ai")],
+    [thorough("alone", ""), thorough("with_lifespan", "/ai"), ("without_lifespan", "/ai")],
 )
 def test_runwire_is_an_asgi_app_that_cleans_up_after_itself(folder, app, prefix):
     command = [sys.executable, "-m", "uvicorn", f"hosts:{app}", "--port", "0"]

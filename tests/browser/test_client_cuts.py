@@ -10,7 +10,7 @@ from tests.support.thorough import thorough
 
 visit = client_page.visit
 
-TURNS = 5
+THREADS, TURNS = 20, 5
 ANSWER = "Every word of this answer arrives once, in order: naïve, 你好, 🙂."
 ASK = script(["Let me look.", call("store", values={"notes": ["seen"]})], ANSWER)
 
@@ -36,11 +36,10 @@ THROUGH_STORES = """
 
 
 @pytest.mark.parametrize(
-    ("through", "threads"), [("agents", 20), ("stores", 6), thorough("stores", 20)]
+    "talk", [THROUGH_AGENTS, thorough(THROUGH_STORES)], ids=["agents", "stores"]
 )
-def test_every_turn_arrives_whole_from_one_run(visit, new_chat, through, threads):
-    talk = {"agents": THROUGH_AGENTS, "stores": THROUGH_STORES}[through]
-    chats = [new_chat() for _ in range(threads)]
+def test_a_hundred_turns_arrive_whole_from_one_run_each(visit, new_chat, talk):
+    chats = [new_chat() for _ in range(THREADS)]
     tab = visit()
     tab.network.cut_at_random(seed=6)
     held = tab.run(

@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import pytest
+
 from tests.browser.client_page import PACKAGE
 from tests.support.script import echo
 
@@ -40,6 +42,7 @@ def run(folder, *command):
     return done.stdout
 
 
+@pytest.mark.thorough
 def test_the_packed_package_works_beside_copilotkits_sdk(chat, tmp_path):
     # With its scripts, packing would build dist/ again while other tests read it.
     run(PACKAGE, "npm", "pack", "--ignore-scripts", "--pack-destination", tmp_path)

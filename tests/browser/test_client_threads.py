@@ -10,6 +10,7 @@ from tests.browser.client_page import NETWORKS, prune
 from tests.support.checks import shown
 from tests.support.events import ids, texts
 from tests.support.script import call, echo, fail, gate, script
+from tests.support.thorough import thorough
 
 visit = client_page.visit
 
@@ -30,7 +31,7 @@ def check_settled(tab, chat):
     assert shown(tab.snapshot(chat)) == shown(view)
 
 
-@pytest.mark.parametrize("network", ["no sockets", "no streams", "neither"])
+@pytest.mark.parametrize("network", ["no sockets", "no streams", thorough("neither")])
 def test_twenty_live_threads_and_the_inbox_use_two_connections(visit, new_chat, network):
     chats = [new_chat() for _ in range(20)]
     paying = chats[0]

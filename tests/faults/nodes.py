@@ -27,7 +27,7 @@ class Node(Server):
     """
 
     def __init__(self, database, folder, role, crash=None, prepare=None, **settings):
-        defaults = {"lease_seconds": LEASE_SECONDS, "poll_seconds": 0.1, "heartbeat_seconds": 0.5}
+        defaults = {"lease_seconds": LEASE_SECONDS, "poll_seconds": 0.25, "heartbeat_seconds": 0.5}
         super().__init__(TARGETS, database, folder, role, **defaults | settings)
         self.prepare = partial(crash_points.install, *crash) if crash else prepare
 

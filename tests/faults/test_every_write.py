@@ -76,6 +76,7 @@ def test_a_waiting_steer_reaches_the_model_where_it_is_shown(start, cut_off, age
         assert texts(chat.probe.inputs[-1]) == [*shown, "one more"]
 
 
+@pytest.mark.thorough
 def test_a_subgraph_with_a_memory_takes_its_input_and_a_waiting_edit(start, cut_off):
     chats = cut_off("remembering", saying("first"), saying(LOOKUP))
     edits = {chat: chat.offer("edit_state", patch=put("plan", "new")) for chat in chats}
@@ -91,6 +92,7 @@ def test_a_subgraph_with_a_memory_takes_its_input_and_a_waiting_edit(start, cut_
         assert view["state"]["plan"] == chat.probe.values("state")[-1]["plan"] == "new"
 
 
+@pytest.mark.thorough
 def test_a_run_stops_at_a_breakpoint_in_a_subgraph(start, cut_off):
     chats = cut_off("before_inside", saying("first"), saying(MAIL))
 
@@ -101,6 +103,7 @@ def test_a_run_stops_at_a_breakpoint_in_a_subgraph(start, cut_off):
         check_thread(chat)
 
 
+@pytest.mark.thorough
 def test_an_approval_in_a_subgraph_with_a_memory_counts_once(start, cut_off):
     def ask(chat):
         chat.say("first")

@@ -32,7 +32,7 @@ def server(postgres, tmp_path_factory):
     print(server.new_log())
 
 
-@pytest.fixture(params=GRAPHS)
+@pytest.fixture(params=[*GRAPHS[:2], *map(thorough, GRAPHS[2:])])
 def chat(request, new_chat, server):
     """A thread whose history is long enough to be cut into pieces."""
     chat = new_chat(request.param, server)

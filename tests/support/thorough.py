@@ -1,6 +1,6 @@
 """Cases that `make test-all` runs and `make test` leaves out, to stay quick.
 
-They are further variants and larger counts of tests that `make test` has too.
+They are further variants, larger counts, and the slowest installs and faults.
 """
 
 import pytest

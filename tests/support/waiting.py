@@ -8,9 +8,10 @@ PATIENCE_SECONDS = 30
 
 def wait_until(condition, what, seconds=PATIENCE_SECONDS):
     """Return the first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - began) > seconds:
             raise TimeoutError(f"Gave up waiting for {what}.")
-        time.sleep(0.01)
+        # Asking often takes the core from the process that is waited for.
+        time.sleep(min(0.02 + waited / 3, 0.2))
     return value
