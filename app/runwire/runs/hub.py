@@ -6,7 +6,7 @@ nothing. However many watch a thread, the node reads its new events once.
 
 import asyncio
 import contextlib
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -22,8 +22,6 @@ from runwire_protocol.frames import Frame
 
 TAIL_CHUNKS = 256
 TAIL_BYTES = 256 * 1024
-WOKEN_AT_ONCE = 4
-"""A thread's readers take turns, so that a crowd of them holds up neither its run nor any other."""
 
 
 def cursor_pruned() -> Refusal:
@@ -55,8 +53,6 @@ class _Tail:
     size: int = 0
     gone: bool = False
     watches: set["Watch"] = field(default_factory=set)
-    line: OrderedDict["Watch", None] = field(default_factory=OrderedDict)
-    """Those who have yet to be woken. While it holds any, `_wake_next` is scheduled."""
     last_read: Frames = field(default_factory=Frames)
 
     def add(self, chunk: Chunk) -> bool:
@@ -69,7 +65,8 @@ class _Tail:
                 len(self.chunks) > TAIL_CHUNKS or self.size > TAIL_BYTES
             ):
                 self.size -= len(self.chunks.popleft().lines)
-            self._stir()
+            for watch in self.watches:
+                watch.stirred.set()
         return chunk.last <= self.head
 
     def skip_to(self, head: int) -> None:
@@ -94,31 +91,14 @@ class _Tail:
     def touch(self) -> None:
         for watch in self.watches:
             watch.changed.set()
-        self._stir()
-
-    def _stir(self) -> None:
-        is_waking = bool(self.line)
-        for watch in self.watches:
-            if watch.goes_first:
-                watch.stirred.set()
-            elif not watch.stirred.is_set():
-                self.line[watch] = None
-        if not is_waking:
-            self._wake_next()
-
-    def _wake_next(self) -> None:
-        for _ in range(min(WOKEN_AT_ONCE, len(self.line))):
-            self.line.popitem(last=False)[0].stirred.set()
-        if self.line:
-            asyncio.get_running_loop().call_soon(self._wake_next)
+            watch.stirred.set()
 
 
 class Watch:
     """One reader's place to wait for a thread."""
 
-    def __init__(self, db: Database, thread_id: str, tail: _Tail, goes_first: bool) -> None:
+    def __init__(self, db: Database, thread_id: str, tail: _Tail) -> None:
         self._db, self._thread_id, self._tail = db, thread_id, tail
-        self.goes_first = goes_first
         self.stirred = asyncio.Event()
         self.changed = asyncio.Event()
 
@@ -172,10 +152,8 @@ class Hub:
         wakeups.on("approvals", self._approvals_changed)
 
     @contextlib.contextmanager
-    def watch(
-        self, thread_id: str, created_at: datetime, head: int, goes_first: bool = False
-    ) -> Iterator[Watch]:
-        """Watch a thread whose log was seen to reach `head`. One that goes first waits no turn."""
+    def watch(self, thread_id: str, created_at: datetime, head: int) -> Iterator[Watch]:
+        """Watch a thread whose log was seen to reach `head`."""
         tail = self._tails.get(thread_id)
         if tail is None or tail.created_at != created_at:
             if tail is not None:
@@ -184,7 +162,7 @@ class Hub:
             tail = self._tails[thread_id] = _Tail(created_at, head)
             # An event may have come since the caller looked.
             self._refresh_soon(thread_id)
-        watch = Watch(self._db, thread_id, tail, goes_first)
+        watch = Watch(self._db, thread_id, tail)
         tail.watches.add(watch)
         try:
             yield watch

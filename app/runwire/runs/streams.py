@@ -136,8 +136,7 @@ class RunStream:
 
     async def frames(self) -> Stream:
         ticket, opened = self._ticket, False
-        hub, asks = self._node.hub, not ticket.is_repeat
-        with hub.watch(ticket.thread_id, ticket.created_at, ticket.head, goes_first=asks) as watch:
+        with self._node.hub.watch(ticket.thread_id, ticket.created_at, ticket.head) as watch:
             if ticket.starts_next and await self._started_next(watch):
                 stream = self._logged(watch, ticket.head + 1, ticket.in_step)
             else:
