@@ -130,8 +130,11 @@ async def _memory_during(process: psutil.Process, work: asyncio.Future) -> list[
     return [samples[(len(samples) - 1) * quarter // 4] for quarter in range(5)]
 
 
-async def _flood(stage: Stage, stuck_readers: int) -> tuple[float, float]:
-    """Give the healthy reader's p95 delay, and the megabytes that the server gains in the run."""
+async def _flood(stage: Stage, stuck_readers: int) -> list[tuple[float, float]]:
+    """Give the healthy reader's p95 delay, and the megabytes that the server gains.
+
+    First for the whole run, and then past its first quarter, in which the stuck buffers fill.
+    """
     with running([stage.make(Runwire, *TARGETS)]) as (server,):
         thread_id, path = new_id(), "/agents/flood?catch_up=false"
         await wire.fetch(server.port, path, run_input(thread_id, order(100)))
@@ -147,17 +150,17 @@ async def _flood(stage: Stage, stuck_readers: int) -> tuple[float, float]:
         f" p95 {p95(delays):.1f} ms, at most {max(delays):.0f} ms;"
         f" MB at each quarter: {', '.join(f'{mb:.0f}' for mb in memory)}"
     )
-    return p95(delays), memory[-1] - memory[0]
+    return [(p95(delays[FLOOD_EVENTS * n // 4 :]), memory[-1] - memory[n]) for n in (0, 1)]
 
 
 async def stuck(stage: Stage) -> None:
     """A healthy reader of a run of 100,000 events, beside readers that never read."""
-    ratios, extra_mb = [], []
-    for _ in range(stage.options.rounds):
-        alone_ms, alone_mb = await _flood(stage, 0)
-        beside_ms, beside_mb = await _flood(stage, STUCK)
-        ratios.append(beside_ms / alone_ms)
-        extra_mb.append(beside_mb - alone_mb)
-    print(f"  p95 beside them over p95 alone: {spread(ratios)}")
-    report_aim("memory stays flat", statistics.median(extra_mb) < 5)
-    report_aim("the same delay", statistics.median(ratios) < 1.5)
+    rounds = [
+        (await _flood(stage, 0), await _flood(stage, STUCK)) for _ in range(stage.options.rounds)
+    ]
+    for index, span in enumerate(("over the whole run", "past its first quarter")):
+        ratios = [beside[index][0] / alone[index][0] for alone, beside in rounds]
+        extra_mb = [beside[index][1] - alone[index][1] for alone, beside in rounds]
+        print(f"  {span}: {spread(ratios)} times the p95 alone, {spread(extra_mb)} MB more growth")
+        report_aim(f"memory stays flat {span}", statistics.median(extra_mb) < 5)
+        report_aim(f"the same delay {span}", statistics.median(ratios) < 1.5)
