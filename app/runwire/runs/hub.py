@@ -53,6 +53,8 @@ class _Tail:
     size: int = 0
     gone: bool = False
     watches: set["Watch"] = field(default_factory=set)
+    waiting: set["Watch"] = field(default_factory=set)
+    """The watches that have had everything. New events are no work for the others."""
     last_read: Frames = field(default_factory=Frames)
 
     def add(self, chunk: Chunk) -> bool:
@@ -65,7 +67,7 @@ class _Tail:
                 len(self.chunks) > TAIL_CHUNKS or self.size > TAIL_BYTES
             ):
                 self.size -= len(self.chunks.popleft().lines)
-            for watch in self.watches:
+            for watch in self.waiting:
                 watch.stirred.set()
         return chunk.last <= self.head
 
@@ -106,7 +108,11 @@ class Watch:
         """Give the next events. With none to give, wait once: the list may still be empty."""
         tail = self._tail
         if after >= tail.head and not tail.gone:
-            await wait_and_clear(self.stirred, timeout)
+            tail.waiting.add(self)
+            try:
+                await wait_and_clear(self.stirred, timeout)
+            finally:
+                tail.waiting.discard(self)
         self._check()
         if after >= tail.head:
             return Frames()
