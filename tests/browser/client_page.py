@@ -52,12 +52,12 @@ class ClientPage:
         if message.type in ("warning", "error") and not is_network:
             self.complaints.append(message.text)
 
-    def run(self, body, **given):
+    def run(self, body, patience=2 * PATIENCE_SECONDS, /, **given):
         """Run the body of an async function that has `given` as its variables."""
         return self.page.evaluate(
             f"""({{{", ".join(given)}}}) => Promise.race([
                 (async () => {{ {body} }})(),
-                new Promise((_, fail) => setTimeout(fail, {PATIENCE_SECONDS * 2000}, "Timed out.")),
+                new Promise((_, fail) => setTimeout(fail, {patience * 1000}, "Timed out.")),
             ])""",
             given,
         )

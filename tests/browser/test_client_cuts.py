@@ -7,6 +7,7 @@ from tests.browser.network import FAULTS
 from tests.support.checks import shown
 from tests.support.script import call, script
 from tests.support.thorough import thorough
+from tests.support.waiting import PATIENCE_SECONDS
 
 visit = client_page.visit
 
@@ -44,6 +45,7 @@ def test_a_hundred_turns_arrive_whole_from_one_run_each(visit, new_chat, talk):
     tab.network.cut_at_random(seed=6)
     held = tab.run(
         f"return Promise.all(ids.map(async (threadId) => {{ const answers = []; {talk} }}))",
+        TURNS * PATIENCE_SECONDS,
         ids=[chat.id for chat in chats],
         turns=TURNS,
         ask=ASK,
