@@ -7,6 +7,7 @@ import statistics
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from typing import NamedTuple
 
 import psutil
 from websockets.asyncio.client import connect
@@ -19,6 +20,8 @@ from bench.nodes import TARGETS
 from bench.stage import Stage, query
 
 WATCHERS, IDLE, STUCK, FLOOD_EVENTS, FLOOD_SECONDS = 1000, 5000, 200, 100_000, 12
+# The quarter at which each starts. The stuck readers' buffers fill in the first.
+SPANS = {"over the whole run": 0, "past its first quarter": 1}
 WINDOW_SECONDS = 4
 LATEST_REPORT_SECONDS = 11  # An idle Postgres process keeps its counts to itself for up to 10 s.
 TRANSACTIONS = "select xact_commit from pg_stat_database where datname = current_database()"
@@ -130,11 +133,13 @@ async def _memory_during(process: psutil.Process, work: asyncio.Future) -> list[
     return [samples[(len(samples) - 1) * quarter // 4] for quarter in range(5)]
 
 
-async def _flood(stage: Stage, stuck_readers: int) -> list[tuple[float, float]]:
-    """Give the healthy reader's p95 delay, and the megabytes that the server gains.
+class _Cost(NamedTuple):
+    p95_ms: float
+    gained_mb: float
 
-    First for the whole run, and then past its first quarter, in which the stuck buffers fill.
-    """
+
+async def _flood(stage: Stage, stuck_readers: int) -> dict[str, _Cost]:
+    """Give the healthy reader's delay and the server's growth, for each of the spans."""
     with running([stage.make(Runwire, *TARGETS)]) as (server,):
         thread_id, path = new_id(), "/agents/flood?catch_up=false"
         await wire.fetch(server.port, path, run_input(thread_id, order(100)))
@@ -150,7 +155,10 @@ async def _flood(stage: Stage, stuck_readers: int) -> list[tuple[float, float]]:
         f" p95 {p95(delays):.1f} ms, at most {max(delays):.0f} ms;"
         f" MB at each quarter: {', '.join(f'{mb:.0f}' for mb in memory)}"
     )
-    return [(p95(delays[FLOOD_EVENTS * n // 4 :]), memory[-1] - memory[n]) for n in (0, 1)]
+    return {
+        span: _Cost(p95(delays[FLOOD_EVENTS * quarter // 4 :]), memory[-1] - memory[quarter])
+        for span, quarter in SPANS.items()
+    }
 
 
 async def stuck(stage: Stage) -> None:
@@ -158,9 +166,9 @@ async def stuck(stage: Stage) -> None:
     rounds = [
         (await _flood(stage, 0), await _flood(stage, STUCK)) for _ in range(stage.options.rounds)
     ]
-    for index, span in enumerate(("over the whole run", "past its first quarter")):
-        ratios = [beside[index][0] / alone[index][0] for alone, beside in rounds]
-        extra_mb = [beside[index][1] - alone[index][1] for alone, beside in rounds]
+    for span in SPANS:
+        ratios = [beside[span].p95_ms / alone[span].p95_ms for alone, beside in rounds]
+        extra_mb = [beside[span].gained_mb - alone[span].gained_mb for alone, beside in rounds]
         print(f"  {span}: {spread(ratios)} times the p95 alone, {spread(extra_mb)} MB more growth")
         report_aim(f"memory stays flat {span}", statistics.median(extra_mb) < 5)
         report_aim(f"the same delay {span}", statistics.median(ratios) < 1.5)
