@@ -158,7 +158,12 @@ def _answers(evidence):
 def _end_of_turn(evidence, cursor):
     ends = [f for f in evidence.log if f.cursor > cursor and f.event["type"] in TERMINAL]
     # An edit's run ends in success, with the turn still to resume, if a decision overtakes it.
-    edits = {run["last_cursor"] for run in evidence.runs.values() if run["kind"] == "edit"}
+    # One that is stopped ends the paused turn with it.
+    edits = {
+        run["last_cursor"]
+        for run in evidence.runs.values()
+        if run["kind"] == "edit" and run["status"] != "cancelled"
+    }
     turns = [f for f in ends if outcome([f.event]) != "interrupt" and f.cursor not in edits]
     assert turns, f"The turn that begins at {cursor} never ends."
     return turns[0]

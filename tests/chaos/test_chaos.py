@@ -4,6 +4,7 @@ import asyncio
 import copy
 import random
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -15,12 +16,13 @@ from tests.chaos.run import Options, run_chaos
 from tests.chaos.site import AGENT, TARGETS, Site
 from tests.chaos.unfenced import UnfencedServer
 from tests.chaos.users import Diary, Sent
+from tests.faults import crash_points
 from tests.support.chat import Chat
 from tests.support.events import select
 from tests.support.judge import user
 from tests.support.script import call, gate, script
 from tests.support.server import Server
-from tests.support.waiting import wait_until
+from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
 CHARGE = ["Charging.", call("charge", order="a", if_unsure="retry")]
 
@@ -104,6 +106,32 @@ def test_an_edit_that_an_approval_overtakes_does_not_end_the_turn(tmp_path, data
     assert [run["kind"] for run in evidence.runs.values()] == ["turn", "edit", "resume"]
     assert check(evidence, judge) == []
     assert select(evidence.events, "RUN_FINISHED")[1]["outcome"] == {"type": "success"}
+
+
+def test_an_edit_that_a_stop_cancels_ends_the_turn(tmp_path, database, judge):
+    with (
+        Server(TARGETS, database, tmp_path, "api") as api,
+        Chat(api, AGENT) as chat,
+    ):
+        with Server(TARGETS, database, tmp_path, "worker"):
+            run_id = chat.submit(script([call("pay", to="a", amount=1)], ["Paid."]))["id"]
+            seen = asyncio.run(read_run(api, chat, run_id))
+        # A worker that dies leaves the edit's run open for the stop. The edit is then handed on.
+        doomed = Server(TARGETS, database, tmp_path, "worker", lease_seconds=2)
+        doomed.prepare = partial(crash_points.install, "after", "start")
+        with doomed:
+            patch = [{"op": "add", "path": "/notes/-", "value": "late"}]
+            chat.offer("edit_state", id="late", patch=patch)
+            doomed.process.wait(PATIENCE_SECONDS)
+        chat.offer("stop", id="stop")
+        with Server(TARGETS, database, tmp_path, "worker"):
+            chat.settled()
+        sent = [Sent("late", "edit_state", "accepted"), Sent("stop", "stop", "accepted")]
+        [evidence] = gather(api, [Diary(chat.id, {run_id: seen}, commands=sent)])
+
+    runs = [(run["kind"], run["status"]) for run in evidence.runs.values()]
+    assert runs == [("turn", "interrupted"), ("edit", "cancelled"), ("edit", "succeeded")]
+    assert check(evidence, judge) == []
 
 
 def stream(evidence):
