@@ -45,6 +45,7 @@ class Settings(BaseSettings):
     heartbeat_seconds: float = Field(default=10, gt=0, le=15)
     max_attempts: int = Field(default=5, ge=1)
     max_runs: int = Field(default=500, ge=1)
+    step_budget: int = Field(default=1600, ge=1)
     cors_origins: Annotated[list[str] | None, NoDecode] = None
     webhook_urls: Annotated[list[str], NoDecode] = Field(default=[], repr=False)
     webhook_secret: SecretStr | None = None

@@ -1,7 +1,7 @@
 """A graph as the user gave it, with the options that say how to serve it."""
 
 import inspect
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
@@ -11,7 +11,7 @@ from contextlib import (
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph import END, StateGraph
 from langgraph.pregel import Pregel
 
@@ -33,7 +33,14 @@ class Agent:
         import_messages: Take posted messages of every role, not only the user's.
         approvers: How many different people must approve an interrupt.
         approval_seconds: How long an interrupt stays open. `None` is for ever.
+        answers: What `approve` and `deny` send to an `interrupt()` that declares nothing, as
+            `{"approve": "yes", "deny": "no"}`. Or a function that is given the interrupt's value,
+            and gives such a dict or `None`.
+        may_change: The fields of a question that may differ from those that were approved, such
+            as a timestamp. `True` lets any question differ in any way.
         timeout_seconds: How long one run may take. `None` is for ever.
+        step_budget: After how many steps a run pauses and asks whether to go on, in place of
+            `RUNWIRE_STEP_BUDGET`.
         config: A `RunnableConfig` for every run, such as `{"recursion_limit": 50}`.
         context: The graph's runtime context.
         labels: What to show for a tool's calls, by its name, such as "Looking up your orders".
@@ -43,6 +50,8 @@ class Agent:
         hold: Keep a message's text back until `after_model` and `after_agent` middleware has
             seen it, or, given a list of nodes, until those have too.
         claims: Keep back text that claims an action until that action has succeeded.
+        suggest_with: The chat model that makes CopilotKit's suggestions, or the name of a node
+            that does nothing but call one.
         legacy_interrupts: Send interrupts as `on_interrupt` events, as before AG-UI 1.0.
     """
 
@@ -54,7 +63,10 @@ class Agent:
     import_messages: bool = False
     approvers: int = 1
     approval_seconds: float | None = None
+    answers: Mapping[str, Any] | Callable[[Any], Mapping[str, Any] | None] | None = None
+    may_change: bool | Collection[str] = False
     timeout_seconds: float | None = None
+    step_budget: int | None = None
     config: Mapping[str, Any] = field(default_factory=dict)
     context: Any = None
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -62,11 +74,19 @@ class Agent:
     preambles: Literal["show", "suppress"] = "show"
     hold: bool | Collection[str] = False
     claims: ClaimGate | None = None
+    suggest_with: Runnable[Any, Any] | str | None = None
     legacy_interrupts: bool = False
 
     def __post_init__(self) -> None:
-        if any(isinstance(names, str) for names in (self.read_only, self.hidden, self.hold)):
-            raise SetupError("`read_only`, `hidden` and `hold` take a list, not one string.")
+        for option in ("read_only", "hidden", "hold", "may_change"):
+            if isinstance(getattr(self, option), str):
+                raise SetupError(f"`{option}` takes a list, not one string.")
+        if not callable(self.answers):
+            _check_answers(self.answers)
+        if self.step_budget is not None and self.step_budget < 1:
+            raise SetupError("`step_budget` is at least 1.")
+        if not isinstance(self.suggest_with, Runnable | str | None):
+            raise SetupError("`suggest_with` takes a chat model, or the name of a node.")
         if self.preambles not in ("show", "suppress"):
             raise SetupError('`preambles` is "show" or "suppress".')
         if not all(isinstance(artifact, Artifact) for artifact in self.artifacts.values()):
@@ -77,6 +97,12 @@ class Agent:
             self.graph = self.graph.compile()
         elif not isinstance(self.graph, Pregel) and not callable(self.graph):
             raise SetupError(_not_a_graph(self.graph))
+
+    def answers_for(self, question: Any) -> Mapping[str, Any] | None:
+        """Give what `approve` and `deny` are declared to mean for a question, if anything."""
+        declared = self.answers(question) if callable(self.answers) else self.answers
+        _check_answers(declared)
+        return declared
 
     @asynccontextmanager
     async def open(self, config: RunnableConfig) -> AsyncIterator[Graph]:
@@ -102,6 +128,13 @@ class Agent:
 def is_functional(graph: Graph) -> bool:
     """Tell whether a graph is an `@entrypoint`, which has a result and no state."""
     return graph.output_channels == END
+
+
+def _check_answers(declared: object) -> None:
+    if declared is None:
+        return
+    if not isinstance(declared, Mapping) or declared.keys() != {"approve", "deny"}:
+        raise SetupError('`answers` gives a dict such as {"approve": "yes", "deny": "no"}.')
 
 
 def _takes_config(factory: Any) -> bool:
