@@ -11,12 +11,17 @@ import inspect
 import threading
 from collections.abc import Callable, Coroutine, Iterator
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, Literal, ParamSpec, TypeVar, cast
 
-from langchain_core.tools import InjectedToolArg
+from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_config
 from langgraph.types import interrupt
 
+from runwire.engine.effect_calls import Call, Key, call_by_arguments, call_by_key
+from runwire.engine.effect_keys import Attempt
+from runwire.engine.effect_scopes import Scope, Scopes
+from runwire.engine.internals import CONFIG_KEY_SCRATCHPAD
 from runwire.engine.serde import SERDE
 from runwire.errors import LeaseLost, RunwireError
 from runwire.store import effects
@@ -38,20 +43,44 @@ _ANSWER_SCHEMA = {
     "required": ["approved"],
     "additionalProperties": False,
 }
-_INJECTED_NAMES = frozenset({"self", "config", "runtime", "state", "store", "callbacks", "writer"})
-_key_of_effect: ContextVar[str | None] = ContextVar("runwire_effect", default=None)
+_running: ContextVar["_Effect | None"] = ContextVar("runwire_effect", default=None)
 
 
 class Effects:
-    """A run's way to its thread's record. It travels in the graph's config."""
+    """A run's way to its thread's record. It travels in the graph's config.
+
+    It must be made in the task that goes on to start the graph, whose nodes it listens to.
+    """
 
     def __init__(self, db: Database, lease: Lease, on_lost: Callable[[], None]) -> None:
         self._db, self._lease, self._on_lost = db, lease, on_lost
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
+        self._attempts: dict[object, tuple[Attempt, object]] = {}
+        self._scopes = Scopes()
+        self._scopes.listen()
 
-    async def find(self, key: str) -> Row:
-        found = await effects.find(self._db, self._lease.thread_id, key)
-        return found or {"tries": 0, "result_type": None}
+    def effect_of(
+        self, function: Callable[..., Any], key: Key | None, args: Any, kwargs: Any
+    ) -> "_Effect":
+        """Identify a call, in the context of the code that makes it."""
+        config, place = get_config(), idempotency_key()
+        scope = self._scopes.of(config)
+        if key is None:
+            call = call_by_arguments(place, function, args, kwargs, scope.state)
+        else:
+            call = call_by_key(place, function, key(*args, **kwargs) if callable(key) else key)
+        outer = _running.get()
+        attempt = outer.inner if outer else self._attempt_at(config, scope)
+        return _Effect(self, attempt, Attempt(self), call, scope.tool_call_id)
+
+    def _attempt_at(self, config: RunnableConfig, scope: Scope) -> Attempt:
+        # Each attempt at a task has a new scratchpad. It is kept, so that its id is not reused.
+        scratchpad = config["configurable"].get(CONFIG_KEY_SCRATCHPAD)
+        which = (id(scratchpad), scope.tool_run)
+        return self._attempts.setdefault(which, (Attempt(self), scratchpad))[0]
+
+    async def find(self, key: str) -> Row | None:
+        return await effects.find(self._db, self._lease.thread_id, key)
 
     async def record(self, key: str, tries: int, result: tuple[str, bytes] | None = None) -> None:
         try:
@@ -68,10 +97,72 @@ class Effects:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
 
+@dataclass
+class _Effect:
+    """One call of a `once` function, and its record."""
+
+    ledger: Effects
+    attempt: Attempt
+    inner: Attempt
+    """For the `once` functions that this one calls."""
+    call: Call
+    tool_call_id: str | None
+    key: str = ""
+    tries: int = 0
+    """How often it was started before, and not seen to fail."""
+    result: tuple[str, bytes] | None = None
+
+    async def look_up(self) -> None:
+        self.key = await self.attempt.take_key(self.call, self.tool_call_id)
+        try:
+            past = await self.ledger.find(self.key)
+        except BaseException:
+            self.attempt.release(self.key)
+            raise
+        if past:
+            self.tries = past["tries"]
+            self.result = past["result_type"] and (past["result_type"], past["result"])
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """The same call may follow as a repeat if this one raised, or if a key says so."""
+        token, returned = _running.set(self), False
+        try:
+            yield
+            returned = True
+        finally:
+            _running.reset(token)
+            if self.call.has_key or not returned:
+                self.attempt.release(self.key)
+
+    def known_result(self, asks: bool) -> tuple[Any] | None:
+        """Give the result to return without calling the function, if there is one."""
+        name = self.call.function_name
+        question = {
+            "reason": "runwire:unsure",
+            "message": f"{name} was interrupted and may have taken effect. Run it again?",
+            "idempotencyKey": self.key,
+        }
+        # One question for each try that was never seen to end. Those already answered do not pause.
+        for _ in range(self.tries - bool(self.result) if asks else 0):
+            if not interrupt(question, response_schema=_ANSWER_SCHEMA)["approved"]:
+                return (NOT_REPEATED,)
+        return (SERDE.loads_typed(self.result),) if self.result else None
+
+    async def record_start(self) -> None:
+        await self.ledger.record(self.key, self.tries + 1)
+
+    async def record_failure(self) -> None:
+        await self.ledger.record(self.key, self.tries)
+
+    async def record_result(self, result: tuple[str, bytes]) -> None:
+        await self.ledger.record(self.key, self.tries + 1, result)
+
+
 def idempotency_key() -> str:
     """Give a key for the running tool call or node, which is the same whenever it runs again."""
-    if key := _key_of_effect.get():
-        return key
+    if effect := _running.get():
+        return effect.key
     try:
         config = get_config()
     except RuntimeError:
@@ -81,58 +172,69 @@ def idempotency_key() -> str:
     return digest(to_json([config["configurable"].get("thread_id"), *place]))
 
 
-def once(*, if_unsure: Literal["retry", "ask"]) -> Callable[[Callable[P, T]], Callable[P, T]]:
+def once(
+    *, if_unsure: Literal["retry", "ask"], key: Key | None = None
+) -> Callable[[Callable[P, T]], Callable[P, T]]:
     """Record what a function returns, and give that again if its tool call or node is repeated.
 
     If the worker died after the function began and before its result was recorded, nobody knows
     whether it took effect. `"retry"` then calls it again, under the same `idempotency_key()`.
     `"ask"` pauses the run until a person decides. Outside Runwire the function is simply called.
+
+    A call is known by its arguments. Where they do not tell it from another call of the same step,
+    it raises an error that asks for `key`: a string, or a function of the same arguments. Calls
+    with equal keys in one node or tool call are one effect, whatever their arguments.
     """
     if if_unsure not in ("retry", "ask"):
         raise RunwireError('`if_unsure` is "retry" or "ask".')
+    if not (key is None or isinstance(key, str) or callable(key)):
+        raise RunwireError("`key` is a string, or a function of the call's arguments.")
 
     def decorate(function: Callable[P, T]) -> Callable[P, T]:
         wrap = _around_async if inspect.iscoroutinefunction(function) else _around_sync
-        return cast(Callable[P, T], functools.wraps(function)(wrap(function, if_unsure == "ask")))
+        wrapper = wrap(function, key, if_unsure == "ask")
+        return cast(Callable[P, T], functools.wraps(function)(wrapper))
 
     return decorate
 
 
-def _around_async(function: Callable[..., Any], asks: bool) -> Callable[..., Any]:
+def _around_async(function: Callable[..., Any], key: Key | None, asks: bool) -> Callable[..., Any]:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
         if (ledger := _ledger()) is None:
             return await function(*args, **kwargs)
-        with _effect(function, args, kwargs) as key:
-            past = await ledger.find(key)
-            if known := _known_result(function, past, asks):
+        effect = ledger.effect_of(function, key, args, kwargs)
+        await effect.look_up()
+        with effect.running():
+            if known := effect.known_result(asks):
                 return known[0]
-            await ledger.record(key, past["tries"] + 1)
+            await effect.record_start()
             try:
                 result = await function(*args, **kwargs)
             except Exception:
-                await ledger.record(key, past["tries"])
+                await effect.record_failure()
                 raise
-            await ledger.record(key, past["tries"] + 1, SERDE.dumps_typed(result))
+            await effect.record_result(SERDE.dumps_typed(result))
             return result
 
     return wrapper
 
 
-def _around_sync(function: Callable[..., Any], asks: bool) -> Callable[..., Any]:
+def _around_sync(function: Callable[..., Any], key: Key | None, asks: bool) -> Callable[..., Any]:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if (ledger := _ledger()) is None:
             return function(*args, **kwargs)
-        with _effect(function, args, kwargs) as key:
-            past = ledger.wait(ledger.find(key))
-            if known := _known_result(function, past, asks):
+        effect = ledger.effect_of(function, key, args, kwargs)
+        ledger.wait(effect.look_up())
+        with effect.running():
+            if known := effect.known_result(asks):
                 return known[0]
-            ledger.wait(ledger.record(key, past["tries"] + 1))
+            ledger.wait(effect.record_start())
             try:
                 result = function(*args, **kwargs)
             except Exception:
-                ledger.wait(ledger.record(key, past["tries"]))
+                ledger.wait(effect.record_failure())
                 raise
-            ledger.wait(ledger.record(key, past["tries"] + 1, SERDE.dumps_typed(result)))
+            ledger.wait(effect.record_result(SERDE.dumps_typed(result)))
             return result
 
     return wrapper
@@ -142,46 +244,3 @@ def _ledger() -> Effects | None:
     with contextlib.suppress(RuntimeError):
         return get_config()["configurable"].get(CONFIG_KEY)
     return None
-
-
-@contextlib.contextmanager
-def _effect(function: Callable[..., Any], args: Any, kwargs: Any) -> Iterator[str]:
-    """Name an effect by its place in the run, its function and the arguments that it was given."""
-    signature = inspect.signature(function)
-    given = {
-        name: value
-        for name, value in signature.bind(*args, **kwargs).arguments.items()
-        if not _is_injected(signature.parameters[name], value)
-    }
-    key = digest([idempotency_key(), function.__qualname__, to_json(given)])
-    token = _key_of_effect.set(key)
-    try:
-        yield key
-    finally:
-        _key_of_effect.reset(token)
-
-
-def _is_injected(parameter: inspect.Parameter, value: object) -> bool:
-    """What LangGraph passes in may differ from one attempt to the next."""
-    if parameter.name in _INJECTED_NAMES and not isinstance(value, str | int | float):
-        return True
-    marks = getattr(parameter.annotation, "__metadata__", ())
-    kinds = [mark if isinstance(mark, type) else type(mark) for mark in marks]
-    return type(value).__module__.startswith("langgraph.") or any(
-        issubclass(kind, InjectedToolArg) for kind in kinds
-    )
-
-
-def _known_result(function: Callable[..., Any], past: Row, asks: bool) -> tuple[Any] | None:
-    """Give the result to return without calling the function, if there is one."""
-    recorded = past["result_type"] is not None
-    question = {
-        "reason": "runwire:unsure",
-        "message": f"{function.__name__} was interrupted and may have taken effect. Run it again?",
-        "idempotencyKey": idempotency_key(),
-    }
-    # One question for each try that was never seen to end. Those already answered do not pause.
-    for _ in range(past["tries"] - recorded if asks else 0):
-        if not interrupt(question, response_schema=_ANSWER_SCHEMA)["approved"]:
-            return (NOT_REPEATED,)
-    return (SERDE.loads_typed((past["result_type"], past["result"])),) if recorded else None

@@ -98,8 +98,6 @@ class _Curtain(BaseCallbackHandler):
     def on_tool_start(self, *_: Any, **__: Any) -> None:
         self._fall()
 
-    def wait(self, _: object) -> None:
-        """With `find`, this stands in for the ledger that a `once` function consults first."""
-
-    def find(self, _: str) -> None:
+    def effect_of(self, *_: object) -> None:
+        """This stands in for the ledger that a `once` function consults first."""
         self._fall()
