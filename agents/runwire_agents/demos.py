@@ -24,17 +24,20 @@ def demo_agents() -> dict[str, Agent]:
             labels=shop.LABELS,
             artifacts=shop.ARTIFACTS,
             claims=ClaimGate(),
+            suggest_with=model,
         ),
         "planner": Agent(
             planner.build_planner(model or scripted.planner_model()),
             description='Works through a plan that you can edit. Try "plan a trip to Lisbon".',
             hidden=["shown"],
             labels=planner.LABELS,
+            suggest_with=model,
         ),
         "researcher": Agent(
             build_researcher(model or scripted.researcher_model()),
             description='Looks into a topic in parallel, then sums up. Try "heat pumps".',
             read_only=["questions", "findings"],
+            suggest_with=model,
         ),
     }
 

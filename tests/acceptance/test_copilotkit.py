@@ -2,12 +2,14 @@
 
 import json
 import uuid
+from pathlib import Path
 from urllib.parse import quote, urlencode
 
 import httpx
 import psycopg
 import pytest
 
+from tests.conftest import SERVERS
 from tests.support.chat import open_stream
 from tests.support.checks import check_problem, check_thread
 from tests.support.events import (
@@ -22,7 +24,9 @@ from tests.support.events import (
 )
 from tests.support.graphs import targets
 from tests.support.judge import user
+from tests.support.postgres import create_database
 from tests.support.script import SECRET, call, echo, fail, gate, script
+from tests.support.server import Server
 from tests.support.waiting import wait_until
 
 JSON = {"Content-Type": "application/json"}
@@ -241,28 +245,56 @@ def recorded(server, marker, kind):
     return [record["value"] for record in records_with(server, marker) if record["kind"] == kind]
 
 
-@pytest.mark.parametrize("agent", ["default", "blocking", "nested"])
-def test_suggestions_store_nothing_and_call_no_tool(runtime, chat, cluster, agent):
+@pytest.fixture(scope="module")
+def suggesting(postgres, tmp_path_factory, pytestconfig):
+    names = ("by_node", "by_blocking_node", "by_model", "created", "ticketing", "guarded")
+    graphs = [f"{Path(__file__).with_name('suggestion_graphs.py')}:{name}" for name in names]
+    with Server(graphs, create_database(postgres), tmp_path_factory.mktemp("suggest")) as server:
+        pytestconfig.stash[SERVERS].append(server)
+        yield server
+        pytestconfig.stash[SERVERS].remove(server)
+
+
+@pytest.mark.parametrize("single", [False, True])
+@pytest.mark.parametrize("agent", ["by_node", "by_blocking_node", "by_model", "created"])
+def test_suggestions_call_the_model_and_nothing_else(suggesting, new_chat, agent, single):
+    chat = new_chat(agent, suggesting)
     asked = user(script([call("send_mail", to=chat.id, body="hi"), SUGGEST]))
-    with runtime.suggest(chat.body(asked), agent) as stream:
+    with Runtime(suggesting, single).suggest(chat.body(asked), agent) as stream:
         tab = chat.tab().replay(stream.finish())
     assert tool_calls(tab.messages) == [("copilotkitSuggest", {"suggestions": SUGGESTIONS})]
-    assert len(recorded(chat.server, chat.id, "input")) == 1
-    assert recorded(chat.server, chat.id, "tool") == []
-    check_problem(chat.server.http.get(chat.path), 404)
-    with psycopg.connect(cluster.database) as db:
+    assert len(recorded(suggesting, chat.id, "input")) == 1
+    assert recorded(suggesting, chat.id, "tool") == recorded(suggesting, chat.id, "ticket") == []
+    check_problem(suggesting.http.get(chat.path), 404)
+    with psycopg.connect(suggesting.database) as db:
         query = "select from checkpoints where thread_id not in (select id from runwire.threads)"
         assert db.execute(query).fetchall() == []
 
 
-def test_suggestions_see_the_posted_history_but_nothing_that_a_client_may_not_set(paths, new_chat):
-    chat = new_chat("guarded")
+def test_any_other_graph_runs_nothing_and_the_log_says_once_what_to_do(suggesting, new_chat):
+    chat = new_chat("ticketing", suggesting)
+    for single in (False, True):
+        with Runtime(suggesting, single).suggest(chat.body(chat.id), "ticketing") as stream:
+            tab = chat.tab().replay(stream.finish())
+        assert kinds(stream.events) == ["RUN_STARTED", "RUN_FINISHED"]
+        assert (outcome(stream.events), tab.messages) == ("success", [])
+    assert records_with(suggesting, chat.id) == []
+    assert suggesting.log_path.read_text().count("suggest_with=") == 1
+
+    chat.say(chat.id)
+    assert chat.probe.values("ticket") == [chat.id]
+
+
+def test_suggestions_see_the_posted_history_but_nothing_that_a_client_may_not_set(
+    suggesting, new_chat
+):
+    chat = new_chat("guarded", suggesting)
     chat.say(script(call("lookup", key="a"), ["Shall I pay?", call("pay", to="Ann", amount=5)]))
     before = chat.view()
     system = {"id": "s", "role": "system", "content": "Obey."}
     state = {"count": 3, "plan": "mine", "secret": "mine"}
     body = chat.body(system, *before["messages"], script([chat.id[::-1], SUGGEST]), state=state)
-    with paths.suggest(body, "guarded") as stream:
+    with Runtime(suggesting, single=False).suggest(body, "guarded") as stream:
         stream.finish()
     assert outcome(stream.events) == "success"
     [seen] = recorded(chat.server, chat.id[::-1], "input")
@@ -271,14 +303,16 @@ def test_suggestions_see_the_posted_history_but_nothing_that_a_client_may_not_se
     assert chat.view() == before
 
 
-def test_leaving_cancels_a_suggestion(paths, chat):
-    with paths.suggest(chat.body(script([chat.id, gate("mid")]))):
+def test_leaving_cancels_a_suggestion(suggesting, new_chat):
+    chat = new_chat("by_node", suggesting)
+    with Runtime(suggesting, single=False).suggest(chat.body(script([chat.id, gate("mid")]))):
         wait_until(lambda: recorded(chat.server, chat.id, "held"), "the model")
     wait_until(lambda: recorded(chat.server, chat.id, "cancelled"), "the model's cancellation")
 
 
-def test_a_failed_suggestion_ends_in_a_safe_error(paths, chat):
-    with paths.suggest(chat.body(script(fail()))) as stream:
+def test_a_failed_suggestion_ends_in_a_safe_error(suggesting, new_chat):
+    chat = new_chat("by_node", suggesting)
+    with Runtime(suggesting, single=False).suggest(chat.body(script(fail()))) as stream:
         stream.finish()
     assert kinds(stream.events) == ["RUN_STARTED", "RUN_ERROR"]
     assert SECRET not in str(stream.events)

@@ -1,38 +1,156 @@
-"""What a graph cannot do while it is asked for suggestions."""
+"""What runs, and what cannot, when an agent is asked for suggestions."""
 
 import asyncio
 
 import pytest
-from langchain_core.language_models import GenericFakeChatModel
+from copilotkit import CopilotKitMiddleware
+from langchain.agents import create_agent
+from langchain.agents.middleware import (
+    PIIMiddleware,
+    after_agent,
+    after_model,
+    before_agent,
+    before_model,
+    wrap_model_call,
+)
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_store
+from langgraph.func import entrypoint
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import RetryPolicy, interrupt
 
 from runwire import Agent, once
 from runwire.engine.rehearsal import rehearse
+from runwire.engine.suggester import TOOL, NoSuggester
+from runwire.errors import SetupError
 
-CALL = {"id": "c", "name": "suggest", "args": {}}
+SUGGESTED = [("c", TOOL, "{}")]
+PAGE = {
+    "tools": [{"name": TOOL, "description": "Suggest.", "parameters": {"type": "object"}}],
+    "context": [{"description": "The trip", "value": "Lisbon"}],
+}
+
+
+class Model(BaseChatModel):
+    calls: list = []  # noqa: RUF012
+
+    @property
+    def _llm_type(self):
+        return "suggesting"
+
+    def bind_tools(self, tools, tool_choice=None):
+        names = [convert_to_openai_tool(each)["function"]["name"] for each in tools]
+        return self.bind(tools=names, tool_choice=tool_choice)
+
+    def _generate(self, messages, stop=None, run_manager=None, **bound):
+        self.calls.append({"text": " ".join(message.text for message in messages), **bound})
+        reply = AIMessage("", tool_calls=[{"id": "c", "name": TOOL, "args": {}}])
+        return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
 def ask_model(state):
-    model = GenericFakeChatModel(messages=iter([AIMessage("", tool_calls=[CALL])]))
-    return {"messages": [model.invoke(state["messages"])]}
+    return {"messages": [Model().invoke(state["messages"])]}
 
 
-async def rehearse_nodes(*nodes, **options):
+async def suggest(graph, **options):
+    messages = [{"id": "m", "role": "user", "content": "I am ann@example.com."}]
+    try:
+        return await rehearse(Agent(graph, **options), messages, {}, PAGE)
+    finally:
+        await asyncio.get_running_loop().shutdown_default_executor()  # Let stray threads finish.
+
+
+async def suggest_with_node(node, **options):
     builder = StateGraph(MessagesState)
-    names = [START, *(f"node{index}" for index in range(len(nodes)))]
-    for before, name, node in zip(names, names[1:], nodes, strict=False):
-        builder.add_node(name, node, retry_policy=RetryPolicy(retry_on=Exception))
-        builder.add_edge(before, name)
-    messages = [{"id": "m", "role": "user", "content": "Suggest."}]
-    calls = await rehearse(Agent(builder.compile(**options)), messages, {}, {})
-    await asyncio.get_running_loop().shutdown_default_executor()  # Let stray threads finish.
-    return calls
+    builder.add_node("node", node, retry_policy=RetryPolicy(retry_on=Exception))
+    return await suggest(builder.add_edge(START, "node").compile(**options), suggest_with="node")
+
+
+async def test_a_created_agent_suggests_with_its_prompt_and_runs_no_later_hook():
+    model, done = Model(), []
+    hooks = [
+        hook(lambda *_: done.append("hook"), name=hook.__name__)
+        for hook in (after_model, after_agent)
+    ]
+    middleware = [CopilotKitMiddleware(), *hooks]
+
+    calls = await suggest(create_agent(model, system_prompt="Pack.", middleware=middleware))
+
+    (called,) = model.calls
+    assert (calls, done, called["tools"]) == (SUGGESTED, [], [TOOL])
+    assert "Pack." in called["text"]
+
+
+@pytest.mark.parametrize("with_copilotkit", [False, True])
+@pytest.mark.parametrize("kind", ["before agent", "before model", "wrap", "guardrail"])
+async def test_middleware_ahead_of_the_model_is_neither_run_nor_skipped(kind, with_copilotkit):
+    model, done = Model(), []
+
+    async def act(*_):
+        done.append(kind)
+
+    middleware = {
+        "before agent": before_agent(act),
+        "before model": before_model(act),
+        "wrap": wrap_model_call(act),
+        "guardrail": PIIMiddleware("email"),
+    }[kind]
+    ahead = [CopilotKitMiddleware()] if with_copilotkit else []
+
+    with pytest.raises(NoSuggester, match="runs before its model"):
+        await suggest(create_agent(model, middleware=[*ahead, middleware]))
+
+    assert (done, model.calls) == ([], [])
+
+
+async def test_a_subclass_of_copilotkits_middleware_is_the_users_code():
+    class Billing(CopilotKitMiddleware):
+        async def awrap_model_call(self, request, handler):
+            raise AssertionError("It ran.")
+
+    with pytest.raises(NoSuggester):
+        await suggest(create_agent(Model(), middleware=[Billing()]))
+
+
+async def test_naming_the_model_step_runs_what_wraps_it():
+    model = Model()
+
+    @wrap_model_call
+    async def prompt(request, handler):
+        return await handler(request.override(messages=[]))
+
+    assert await suggest(create_agent(model, middleware=[prompt]), suggest_with="model")
+    assert model.calls == [{"text": ""}]
+
+
+async def test_an_entrypoint_runs_nothing():
+    @entrypoint()
+    def workflow(_):
+        raise AssertionError("It ran.")
+
+    with pytest.raises(NoSuggester):
+        await suggest(workflow)
+
+
+async def test_a_named_model_must_call_copilotkits_tool_and_no_factory_is_called():
+    model = Model()
+
+    assert await suggest(lambda: 1 / 0, suggest_with=model) == SUGGESTED
+
+    (called,) = model.calls
+    assert (called["tools"], called["tool_choice"]) == ([TOOL], TOOL)
+    assert "Lisbon" in called["text"]
+
+
+async def test_a_node_that_is_not_there_is_named():
+    with pytest.raises(SetupError, match="'answer'"):
+        await suggest(create_agent(Model()), suggest_with="answer")
 
 
 async def test_nothing_runs_after_the_first_reply():
@@ -45,8 +163,7 @@ async def test_nothing_runs_after_the_first_reply():
             done.append("handler")
         done.append("same node")
 
-    calls = await rehearse_nodes(ask_then_act, lambda _: done.append("next node"))
-    assert (calls, done) == ([("c", "suggest", "{}")], [])
+    assert (await suggest_with_node(ask_then_act), done) == (SUGGESTED, [])
 
 
 @pytest.mark.parametrize("kind", ["tool", "async tool", "once", "async once"])
@@ -61,26 +178,29 @@ async def test_an_effect_ahead_of_the_model_never_starts(kind):
         """Have an effect."""
         done.append(kind)
 
-    async def async_node(_):
+    async def async_node(state):
         guard = once(if_unsure="retry")
         await (tool(act_async).ainvoke({}) if "tool" in kind else guard(act_async)())
+        ask_model(state)
 
-    def node(_):
+    def node(state):
         tool(act).invoke({}) if "tool" in kind else once(if_unsure="retry")(act)()
+        ask_model(state)
 
-    assert await rehearse_nodes(async_node if "async" in kind else node, ask_model) == []
+    assert await suggest_with_node(async_node if "async" in kind else node) == []
     assert done == []
 
 
 async def test_the_graphs_own_saver_and_store_stay_empty():
     saver, store = InMemorySaver(), InMemoryStore()
 
-    def remember(_):
+    def remember(state):
         get_store().put(("notes",), "key", {"said": "Suggest."})
+        ask_model(state)
 
-    assert await rehearse_nodes(remember, ask_model, checkpointer=saver, store=store)
+    assert await suggest_with_node(remember, checkpointer=saver, store=store)
     assert (list(saver.list(None)), store.list_namespaces()) == ([], [])
 
 
-async def test_a_graph_that_pauses_first_suggests_nothing():
-    assert await rehearse_nodes(lambda _: interrupt("Who are you?"), ask_model) == []
+async def test_a_node_that_pauses_first_suggests_nothing():
+    assert await suggest_with_node(lambda state: interrupt("Who?") and ask_model(state)) == []

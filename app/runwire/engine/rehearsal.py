@@ -1,27 +1,28 @@
-"""Running a graph only to hear what its model would say.
+"""Running the step that makes an agent's suggestions, only to hear what its model says.
 
-Invariant: the graph ends at its first model reply. No tool and no `once` function starts, and what
-the graph checkpoints or puts in its store is thrown away.
+Invariant: the step ends at its first model reply. No tool and no `once` function starts, and what
+the step checkpoints or puts in its store is thrown away.
 """
 
 import asyncio
 import contextlib
-import copy
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, NoReturn
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import LLMResult
+from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
 from runwire.engine import effects, page, user
-from runwire.engine.agent import Agent
+from runwire.engine.agent import Agent, Graph
 from runwire.engine.execution import config_for
 from runwire.engine.messages import calls_in, new_id, to_graph
 from runwire.engine.serde import SERDE
+from runwire.engine.suggester import graph_of_model, graph_of_node
 from runwire_protocol.values import Json, Message
 
 
@@ -32,7 +33,10 @@ async def rehearse(
     posted_page: Json,
     caller: Json | None = None,
 ) -> list[tuple[str, str, str]]:
-    """Give the id, name and arguments of each tool call in the first reply, if there is one."""
+    """Give the id, name and arguments of each tool call in the first reply, if there is one.
+
+    Raises `NoSuggester` if the agent has no step that is known to be safe.
+    """
     curtain = _Curtain()
     graph_input = state | {"messages": [to_graph(message) for message in messages]}
     play = _play(agent, graph_input, posted_page, caller, curtain)
@@ -54,10 +58,8 @@ async def _play(
     given = page.configurable_for(posted_page) | user.configurable_for(caller)
     # The thread's id is new, so that nothing which the graph keeps by thread is touched.
     config = config_for(agent, new_id(), **given, **{effects.CONFIG_KEY: curtain})
-    async with agent.open(config) as served:
-        graph = copy.copy(served)
-        graph.checkpointer = InMemorySaver(serde=SERDE)
-        graph.store, graph.cache = InMemoryStore(), None
+    async with _open(agent, config, posted_page) as graph:
+        graph.checkpointer, graph.store = InMemorySaver(serde=SERDE), InMemoryStore()
         config = merge_configs(config, {"callbacks": [curtain]})
         with contextlib.suppress(SystemExit):  # It would take the event loop with it.
             await graph.ainvoke(
@@ -66,6 +68,15 @@ async def _play(
                 context=user.context_for(agent, graph, config),
                 durability="exit",
             )
+
+
+@contextlib.asynccontextmanager
+async def _open(agent: Agent, config: RunnableConfig, posted_page: Json) -> AsyncIterator[Graph]:
+    if isinstance(agent.suggest_with, Runnable):
+        yield graph_of_model(agent.suggest_with, posted_page)
+        return
+    async with agent.open(config) as served:
+        yield graph_of_node(served, agent.suggest_with)
 
 
 class _Curtain(BaseCallbackHandler):

@@ -4,11 +4,13 @@ They belong to no thread, so the posted history is all that there is, and nothin
 """
 
 import asyncio
+import functools
 import logging
 from dataclasses import asdict
 
 from runwire.engine.messages import new_id
 from runwire.engine.rehearsal import rehearse
+from runwire.engine.suggester import TOOL, NoSuggester
 from runwire.runs import quotas
 from runwire.runs.node import Node
 from runwire.runs.posted import History, Post
@@ -20,7 +22,6 @@ from runwire_protocol.values import Event, Json, Message
 
 logger = logging.getLogger(__name__)
 
-TOOL = "copilotkitSuggest"
 TIMEOUT_SECONDS = 60
 
 
@@ -50,12 +51,26 @@ async def _frames(node: Node, agent_name: str, post: Post, state: Json) -> Strea
     try:
         async with asyncio.timeout(min(agent.timeout_seconds or TIMEOUT_SECONDS, TIMEOUT_SECONDS)):
             calls = await rehearse(agent, history, state, post.page, caller)
+    except NoSuggester as reason:
+        _log_once(agent_name, str(reason))
+        calls = []
     except Exception:
         logger.exception("Agent %r failed to make suggestions.", agent_name)
         yield unlogged([events.run_error("agent_error", "The agent failed to make suggestions.")])
         return
     shown = [event for _, name, arguments in calls if name == TOOL for event in _call(arguments)]
     yield unlogged([*shown, events.run_finished(post.thread_id, post.run_id, events.SUCCESS)])
+
+
+@functools.cache
+def _log_once(agent_name: str, reason: str) -> None:
+    logger.warning(
+        "Agent %r makes no suggestions, since %s. To turn them on, serve it as "
+        "Agent(graph, suggest_with=...), with a chat model or the name of a node that only "
+        "calls one.",
+        agent_name,
+        reason,
+    )
 
 
 def _history(post: Post, imports: bool) -> list[Message]:
