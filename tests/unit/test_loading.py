@@ -220,10 +220,35 @@ def test_env_is_applied_before_imports_and_the_real_environment_wins(env):
 
 
 def test_a_missing_env_file_is_fine_and_unapplied_keys_are_named(caplog):
-    config = {"graphs": {"a": "desk.py:graph"}, "env": ".env", "auth": {"path": "auth.py:auth"}}
+    config = {"graphs": {"a": "desk.py:graph"}, "env": ".env", "auth": None}
+    config["http"] = {"disable_mcp": True, "disable_threads": False}
+    config["store"] = {"index": {"dims": 3}}
     write({"langgraph.json": json.dumps(config), "desk.py": saying("hi")})
     assert list(load()) == ["a"]
-    assert caplog.messages == ["Runwire does not apply these keys of langgraph.json: auth."]
+    assert caplog.messages == ["Runwire does not apply these keys of langgraph.json: http, store."]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "advice"),
+    [
+        ("auth", {"path": "auth.py:auth"}, "RUNWIRE_JWT_SECRET"),
+        ("auth", "auth.py:auth", "auth="),
+        ("encryption", {"path": "keys.py:encryption"}, "encrypt the database"),
+        ("http.app", "web.py:app", "Mount Runwire"),
+        ("http.disable_threads", True, "Mount Runwire"),
+        ("http.added_later", True, "Mount Runwire"),
+        ("http.cors", {"allow_origins": ["https://shop.example"]}, "RUNWIRE_CORS_ORIGINS"),
+        ("checkpointer.ttl", {"default_ttl": 60}, "RUNWIRE_RETENTION_DAYS"),
+        ("checkpointer.path", "saver.py:saver", "RUNWIRE_DATABASE_URL"),
+        ("checkpointer.serde", {"allowed_msgpack_modules": None}, "LANGGRAPH_STRICT_MSGPACK"),
+        ("store.ttl", {"default_ttl": 60}, "do not expire"),
+    ],
+)
+def test_a_key_that_asks_for_protection_stops_the_start(key, value, advice):
+    section, _, option = key.partition(".")
+    config = {"graphs": {"a": "desk.py:graph"}, section: {option: value} if option else value}
+    write({"langgraph.json": json.dumps(config), "desk.py": saying("hi")})
+    assert repr(key) in refusal() and advice in refusal()
 
 
 @pytest.mark.parametrize(

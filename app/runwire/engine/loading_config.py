@@ -9,12 +9,13 @@ from typing import Annotated, Any
 from dotenv import load_dotenv
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from runwire.engine.loading_safeguards import check_config
 from runwire.errors import SetupError
 
 logger = logging.getLogger(__name__)
 
 # Keys that change how LangGraph's own server behaves. The build keys are of no concern here.
-_NOT_APPLIED = ("auth", "checkpointer", "http", "store")
+_NOT_APPLIED = ("http", "priority", "store", "ui", "webhooks")
 _EXAMPLE = '{"graphs": {"agent": "./agent.py:graph"}, "env": ".env"}'
 
 
@@ -46,6 +47,7 @@ def read_config(path: Path) -> Config:
         raise SetupError(f"{path} is wrong at {where}: {first['msg']}. Try {_EXAMPLE}") from None
     except ValueError as error:
         raise SetupError(f"{path} is not valid JSON: {error}. {_advice(error)}") from None
+    check_config(path, config.model_extra or {})
     if ignored := [key for key in _NOT_APPLIED if getattr(config, key, None)]:
         logger.warning("Runwire does not apply these keys of %s: %s.", path, ", ".join(ignored))
     return config
