@@ -14,10 +14,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from runwire.api.app import create_app
 from runwire.api.common import Service
-from runwire.api.gate import HOST_APP, Verifier
+from runwire.api.gate import GUARDS, HOST_APP
 from runwire.api.login import Login
+from runwire.api.mounts import Guards
+from runwire.api.origins import HAS_LOGIN
+from runwire.api.sessions import Verifier
 from runwire.api.tokens import Tokens
 from runwire.engine.agent import Agent
+from runwire.engine.loading_safeguards import check_checkpointers, check_environment
 from runwire.engine.memory import STORE_MIGRATIONS
 from runwire.errors import SetupError
 from runwire.identity import Policy
@@ -44,7 +48,8 @@ class Runwire:
     or earlier if the host is made with `FastAPI(lifespan=runwire.lifespan)`.
 
     `auth` is a FastAPI dependency that gives the caller, as a `User` or an id. It takes the place
-    of the token settings. `policy` says who else may watch a thread, and who may approve.
+    of the token settings. With neither, a mount is guarded by its host's `dependencies`.
+    `policy` says who else may watch a thread, and who may approve.
     """
 
     def __init__(
@@ -58,12 +63,15 @@ class Runwire:
         if bad := [name for name in graphs if not is_id(name)]:
             raise SetupError(f"{bad[0]!r} cannot be part of a URL. Give the agent another name.")
         self.agents = {n: g if isinstance(g, Agent) else Agent(g) for n, g in graphs.items()}
+        check_environment()
+        check_checkpointers(self.agents)
         self.settings = settings or read_settings()
         self._verify, self._policy = _verifier(auth, self.settings), policy
         if policy and not self._verify:
             raise SetupError(
                 "A policy needs users. Set RUNWIRE_JWT_SECRET or RUNWIRE_JWKS_URL, or pass `auth`."
             )
+        self._guards = Guards()
         self._app: ASGIApp | None = None
         self._running: contextlib.AsyncExitStack | None = None
         self._changing = asyncio.Lock()
@@ -77,6 +85,8 @@ class Runwire:
             await self.start()
         assert self._app is not None
         scope[HOST_APP] = scope.get("app")
+        scope[GUARDS] = None if self._verify else self._guards.verifier_for(scope)
+        scope[HAS_LOGIN] = bool(scope[GUARDS]) or isinstance(self._verify, Login)
         await self._app(scope, receive, send)
 
     async def _follow_lifespan(self, receive: Receive, send: Send) -> None:

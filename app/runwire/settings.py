@@ -57,7 +57,8 @@ class Settings(BaseSettings):
     jwt_audience: str | None = None
     jwt_issuer: str | None = None
     recheck_seconds: float = Field(default=60, gt=0)
-    operators: Annotated[list[str] | None, NoDecode] = None
+    operators: Annotated[list[str], NoDecode] = []
+    no_auth: bool = False
     allowed_hosts: Annotated[list[str], NoDecode] = []
 
     max_body_bytes: int = Field(default=64 * _MIB, ge=1)

@@ -42,4 +42,7 @@ def test_users_sign_in_with_a_token_and_see_only_their_own_threads(page, databas
         assert "private matter" not in page.content()
         assert token_of("ann").split(".")[0] not in host.new_log()
         assert ["401" in fault for fault in tab.faults] == [True, True]
+
+        page.get_by_role("link", name="Metrics").click()
+        expect(page.get_by_text("add bob to RUNWIRE_OPERATORS")).to_be_visible()
         page.close()

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import SERVERS
-from tests.security.users import SECRET, new_user
+from tests.security.users import OPERATOR, SECRET, Host, new_user
 from tests.support.graphs import targets
 from tests.support.postgres import create_database
 from tests.support.server import Server
@@ -19,9 +19,18 @@ def secured(postgres, tmp_path_factory, pytestconfig):
     arguments += [f"{GRAPHS}:{name}" for name in ("personal", "tailored", "keyed")]
     arguments += ["--policy", f"{GRAPHS}:policy", "--access-log", "--log-level", "debug"]
     folder = tmp_path_factory.mktemp("secured")
-    with Server(arguments, create_database(postgres), folder, jwt_secret=SECRET) as server:
+    settings = {"jwt_secret": SECRET, "operators": OPERATOR}
+    with Server(arguments, create_database(postgres), folder, **settings) as server:
         pytestconfig.stash[SERVERS].append(server)
         yield server
+
+
+@pytest.fixture(scope="session")
+def host(postgres, tmp_path_factory):
+    """The app in `host.py`, which has a login of its own."""
+    folder = tmp_path_factory.mktemp("host")
+    with Host("tests.security.host:app", "/ai", create_database(postgres), folder) as host:
+        yield host
 
 
 @pytest.fixture

@@ -1,16 +1,24 @@
-"""An app with a login of its own, in which Runwire is mounted. A session is a file."""
+"""An app with a login of its own, in which Runwire is mounted.
+
+A session is a file. The login also takes a JWT, of which it gives only the user's id.
+"""
 
 import json
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import Cookie, Depends, FastAPI, HTTPException
+import jwt
+from fastapi import Cookie, Depends, FastAPI, Header, HTTPException
 
 from runwire import Runwire, User
 from tests.security.graphs import personal, policy
+from tests.security.users import SECRET
 
 
-def stored_session(session: Annotated[str, Cookie(pattern=r"^\w+$")]):
+def stored_session(session: Annotated[str | None, Cookie(pattern=r"^\w+$")] = None):
+    if session is None:
+        yield None
+        return
     path = Path(f"{session}.session")
     if not path.exists():
         raise HTTPException(401, "No such session.")
@@ -19,8 +27,17 @@ def stored_session(session: Annotated[str, Cookie(pattern=r"^\w+$")]):
     yield json.loads(text)
 
 
-async def current_user(session: Annotated[dict, Depends(stored_session)]):
-    return User(session["name"], session["claims"])
+async def current_user(
+    session: Annotated[dict | None, Depends(stored_session)],
+    authorization: Annotated[str, Header()] = "",
+    token: Annotated[str, Cookie()] = "",
+):
+    if session:
+        return User(session["name"], session["claims"])
+    try:
+        return jwt.decode(token or authorization.removeprefix("Bearer "), SECRET, ["HS256"])["sub"]
+    except jwt.PyJWTError:
+        return None
 
 
 runwire = Runwire({"personal": personal}, auth=current_user, policy=policy)

@@ -2,10 +2,16 @@
 
 import pickle
 
+import httpx
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.graph import START, MessagesState, StateGraph
 from psycopg.conninfo import make_conninfo
 
+from runwire import Runwire, Settings
 from runwire.engine.serde import SERDE
+from runwire.errors import SetupError
 from tests.security.graphs import API_KEY
 from tests.security.users import SECRET, is_stored
 from tests.support.checks import check_problem
@@ -54,6 +60,33 @@ def test_with_no_auth_a_foreign_host_is_refused(unsecured, host):
 @pytest.mark.parametrize("host", ["localhost:8000", "[::1]:8000", "192.0.2.1", "AI.shop.example"])
 def test_addresses_and_listed_names_are_answered(unsecured, host):
     assert unsecured.http.get("/threads", headers={"Host": host}).status_code == 200
+
+
+@pytest.mark.parametrize(("no_auth", "status"), [(False, 403), (True, 200)])
+async def test_under_any_server_no_auth_beyond_loopback_must_be_asked_for(
+    database, no_auth, status
+):
+    app = Runwire({}, Settings(database_url=database, role="api", no_auth=no_auth))
+    # This transport opens no connection. It tells the app that it was reached at the URL's address.
+    async with app.lifespan(), httpx.AsyncClient(transport=httpx.ASGITransport(app)) as http:
+        assert (await http.get("http://192.0.2.1/threads")).status_code == status
+        assert (await http.get("http://192.0.2.1/healthz")).is_success
+        assert (await http.get("http://127.0.0.1/threads")).is_success
+
+
+@pytest.mark.parametrize("name", ["LANGGRAPH_AES_KEY", "LANGGRAPH_ENCRYPTION", "LANGGRAPH_AUTH"])
+def test_a_variable_that_asks_for_protection_stops_the_start(monkeypatch, name):
+    monkeypatch.setenv(name, PASSWORD)
+    with pytest.raises(SetupError, match=name) as caught:
+        Runwire({})
+    assert PASSWORD not in str(caught.value)
+
+
+def test_a_graph_that_encrypts_its_checkpoints_stops_the_start():
+    builder = StateGraph(MessagesState).add_node("idle", lambda _: {}).add_edge(START, "idle")
+    saver = InMemorySaver(serde=EncryptedSerializer(cipher=None))
+    with pytest.raises(SetupError, match="'vault' encrypts"):
+        Runwire({"vault": builder.compile(saver)})
 
 
 def test_with_auth_any_host_will_do_but_not_any_origin(sign_in):

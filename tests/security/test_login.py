@@ -1,42 +1,14 @@
 """Runwire mounted behind the login of the app in `host.py`."""
 
-import json
-import uuid
-from functools import partial
-
 import httpx
 import pytest
-import uvicorn
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from tests.security.users import Caller, check_turned_away
+from tests.security.users import Caller, Visitor, bearer, check_turned_away, token_for
 from tests.support.checks import check_problem
-from tests.support.postgres import create_database
-from tests.support.script import call, script
-from tests.support.server import Server
+from tests.support.events import outcome
+from tests.support.script import call, gate, script
 from tests.support.waiting import PATIENCE_SECONDS
-
-
-class Host(Server):
-    def __init__(self, database, folder):
-        settings = {"lease_seconds": 1, "poll_seconds": 0.1, "recheck_seconds": 0.2}
-        super().__init__([], database, folder, **settings)
-        self.http.base_url = self.url = f"{self.url}/ai"
-        self.prepare = partial(uvicorn.run, "tests.security.host:app", port=self.port)
-
-
-class Visitor(Caller):
-    def __init__(self, host, **claims):
-        cookie, name = uuid.uuid4().hex, uuid.uuid4().hex
-        self.session = host.folder / f"{cookie}.session"
-        self.session.write_text(json.dumps({"name": name, "claims": claims}))
-        super().__init__(host, None, name, {"Cookie": f"session={cookie}"})
-
-
-@pytest.fixture(scope="module")
-def host(postgres, tmp_path_factory):
-    with Host(create_database(postgres), tmp_path_factory.mktemp("host")) as host:
-        yield host
 
 
 def test_a_tool_sees_the_verified_user_through_an_approval_and_a_takeover(host):
@@ -73,14 +45,54 @@ def test_signing_out_ends_streams_and_sockets(host):
     with Visitor(host) as ann:
         chat = ann.chat("personal")
         chat.say("Hello")
-        feed = chat.feed()
+        feed, run = chat.feed(), chat.post(chat.body(script(gate("start"))))
         chat.apply("unsubscribe")
 
         ann.session.unlink()
 
         check_turned_away(chat.socket, 401, "unauthorized")
+        for stream in (feed, run):
+            with pytest.raises(httpx.TransportError):
+                stream.finish()
+
+
+def test_a_run_is_streamed_to_its_end_though_the_logins_token_expires(host):
+    token, said = token_for("ann", 3), script(["Early", gate("mid"), " late."])
+    with Caller(host, None) as ann:
+        chats = [ann.chat("personal"), ann.chat("personal")]
+        ways = [bearer(token), {"Cookie": f"token={token}"}]
+        runs = [chat.post(chat.body(said), way) for chat, way in zip(chats, ways, strict=True)]
+
+        with pytest.raises(httpx.TransportError):
+            chats[0].feed(bearer(token)).finish()
+
+        for chat, run in zip(chats, runs, strict=True):
+            chat.probe.open()
+            run.finish()
+            assert outcome(run.events) == "success"
+
+
+def test_a_watcher_who_loses_the_grant_is_cut_off(host):
+    with Visitor(host) as ann, Visitor(host, roles=["support"]) as helper:
+        chat = ann.chat("personal")
+        chat.say("Hello")
+        watched = helper.chat("personal", chat.id)
+        feed = watched.feed()
+        watched.apply("subscribe")
+
+        helper.give(roles=[])
+
         with pytest.raises(httpx.TransportError):
             feed.finish()
+        with pytest.raises(ConnectionClosed, match="1012"):
+            watched.socket.until(lambda _: False, "the socket to close")
+        check_problem(helper.http.get(chat.path), 404)
+
+
+def test_with_no_operators_nobody_reads_the_figures(host):
+    with Visitor(host) as ann:
+        for path in ("/metrics", "/stats"):
+            assert "RUNWIRE_OPERATORS" in check_problem(ann.http.get(path), 403)["detail"]
 
 
 def test_an_outage_of_the_login_asks_for_a_retry(host):

@@ -15,7 +15,7 @@ from runwire.api.copilotkit.envelope import Envelope
 from runwire.api.copilotkit.threads import Part
 from runwire.settings import Settings
 from runwire_protocol.commands import Command
-from tests.security.users import Caller, check_turned_away, new_user, rows_of, token_for
+from tests.security.users import OPERATOR, Caller, check_turned_away, new_user, rows_of, token_for
 from tests.support.checks import check_problem
 from tests.support.control import command
 from tests.support.judge import user
@@ -147,14 +147,19 @@ def test_copilotkits_single_endpoint_reaches_no_thread_but_the_callers(secured, 
     assert rows_of(secured.database, owned.id) == before
 
 
-def test_the_same_requests_work_for_the_owner(sign_in):
+@pytest.fixture
+def operator(secured):
+    with Caller(secured, token_for(OPERATOR), OPERATOR) as operator:
+        yield operator
+
+
+def test_the_same_requests_work_for_the_owner(operator):
     """Otherwise a 404 would prove nothing."""
-    owner = sign_in()
-    chat = paused_chat(owner)
+    chat = paused_chat(operator)
     for method, path in ROUTES:
         if not OPEN.fullmatch(path):
-            ids = paused_chat(owner).ids if method == "DELETE" else chat.ids
-            status, body = answer_to(owner, request_for(method, path, ids))
+            ids = paused_chat(operator).ids if method == "DELETE" else chat.ids
+            status, body = answer_to(operator, request_for(method, path, ids))
             assert status < 300 and "thread_not_found" not in body, (method, path, body)
 
 

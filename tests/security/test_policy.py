@@ -1,8 +1,11 @@
 """What the policy in `graphs.py` grants to others, and withholds from the owner."""
 
-import pytest
+import json
 
-from tests.security.users import rows_of
+import pytest
+from websockets.exceptions import ConnectionClosed
+
+from tests.security.users import rows_of, token_for
 from tests.support.chat import all_pages, open_stream
 from tests.support.checks import check_problem
 from tests.support.script import call, script
@@ -37,6 +40,17 @@ def test_a_watcher_reads_and_follows_but_changes_nothing(secured, sign_in):
     watched.apply("subscribe")
     chat.apply("approve", interruptId=asked)
     watched.socket.until_event(chat.id, "TOOL_CALL_RESULT")
+
+
+def test_a_socket_does_not_keep_watching_under_a_token_that_grants_less(sign_in):
+    chat, _ = mailing(sign_in())
+    watched = (helper := sign_in(roles=["support"])).chat("batched", chat.id)
+    watched.apply("subscribe")
+
+    watched.socket.socket.send(json.dumps({"type": "auth", "token": token_for(helper.name)}))
+
+    with pytest.raises(ConnectionClosed, match="1012"):
+        watched.socket.until(lambda _: False, "the socket to close")
 
 
 def test_an_approver_decides_without_owning_or_seeing_the_thread(sign_in):

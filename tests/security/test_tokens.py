@@ -8,10 +8,12 @@ import httpx
 import jwt
 import pytest
 
+from runwire import Runwire, Settings
 from runwire.client import Client, Rejected
-from runwire.errors import Refusal
+from runwire.errors import Refusal, SetupError
 from tests.security.issuer import CLAIMS, Issuer, fetch_eagerly
 from tests.security.users import SECRET, Caller, bearer, check_turned_away, token_for
+from tests.support.chat import open_stream
 from tests.support.checks import check_problem
 from tests.support.commands import Command
 from tests.support.events import outcome
@@ -23,6 +25,8 @@ from tests.support.server import Server
 BAD = {
     "expired": token_for("ann", -5),
     "not yet valid": token_for("ann", nbf=2**33),
+    "for another app": token_for("ann", aud="billing"),
+    "for other apps": token_for("ann", aud=["billing", "runwire-admin"]),
     "unsigned": jwt.encode({"sub": "ann"}, None, "none"),
     "no subject": jwt.encode({"name": "ann"}, SECRET),
     "empty subject": token_for(""),
@@ -38,6 +42,29 @@ def test_a_faulty_token_is_refused_and_not_repeated(secured, fault):
     response = secured.http.get("/threads", headers=bearer(BAD[fault]))
     check_problem(response, 401)
     assert BAD[fault] not in response.text
+
+
+def test_a_token_may_name_runwire_and_come_from_a_clock_that_is_ahead(secured):
+    ahead = int(time.time()) + 10
+    assert status(secured, token_for("ann", nbf=ahead, iat=ahead)) == 200
+    assert status(secured, token_for("ann", aud=["billing", "runwire"])) == 200
+    assert status(secured, token_for("ann", -1)) == 401
+
+
+@pytest.mark.parametrize(
+    ("settings", "advice"),
+    [
+        ({"jwt_secret": "x" * 31}, "openssl rand -hex 32"),
+        ({"jwks_url": "http://127.0.0.1/keys"}, "RUNWIRE_JWT_AUDIENCE"),
+        ({"jwks_url": "http://127.0.0.1/keys", "jwt_secret": SECRET}, "RUNWIRE_JWT_ISSUER"),
+    ],
+)
+def test_weak_token_settings_do_not_start(tmp_path, settings, advice):
+    code, output = Command(tmp_path, "serve", *targets("chat"), "--port", 0, **settings).result()
+
+    assert code == 1 and advice in output and len(output.splitlines()) == 1
+    with pytest.raises(SetupError, match=advice):
+        Runwire({}, Settings(**settings))
 
 
 def test_a_token_in_the_url_does_not_count(secured):
@@ -78,6 +105,27 @@ def test_streams_polls_and_sockets_end_with_their_token_unless_it_is_renewed(sec
         assert outcome([renewed.until_event(chat.id, "RUN_FINISHED")["event"]]) == "success"
 
 
+def test_a_run_is_streamed_to_its_end_though_its_token_expires(serve):
+    server = serve(targets("chat"), jwt_secret=SECRET, recheck_seconds=0.05)
+    said = script(["Early", gate("mid"), " late."])
+    with Caller(server, token_for("ann", 3)) as ann:
+        plain, by_path, single = chats = [ann.chat() for _ in range(3)]
+        envelope = {"method": "agent/run", "body": single.body(said)}
+        runs = [
+            plain.post(plain.body(said)),
+            open_stream(ann, "POST", "/copilotkit/agent/chat/run", json=by_path.body(said)),
+            open_stream(ann, "POST", "/copilotkit", json=envelope),
+        ]
+
+        with pytest.raises(httpx.TransportError):
+            plain.run_events(plain.runs()[0]["id"]).finish()
+
+        for chat, run in zip(chats, runs, strict=True):
+            chat.probe.open()
+            run.finish()
+            assert outcome(run.events) == "success"
+
+
 def test_a_socket_stays_with_the_user_who_opened_it(sign_in):
     control = sign_in().socket()
     control.socket.send(json.dumps({"type": "auth", "token": token_for("someone else")}))
@@ -93,10 +141,14 @@ async def test_the_client_asks_for_a_new_token_and_goes_on(secured, new_chat):
             chat.probe.open()
         return asked[-1]
 
+    said, cursors = script(["Early", gate("mid"), " late."]), []
+    Caller(secured, token_for("ann")).chat(thread_id=chat.id).submit(said)
     async with Client(secured.url, token=fresh) as client:
-        said = script(["Early", gate("mid"), " late."])
-        frames = [frame async for frame in client.run("chat", said, thread_id=chat.id)]
-        assert [frame.cursor for frame in frames] == list(range(1, len(frames) + 1))
+        async for frame in client.follow(chat.id, after=0):
+            cursors.append(frame.cursor)
+            if frame.event.type == "RUN_FINISHED":
+                break
+        assert cursors == list(range(1, len(cursors) + 1))
         assert len(asked) == 2
         assert (await client.follow_up(chat.id, "more")).status == "applied"
 
@@ -155,8 +207,32 @@ def test_audience_issuer_and_algorithm_are_checked(issuer, keyed):
     sign = issuer.add("rsa", "RS256")
     assert status(keyed, sign()) == 200
     assert status(keyed, sign(aud="another")) == status(keyed, sign(iss="another")) == 401
+    assert status(keyed, sign(aud=None)) == 401
     public_as_secret = jwt.encode(CLAIMS, issuer.keys["rsa"]["n"], headers={"kid": "rsa"})
     assert status(keyed, public_as_secret) == 401
+
+
+def test_with_only_an_issuer_a_token_for_another_app_is_refused(issuer, serve):
+    keys = f"http://127.0.0.1:{issuer.server_port}/keys"
+    sign = issuer.add("shared")
+    server = serve(targets("chat"), jwks_url=keys, jwt_issuer=CLAIMS["iss"])
+
+    assert status(server, sign(aud=None)) == 200
+    refused = server.http.get("/threads", headers=bearer(sign(aud="billing")))
+    assert "RUNWIRE_JWT_AUDIENCE" in check_problem(refused, 401)["detail"]
+
+
+def test_withdrawing_a_key_cuts_a_run_that_has_outlived_its_token(issuer, keyed):
+    with Caller(keyed, issuer.add("leaked")(exp=int(time.time()) + 3)) as ann:
+        chat = ann.chat()
+        run = chat.post(chat.body("No worker takes this"))
+        with pytest.raises(httpx.TransportError):
+            chat.feed().finish()
+
+        del issuer.keys["leaked"]
+
+        with pytest.raises((httpx.RemoteProtocolError, httpx.ReadError)):
+            run.finish()
 
 
 def test_only_operators_read_the_figures(issuer, keyed):

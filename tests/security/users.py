@@ -4,20 +4,23 @@ import json
 import time
 import uuid
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 
 import httpx
 import jwt
 import psycopg
 import pytest
+import uvicorn
 from psycopg import sql
 from websockets.exceptions import ConnectionClosed
 
 from tests.support.chat import Chat
 from tests.support.control import Control
+from tests.support.server import Server
 from tests.support.waiting import PATIENCE_SECONDS
 
 SECRET = "only the tests sign with this secret"
+OPERATOR = "operator"
 _TRANSPORT = httpx.HTTPTransport(limits=httpx.Limits(max_connections=None))
 
 
@@ -63,6 +66,31 @@ class _SignedChat(Chat):
     @cached_property
     def socket(self):
         return self.server.socket()
+
+
+class Host(Server):
+    """Uvicorn serves `app`, which has Runwire mounted at `prefix`."""
+
+    def __init__(self, app, prefix, database, folder, **settings):
+        settings |= {"lease_seconds": 1, "poll_seconds": 0.1, "recheck_seconds": 0.2}
+        super().__init__([], database, folder, **settings)
+        self.http.base_url = self.url = self.url + prefix
+        self.prepare = partial(uvicorn.run, app, port=self.port)
+
+
+class Visitor(Caller):
+    """A user of the app in `host.py`, signed in by a cookie."""
+
+    def __init__(self, host, **claims):
+        cookie, self.name = uuid.uuid4().hex, uuid.uuid4().hex
+        self.session = host.folder / f"{cookie}.session"
+        self.give(**claims)
+        super().__init__(host, None, self.name, {"Cookie": f"session={cookie}"})
+
+    def give(self, **claims):
+        draft = self.session.with_suffix(".draft")
+        draft.write_text(json.dumps({"name": self.name, "claims": claims}))
+        draft.replace(self.session)
 
 
 def new_user(server, seconds=600, **claims):

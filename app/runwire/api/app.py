@@ -13,14 +13,15 @@ from runwire.api import (
     copilotkit,
     log,
     metrics,
-    origins,
     probe,
     problems,
     runs,
     threads,
 )
 from runwire.api.common import BODIES, Service, json_response
-from runwire.api.gate import Gate, Verifier
+from runwire.api.gate import Gate
+from runwire.api.origins import Origins
+from runwire.api.sessions import Verifier
 from runwire.api.timing import StreamTiming
 from runwire.errors import Refusal
 
@@ -63,7 +64,7 @@ def create_app(service: Service, verify: Verifier | None) -> FastAPI:
     app.add_middleware(Gate, service=service, verify=verify)
     app.add_middleware(StreamTiming, tally=service.node.meter)
     # Outside the gate: a preflight has no token, and a page must be able to read a 401.
-    origins.install(app, service.node.settings)
+    app.add_middleware(Origins, settings=service.node.settings)
     app.include_router(health)
     if service.node.settings.role != "worker":
         for module in (runs, threads, log, control, approvals, copilotkit, console, metrics, probe):

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
 
@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.requests import HTTPConnection
 
 from runwire.api import limits
+from runwire.api.sessions import Session
 from runwire.errors import Refusal, unauthorized
 from runwire.runs.node import Node
 from runwire.runs.queries import Page
@@ -31,8 +32,8 @@ class Service:
     node: Node
     draining: asyncio.Future[None]
     """Done once the node is on its way out."""
-    signed_out: Callable[[], Coroutine[Any, Any, None]] | None = None
-    """Returns when the caller's credentials have ended."""
+    session: Session | None = None
+    """With auth on, it tells when the caller's streams and sockets must end."""
     _streams: Counter[str] = field(default_factory=Counter)
 
     def check_serving(self) -> None:
@@ -76,9 +77,9 @@ async def _node(connection: HTTPConnection) -> Node:
 
 async def _operators_node(connection: HTTPConnection) -> Node:
     node = await _node(connection)
-    operators = node.settings.operators
-    if node.user and operators is not None and node.user.id not in operators:
-        raise Refusal(403, "forbidden", "Only the users in RUNWIRE_OPERATORS may read this.")
+    if node.user and node.user.id not in node.settings.operators:
+        message = f"This is for operators. To be one, add {node.user.id} to RUNWIRE_OPERATORS."
+        raise Refusal(403, "forbidden", message)
     return node
 
 
@@ -101,7 +102,7 @@ async def _page(
 TheService = Annotated[Service, Depends(_service)]
 TheNode = Annotated[Node, Depends(_node)]
 TheOperatorsNode = Annotated[Node, Depends(_operators_node)]
-"""For figures about the whole server."""
+"""For what concerns the whole server. With sign-in, only the users in RUNWIRE_OPERATORS get it."""
 TheCursor = Annotated[int | None, Depends(_cursor)]
 ThePage = Annotated[Page, Depends(_page)]
 PathId = Annotated[Id, Path()]

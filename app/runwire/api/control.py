@@ -84,7 +84,7 @@ async def _sign_in(socket: WebSocket) -> Service:
     try:
         return await sign_in(None)
     except Refusal as refusal:
-        if refusal.status >= 500:  # A client that is told 401 would not try again.
+        if refusal.status not in (401, 403):  # A client that is told 401 would not try again.
             raise
     given = None
     with contextlib.suppress(TimeoutError, ValueError):
@@ -172,6 +172,8 @@ class _Session:
         service: Service = await self._socket.scope[SIGN_IN](token)
         if service.node.user_id != self._node.user_id:
             raise unauthorized("A socket stays with the user who opened it.")
+        if service.session:  # The newer token may grant less.
+            await service.session.check_grants(service.node.user)
         self._node = service.node
         self._expiry.cancel()
         self._expiry = self._spawn(_expire(service))
@@ -228,6 +230,5 @@ class _Session:
 
 
 async def _expire(service: Service) -> None:
-    if service.signed_out:
-        await service.signed_out()
-        raise unauthorized("The token has expired.")
+    if service.session:
+        raise await service.session.ended()

@@ -5,10 +5,7 @@ one acts for the verified caller. A request with no such caller gets no further 
 unless its path is open or it is a socket that has yet to sign in. Those get no `Service`.
 """
 
-import asyncio
-import math
 import re
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
@@ -19,16 +16,18 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from runwire.api import origins
 from runwire.api.common import SERVICE, Service
+from runwire.api.origins import TRUST, Trust
 from runwire.api.problems import problem
+from runwire.api.sessions import Grants, Session, Verifier
 from runwire.errors import Refusal, unauthorized
-from runwire.identity import User
 
-Verifier: TypeAlias = Callable[[Scope], Awaitable[User]]
 SignIn: TypeAlias = Callable[[object], Awaitable[Service]]
 """Takes a token, or `None` to go by the headers alone."""
 
 SIGN_IN = "runwire.sign_in"
 HOST_APP = "runwire.host_app"
+GUARDS = "runwire.guards"
+"""The `Verifier` of the host's dependencies, for a mount with no sign-in of its own."""
 
 _HEALTH = ("/healthz", "/readyz")
 _CONSOLE = re.compile(r"/|/console(/.*)?")
@@ -58,43 +57,55 @@ class Gate:
         reads = scope.get("method") in ("GET", "HEAD")
         if reads and path in _HEALTH:
             return
-        headers = Headers(scope=scope)
         if self._verify is None:
-            origins.check_host(self._settings, headers, scope)
-        if not reads:
-            origins.check_origin(self._settings, headers)
-        if self._verify is None:
+            origins.check_host(self._settings, Headers(scope=scope), scope)
+            if scope[HOST_APP] is None:  # A host app may guard a mount with its middleware.
+                origins.check_address(self._settings, scope)
+        verify = self._verify or scope[GUARDS]
+        # The host's dependencies expect their own app at `request.app`.
+        request = {**scope, "app": scope[HOST_APP] or scope["app"]}
+        await _check_page(request, verify, reads)
+        if verify is None:
             scope[SERVICE] = self._service
-        elif scope["type"] == "websocket":
-            scope[SIGN_IN] = partial(self._sign_in, self._verify, dict(scope))
+            return
+        policy = self._service.node.policy
+        sign_in = partial(self._sign_in, verify, request, Grants(policy) if policy else None)
+        if scope["type"] == "websocket":
+            scope[SIGN_IN] = sign_in
         elif not (reads and _CONSOLE.fullmatch(path)):
-            scope[SERVICE] = await self._sign_in(self._verify, scope)
+            scope[SERVICE] = await sign_in(None)
 
-    async def _sign_in(self, verify: Verifier, scope: Scope, token: object = None) -> Service:
-        # The host's dependency expects its own app at `request.app`.
-        scope = {**scope, "app": scope.get(HOST_APP) or scope["app"]}
+    async def _sign_in(
+        self, verify: Verifier, scope: Scope, grants: Grants | None, token: object
+    ) -> Service:
         if token is not None:
             if not isinstance(token, str) or not _TOKEN.fullmatch(token):
                 raise unauthorized("That is not a token.")
             others = [header for header in scope["headers"] if header[0] != b"authorization"]
-            scope["headers"] = [*others, (b"authorization", f"Bearer {token}".encode())]
+            scope = {**scope, "headers": [*others, (b"authorization", f"Bearer {token}".encode())]}
         user = await verify(scope)
-        if not _USER_ID.fullmatch(user.id):
+        if user and not _USER_ID.fullmatch(user.id):
             raise unauthorized("A user's id has 1 to 256 characters, and no control character.")
-        node = replace(self._service.node, user=user)
-        signed_out = partial(self._signed_out, partial(verify, scope), user)
-        return replace(self._service, node=node, signed_out=signed_out)
+        node = replace(self._service.node, user=user, policy=grants)
+        return replace(self._service, node=node, session=Session(node, verify, scope, grants))
 
-    async def _signed_out(self, verify: Callable[[], Awaitable[User]], user: User) -> None:
-        """Return once the credentials have expired, or no longer stand for that user."""
-        expiry = user.claims.get("exp")
-        expires_at = expiry if isinstance(expiry, int | float) else math.inf
-        while expires_at - time.time() > self._settings.recheck_seconds:
-            await asyncio.sleep(self._settings.recheck_seconds)
-            try:
-                if (await verify()).id != user.id:
-                    return
-            except Refusal as refusal:
-                if refusal.status < 500:
-                    return
-        await asyncio.sleep(max(expires_at - time.time(), 0))
+
+async def _check_page(scope: Scope, verify: Verifier | None, reads: bool) -> None:
+    """CORS keeps answers from a page, but stops neither its socket nor a plain POST."""
+    if scope[TRUST] is Trust.NONE and not reads:
+        raise Refusal(403, "foreign_origin", "That page is not in RUNWIRE_CORS_ORIGINS.")
+    if scope[TRUST] is not Trust.SENT_COOKIES:
+        return
+    # A page cannot keep cookies out of a socket's handshake. They do no harm if they open nothing.
+    if scope["type"] == "websocket" and verify and await _is_refused(verify, scope):
+        return
+    message = "To call with cookies, that page's origin must be listed in RUNWIRE_CORS_ORIGINS."
+    raise Refusal(403, "foreign_origin", message)
+
+
+async def _is_refused(verify: Verifier, scope: Scope) -> bool:
+    try:
+        await verify(scope)
+    except Refusal as refusal:
+        return refusal.status in (401, 403)
+    return False

@@ -1,11 +1,11 @@
-"""Verifying callers with the host app's own FastAPI dependency.
+"""Verifying callers with the host app's own FastAPI dependencies.
 
-It is given a request of its own, with the caller's headers, cookies and session and no body.
-So it works for sockets too, and what it opens, such as a database session, is closed before a
+They are given a request of their own, with the caller's headers, cookies and session and no body.
+So they work for sockets too, and what they open, such as a database session, is closed before a
 stream begins.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
@@ -21,14 +21,31 @@ from runwire.identity import User
 _ANSWERS = "runwire.answers"
 
 
-class Login:
-    def __init__(self, dependency: Callable[..., Any]) -> None:
+async def _nothing() -> None:
+    return None
+
+
+class HostCall:
+    """Gives what `dependency` returns once the `guards` have passed, or raises a `Refusal`.
+
+    `app` is the one that they belong to, and `parameters` are the names in the mount's path.
+    """
+
+    def __init__(
+        self,
+        dependency: Callable[..., Any] = _nothing,
+        guards: Sequence[Any] = (),
+        app: object = None,
+        parameters: Sequence[str] = (),
+    ) -> None:
         async def note(request: Request, answer: Annotated[Any, Depends(dependency)]) -> None:
             request.scope[_ANSWERS].append(answer)
 
-        self._app = AsyncExitStackMiddleware(APIRoute("/", note).app)
+        path = "/" + "/".join(f"{{{name}}}" for name in parameters)
+        route = APIRoute(path, note, dependencies=guards, dependency_overrides_provider=app)
+        self._route, self._app = AsyncExitStackMiddleware(route.app), app
 
-    async def __call__(self, scope: Scope) -> User:
+    async def __call__(self, scope: Scope) -> object:
         answers: list[object] = []
         status = 401
 
@@ -40,26 +57,39 @@ class Login:
             nonlocal status
             status = message.get("status", status)
 
-        request = {"method": "GET", **scope, "type": "http", "path_params": {}, _ANSWERS: answers}
+        request = {"method": "GET", "path_params": {}, **scope, "type": "http", _ANSWERS: answers}
+        request["app"] = self._app or scope["app"]
         try:
-            await self._app(request, receive, send)
+            await self._route(request, receive, send)
         except HTTPException as error:
             status = error.status_code
         except RequestValidationError:
             pass
-        match answers:
-            case [User() as user]:
+        if not answers:
+            raise _refusal(status)
+        return answers[0]
+
+
+class Login:
+    def __init__(self, dependency: Callable[..., Any]) -> None:
+        self._call = HostCall(dependency)
+
+    async def __call__(self, scope: Scope) -> User:
+        match await self._call(scope):
+            case User() as user:
                 return user
-            case [str() as user_id]:
+            case str() as user_id:
                 return User(user_id)
-            case [] | [None]:
-                raise _refusal(status)
+            case None:
+                raise _refusal(401)
         raise TypeError("`auth` must return a runwire.User, a user's id as a string, or None.")
 
 
 def _refusal(status: int) -> Refusal:
     if status >= 500:
         return Refusal(503, "login_unavailable", "The login could not be checked. Try again.")
+    if status == 429:
+        return Refusal(429, "too_many_requests", "The app's own rate limit was reached.")
     if status == 403:
         return Refusal(403, "forbidden", "The login was refused.")
     return unauthorized("Sign in first.")

@@ -1,47 +1,101 @@
-"""Which pages may call the routes and open the socket."""
+"""Which pages may call the routes and open the socket, and which hosts are answered.
 
+Invariant: a browser adds a user's cookies to any page's request. So they count only for the
+server's own pages, for origins that are listed by name, and on a developer's own machine.
+"""
+
+import ipaddress
 import re
+from enum import Enum, auto
 from fnmatch import fnmatchcase
+from functools import partial
 
-from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from starlette.datastructures import Headers
-from starlette.types import Scope
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from runwire.errors import Refusal
 from runwire.settings import Settings
 
-_LOOPBACK = r"https?://(([a-z0-9-]+\.)*localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?"
+TRUST = "runwire.trust"
+HAS_LOGIN = "runwire.has_login"
+"""Whether the host app's own code decides who gets in, which it may do by a cookie."""
+
+_LOOPBACK = re.compile(r"(https?://)?(([a-z0-9-]+\.)*localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?")
 _NO_ONE_ELSES = re.compile(r"([a-z0-9-]+\.)*localhost|\d{1,3}(\.\d{1,3}){3}|\[[0-9a-f:.]+\]")
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto")
 
 
-def _listed(settings: Settings) -> list[str]:
-    return [origin.rstrip("/").lower() for origin in settings.cors_origins or ()]
+class Trust(Enum):
+    """What the page that made a request may do."""
+
+    FULL = auto()
+    WITHOUT_COOKIES = auto()
+    """It may call with a token that it holds itself."""
+    SENT_COOKIES = auto()
+    """As `WITHOUT_COOKIES`, but this request has some."""
+    NONE = auto()
 
 
-def install(app: FastAPI, settings: Settings) -> None:
-    app.add_middleware(
-        CORSMiddleware,
-        allow_origins=_listed(settings),
-        allow_origin_regex=_LOOPBACK if settings.cors_origins is None else None,
-        allow_credentials="*" not in _listed(settings),
-        allow_methods=["*"],
-        allow_headers=["*"],
-        expose_headers=["Retry-After"],
-    )
+class Origins:
+    """ASGI middleware that answers for CORS, and notes the page's `Trust` for the gate."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._listed = {origin.rstrip("/").lower() for origin in settings.cors_origins or ()}
+        self._allows_loopback = settings.cors_origins is None
+        cors = partial(
+            CORSMiddleware,
+            app,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After"],
+        )
+        anyone = ["*"] if "*" in self._listed else []
+        self._apps = {
+            Trust.FULL: cors(allow_origin_regex=".*", allow_credentials=True),
+            Trust.WITHOUT_COOKIES: cors(allow_origins=anyone, allow_origin_regex=".*"),
+            Trust.SENT_COOKIES: cors(),
+            Trust.NONE: cors(),
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope[TRUST] = self._trust(Headers(scope=scope), scope[HAS_LOGIN])
+        await self._apps[scope[TRUST]](scope, receive, send)
+
+    def _trust(self, headers: Headers, has_login: bool) -> Trust:
+        origin = headers.get("origin", "").lower()
+        # Only browsers send an `Origin`.
+        if not origin or origin in self._listed - {"*"} or _is_own_page(origin, headers):
+            return Trust.FULL
+        is_local_page = bool(_LOOPBACK.fullmatch(origin))
+        if "*" not in self._listed and not (is_local_page and self._allows_loopback):
+            return Trust.NONE
+        if is_local_page and _is_local_server(headers, has_login):
+            return Trust.FULL
+        return Trust.SENT_COOKIES if _has_browser_credentials(headers) else Trust.WITHOUT_COOKIES
 
 
-def check_origin(settings: Settings, headers: Headers) -> None:
-    """CORS stops neither a socket nor a plain POST. Only browsers send an `Origin`."""
-    origin = headers.get("origin", "").lower()
-    if not origin or origin.partition("://")[2] == headers.get("host", "").lower():
-        return
-    if headers.get("sec-fetch-site") == "same-origin":  # A proxy may have changed `Host`.
-        return
-    if settings.cors_origins is None and re.fullmatch(_LOOPBACK, origin):
-        return
-    if {origin, "*"}.isdisjoint(_listed(settings)):
-        raise Refusal(403, "foreign_origin", "That page is not in RUNWIRE_CORS_ORIGINS.")
+def _is_own_page(origin: str, headers: Headers) -> bool:
+    """A proxy may have changed `Host`, so the browser's word comes first."""
+    if site := headers.get("sec-fetch-site"):
+        return site == "same-origin"
+    return origin.partition("://")[2] == headers.get("host", "").lower()
+
+
+def _is_local_server(headers: Headers, has_login: bool) -> bool:
+    """Tell whether a page on loopback has called a server on the same machine."""
+    is_proxied = any(name in headers for name in _PROXY_HEADERS)
+    if is_proxied or not _LOOPBACK.fullmatch(headers.get("host", "").lower()):
+        return False
+    # A proxy in production may set `Host` to loopback and add nothing. With a login at stake,
+    # the browser must confirm that it called the page's own site.
+    return not has_login or headers.get("sec-fetch-site") == "same-site"
+
+
+def _has_browser_credentials(headers: Headers) -> bool:
+    """A browser also repeats a password that it was once given, but never a bearer token."""
+    scheme = headers.get("authorization", "").partition(" ")[0].lower()
+    return "cookie" in headers or scheme in ("basic", "digest", "negotiate", "ntlm")
 
 
 def check_host(settings: Settings, headers: Headers, scope: Scope) -> None:
@@ -52,3 +106,18 @@ def check_host(settings: Settings, headers: Headers, scope: Scope) -> None:
     if not any(fnmatchcase(name, allowed.lower()) for allowed in settings.allowed_hosts):
         message = "With no auth, the server answers only to the names in RUNWIRE_ALLOWED_HOSTS."
         raise Refusal(403, "foreign_host", message)
+
+
+def check_address(settings: Settings, scope: Scope) -> None:
+    """Under another ASGI server, only a request shows that Runwire listens beyond loopback."""
+    try:
+        address = ipaddress.ip_address((scope.get("server") or [""])[0])
+    except ValueError:  # A Unix socket, or a test client.
+        return
+    if not (getattr(address, "ipv4_mapped", None) or address).is_loopback and not settings.no_auth:
+        message = (
+            "With no auth, the server answers only on loopback. Set RUNWIRE_JWT_SECRET or "
+            "RUNWIRE_JWKS_URL, pass `auth`, or set RUNWIRE_NO_AUTH=true if something else guards "
+            "the port."
+        )
+        raise Refusal(403, "auth_required", message)

@@ -103,7 +103,8 @@ async def answer_post(
     if await streams.is_spent(node, ticket, cursor):
         return Response(status_code=204)
     held = post.messages if catch_up else None
-    return EventStream(service, streams.RunStream(node, ticket, cursor, held).frames())
+    frames = streams.RunStream(node, ticket, cursor, held).frames()
+    return EventStream(service, frames, outlives_token=True)
 
 
 @router.get("/threads/{thread_id}/runs/{run_id}/events", responses=SSE_DOCS)
@@ -146,8 +147,8 @@ async def _unless_ended(service: Service, poll: Coroutine[Any, Any, list[bytes]]
     """Give nothing if the node drains or the caller's token ends first."""
     task = asyncio.create_task(poll, name="runwire-poll")
     tasks: list[asyncio.Future[Any]] = [task]
-    if service.signed_out:
-        tasks.append(asyncio.create_task(service.signed_out(), name="runwire-poll-token"))
+    if service.session:
+        tasks.append(asyncio.create_task(service.session.ended(), name="runwire-poll-token"))
     try:
         await asyncio.wait([*tasks, service.draining], return_when="FIRST_COMPLETED")
         return task.result() if task.done() else []

@@ -27,12 +27,19 @@ _HEADERS = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"
 class EventStream(Response):
     media_type = "text/event-stream"
 
-    def __init__(self, service: Service, stream: Stream, greets: bool = False) -> None:
-        """A greeting is a heartbeat at once, by which a client knows that nothing buffers."""
+    def __init__(
+        self, service: Service, stream: Stream, greets: bool = False, outlives_token: bool = False
+    ) -> None:
+        """A greeting is a heartbeat at once, by which a client knows that nothing buffers.
+
+        `outlives_token` is for the one run that a request asked for, since stock clients cannot
+        resume it with a new token.
+        """
         service.check_serving()
         self.status_code, self.background = 200, None
         self.init_headers(_HEADERS)
         self._service, self._stream, self._greets = service, stream, greets
+        self._outlives_token = outlives_token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with self._service.streaming():
@@ -49,8 +56,9 @@ class EventStream(Response):
             pump,
             asyncio.create_task(_disconnect(receive), name="runwire-sse-disconnect"),
         ]
-        if signed_out := self._service.signed_out:
-            tasks.append(asyncio.create_task(signed_out(), name="runwire-sse-token"))
+        if session := self._service.session:
+            end = session.revoked() if self._outlives_token else session.ended()
+            tasks.append(asyncio.create_task(end, name="runwire-sse-token"))
         settings = self._service.node.settings
         interval = settings.heartbeat_seconds
         try:

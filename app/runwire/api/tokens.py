@@ -4,13 +4,14 @@ import asyncio
 import logging
 import math
 import time
+from typing import Any
 
 import httpx
 import jwt
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
-from runwire.errors import Refusal, unauthorized
+from runwire.errors import Refusal, SetupError, unauthorized
 from runwire.identity import User
 from runwire.settings import Settings
 
@@ -18,10 +19,36 @@ logger = logging.getLogger(__name__)
 
 _FETCH_GAP_SECONDS = 1
 _FETCH_TIMEOUT_SECONDS = 5
+_CLOCK_LEEWAY_SECONDS = 30
+_MIN_SECRET_BYTES = 32
+_OWN_AUDIENCE = "runwire"
+
+
+class InvalidToken(Refusal):
+    """A token that is refused for a reason other than its age."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(401, "unauthorized", message)
+
+
+def _check_settings(settings: Settings) -> None:
+    secret = settings.jwt_secret
+    if secret and len(secret.get_secret_value().encode(errors="replace")) < _MIN_SECRET_BYTES:
+        raise SetupError(
+            f"RUNWIRE_JWT_SECRET has fewer than {_MIN_SECRET_BYTES} bytes, so anyone with one "
+            "token could guess it. Make one with `openssl rand -hex 32`."
+        )
+    if settings.jwks_url and not (settings.jwt_audience or settings.jwt_issuer):
+        raise SetupError(
+            "With RUNWIRE_JWKS_URL alone, tokens that were made for other apps would work here. "
+            "Set RUNWIRE_JWT_AUDIENCE to your tokens' `aud`, or if they have none, "
+            "RUNWIRE_JWT_ISSUER to their `iss`."
+        )
 
 
 class Tokens:
     def __init__(self, settings: Settings) -> None:
+        _check_settings(settings)
         self._settings = settings
         url = settings.jwks_url
         self._keys = _KeySet(str(url), settings.recheck_seconds) if url else None
@@ -36,7 +63,7 @@ class Tokens:
             raise unauthorized("The token has expired.") from None
         except jwt.PyJWTError as error:
             # Its text may quote the token.
-            raise unauthorized(f"The token is not valid ({type(error).__name__}).") from None
+            raise InvalidToken(f"The token is not valid ({type(error).__name__}).") from None
 
     async def _verify(self, token: str) -> User:
         secret, header = self._settings.jwt_secret, jwt.get_unverified_header(token)
@@ -54,21 +81,26 @@ class Tokens:
             return self._decode(token, key, key.algorithm_name)
 
     def _decode(self, token: str, key: str | jwt.PyJWK, algorithm: str) -> User:
-        settings = self._settings
         claims = jwt.decode(
             token,
             key,
             [algorithm],
-            audience=settings.jwt_audience,
-            issuer=settings.jwt_issuer,
-            # A fresh token's `iat` lies ahead whenever the issuer's clock does.
-            options={
-                "require": ["sub"],
-                "verify_aud": settings.jwt_audience is not None,
-                "verify_iat": False,
-            },
+            issuer=self._settings.jwt_issuer or None,
+            # A fresh token's `iat` and `nbf` lie ahead whenever the issuer's clock does.
+            leeway=_CLOCK_LEEWAY_SECONDS,
+            options={"require": ["sub"], "verify_aud": False, "verify_iat": False},
         )
+        if "exp" in claims and int(claims["exp"]) <= time.time():  # PyJWT gave it the leeway too.
+            raise jwt.ExpiredSignatureError
+        self._check_audience(claims.get("aud"))
         return User(claims["sub"], claims)
+
+    def _check_audience(self, named: Any) -> None:
+        """A token that names its audience is for no other app, whatever is set here (RFC 7519)."""
+        required = self._settings.jwt_audience
+        audiences = named if isinstance(named, list) else [named]
+        if (named or required) and (required or _OWN_AUDIENCE) not in audiences:
+            raise InvalidToken("The token's `aud` does not match RUNWIRE_JWT_AUDIENCE.")
 
 
 class _KeySet:

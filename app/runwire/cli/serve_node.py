@@ -114,15 +114,16 @@ def run_node(options: NodeOptions, listener: socket.socket, announce: Announce) 
 
 def _settings_for(options: NodeOptions) -> Settings:
     settings = read_settings()
-    if options.needs_auth and not settings.checks_tokens:
+    if options.needs_auth and not (settings.checks_tokens or settings.no_auth):
         raise SetupError(
             f"On {options.host}, anyone who can reach this machine could run your agents and read "
             "every thread. Set RUNWIRE_JWT_SECRET or RUNWIRE_JWKS_URL, use --host 127.0.0.1, or "
             "add --no-auth if something else guards the port."
         )
     hosts = [*settings.allowed_hosts, options.host]
+    no_auth = settings.no_auth or not options.needs_auth
     return settings.model_copy(
-        update={"role": options.role or settings.role, "allowed_hosts": hosts}
+        update={"role": options.role or settings.role, "allowed_hosts": hosts, "no_auth": no_auth}
     )
 
 

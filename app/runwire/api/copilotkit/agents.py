@@ -78,7 +78,8 @@ async def run(service: Service, agent_id: str, body: Any, cursor: int | None) ->
 
 async def suggest(service: Service, agent_id: str, post: Post) -> Response:
     agent = agent_named(service.node, agent_id)
-    return EventStream(service, await suggestions.stream(service.node, agent, post))
+    frames = await suggestions.stream(service.node, agent, post)
+    return EventStream(service, frames, outlives_token=True)
 
 
 async def connect(service: Service, agent_id: str, body: Any) -> Response:

@@ -1,7 +1,9 @@
+import { RunwireError } from "@runwire/client";
 import { useRunwire } from "@runwire/client/react";
+import { Lock } from "lucide-react";
 import { useCallback, useState } from "react";
 import { Page } from "../shell/Page";
-import { Choice, Failure } from "../ui/controls";
+import { Choice, Empty, Failure } from "../ui/controls";
 import { amount, counted, duration } from "../ui/format";
 import { useLoaded } from "../ui/hooks";
 import { Plot } from "../ui/Plot";
@@ -136,6 +138,14 @@ export function Metrics() {
     useCallback(() => client.get<Stats>("/stats", { minutes }), [client, minutes]),
     POLL_MS,
   );
+  if (error instanceof RunwireError && error.status === 403)
+    return (
+      <Page title="Metrics">
+        <Empty icon={Lock} title="You cannot see the metrics">
+          {error.message}
+        </Empty>
+      </Page>
+    );
   return (
     <Page
       title="Metrics"
