@@ -1,74 +1,123 @@
-"""Long-term memory: LangGraph's Postgres store, with each owner's namespaces kept apart."""
+"""Long-term memory: LangGraph's Postgres store, with each owner's namespaces kept apart.
 
-import asyncio
-import threading
-from collections.abc import Iterable
-from typing import Any
+Invariant: no run writes to an `InMemoryStore` that its graph was compiled with. That store gives
+the index, and the items that everyone starts with.
+"""
 
-from langgraph.store.base import (
-    BaseStore,
-    ListNamespacesOp,
-    MatchCondition,
-    Op,
-    Result,
-    SearchOp,
-)
+import contextlib
+import functools
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from typing import Any, ParamSpec, TypeVar
+
+from langgraph.config import get_store
+from langgraph.store.base import BaseStore, Op, Result
 from langgraph.store.memory import InMemoryStore
 from langgraph.store.postgres.aio import AsyncPostgresStore
 
 from runwire.engine.agent import Graph
-from runwire.errors import RunwireError
+from runwire.engine.memory_overlay import Overlay
+from runwire.engine.memory_rows import Rows
 from runwire.store.database import Database
-from runwire_protocol.values import digest
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 STORE_MIGRATIONS = AsyncPostgresStore.MIGRATIONS
 
 
 def store_for(graph: Graph, db: Database, owner: str | None) -> BaseStore:
-    """A graph keeps a store of its own, unless that is only an empty one in memory."""
-    own = graph.store
-    is_blank = isinstance(own, InMemoryStore) and not (own.index_config or own.list_namespaces())
-    return Memory(db, owner) if own is None or is_blank else own
+    """A graph keeps a store of its own, unless that is in memory.
+
+    Subgraphs share the root's store, as in LangGraph. If it has none, the first of theirs counts.
+    """
+    if graph.store is not None and not isinstance(graph.store, InMemoryStore):
+        return graph.store
+    graphs = [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))]
+    stores = [getattr(each, "store", None) for each in graphs]
+    seeds = [store for store in stores if isinstance(store, InMemoryStore)]
+    for seed in seeds:
+        if not isinstance(seed, _Redirected):
+            seed.__class__ = _redirected(type(seed))
+    return Memory(Rows(db, owner), seeds[0] if seeds else None)
 
 
 class Memory(BaseStore):
-    """Every namespace is stored under a first label that stands for its owner."""
+    """One owner's store."""
 
     supports_ttl = False
 
-    def __init__(self, db: Database, owner: str | None) -> None:
-        self._db = db
-        # A label may hold no dot, and an id may.
-        self._root = ("shared" if owner is None else f"user-{digest(owner)}",)
-        self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
+    def __init__(self, rows: Rows, seed: InMemoryStore | None) -> None:
+        self._rows, self._seed = rows, seed
+        self.index_config = seed.index_config if seed is not None else None
+        self.embeddings = seed.embeddings if seed is not None else None
 
-    def batch(self, ops: Iterable[Op]) -> list[Result]:
-        if threading.get_ident() == self._thread:
-            raise RunwireError("Async code must use the store's async methods, such as `aget`.")
-        return asyncio.run_coroutine_threadsafe(self.abatch(ops), self._loop).result()
+    def over(self, seed: InMemoryStore) -> "Memory":
+        return Memory(self._rows, seed)
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        store, scoped = AsyncPostgresStore(self._db.pool), [self._scoped(op) for op in ops]
-        return [_unscoped(result) for result in await self._db.retry(lambda: store.abatch(scoped))]
+        if self._seed is None:
+            return await self._rows.arun([("", op) for op in ops])
+        overlay = Overlay(
+            self._seed,
+            self._rows.arun,
+            lambda model, texts: model.aembed_documents(texts),
+            lambda model, text: model.aembed_query(text),
+        )
+        return await overlay.run(list(ops))
 
-    def _scoped(self, op: Op) -> Op:
-        if isinstance(op, SearchOp):
-            return op._replace(namespace_prefix=self._root + op.namespace_prefix)
-        if not isinstance(op, ListNamespacesOp):
-            return op._replace(namespace=self._root + op.namespace)
-        conditions = [
-            MatchCondition(kind, (*self._root, *path) if kind == "prefix" else path)
-            for kind, path in (MatchCondition("prefix", ()), *(op.match_conditions or ()))
-        ]
-        depth = None if op.max_depth is None else op.max_depth + 1
-        return op._replace(match_conditions=tuple(conditions), max_depth=depth)
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        """Embed in the caller's thread, since the loop may have no thread to spare, or be this."""
+        if self._seed is None:
+            return self._rows.run([("", op) for op in ops])
+        overlay = Overlay(
+            self._seed,
+            _blocking(self._rows.run),
+            _blocking(lambda model, texts: model.embed_documents(texts)),
+            _blocking(lambda model, text: model.embed_query(text)),
+        )
+        return _finish(overlay.run(list(ops)))
 
 
-def _unscoped(result: Any) -> Any:
-    if isinstance(result, list):
-        return [_unscoped(item) for item in result]
-    if isinstance(result, tuple):
-        return result[1:]
-    if result is not None:
-        result.namespace = result.namespace[1:]
-    return result
+def _blocking(function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
+    async def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        return function(*args, **kwargs)
+
+    return call
+
+
+def _finish(work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that awaits only `_blocking` functions, and so needs no loop."""
+    try:
+        work.send(None)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    raise AssertionError("The coroutine was suspended.")
+
+
+class _Redirected(InMemoryStore):
+    """Inside a run it is the owner's memory, for nodes that use the graph's store by its name."""
+
+    __slots__ = ()
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        memory = _running_memory()
+        return memory.over(self).batch(ops) if memory else super().batch(ops)
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        memory = _running_memory()
+        return await (memory.over(self).abatch(ops) if memory else super().abatch(ops))
+
+
+@functools.cache
+def _redirected(kind: type[InMemoryStore]) -> type[InMemoryStore]:
+    """Give a class that passes for `kind`. What a subclass adds still runs, ahead of ours."""
+    bases = (_Redirected,) if kind is InMemoryStore else (kind, _Redirected)
+    return type(kind.__name__, bases, {"__slots__": (), "__module__": kind.__module__})
+
+
+def _running_memory() -> Memory | None:
+    with contextlib.suppress(RuntimeError, KeyError):
+        store = get_store()
+        return store if isinstance(store, Memory) else None
+    return None

@@ -1,0 +1,88 @@
+"""An owner's part of LangGraph's Postgres store: all that is under one first label."""
+
+import asyncio
+import base64
+import json
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import psycopg
+from langgraph.store.base import ListNamespacesOp, MatchCondition, Op, PutOp, SearchOp
+from langgraph.store.postgres import PostgresStore
+from langgraph.store.postgres.aio import AsyncPostgresStore
+from psycopg.rows import dict_row
+
+from runwire.engine.serde import SERDE
+from runwire.store.database import Database
+from runwire_protocol.values import digest
+
+_SERIALIZED = "__runwire_serialized__"
+
+
+class Rows:
+    """Each operation names a section. The items are in the one named `""`."""
+
+    def __init__(self, db: Database, owner: str | None) -> None:
+        self._db = db
+        # A label may hold no dot, and an id may.
+        self._root = "shared" if owner is None else f"user-{digest(owner)}"
+        self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
+
+    async def arun(self, ops: Sequence[tuple[str, Op]]) -> list[Any]:
+        store, scoped = AsyncPostgresStore(self._db.pool), self._scoped(ops)
+        return [_unscoped(result) for result in await self._db.retry(lambda: store.abatch(scoped))]
+
+    def run(self, ops: Sequence[tuple[str, Op]]) -> list[Any]:
+        if threading.get_ident() != self._thread:
+            return asyncio.run_coroutine_threadsafe(self.arun(ops), self._loop).result()
+        # An async node is blocking the loop that serves the pool, as with `store.get(...)`.
+        options: Any = {"row_factory": dict_row, "prepare_threshold": None}
+        with psycopg.Connection[Any].connect(self._db.conninfo, **options) as connection:
+            # A write that the blocked loop has yet to commit would be waited for without end.
+            connection.execute("set local lock_timeout = '5s'")
+            results = PostgresStore(connection).batch(self._scoped(ops))
+        return [_unscoped(result) for result in results]
+
+    def _scoped(self, ops: Sequence[tuple[str, Op]]) -> list[Op]:
+        return [_under(self._root + section, op) for section, op in ops]
+
+
+def _under(root: str, op: Op) -> Op:
+    if isinstance(op, SearchOp):
+        return op._replace(namespace_prefix=(root, *op.namespace_prefix))
+    if isinstance(op, PutOp) and op.value is not None:
+        op = op._replace(value=_storable(op.value))
+    if not isinstance(op, ListNamespacesOp):
+        return op._replace(namespace=(root, *op.namespace))
+    conditions = [
+        MatchCondition(kind, (root, *path) if kind == "prefix" else path)
+        for kind, path in (MatchCondition("prefix", ()), *(op.match_conditions or ()))
+    ]
+    depth = None if op.max_depth is None else op.max_depth + 1
+    return op._replace(match_conditions=tuple(conditions), max_depth=depth)
+
+
+def _storable(value: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Serialize a value that jsonb refuses, such as one that holds a date, NaN or NUL."""
+    try:
+        text = json.dumps(dict(value), allow_nan=False, ensure_ascii=False).encode()
+        if _SERIALIZED not in value and rb"\u0000" not in text:
+            return value
+    except (TypeError, ValueError):
+        pass
+    kind, data = SERDE.dumps_typed(dict(value))
+    return {_SERIALIZED: [kind, base64.b64encode(data).decode()]}
+
+
+def _unscoped(result: Any) -> Any:
+    if isinstance(result, list):
+        return [_unscoped(item) for item in result]
+    if isinstance(result, tuple):
+        return result[1:]
+    if result is not None:
+        result.namespace = result.namespace[1:]
+        if _SERIALIZED in result.value:
+            kind, data = result.value[_SERIALIZED]
+            result.value = SERDE.loads_typed((kind, base64.b64decode(data)))
+    return result

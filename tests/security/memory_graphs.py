@@ -1,0 +1,54 @@
+"""Graphs that bring an in-memory store, with an index and one seeded item, in each way."""
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import before_agent
+from langgraph.config import get_store
+from langgraph.func import entrypoint
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.store.memory import InMemoryStore
+
+from tests.support.graphs.model import ScriptedModel, current_probe
+
+
+def embed(texts):
+    return [[text.count(letter) for letter in "abcdefghijklmnopqrstuvwxyz"] for text in texts]
+
+
+def new_store():
+    store = InMemoryStore(index={"embed": embed, "dims": 26, "fields": ["text"]})
+    store.put(("notes",), "seeded", {"text": "tea time"})
+    return store
+
+
+def remember(store, state):
+    """Keep the user's message, and record the notes, those nearest to tea first."""
+    text = state["messages"][-1].text
+    store.put(("notes",), text, {"text": text})
+    current_probe().record("notes", [item.key for item in store.search(("notes",), query="tea")])
+
+
+def through_runtime(state, runtime):
+    remember(runtime.store, state)
+
+
+async def by_its_name(state):
+    remember(STORE, state)
+
+
+def of_one_node(node, store=None):
+    builder = StateGraph(MessagesState).add_node("node", node)
+    return builder.add_edge(START, "node").compile(store=store)
+
+
+@entrypoint(store=new_store())
+def functional(state):
+    remember(get_store(), state)
+
+
+STORE = new_store()
+compiled = of_one_node(through_runtime, new_store())
+named = of_one_node(by_its_name, STORE)
+nested = of_one_node(of_one_node(through_runtime, new_store()))
+created = create_agent(
+    ScriptedModel(), middleware=[before_agent(through_runtime)], store=new_store()
+)
