@@ -72,7 +72,8 @@ async def suggest_with_node(node, **options):
     return await suggest(builder.add_edge(START, "node").compile(**options), suggest_with="node")
 
 
-async def test_a_created_agent_suggests_with_its_prompt_and_runs_no_later_hook():
+async def test_a_created_agent_suggests_with_its_prompt_and_runs_no_later_hook(monkeypatch):
+    monkeypatch.setattr("langsmith.run_trees.get_cached_client", lambda: 1 / 0)
     model, done = Model(), []
     hooks = [
         hook(lambda *_: done.append("hook"), name=hook.__name__)

@@ -5,6 +5,7 @@ stands before the model, since it may be a guardrail that keeps text from the pr
 `create_agent` graph suggests by itself only if nothing but `CopilotKitMiddleware` stands there.
 """
 
+from types import SimpleNamespace
 from typing import Any, Self
 
 from langchain_core.messages import SystemMessage
@@ -18,6 +19,8 @@ from runwire_protocol.values import Json
 
 TOOL = "copilotkitSuggest"
 _COPILOTKIT = "CopilotKitMiddleware"
+_NO_CLIENT = SimpleNamespace(otel_exporter=None)
+"""A span with no client makes a real one, which may call LangSmith's servers."""
 
 
 class NoSuggester(RunwireError):
@@ -50,7 +53,8 @@ def graph_of_node(served: Graph, name: str | None) -> Graph:
     node = nodes[name or "model"]
 
     async def guarded(state: Any, config: RunnableConfig) -> None:
-        gate = _MiddlewareGate(name="suggestions")  # LangSmith holds it only weakly.
+        # LangSmith holds the span only weakly.
+        gate = _MiddlewareGate(name="suggestions", ls_client=_NO_CLIENT)
         with tracing_context(parent=gate, enabled=False):
             await node.runnable.ainvoke(state, config)
 
