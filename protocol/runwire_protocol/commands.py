@@ -7,6 +7,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    StrictBool,
     StrictInt,
     TypeAdapter,
     ValidationError,
@@ -14,6 +15,7 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
+from runwire_protocol.decisions import Decision
 from runwire_protocol.frames import Id
 from runwire_protocol.values import Json
 
@@ -45,17 +47,15 @@ class Verdict(ThreadCommand):
     interrupt_id: Id
     edited_args: Json | None = None
     reason: str | None = None
+    even_if_changed: StrictBool | None = None
+    """The approval holds even if the graph asks something else when it goes on."""
 
     @property
-    def status(self) -> str:
-        return "resolved"
-
-    @property
-    def payload(self) -> Json:
+    def decision(self) -> Decision:
         given = {"editedArgs": self.edited_args, "reason": self.reason}
-        return {"approved": self.type == "approve"} | {
-            key: value for key, value in given.items() if value is not None
-        }
+        payload = {key: value for key, value in given.items() if value is not None}
+        verdict = {"approved": self.type == "approve"}
+        return Decision(verdict | payload, True, bool(self.even_if_changed))
 
 
 class Resolve(ThreadCommand):
@@ -63,6 +63,13 @@ class Resolve(ThreadCommand):
     interrupt_id: Id
     status: Literal["resolved", "cancelled"]
     payload: Any = None
+    even_if_changed: StrictBool | None = None
+
+    @property
+    def decision(self) -> Decision | None:
+        if self.status == "cancelled":
+            return None
+        return Decision(self.payload, even_if_changed=bool(self.even_if_changed))
 
 
 class NewMessage(Model):
@@ -92,6 +99,10 @@ class EditState(ThreadCommand):
         return patch
 
 
+class Retry(ThreadCommand):
+    type: Literal["retry"]
+
+
 class Rewind(ThreadCommand):
     type: Literal["rewind"]
     message_id: Id
@@ -110,7 +121,9 @@ class Subscription(ThreadCommand):
     """How many of the newest messages a restatement is to hold, if not all."""
 
 
-StoredCommand = Stop | Verdict | Resolve | Say | Withdraw | EditState | Rewind | SwitchBranch
+StoredCommand = (
+    Stop | Verdict | Resolve | Say | Withdraw | EditState | Retry | Rewind | SwitchBranch
+)
 Command = StoredCommand | Subscription
 
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="type")])

@@ -13,6 +13,7 @@ from runwire_protocol.values import Event, Json, Message
 TERMINAL = frozenset({"RUN_FINISHED", "RUN_ERROR"})
 WAITING = "runwire.waiting"
 DECISION = "runwire.decision"
+CONFLICT = "runwire.conflict"
 QUEUED = "runwire.queued"
 PROGRESS = "runwire.progress"
 ACTIVITY_TYPES = ("card", "table", "chart", "attachment")

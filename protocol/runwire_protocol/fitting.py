@@ -43,7 +43,8 @@ def _preview(message: Json, room: int) -> Json:
 
 
 def _outline(interrupt: Json, room: int) -> Json:
-    ours = {key: value for key, value in marks_of(interrupt).items() if key != "args"}
+    large = ("args", "answers", "previous")
+    ours = {key: value for key, value in marks_of(interrupt).items() if key not in large}
     ours["truncated"] = True
     outline = {
         "id": interrupt["id"],
@@ -55,7 +56,7 @@ def _outline(interrupt: Json, room: int) -> Json:
         (interrupt, outline, "subagentRunId"),
         (interrupt, outline, "toolCallId"),
         (interrupt, outline, "responseSchema"),
-        (marks_of(interrupt), ours, "args"),
+        *((marks_of(interrupt), ours, name) for name in large),
     ):
         if key in source and len(encode(outline)) + len(encode({key: source[key]})) < room:
             target[key] = source[key]

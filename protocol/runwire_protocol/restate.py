@@ -53,12 +53,13 @@ def _ending(view: View, thread_id: str, run_id: str, outcome: Json | None) -> li
         return legacy.ending(
             events.run_finished(thread_id, run_id, events.SUCCESS), view.interrupts
         )
+    if last.get("type") == "RUN_ERROR":
+        # Sent again, it would fire the page's error handler again, however old it is.
+        metadata = marks(error={"code": last["code"], "message": last["message"]})
+        return [events.run_finished(thread_id, run_id, events.CANCELLED, metadata=metadata)]
     if view.interrupts or outcome is None:
         outcome = last.get("outcome", events.SUCCESS)
-    # A replayed RUN_ERROR would fire the page's error handler again, however old it is.
-    failed = last.get("type") == "RUN_ERROR"
-    metadata = marks(error={"code": last["code"], "message": last["message"]}) if failed else None
-    return [events.run_finished(thread_id, run_id, outcome, metadata=metadata)]
+    return [events.run_finished(thread_id, run_id, outcome)]
 
 
 def replace_messages(

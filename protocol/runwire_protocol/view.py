@@ -29,6 +29,8 @@ class View:
     """The last run's terminal event, once it has one."""
     has_reasoned: bool = False
     """Some client may hold a reasoning message, which only special snapshots remove."""
+    unknown: Json = field(default_factory=dict)
+    """Fields that a newer Runwire stored with the view. They are stored again as they are."""
 
     # What is in flight.
     texts: dict[str, Message] = field(default_factory=dict)

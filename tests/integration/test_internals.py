@@ -108,31 +108,6 @@ async def test_the_stream_handler_makes_an_invoked_model_stream():
     assert [token for token in tokens if token] == ["one", " ", "two"]
 
 
-def test_answers_can_be_routed_to_a_tasks_interrupts():
-    answers = []
-
-    def ask(_):
-        scratchpad = get_config()["configurable"][internals.CONFIG_KEY_SCRATCHPAD]
-        internals.route_answers(scratchpad, ["a", "b"], iter([1, 0, 2]).__next__)
-        answers.extend(interrupt(question) for question in ("first", "second", "third"))
-
-    (pending,) = one_node(ask).invoke({"notes": []}, THREAD)[internals.INTERRUPT]
-
-    assert (answers, pending.value) == (["b", "a"], "third")
-
-
-def test_a_tasks_questions_can_be_counted():
-    def ask(_):
-        interrupt("first")
-        scratchpad = get_config()["configurable"][internals.CONFIG_KEY_SCRATCHPAD]
-        return {"notes": [internals.questions_so_far(scratchpad)]}
-
-    graph = one_node(ask)
-    graph.invoke({"notes": []}, THREAD)
-
-    assert graph.invoke(Command(resume="yes"), THREAD)["notes"] == [1]
-
-
 def test_a_paused_task_writes_only_control_channels():
     graph = one_node(lambda _: {"notes": [interrupt("first"), interrupt("second")]})
     graph.invoke({"notes": []}, THREAD)

@@ -4,7 +4,15 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from runwire.api.common import QueryId, TheNode, ThePage, TheService, json_response
+from runwire.api.common import (
+    PathId,
+    QueryId,
+    TheNode,
+    TheOperatorsNode,
+    ThePage,
+    TheService,
+    json_response,
+)
 from runwire.api.sse import SSE_DOCS, EventStream
 from runwire.runs import queries
 from runwire_protocol.frames import Id
@@ -31,6 +39,12 @@ async def list_approvals(
 ) -> Response:
     """Open interrupts across threads, or with `status=decided` the audit trail. Newest first."""
     return json_response(await queries.approval_list(node, status == "decided", filters, page))
+
+
+@router.delete("/threads/{thread_id}/approvals")
+async def remove_approvals(node: TheOperatorsNode, thread_id: PathId) -> Response:
+    """For operators: remove the decisions that have outlived a deleted thread."""
+    return json_response(await queries.remove_approvals(node, thread_id))
 
 
 @router.get("/approvals/events", responses=SSE_DOCS)

@@ -20,8 +20,8 @@ from runwire.api.common import (
     validate,
 )
 from runwire.api.sse import SSE_DOCS, EventStream
-from runwire.runs import admission, queries, streams, subscriptions
-from runwire.runs.node import Node
+from runwire.runs import admission, queries, streams, subscriptions, suggestions
+from runwire.runs.node import Node, no_such
 from runwire.runs.posted import Post
 from runwire_protocol.commands import Cursor, Model, PageSize
 from runwire_protocol.events import wire
@@ -74,11 +74,19 @@ async def run_agent(
     if_busy: admission.IfBusy = "enqueue",
     catch_up: bool = True,
     rejoin: bool = False,
+    state_cursor: Annotated[int | None, Query(ge=0, lt=10**18)] = None,
     prefer: Annotated[str, Header()] = "",
 ) -> Response:
     """The AG-UI endpoint. With `Prefer: respond-async` it answers 202 with the run."""
-    post = Post.of(validate(INPUT, await json_body(request)))
+    post = Post.of(validate(INPUT, await json_body(request)), state_cursor)
     return await answer_post(service, agent, post, cursor, if_busy, catch_up, prefer, rejoin)
+
+
+async def suggest(service: Service, agent: str, post: Post) -> Response:
+    if agent not in service.node.agents:
+        raise no_such("agent")
+    frames = await suggestions.stream(service.node, agent, post)
+    return EventStream(service, frames, outlives_token=True)
 
 
 async def answer_post(
@@ -93,6 +101,9 @@ async def answer_post(
 ) -> Response:
     service.check_serving()
     node, streamed = service.node, "respond-async" not in prefer.lower()
+    # With a single endpoint or an agent of the page's own, CopilotKit asks as for an ordinary run.
+    if suggestions.is_asked_for(post):
+        return await suggest(service, agent, post)
     if streamed:
         service.check_room()
     ticket = await admission.admit(node, agent, post, if_busy, cursor, rejoin)

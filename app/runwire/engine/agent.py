@@ -78,6 +78,13 @@ class Agent:
     legacy_interrupts: bool = False
 
     def __post_init__(self) -> None:
+        self._check_options()
+        if isinstance(self.graph, StateGraph):
+            self.graph = self.graph.compile()
+        elif not isinstance(self.graph, Pregel) and not callable(self.graph):
+            raise SetupError(_not_a_graph(self.graph))
+
+    def _check_options(self) -> None:
         for option in ("read_only", "hidden", "hold", "may_change"):
             if isinstance(getattr(self, option), str):
                 raise SetupError(f"`{option}` takes a list, not one string.")
@@ -93,10 +100,11 @@ class Agent:
             raise SetupError('`artifacts` takes values such as `Artifact("table")`.')
         if not isinstance(self.claims, ClaimGate | None):
             raise SetupError("`claims` takes a `ClaimGate()`.")
-        if isinstance(self.graph, StateGraph):
-            self.graph = self.graph.compile()
-        elif not isinstance(self.graph, Pregel) and not callable(self.graph):
-            raise SetupError(_not_a_graph(self.graph))
+
+    def is_guard(self, node: str) -> bool:
+        """Tell whether a node is known to do nothing but check the reply before it."""
+        named = self.hold if isinstance(self.hold, Collection) else ()
+        return node.endswith((".after_model", ".after_agent")) or node in named
 
     def answers_for(self, question: Any) -> Mapping[str, Any] | None:
         """Give what `approve` and `deny` are declared to mean for a question, if anything."""

@@ -1,132 +1,192 @@
-"""What a decision means, and how it is put to the graph."""
+"""Giving people's decisions to the graph.
+
+A node that has paused runs again from its start, and asks each of its questions again. LangGraph
+would answer them in the order of asking, which parallel tools do not keep. Here an answer belongs
+to a task, to the tool use or node that asked, and to the place among that asker's questions.
+
+Invariant: an approval is given only for the question that was shown.
+"""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from itertools import groupby
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
-from runwire.engine.editor import Editor
-from runwire.engine.messages import graph_call_id
-from runwire.engine.tool_uses import key_for
-from runwire.engine.transcript import Transcript
-from runwire.store.interrupts import Interrupt
-from runwire_protocol.values import Json
+from pydantic import TypeAdapter, ValidationError
 
-Routed = list[tuple[str | None, Any]]
-"""A task's answers, each with the key of the tool use that asked, or `None` for the node."""
+from runwire.engine.agent import Agent
+from runwire.engine.progress import Log
+from runwire.engine.tool_uses import ToolUse, key_for
+from runwire.store.interrupts import Interrupt, Outcome
+from runwire_protocol import questions
+from runwire_protocol.decisions import form_of, question_of
+from runwire_protocol.messages import marks_of
+from runwire_protocol.patch import same
+from runwire_protocol.questions import Edit
+from runwire_protocol.values import encode
+
+Asker: TypeAlias = tuple[str, str | None]
+"""A task, and the key of the tool use that asks in it, or `None` for the node's own code."""
 
 
-@dataclass
+@dataclass(frozen=True)
+class Answer:
+    """What one call of `interrupt()` returns. A batch of calls has an interrupt for each."""
+
+    interrupts: list[Interrupt]
+    edits: list[Edit]
+    """All that approvers changed in the asker's arguments."""
+
+    @property
+    def question(self) -> Any:
+        return question_of(self.interrupts[0].body, self.interrupts[0].source)
+
+
 class Answers:
-    by_interrupt: dict[str, Any] = field(default_factory=dict)
-    by_task: dict[str, Routed] = field(default_factory=dict)
-    tasks: set[str] = field(default_factory=set)
-    """The tasks that get the answers in `by_interrupt`."""
+    def __init__(
+        self,
+        agent: Agent,
+        log: Log,
+        decided: Sequence[Interrupt] = (),
+        after_edit: Collection[str] = (),
+    ) -> None:
+        """`decided` is oldest first. State has changed under those whose ids are `after_edit`."""
+        self._agent, self._log, self._after_edit = agent, log, after_edit
+        self._decided = decided
+        self._answers: dict[Asker, dict[int, Answer]] = {}
+        self._skipped: dict[Asker, Interrupt] = {}
+        self.outcomes: dict[str, Outcome] = {}
+        """What has come of each decision in this attempt."""
+        for asker, own in _by_asker(decided).items():
+            self._answers[asker] = self._in_order(own)
+            if own[-1].meaning.effect == "skip_call":
+                self._skipped[asker] = own[-1]
+
+    def _in_order(self, own: list[Interrupt]) -> dict[int, Answer]:
+        """A question that was put again has taken its place from the earlier one."""
+        edits = [edit for interrupt in own if (edit := edit_in(interrupt))]
+        groups: dict[str, list[Interrupt]] = {}
+        for interrupt in own:
+            groups.setdefault(_group_of(interrupt), []).append(interrupt)
+        answers = {}
+        for count, group in enumerate(groups.values()):
+            group.sort(key=lambda interrupt: interrupt.source.get("index", 0))
+            position = group[0].source.get("position", count)
+            answers[position] = Answer(group, edits)
+        return answers
+
+    def value_of(self, answer: Answer) -> Any:
+        group = answer.interrupts
+        values = [self._answer_to(interrupt) for interrupt in group]
+        if group[0].source["kind"] == "batch":
+            return {"decisions": values}
+        if form_of(group[0].body, group[0].source) == "inbox":
+            return [item for value in values for item in value]
+        return values[0]
+
+    def _answer_to(self, interrupt: Interrupt) -> Any:
+        # The middleware's own edit leaves the old arguments in the history, so it comes second.
+        is_rewritten = self._log.progress.rewritten.get(interrupt.id)
+        if is_rewritten and "approve" in interrupt.source.get("allowed", ()):
+            return {"type": "approve"}
+        return interrupt.meaning.answer
+
+    def owns(self, task: str) -> bool:
+        return task in self._log.progress.asking
+
+    def has_answered(self, use: ToolUse) -> bool:
+        return (use.task, use.key) in self._answers and not self.denial_of(use)
+
+    def denial_of(self, use: ToolUse) -> Interrupt | None:
+        """Give the decision for which a tool must not run."""
+        return self._skipped.get((use.task, use.key))
+
+    def find(self, asker: Asker, position: int) -> Answer | None:
+        return self._answers.get(asker, {}).get(position)
+
+    def judge(self, answer: Answer, asked: Any, validator: TypeAdapter[Any] | None) -> Outcome:
+        """Tell whether an answer may be `delivered` to the question that is now asked."""
+        if any(map(self._has_lost_edit, answer.interrupts)):
+            return "refused"
+        may_change = self._agent.may_change
+        fields = () if isinstance(may_change, bool) else may_change
+        is_bound = may_change is not True and any(map(self._is_bound, answer.interrupts))
+        if is_bound and not questions.is_same(answer.question, asked, answer.edits, fields):
+            return "question_changed"
+        try:
+            if validator:
+                validator.validate_python(self.value_of(answer))
+        except ValidationError:
+            return "refused"
+        return "delivered"
+
+    def _is_bound(self, interrupt: Interrupt) -> bool:
+        """Tell whether a decision holds only for the question that was shown."""
+        assert interrupt.decision is not None
+        verdict = interrupt.meaning.verdict
+        if interrupt.decision.even_if_changed or verdict == "denied":
+            return False
+        return verdict == "approved" or interrupt.id in self._after_edit
+
+    def _has_lost_edit(self, interrupt: Interrupt) -> bool:
+        """The call would be made as it was, and nothing in the answer says otherwise."""
+        in_answer = form_of(interrupt.body, interrupt.source) in ("middleware", "inbox")
+        return self._log.progress.rewritten.get(interrupt.id) is False and not in_answer
+
+    def record(self, answer: Answer, outcome: Outcome, asked: Any) -> None:
+        later = None if same(asked, answer.question) else encode(asked)
+        for interrupt in answer.interrupts:
+            given = encode(self._answer_to(interrupt)) if outcome == "delivered" else None
+            self._record(interrupt, outcome, given, later)
+
+    def record_skip(self, interrupt: Interrupt) -> None:
+        self._record(interrupt, "call_skipped")
+        if call_id := interrupt.body.get("toolCallId"):
+            self._log.progress.not_made.append(call_id)
+
+    def pass_breakpoints(self, namespace: str) -> None:
+        """Record that a graph has gone on from its breakpoint."""
+        for interrupt in self._decided:
+            source = interrupt.source
+            is_here = source["kind"] == "breakpoint" and source["namespace"] == namespace
+            if is_here and interrupt.id not in self.outcomes:
+                self._record(interrupt, "delivered")
+
+    def _record(
+        self,
+        interrupt: Interrupt,
+        outcome: Outcome,
+        answer: bytes | None = None,
+        later_question: bytes | None = None,
+    ) -> None:
+        self.outcomes[interrupt.id] = outcome
+        row = {"interrupt": interrupt.id, "outcome": outcome, "answer": answer and answer.hex()}
+        self._log.write("outcomes", row | {"data": later_question})
+
+    def withheld(self) -> list[Interrupt]:
+        """Give the decisions whose questions are being put again."""
+        again = ("question_changed", "refused")
+        return [one for one in self._decided if self.outcomes.get(one.id) in again]
 
 
-def is_refusal(payload: Any) -> bool:
-    return payload is False or (isinstance(payload, dict) and payload.get("approved") is False)
+def edit_in(interrupt: Interrupt) -> Edit | None:
+    """Give the arguments that were asked about and those that were approved, if they differ."""
+    before = interrupt.source.get("args", marks_of(interrupt.body).get("args"))
+    after = interrupt.meaning.arguments
+    return None if after is None or before is None or same(before, after) else (before, after)
 
 
-def ends_turn(interrupt: Interrupt) -> bool:
-    """Tell whether the graph must not go on. A breakpoint has no code that could take a no."""
-    if interrupt.status == "resolved":
-        return interrupt.source["kind"] == "breakpoint" and is_refusal(interrupt.payload)
-    return interrupt.status != "open"
+def _group_of(interrupt: Interrupt) -> str:
+    source = interrupt.source
+    return str(source.get("group", source["key"] if source["kind"] == "batch" else interrupt.id))
 
 
-def edited_arguments(body: Json, source: Json, payload: Any) -> Json | None:
-    """Give the arguments that replace a tool call's own, if the decision has any."""
-    edited = payload.get("editedArgs") if isinstance(payload, dict) else None
-    shown = _shown_arguments(body)
-    if not isinstance(edited, dict) or not isinstance(shown, dict) or is_refusal(payload):
-        return None
-    if source["kind"] != "tool":
-        return edited
-    # A tool's own question may offer only some of its arguments, or something else altogether.
-    if not edited.keys() <= {*shown, *source["parameters"]}:
-        return None
-    is_whole = source["required"] and edited.keys() >= set(source["required"])
-    return edited if is_whole else shown | edited
-
-
-def routed(answered: Sequence[Interrupt]) -> dict[str, Routed]:
-    """Give the answers of the tasks in which tools have asked, after any questions of the node."""
-    by_task: dict[str, list[Interrupt]] = {}
-    for interrupt in answered:
-        by_task.setdefault(interrupt.source["task"], []).append(interrupt)
-    return {task: _keyed(own) for task, own in by_task.items() if _can_route(own)}
-
-
-def _can_route(answered: Sequence[Interrupt]) -> bool:
-    kinds = [kind for kind, _ in groupby(interrupt.source["kind"] for interrupt in answered)]
-    return kinds in (["tool"], ["value", "tool"])
-
-
-def _keyed(answered: Sequence[Interrupt]) -> Routed:
-    keyed: Routed = []
-    for interrupt in answered:
-        source = interrupt.source
-        keyed.append((old := source.get("call"), interrupt.payload))
-        edited = edited_arguments(interrupt.body, source, interrupt.payload)
-        if source.get("by_hand") and edited not in (None, _shown_arguments(interrupt.body)):
-            new = key_for(source["by_hand"], edited)
-            keyed = [(new if key == old else key, answer) for key, answer in keyed]
-    return keyed
-
-
-def _shown_arguments(body: Json) -> Any:
-    return body["metadata"]["runwire"].get("args")
-
-
-async def prepare(
-    editor: Editor,
-    transcript: Transcript,
-    decided: Sequence[Interrupt],
-    answered: Sequence[Interrupt],
-    delivered: Collection[str],
-) -> Answers:
-    """Apply the edits in `decided`, and give the answers to send.
-
-    `answered` has every answer that their tasks have had. Tasks in `delivered` need none.
-    """
-    answers = Answers(by_task=routed(answered))
+def _by_asker(decided: Sequence[Interrupt]) -> dict[Asker, list[Interrupt]]:
+    by_asker: dict[Asker, list[Interrupt]] = {}
     for interrupt in decided:
         source = interrupt.source
-        if is_refusal(interrupt.payload) and "toolCallId" in interrupt.body:
-            transcript.deny_call(interrupt.body["toolCallId"])
-        if source["task"] in delivered:
-            continue
-        arguments = edited_arguments(interrupt.body, source, interrupt.payload)
-        if arguments is not None and (call_id := interrupt.body.get("toolCallId")):
-            done = await editor.rewrite_call(source["namespace"], graph_call_id(call_id), arguments)
-            transcript.revise_call(call_id, arguments)
-            arguments = None if done else arguments
-        if source["kind"] == "breakpoint" or source["task"] in answers.by_task:
-            continue
-        answers.tasks.add(source["task"])
-        if source["kind"] == "batch":
-            batch = answers.by_interrupt.setdefault(source["key"], {"decisions": []})
-            batch["decisions"].append(_middleware_decision(interrupt, arguments))
-        elif source["kind"] == "call":
-            answers.by_interrupt[source["key"]] = _middleware_decision(interrupt, arguments)
-        else:
-            answers.by_interrupt.setdefault(source["key"], interrupt.payload)
-    return answers
-
-
-def _middleware_decision(interrupt: Interrupt, unapplied_edit: Json | None) -> Json:
-    payload, allowed = interrupt.payload, interrupt.source["allowed"]
-    if not payload["approved"]:
-        if "response" in payload or "reject" not in allowed:
-            return {
-                "type": "respond",
-                "message": payload.get("response", payload.get("reason", "")),
-            }
-        return {"type": "reject"} | ({"message": payload["reason"]} if "reason" in payload else {})
-    # The middleware's own edit leaves the old arguments in the history, so it is the last resort.
-    if unapplied_edit is None and "approve" in allowed:
-        return {"type": "approve"}
-    shown = interrupt.body["metadata"]["runwire"]
-    action = {"name": shown["tool"], "args": payload.get("editedArgs", shown["args"])}
-    return {"type": "edit", "edited_action": action}
+        asker = source["task"], source.get("call")
+        by_asker.setdefault(asker, []).append(interrupt)
+        # A tool that is run by hand is known by its input, which an edit changes.
+        if source.get("by_hand") and "parameters" in source and (edit := edit_in(interrupt)):
+            by_asker[source["task"], key_for(source["by_hand"], edit[1])] = by_asker.pop(asker)
+    return by_asker

@@ -2,7 +2,7 @@
 
 Each ask has a `source`, which says how its answer gets back into the graph. Its `kind` is one of:
 `value` (a node's `interrupt()`), `tool` (a tool's own), `batch` and `call` (the two modes of
-`HumanInTheLoopMiddleware`), and `breakpoint` (`interrupt_before` and `interrupt_after`).
+`HumanInTheLoopMiddleware`), and `breakpoint` (a static one, or the end of the budget).
 """
 
 from collections.abc import Collection, Iterator
@@ -19,8 +19,13 @@ from runwire.engine.checkpoints import subgraph_at
 from runwire.engine.messages import arguments_of, graph_call_id, new_id
 from runwire.engine.questions import Question
 from runwire.engine.tasks import Tasks, node_path
+from runwire.engine.tool_uses import ToolUse
+from runwire_protocol import inbox
+from runwire_protocol.decisions import Decision, form_of, meaning_of, question_of
 from runwire_protocol.events import wire
-from runwire_protocol.messages import unanswered
+from runwire_protocol.messages import marks_of, unanswered
+from runwire_protocol.patch import diff
+from runwire_protocol.questions import summary
 from runwire_protocol.values import Json, digest, to_json
 from runwire_protocol.view import View
 
@@ -38,6 +43,19 @@ class Ask:
     expires_seconds: float | None = None
 
 
+def identity(body: Json, source: Json) -> str:
+    """It is the same for two interrupts that put one question in one place."""
+    place = [source.get(key) for key in ("task", "call", "index")]
+    return digest([*place, question_of(body, source)])
+
+
+def previous(earlier: Json, raw: Any) -> Json:
+    """Give the mark by which an interrupt, whose value is `raw`, tells what it asked before."""
+    before = earlier["metadata"]["langgraph"]["raw"]
+    mark = {"id": earlier["id"], "message": earlier.get("message"), "question": before}
+    return mark | {"args": marks_of(earlier).get("args"), "changes": list(diff(before, raw))}
+
+
 class Asker:
     def __init__(self, agent: Agent, graph: Graph, view: View, tasks: Tasks) -> None:
         self._agent, self._graph, self._tasks = agent, graph, tasks
@@ -47,25 +65,68 @@ class Asker:
         task = self._tasks.get(question.task)
         raw = to_json(question.value)
         value = raw if isinstance(raw, dict) else {}
-        source = {"key": question.interrupt_id, "task": question.task}
+        source: Json = {"key": question.interrupt_id, "task": question.task, "kind": "value"}
+        source |= {"group": new_id(), "position": question.place.position}
         source["namespace"] = task.namespace if task else ""
-        lane = task.lane if task else None
+        lane, use = task.lane if task else None, question.use
+        if use:
+            source |= {"kind": "tool", "call": use.key, "by_hand": use.name}
         if "action_requests" in value and "review_configs" in value:
             actions = zip(value["action_requests"], value["review_configs"], strict=False)
             for index, (action, review) in enumerate(actions):
                 own = source | {"kind": "batch", "index": index}
+                own["allowed"] = review["allowed_decisions"]
                 call = self._take_call(lane, name=action["name"], args=action["args"])
                 yield self._gate(raw, own, lane, call, action, review)
         elif value.get("type") == "tool_approval" and "tool_call_id" in value:
-            review = {"allowed_decisions": _offered(question.schema)}
+            own = source | {"kind": "call", "allowed": _offered(question.schema)}
             call = self._take_call(lane, id=value["tool_call_id"])
-            yield self._gate(raw, source | {"kind": "call"}, lane, call, value, review)
-        elif use := question.use:
-            own = source | {"kind": "tool", "call": use.key, "by_hand": use.name}
-            wanted = {"name": use.name, "args": use.given} if use.name else {"id": use.key}
-            yield self._plain(raw, own, lane, self._take_call(lane, **wanted), question.schema)
+            yield self._gate(raw, own, lane, call, value, {"allowed_decisions": own["allowed"]})
+        elif requests := inbox.requests_in(raw):
+            serving = self._call_of(use, lane, source)
+            for index, request in enumerate(requests):
+                yield self._inbox(raw, source | {"index": index}, lane, serving, request)
         else:
-            yield self._plain(raw, source | {"kind": "value"}, lane, None, question.schema)
+            if not question.place.is_validated:
+                source["schema_is_advice"] = True
+            if (declared := self._agent.answers_for(question.value)) is not None:
+                source["answers"] = to_json(declared)
+            yield self._plain(raw, source, lane, self._call_of(use, lane, source), question.schema)
+
+    def _call_of(self, use: ToolUse | None, lane: str | None, source: Json) -> Json | None:
+        """Find the call that an asking tool serves, and note in `source` what that tool takes."""
+        if use is None:
+            return None
+        wanted = {"name": use.name, "args": use.given} if use.name else {"id": use.key}
+        if call := self._take_call(lane, **wanted):
+            takes = self._arguments_schema(source["namespace"], call["function"]["name"])
+            source["parameters"] = list(takes.get("properties", ()))
+            source["required"] = takes.get("required", [])
+        return call
+
+    def _inbox(
+        self, raw: Any, source: Json, lane: str | None, serving: Json | None, request: Json
+    ) -> Ask:
+        name, arguments = request["action_request"]["action"], request["action_request"]["args"]
+        call = serving or self._take_call(lane, name=name, args=arguments)
+        if call and arguments_of(call) != arguments:
+            source["keeps_call"] = True  # A tool may ask about some other action than its own call.
+        action = {"name": name, "args": arguments, "description": request.get("description")}
+        review = {"allowed_decisions": inbox.allowed_decisions(request)}
+        return self._gate(raw, source, lane, call, action, review)
+
+    def budget(self, limit: int, is_mid_step: bool) -> Ask:
+        """Ask whether a run that has used up its budget is to go on."""
+        source: Json = {"kind": "breakpoint", "key": "", "task": "", "namespace": ""}
+        message = f"The agent has taken {limit:,} steps by itself. Go on?"
+        if is_mid_step:
+            # With the same budget, the step would only come to the same place again.
+            source["budget"] = 10 * limit
+            message = f"One step has gone round {limit:,} times. Start it again, with more room?"
+        schema = self._verdict_schema(("approve", "reject"), {})
+        schema["type"] = ["object", "boolean", "null"]
+        fields = {"reason": "runwire:budget", "message": message, "response_schema": schema}
+        return self._ask({"steps": limit}, source, None, None, fields)
 
     def breakpoint(self, namespace: str, nodes: Collection[str]) -> Ask:
         """Ask whether to go on. If just one tool call is pending, its arguments can be edited."""
@@ -106,29 +167,27 @@ class Asker:
         )
         fields = {
             "reason": TOOL_CALL,
-            "message": _text(action.get("description")),
+            "message": _text(action.get("description")) or f"Run {action['name']}?",
             "response_schema": self._verdict_schema(allowed, arguments),
         }
-        ask = self._ask(raw, source | {"allowed": allowed}, lane, call, fields)
+        ask = self._ask(raw, source, lane, call, fields)
         ask.body["metadata"]["runwire"] |= {"tool": action["name"], "args": action["args"]}
         return ask
 
     def _plain(
         self, raw: Any, source: Json, lane: str | None, call: Json | None, schema: Any
     ) -> Ask:
-        value = raw if isinstance(raw, dict) else {"message": raw}
+        value = raw if isinstance(raw, dict) else {}
         schema = to_json(schema) or value.get("responseSchema") or value.get("response_schema")
         fields = {
             "reason": _text(value.get("reason")) or "langgraph:interrupt",
-            "message": _text(value.get("message")),
+            "message": summary(raw),
             "response_schema": schema if _is_schema(schema) else None,
             "tool_call_id": _text(value.get("toolCallId") or value.get("tool_call_id")),
         }
-        if call:
-            takes = self._arguments_schema(source["namespace"], call["function"]["name"])
-            source["parameters"] = list(takes.get("properties", ()))
-            source["required"] = takes.get("required", [])
-        return self._ask(raw, source, lane, call, fields)
+        ask = self._ask(raw, source, lane, call, fields)
+        marks_of(ask.body).update(_choices(ask))
+        return ask
 
     def _ask(
         self, raw: Any, source: Json, lane: str | None, call: Json | None, fields: Json
@@ -142,9 +201,8 @@ class Asker:
             fields = fields | {"tool_call_id": call["id"]}
         metadata = {"langgraph": {"raw": raw}, "runwire": ours}
         body = wire(Interrupt(id=new_id(), subagent_run_id=lane, metadata=metadata, **fields))
-        identity = digest([source["key"], source.get("call"), source.get("index"), raw])
         seconds = _number(value.get("expiresInSeconds") or value.get("expires_in_seconds"))
-        return Ask(body, source | {"identity": identity}, seconds or self._agent.approval_seconds)
+        return Ask(body, source, seconds or self._agent.approval_seconds)
 
     def _arguments_schema(self, namespace: str, tool_name: str) -> Json:
         graph = subgraph_at(self._graph, node_path(namespace))
@@ -175,6 +233,20 @@ class Asker:
             properties["editedArgs"] = {k: v for k, v in arguments.items() if k != "$defs"}
             schema |= {key: value for key, value in arguments.items() if key == "$defs"}
         return schema
+
+
+def _choices(ask: Ask) -> Json:
+    """Tell clients what `approve` and `deny` do, where the graph's own code takes the answer."""
+    approval, denial = (
+        meaning_of(ask.body, ask.source, Decision({"approved": yes}, is_verdict=True))
+        for yes in (True, False)
+    )
+    choices: Json = {"onDeny": denial.effect}
+    if form_of(ask.body, ask.source):
+        choices["answers"] = {"approve": approval.answer}
+        if denial.effect == "answer":
+            choices["answers"]["deny"] = denial.answer
+    return choices
 
 
 def _offered(schema: Any) -> list[str]:

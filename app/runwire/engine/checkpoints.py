@@ -22,6 +22,7 @@ from runwire.engine.internals import (
     DeltaSnapshot,
     achannels_from_checkpoint,
     empty_checkpoint,
+    is_trigger,
 )
 from runwire.engine.saver import RunSaver
 
@@ -68,16 +69,29 @@ class Level:
         checkpoint = empty_checkpoint()
         for name in ("channel_values", "channel_versions"):
             checkpoint[name] = {k: v for k, v in old[name].items() if not self._schedules(k)}
-        # A delta channel is rebuilt from its ancestors' writes, which are not all ours to keep.
-        deltas = {key: value for key, value in self.values.items() if self._is_delta(key)}
         step = self.saved.metadata.get("step", -2) + 1 if self.saved else -1
         metadata = {"source": "update", "step": step, "parents": {}}
-        self._store(checkpoint, old["id"] if self.saved else None, metadata, deltas | dict(changes))
+        parent_id = old["id"] if self.saved else None
+        self._store(checkpoint, parent_id, metadata, self._deltas() | dict(changes))
+
+    def fork(self, namespace: str, parents: Mapping[str, str]) -> str:
+        """Copy this checkpoint, so that its tasks run anew. Give the copy's id."""
+        assert self.saved is not None
+        old, fresh = self.saved.checkpoint, empty_checkpoint()
+        checkpoint: Any = {**old, "id": fresh["id"], "ts": fresh["ts"]}
+        metadata = {"source": "fork", "step": self.saved.metadata["step"], "parents": {**parents}}
+        parent_id = old["id"] if namespace == self.namespace else None
+        self.namespace = namespace
+        self._store(checkpoint, parent_id, metadata, self._deltas())
+        return fresh["id"]
+
+    def _deltas(self) -> dict[str, Any]:
+        """A delta channel is rebuilt from its ancestors' writes, which are not all ours to keep."""
+        return {key: value for key, value in self.values.items() if self._is_delta(key)}
 
     def _schedules(self, channel: str) -> bool:
-        return channel == TASKS or (
-            self.graph is not None and channel in self.graph.trigger_to_nodes
-        )
+        is_known = self.graph is not None and channel in self.graph.trigger_to_nodes
+        return is_known or channel == TASKS or is_trigger(channel)
 
     def _is_delta(self, key: str) -> bool:
         return isinstance(self.channels.get(key), DeltaChannel)
@@ -105,9 +119,12 @@ class Level:
         self.saver.store(self.namespace, parent_id, checkpoint, metadata, new_versions)  # type: ignore[arg-type]
 
 
-async def load_level(saver: RunSaver, graph: Graph | None, namespace: str = "") -> Level:
+async def load_level(
+    saver: RunSaver, graph: Graph | None, namespace: str = "", checkpoint_id: str | None = None
+) -> Level:
     """Load a level. Without its graph, only the values that a checkpoint holds whole are known."""
-    saved = await saver.aget_tuple({"configurable": {"checkpoint_ns": namespace}})
+    where = {"checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}
+    saved = await saver.aget_tuple({"configurable": where})
     checkpoint = saved.checkpoint if saved else empty_checkpoint()
     if graph is None:
         return Level(saver, None, namespace, saved, {}, dict(checkpoint["channel_values"]))

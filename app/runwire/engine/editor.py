@@ -23,6 +23,7 @@ from runwire.engine.tasks import node_path
 from runwire.engine.transcript import RESULT_LOST, Transcript
 from runwire.errors import Refusal
 from runwire_protocol import events, patch
+from runwire_protocol.merge import merge
 from runwire_protocol.messages import showable, this_turn, unanswered
 from runwire_protocol.values import Json, Message
 
@@ -59,11 +60,20 @@ class Editor:
         is_innermost = levels[-1].namespace == self._log.progress.boundary
         return is_innermost and not any(map(_has_results, levels))
 
-    async def set_state(self, posted: Json) -> bool:
-        """Replace keys with posted values. Tell whether anything changed."""
-        levels = await self._levels()
-        changes = {key: self._rules.convert(key, value) for key, value in posted.items()}
-        return self._assign(levels, [changes] * len(levels))
+    async def merge_state(self, edit: Json) -> bool:
+        """Make a change from `base` to `state`, or with no `base` replace those keys.
+
+        Tell whether anything changed.
+        """
+        levels, changes = await self._levels(), []
+        for level in levels:
+            now = self._rules.shown(level.values)
+            merged, _ = merge(edit.get("base", now), edit["state"], now)
+            own = {key: self._rules.convert(key, value) for key, value in merged.items()}
+            changes.append(own | dict.fromkeys(edit.get("removed", ()), ABSENT))
+        changed = self._assign(levels, changes)
+        self._log.progress.note_edit(edit)
+        return changed
 
     async def patch_state(self, operations: list[Json]) -> bool:
         """Apply a JSON Patch, or refuse it whole. Tell whether anything changed."""
@@ -75,7 +85,14 @@ class Editor:
                 changes.append(self._patched(level, operations))
             except Refusal:
                 changes.append(changes[0])
-        return self._assign([root, *inner], changes)
+        edit = {
+            "base": self._rules.shown({k: v for k, v in root.values.items() if k in changes[0]}),
+            "state": self._rules.shown({k: v for k, v in changes[0].items() if v is not ABSENT}),
+            "removed": [key for key, value in changes[0].items() if value is ABSENT],
+        }
+        changed = self._assign([root, *inner], changes)
+        self._log.progress.note_edit(edit)
+        return changed
 
     def _patched(self, level: Level, operations: list[Json]) -> dict[str, Any]:
         old = self._rules.shown(level.values)
@@ -127,7 +144,8 @@ class Editor:
     def steer(self, level: Level, message: Message) -> None:
         progress = self._log.progress
         progress.mark_rewind_point(message["id"])
-        progress.steered = message["id"]
+        progress.steered = progress.turn_message = message["id"]
+        progress.last_reply = None
         level.assign({"messages": [*level.values["messages"], convert.to_graph(message)]})
         progress.drafts[message["id"]] = Draft("", True, kept=True, carry=bool(level.namespace))
         shown = showable(message)
@@ -136,6 +154,22 @@ class Editor:
                 self._log.emit(event)
         else:  # Only a snapshot can carry attachments. The caller has completed the transcript.
             self._log.emit(events.messages_snapshot([*self._log.view.messages, shown]))
+
+    async def fork(self, point: Json) -> None:
+        """Go back to just before a step, in the root graph and in the subgraphs down to it."""
+        root = await load_level(self._saver, self._graph, "", point["checkpoint"])
+        parents, renamed = {"": root.fork("", {})}, {}
+        for inner in point["subgraphs"]:
+            # A subgraph's namespace has the ids of the tasks around it, which are new.
+            snapshot = dict(await self.snapshots())[next(reversed(parents))]
+            renamed[inner["task"]] = snapshot.tasks[0].id
+            namespace = inner["namespace"]
+            graph = subgraph_at(self._graph, node_path(namespace), direct=True)
+            level = await load_level(self._saver, graph, namespace, inner["checkpoint"])
+            for old, new in renamed.items():
+                namespace = namespace.replace(old, new)
+            parents[namespace] = level.fork(namespace, parents)
+        self._transcript.show_state(self._rules.shown(root.values))
 
     async def rewrite_call(self, namespace: str, call_id: str, arguments: Json) -> bool:
         """Give a pending call other arguments, in the history and in the task that will make it."""
@@ -198,7 +232,7 @@ class Editor:
         root.restart(changes)
         self._transcript.show_state(self._rules.shown(root.values))
         progress.drafts = {key: d for key, d in progress.drafts.items() if key in entering_ids}
-        progress.unrepaired, progress.cut_at = False, None
+        progress.unrepaired, progress.cut_at, progress.asking = False, None, []
 
 
 def _has_results(level: Level) -> bool:

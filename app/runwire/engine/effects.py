@@ -52,8 +52,10 @@ class Effects:
     It must be made in the task that goes on to start the graph, whose nodes it listens to.
     """
 
-    def __init__(self, db: Database, lease: Lease, on_lost: Callable[[], None]) -> None:
-        self._db, self._lease, self._on_lost = db, lease, on_lost
+    def __init__(
+        self, db: Database, lease: Lease, on_lost: Callable[[], None], on_call: Callable[[], None]
+    ) -> None:
+        self._db, self._lease, self._on_lost, self._on_call = db, lease, on_lost, on_call
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
         self._attempts: dict[object, tuple[Attempt, object]] = {}
         self._scopes = Scopes()
@@ -80,6 +82,7 @@ class Effects:
         return self._attempts.setdefault(which, (Attempt(self), scratchpad))[0]
 
     async def find(self, key: str) -> Row | None:
+        self._on_call()
         return await effects.find(self._db, self._lease.thread_id, key)
 
     async def record(self, key: str, tries: int, result: tuple[str, bytes] | None = None) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import copy
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 from langchain_core.runnables import RunnableConfig
@@ -12,14 +13,15 @@ from langgraph.channels import LastValue
 from langgraph.errors import GraphDrained, GraphRecursionError
 from langgraph.pregel.protocol import StreamProtocol
 from langgraph.runtime import RunControl, Runtime
-from langgraph.types import Command
 
-from runwire.engine import internals, page, user
+from runwire.engine import hooks, internals, page, user
 from runwire.engine.agent import Agent, Graph, is_functional
 from runwire.engine.answers import Answers
 from runwire.engine.asks import Ask, Asker
+from runwire.engine.budget import Budget
 from runwire.engine.checkpoints import subgraph_at
 from runwire.engine.editor import Editor
+from runwire.engine.finished_calls import FinishedCall, FinishedCalls
 from runwire.engine.memory import store_for
 from runwire.engine.messages import to_graph
 from runwire.engine.progress import Log
@@ -37,6 +39,12 @@ from runwire_protocol.values import Message
 
 CANCEL_PATIENCE_SECONDS = 2
 """How long a node may take to clean up. After that it is left behind, unable to write."""
+
+
+class NodeMissing(Refusal):
+    def __init__(self, node: str) -> None:
+        message = f"The run was to go on at the node {node!r}, which the graph no longer has."
+        super().__init__(500, "node_missing", message)
 
 
 @dataclass(frozen=True)
@@ -62,8 +70,10 @@ class Execution:
         db: Database,
         log: Log,
         claim: Claim,
+        budget: int,
         wants_boundary: Callable[[], Awaitable[bool]],
     ) -> None:
+        hooks.install()
         lease, self.store = claim.lease, store_for(graph, db, claim.owner)
         self._brings_page = "page" in claim.input
         self.agent, self.graph, self.config, self.rules = agent, graph, config, rules
@@ -71,6 +81,7 @@ class Execution:
         self.transcript = Transcript(db, log, lease.thread_id)
         self.editor = Editor(graph, RunSaver(db, log, *lease[:2]), rules, log, self.transcript)
         self.translator = Translator(agent, graph, rules, log, self.transcript)
+        self.answers, self.budget = Answers(agent, log), Budget(budget, log.progress)
         self.steps = 0
         self._pass: Pass | None = None
 
@@ -86,19 +97,13 @@ class Execution:
         return {"messages": new, **page.state_for(self.log.progress.page, keys)}
 
     async def advance(
-        self,
-        graph_input: Any = None,
-        answers: Answers | None = None,
-        only_calls: Collection[str] | None = None,
+        self, graph_input: Any = None, only_calls: Collection[str] | None = None
     ) -> Standstill:
         """Run the graph until it stands still. What its code raises is raised here.
 
         With `only_calls`, the first step may call no model and no other tool, or it is halted.
         """
-        answers = answers or Answers()
-        if answers.by_interrupt:
-            graph_input = Command(resume=answers.by_interrupt)
-        self._pass = Pass(self, answers, only_calls)
+        self._pass = Pass(self, only_calls)
         return await self._pass.run(graph_input)
 
     def halt(self) -> None:
@@ -117,8 +122,8 @@ class Execution:
 
     async def ask_at_breakpoint(self) -> Standstill:
         namespace, snapshot = (await self.editor.snapshots())[-1]
-        if not snapshot.next:
-            return Standstill("ended")
+        if not snapshot.next:  # The graph is at its end, or its next node is gone.
+            return Standstill("boundary")
         return Standstill("paused", [self.asker().breakpoint(namespace, snapshot.next)])
 
     async def stands_at_breakpoint(self) -> bool:
@@ -137,19 +142,23 @@ class Execution:
 
 
 class Pass:
-    """One call of the graph. It is also its saver's observer."""
+    """One call of the graph. It is also its saver's observer, and the listener of the hooks."""
 
-    def __init__(
-        self, execution: Execution, answers: Answers, only_calls: Collection[str] | None
-    ) -> None:
-        self._run, self._answers = execution, answers
-        self._translator, self._progress = execution.translator, execution.log.progress
-        self._questions = Questions(answers.by_task)
+    def __init__(self, execution: Execution, only_calls: Collection[str] | None) -> None:
+        run = self._run = execution
+        self._translator, self._progress = run.translator, run.log.progress
+        self._questions = Questions()
         self._control = RunControl()
         self._over = asyncio.Event()
         self._finished: dict[str, list[str]] = {}
-        self.tap = Tap(self._translator, self._questions, self._over.set)
+        self._loaded: set[str] = set()
+        self._missing: str | None = None
+        self._is_spent = False
+        self._saver = RunSaver(run.db, run.log, *run.lease[:2], observer=self)
+        self.tap = Tap(run.translator, self._questions, run.answers, run.budget, self._over.set)
         self.tap.only_calls = only_calls
+        self.answer_index = self.tap.answer_index
+        self.finished_calls = FinishedCalls(partial(self.tap.tell, self._saver.store_call))
 
     @property
     def halted(self) -> bool:
@@ -166,15 +175,27 @@ class Pass:
                 task.add_done_callback(lambda done: done.cancelled() or done.exception())
         if was_halted:
             await asyncio.wait([task], timeout=CANCEL_PATIENCE_SECONDS)
-            return Standstill("page" if self.tap.awaits_page else "halted")
+            return await self._why_halted()
         if task.cancelled():
             raise RuntimeError("The graph's own code cancelled it.")
         return task.result()
 
+    async def _why_halted(self) -> Standstill:
+        if self._missing is not None:
+            raise NodeMissing(self._missing)
+        if self.tap.over_budget:
+            self._translator.tasks.pause_all()
+            await self._run.transcript.withdraw_unsaved()
+            return self._ask_to_go_on(is_mid_step=True)
+        return Standstill("page" if self.tap.awaits_page else "halted")
+
+    def _ask_to_go_on(self, is_mid_step: bool) -> Standstill:
+        return Standstill("paused", [self._run.asker().budget(self._run.budget.limit, is_mid_step)])
+
     async def _stream(self, graph_input: Any) -> Standstill:
         run = self._run
         graph = copy.copy(run.graph)
-        graph.checkpointer = RunSaver(run.db, run.log, *run.lease[:2], observer=self)
+        graph.checkpointer = self._saver
         graph.store = run.store
         interrupt_ids: set[str] | None = None
         try:
@@ -190,11 +211,15 @@ class Pass:
                     asked = {interrupt.id for interrupt in update[internals.INTERRUPT]}
                     interrupt_ids = (interrupt_ids or set()) | asked
         except GraphDrained:
-            return Standstill("boundary")
+            return self._ask_to_go_on(False) if self._is_spent else Standstill("boundary")
         except GraphRecursionError as error:
             raise Refusal(500, "recursion_limit", "The agent took too many steps.") from error
         except SystemExit as error:  # It would take the event loop, and every other run, with it.
             raise RuntimeError("The graph's code called exit().") from error
+        except hooks.SkipCall as error:
+            raise RuntimeError(
+                "A denied tool has its own `run`, so it cannot be skipped."
+            ) from error
         if interrupt_ids is None:
             return Standstill("ended")
         if not interrupt_ids:
@@ -207,6 +232,7 @@ class Pass:
     def _config(self) -> RunnableConfig:
         run = self._run
         ours = {
+            hooks.CONFIG_KEY: self,
             internals.CONFIG_KEY_STREAM: StreamProtocol(self.tap.on_part, {"tasks", "values"}),
             internals.CONFIG_KEY_RUNTIME: Runtime(
                 store=run.store, stream_writer=self.tap.on_written
@@ -220,12 +246,33 @@ class Pass:
             config["recursion_limit"] = max(1, limit - run.steps)
         return config
 
+    def loaded(self, checkpoint_id: str, calls: list[FinishedCall]) -> None:
+        self._loaded.add(checkpoint_id)
+        for call in calls:
+            self.finished_calls.add(call)
+
+    def before_step(self, loop: internals.PregelLoop) -> None:
+        # LangGraph passes over a task whose node is gone, and would report success.
+        if loop.checkpoint["id"] in self._loaded:
+            self._missing = self._missing or next(internals.missing_nodes(loop), None)
+            self.tap.allow(self._missing is None)
+        if self._run.budget.is_spent(_namespace_of(loop)):
+            self._is_spent = True
+            self._control.request_drain()
+
+    def step_began(self, loop: internals.PregelLoop) -> None:
+        run, namespace = self._run, _namespace_of(loop)
+        # A subgraph that stores no checkpoints takes no notice of a drain.
+        self.tap.allow_spending(not run.budget.is_spent(namespace))
+        run.budget.count_step(namespace)
+        self.tap.tell(run.answers.pass_breakpoints, namespace)
+        step = namespace, loop.checkpoint["id"], len(loop.tasks)
+        self.tap.tell(self._translator.last_reply.step_began, *step)
+
     def task_stored(self, task_id: str, writes: Sequence[tuple[str, Any]]) -> None:
         self._translator.task_stored(task_id, writes)
         if task := self._translator.tasks.get(task_id):
             self._finished.setdefault(task.namespace, []).append(task.name)
-        if task_id in self._answers.tasks and any(key == internals.RESUME for key, _ in writes):
-            self._progress.delivered.append(task_id)
 
     async def step_ending(self, namespace: str) -> None:
         run = self._run
@@ -235,6 +282,8 @@ class Pass:
                 return
             run.steps += 1
             self._progress.drafts.clear()
+            self._progress.asking = []
+            self.finished_calls.clear()
             run.transcript.unshown.clear()
             if self._translator.root_values is not None:
                 run.transcript.show_state(run.rules.shown(self._translator.root_values))
@@ -260,6 +309,10 @@ class Pass:
             and not any(task.aside for task in running)
             and subgraph_at(self._run.graph, nodes, direct=True) is not None
         )
+
+
+def _namespace_of(loop: internals.PregelLoop) -> str:
+    return "|".join(loop.checkpoint_ns)
 
 
 def _meets(breakpoints: Collection[str], nodes: Collection[str]) -> bool:

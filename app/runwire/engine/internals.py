@@ -4,7 +4,7 @@ No other module imports a private name. `tests/integration/test_internals.py` fa
 moves one of them or changes the checkpoint tables.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from langgraph._internal._config import DEFAULT_RECURSION_LIMIT
@@ -19,8 +19,10 @@ from langgraph._internal._constants import (
     RESUME,
     TASKS,
 )
+from langgraph._internal._scratchpad import PregelScratchpad
 from langgraph.checkpoint.serde.types import _DeltaSnapshot as DeltaSnapshot
 from langgraph.pregel._checkpoint import achannels_from_checkpoint, empty_checkpoint
+from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.pregel._task_status import CONTROL_WRITES
 
@@ -35,24 +37,48 @@ __all__ = [
     "RESUME",
     "TASKS",
     "DeltaSnapshot",
+    "PregelLoop",
+    "PregelScratchpad",
     "StreamMessagesHandler",
     "achannels_from_checkpoint",
     "empty_checkpoint",
-    "questions_so_far",
+    "is_trigger",
+    "missing_nodes",
+    "number_subgraphs",
     "resume_only_own_call",
-    "route_answers",
 ]
 
 
-def questions_so_far(scratchpad: Any) -> int:
-    """Count a task's calls of `interrupt()`. It adds one, so `route_answers` must follow."""
-    return int(scratchpad.interrupt_counter())
+def number_subgraphs(scratchpad: Any, choose: Callable[[Callable[[], int]], int]) -> None:
+    """Have `choose`, given LangGraph's own counter, number the graphs that a task runs."""
+    if scratchpad is not None:
+        count = scratchpad.subgraph_counter
+        object.__setattr__(scratchpad, "subgraph_counter", lambda: choose(count))
 
 
-def route_answers(scratchpad: Any, answers: Sequence[Any], next_index: Callable[[], int]) -> None:
-    """Make a task's `interrupt()` return `answers[next_index()]`, and pause if there is none."""
-    scratchpad.resume[:] = answers
-    object.__setattr__(scratchpad, "interrupt_counter", next_index)
+def is_trigger(channel: str) -> bool:
+    """Tell whether a channel of a `StateGraph` starts a node, in any version of that graph."""
+    return channel.startswith(("branch:to:", "join:"))
+
+
+def missing_nodes(loop: PregelLoop) -> Iterator[str]:
+    """Yield the nodes that a checkpoint is due to run, and that its graph does not have."""
+    written = [(channel, value) for _, channel, value in loop.checkpoint_pending_writes]
+    for channel, value in [*loop.checkpoint["channel_values"].items(), *written]:
+        if channel == TASKS:
+            sends = value if isinstance(value, list) else [value]
+            yield from (send.node for send in sends if send.node not in loop.nodes)
+        elif is_trigger(channel) and channel not in loop.channels and _is_set(channel, value):
+            # The name is `branch:to:NODE`, or `join:SOURCE+SOURCE:NODE`.
+            _, sources, node = channel.split(":", 2)
+            named = [node, *(sources.split("+") if channel.startswith("join:") else ())]
+            yield from [name for name in named if name not in loop.nodes] or [node]
+
+
+def _is_set(trigger: str, value: Any) -> bool:
+    """A join is always stored, with the nodes that have reached it."""
+    arrived = value[0] if isinstance(value, list | tuple) and value else value
+    return bool(arrived) or not trigger.startswith("join:")
 
 
 def resume_only_own_call(configurable: dict[str, Any], parents: Mapping[str, str]) -> None:

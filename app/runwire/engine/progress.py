@@ -1,23 +1,22 @@
 """What a worker must remember about a run. It commits with the events and checkpoints."""
 
-from dataclasses import dataclass, field
-from typing import Literal, Protocol, Self
+import copy
+from dataclasses import dataclass, field, fields
+from typing import Literal, Protocol, Self, TypeVar
 
+from runwire.store import records
 from runwire.store.database import Row
-from runwire_protocol.values import Event, Json, Message, decode, encode
+from runwire_protocol.values import Event, Json, Message
 from runwire_protocol.view import View
 
-_CARRIED = (
-    "checkpoint",
-    "drafts",
-    "unrepaired",
-    "cut_at",
-    "page",
-    "held",
-    "claims",
-    "results",
-    "unchecked",
+T = TypeVar("T")
+
+# Where the graph stands. A retry puts these back as they were before the failure was repaired.
+_POSITION = (
+    *("checkpoint", "drafts", "unrepaired", "cut_at", "fork", "posted"),
+    *("held", "claims", "denied", "unchecked", "asking"),
 )
+_CARRIED = (*_POSITION, "page", "results", "turn_message", "failure", "last_reply", "edits")
 
 
 @dataclass
@@ -53,6 +52,22 @@ class Progress:
     """The cursors of the newest tool results, by their calls' ids, for citations."""
     unchecked: bool = False
     """State changed under open interrupts, and only a model or tool call leads back to them."""
+    asking: list[str] = field(default_factory=list)
+    """The tasks of the root graph's current step that have asked a question."""
+    denied: list[str] = field(default_factory=list)
+    """The turn's tool calls to which a person said no, for the claim gate."""
+    turn_message: str | None = None
+    """The id of the newest turn's last user message. It is empty if that turn has none."""
+    failure: Json | None = None
+    """If the newest turn failed: where the graph stood, and the `run` if its input is still due."""
+    last_reply: Json | None = None
+    """Where the graph stood before the newest turn's last model call, if it may go back there."""
+    edits: list[Json] = field(default_factory=list)
+    """Changes of state since one of those two points, each as its `base` and its `state`."""
+    fork: Json | None = None
+    """A `last_reply` to which the graph has yet to go back."""
+    posted: list[Json] = field(default_factory=list)
+    """Changes of state that the checkpoint has yet to get."""
 
     # These last for one run.
     prepared: bool = False
@@ -63,14 +78,16 @@ class Progress:
     edited: bool = False
     """State changed under open interrupts, which have not been checked since."""
     probe: Literal["quick", "full"] | None = None
-    """That check is under way, or has found the questions changed. A full one may call a model."""
-    delivered: list[str] = field(default_factory=list)
-    """Tasks that have stored their answers. Sent again, one would answer the next question too."""
+    """That check is under way. It is `full` once the graph has gone on, and may call a model."""
+    rewritten: dict[str, bool] = field(default_factory=dict)
+    """By interrupt, whether an approver's arguments could be put into the call."""
+    steps: int = 0
+    """The root graph's, for the budget."""
     at_breakpoint: bool = False
     predicted: bool = False
     """A page may have changed its copy of the state, so a patch might not fit it."""
-    denied: list[str] = field(default_factory=list)
-    """Tool calls to which a person said no."""
+    not_made: list[str] = field(default_factory=list)
+    """Tool calls that a denial kept from running, whatever result the graph writes for them."""
     steered: str | None = None
     revisions: dict[str, Message] = field(default_factory=dict)
     rewind_points: Json = field(default_factory=dict)
@@ -82,22 +99,80 @@ class Progress:
     """The turn is repaired, and all that is left is to end the run like this."""
 
     def encode(self) -> bytes:
-        return encode(self)
+        return records.dump(vars(self) | {"drafts": self.stored_drafts()})
 
     @classmethod
     def decode(cls, data: bytes | None) -> Self:
-        fields = decode(data or b"{}")
-        drafts = {key: Draft(**draft) for key, draft in fields.get("drafts", {}).items()}
-        return cls(**fields | {"drafts": drafts})
+        return cls._of(records.load(data))
+
+    @classmethod
+    def _of(cls, stored: Json) -> Self:
+        drafts = {key: _with_fields(Draft(""), d) for key, d in stored.get("drafts", {}).items()}
+        return _with_fields(cls(), stored | {"drafts": drafts})
+
+    def stored_drafts(self) -> Json:
+        return {key: dict(vars(draft)) for key, draft in self.drafts.items()}
+
+    def unknown(self) -> Json:
+        """Give the fields that a newer Runwire has stored."""
+        known = {one.name for one in fields(self)}
+        return {name: value for name, value in vars(self).items() if name not in known}
 
     def for_next_run(self) -> Self:
-        return type(self)(**{name: getattr(self, name) for name in _CARRIED})
+        carried = {name: getattr(self, name) for name in _CARRIED}
+        return _with_fields(type(self)(), self.unknown() | carried)
+
+    def for_rewind(self, point: Json, message_id: str) -> Self:
+        drafts = {key: Draft("", saved=True, kept=True) for key in point["carry"]}
+        rewound = type(self)(point["checkpoint"], drafts, unrepaired=True, cut_at=message_id)
+        return _with_fields(rewound, self.unknown())
+
+    def for_retry(self) -> Self:
+        """Give the position before the failure, with the edits since then to be made again."""
+        assert self.failure is not None
+        position = {name: self.failure[name] for name in _POSITION}
+        retried = self._of(vars(self) | position | {"failure": None})
+        retried.posted = [*retried.posted, *self._edits_again(self.failure["edits"])]
+        return retried
+
+    def for_regeneration(self) -> Self:
+        """Give the position before the last reply, with the edits since then to be made again."""
+        assert self.last_reply is not None
+        position = {name: self.last_reply[name] for name in ("checkpoint", "drafts")}
+        again = self._of(vars(self) | position | {"unrepaired": False, "fork": self.last_reply})
+        again.posted = [*self._edits_again(0), *self.posted]
+        return again
+
+    def _edits_again(self, start: int) -> list[Json]:
+        return [edit | {"again": True} for edit in self.edits[start:]]
+
+    def position(self) -> Json:
+        """Give where the graph stands, as a `failure` has it."""
+        now = {name: getattr(self, name) for name in _POSITION} | {"drafts": self.stored_drafts()}
+        return copy.deepcopy(now) | {"edits": len(self.edits)}
+
+    def begin_turn(self, entering: list[Message]) -> None:
+        """The results of a page's tools go on with the turn of the message before them."""
+        asked = [message["id"] for message in entering if message["role"] == "user"]
+        if asked or not entering:
+            self.turn_message, self.denied = "".join(asked[-1:]), []
+        self.failure, self.last_reply, self.edits, self.unchecked = None, None, [], False
+
+    def note_edit(self, edit: Json) -> None:
+        if (self.failure or self.last_reply) and not edit.get("again"):
+            self.edits.append(edit)
 
     def mark_rewind_point(self, message_id: str) -> None:
         """Note where the graph stands, as the user message with this id is about to enter."""
         carry = [key for key, draft in self.drafts.items() if draft.carry and draft.kept]
         before = carry[: carry.index(message_id)] if message_id in carry else carry
         self.rewind_points[message_id] = {"checkpoint": self.checkpoint, "carry": before}
+
+
+def _with_fields(record: T, stored: Json) -> T:
+    """Fields that the class does not have are kept too, and so are stored again."""
+    vars(record).update(stored)
+    return record
 
 
 class Log(Protocol):

@@ -1,26 +1,31 @@
-"""The `interrupt()` calls of one pass through a graph: who asked, and who gets which answer.
+"""The `interrupt()` calls of one pass through a graph: who asks, and which of them pause it.
 
-LangGraph numbers a task's questions in the order in which they are asked. The parallel tools of one
-node share a task, and their order can change from pass to pass. So a tool's answers are
-routed by its use, and the questions of all the node's tools are put in one pause.
+The parallel tools of one node share a task. The questions of them all are put in one pause.
 """
 
 import asyncio
 import contextlib
 import threading
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from langgraph.config import get_config
 from langgraph.types import Interrupt
 
-from runwire.engine.internals import CONFIG_KEY_SCRATCHPAD, questions_so_far, route_answers
+from runwire.engine.answers import Asker
+from runwire.engine.hooks import Asking
 from runwire.engine.tool_uses import ToolUse
 
 SIBLING_PATIENCE_SECONDS = 60
+
+
+class Place(NamedTuple):
+    position: int = 0
+    """How many questions the same asker has put before."""
+    is_validated: bool = True
+    """LangGraph holds the answer to the schema."""
 
 
 @dataclass(frozen=True)
@@ -29,44 +34,26 @@ class Question:
     interrupt_id: str
     value: Any
     schema: Any
-    use: ToolUse | None = None
+    use: ToolUse | None
     """Set if a tool's own code asked."""
+    place: Place
 
 
 class Questions:
-    def __init__(self, answers: Mapping[str, Sequence[tuple[str | None, Any]]]) -> None:
-        """`answers` has, for each task, each answer with its tool use's key, in the order asked."""
-        self._answers = answers
-        self._routed: dict[str, Any] = {}
-        self._routing = threading.Lock()
+    def __init__(self) -> None:
+        self._counts: Counter[tuple[object, Asker]] = Counter()
+        self._latest: dict[Asker, Place] = {}
+        self.lock = threading.Lock()
         self._asked: list[Question] = []
         self._tools: dict[UUID, ToolUse] = {}
         self._tool_ended = asyncio.Event()
 
-    def has_answered(self, use: ToolUse) -> bool:
-        return any(key == use.key for key, _ in self._answers.get(use.task, ()))
-
-    def route(self, task_id: str, asking: Callable[[], ToolUse | None]) -> None:
-        """Route a task's answers. It runs in a tool's own context, before the tool's code."""
-        if task_id in self._answers:
-            with self._routing:
-                self._route(task_id, asking)
-
-    def _route(self, task_id: str, asking: Callable[[], ToolUse | None]) -> None:
-        answers = self._answers[task_id]
-        scratchpad = get_config()["configurable"][CONFIG_KEY_SCRATCHPAD]
-        if self._routed.get(task_id) is scratchpad:
-            return
-        asked: Counter[str | None] = Counter({None: questions_so_far(scratchpad)})
-
-        def next_index() -> int:
-            key = use.key if (use := asking()) else None
-            own = [index for index, (asker, _) in enumerate(answers) if asker == key]
-            asked[key] += 1
-            return own[asked[key] - 1] if asked[key] <= len(own) else len(answers)
-
-        route_answers(scratchpad, [answer for _, answer in answers], next_index)
-        self._routed[task_id] = scratchpad
+    def position_of(self, asker: Asker, asking: Asking) -> int:
+        """Count a question. It runs in the asker's own thread, under `lock`."""
+        position = self._counts[asking.attempt, asker]
+        self._counts[asking.attempt, asker] += 1
+        self._latest[asker] = Place(position, asking.validator is not None)
+        return position
 
     def tool_started(self, run_id: UUID, use: ToolUse) -> None:
         self._tools[run_id] = use
@@ -74,14 +61,16 @@ class Questions:
     def tool_ended(self, run_id: UUID, interrupts: Sequence[Interrupt]) -> None:
         if use := self._tools.pop(run_id, None):
             for asked in interrupts:
-                self._add(Question(use.task, asked.id, asked.value, asked.response_schema, use))
+                self._add(use.task, asked.id, asked.value, asked.response_schema, use)
             self._tool_ended.set()
 
     def task_paused(self, task_id: str, interrupts: Sequence[Mapping[str, Any]]) -> None:
         for asked in interrupts:
-            self._add(Question(task_id, asked["id"], asked["value"], asked.get("response_schema")))
+            self._add(task_id, asked["id"], asked["value"], asked.get("response_schema"), None)
 
-    def _add(self, question: Question) -> None:
+    def _add(self, task: str, key: str, value: Any, schema: Any, use: ToolUse | None) -> None:
+        place = self._latest.get((task, use.key if use else None), Place())
+        question = Question(task, key, value, schema, use, place)
         # An interrupt is reported again by each tool and task around the one that raised it.
         for earlier in self._asked:
             if earlier.interrupt_id == question.interrupt_id and (
@@ -98,4 +87,4 @@ class Questions:
                 while any(use.task in tasks for use in self._tools.values()):
                     self._tool_ended.clear()
                     await self._tool_ended.wait()
-        return [asked for asked in self._asked if asked.interrupt_id in pending_ids]
+        return [asked for asked in self._asked if asked.task in tasks]

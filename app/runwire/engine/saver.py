@@ -5,9 +5,10 @@ run's fence. Each checkpoint names all of its values, so any one is read without
 
 The format, which stored data relies on: every `body` is MessagePack.
 
-- A checkpoint's is `[checkpoint, metadata]` as LangGraph defines them, with a `Value` in place of
-  each of its `channel_values`.
-- A write's is `[task path, task id, position, channel, Value]`.
+- A checkpoint's is `[checkpoint, metadata, version]`. The first two are as LangGraph defines them,
+  with a `Value` in place of each of the `channel_values`. Format 1 has no version.
+- A write's is `[task path, task id, position, channel, Value]`. One to `__runwire_call__` is no
+  task's: it holds a `FinishedCall`, under the root checkpoint whose step made the call.
 - A `Value` is `[kind, head, keys, tail]`. See `runwire.store.pieces` for the last three.
 """
 
@@ -28,18 +29,20 @@ from langgraph.checkpoint.base import (
     DeltaChannelHistory,
 )
 
+from runwire.engine.finished_calls import FinishedCall
 from runwire.engine.internals import resume_only_own_call
 from runwire.engine.progress import Log
 from runwire.engine.serde import SERDE
 from runwire.engine.values import Value, Values, keys_of
-from runwire.store import checkpoints
+from runwire.store import checkpoints, records
 from runwire.store.checkpoints import Saved
-from runwire.store.database import Database
+from runwire.store.database import Database, Row
 from runwire_protocol.values import to_json
 
 T = TypeVar("T")
 
 _ANCESTORS_AT_ONCE = 128
+_CALL = "__runwire_call__"
 
 
 class Observer(Protocol):
@@ -47,6 +50,8 @@ class Observer(Protocol):
 
     @property
     def halted(self) -> bool: ...
+
+    def loaded(self, checkpoint_id: str, calls: list[FinishedCall]) -> None: ...
 
     def task_stored(self, task_id: str, writes: Sequence[tuple[str, Any]]) -> None: ...
 
@@ -97,18 +102,23 @@ class RunSaver(BaseCheckpointSaver[int]):
         return await checkpoints.newest(self._db, self.thread_id, namespace)
 
     async def _load(self, namespace: str, saved: Saved) -> CheckpointTuple:
-        checkpoint, metadata = ormsgpack.unpackb(saved.body)
+        checkpoint, metadata, *rest = ormsgpack.unpackb(saved.body)
+        records.check_version(rest[0] if rest else 1)
         values, writes = _values_in(checkpoint), _writes_of(saved)
         loaded = await self._values.load(self.serde, [*values.values(), *(w.value for w in writes)])
         checkpoint["channel_values"] = dict(zip(values, loaded, strict=False))
         self._last[namespace] = saved.id, values
-        written = zip(writes, loaded[len(values) :], strict=True)
+        pairs = zip(writes, loaded[len(values) :], strict=True)
+        written = [(write.task_id, write.channel, value) for write, value in pairs]
+        if self._observer:
+            calls = [FinishedCall(*value[:4]) for _, channel, value in written if channel == _CALL]
+            self._observer.loaded(saved.id, calls)
         return CheckpointTuple(
             self._config(namespace, saved.id),
             checkpoint,
             metadata,
             self._config(namespace, saved.parent_id) if saved.parent_id else None,
-            [(write.task_id, write.channel, value) for write, value in written],
+            [write for write in written if write[1] != _CALL],
         )
 
     def _config(self, namespace: str, checkpoint_id: str) -> RunnableConfig:
@@ -202,12 +212,18 @@ class RunSaver(BaseCheckpointSaver[int]):
         where = config["configurable"]
         task = {"ns": where["checkpoint_ns"], "checkpoint": where["checkpoint_id"], "task": task_id}
         for index, (channel, written) in enumerate(writes):
-            position = WRITES_IDX_MAP.get(channel, index)
-            value = self._values.dump(self.serde, written)
-            body = ormsgpack.packb([task_path, task_id, position, channel, [*value]])
-            row = {"position": position, "pieces": value.keys.hex(), "data": body}
-            self._log.write("writes", task | row)
+            self._write(task, task_path, WRITES_IDX_MAP.get(channel, index), channel, written)
         self._observer.task_stored(task_id, writes)
+
+    def store_call(self, call: FinishedCall) -> None:
+        task = {"ns": "", "checkpoint": self._log.progress.checkpoint, "task": call.key}
+        self._write(task, "", 0, _CALL, [*call])
+
+    def _write(self, task: Row, path: str, position: int, channel: str, written: Any) -> None:
+        value = self._values.dump(self.serde, written)
+        body = ormsgpack.packb([path, task["task"], position, channel, [*value]])
+        row = {"position": position, "pieces": value.keys.hex(), "data": body}
+        self._log.write("writes", task | row)
 
     def store(
         self,
@@ -235,7 +251,7 @@ class RunSaver(BaseCheckpointSaver[int]):
             "reach": max((steps for _, steps in counters), default=0),
             "pieces": keys_of(values.values()).hex(),
             # The run's config stays out of the metadata: it may hold API keys.
-            "data": ormsgpack.packb([body, to_json(metadata)]),
+            "data": ormsgpack.packb([body, to_json(metadata), records.VERSION]),
         }
         self._log.write("checkpoints", row)
         if not namespace:
@@ -274,4 +290,4 @@ def _values_in(checkpoint: Mapping[str, Any]) -> dict[str, Value]:
 
 def _writes_of(saved: Saved) -> list[_Write]:
     rows = map(ormsgpack.unpackb, saved.writes)
-    return sorted(_Write(path, task, n, name, Value(*value)) for path, task, n, name, value in rows)
+    return sorted(_Write(row[0], row[1], row[2], row[3], Value(*row[4])) for row in rows)

@@ -6,9 +6,10 @@ it hears nothing, and any model or tool that is still running in a thread is bro
 """
 
 import asyncio
+import sys
 import threading
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, NoReturn
 from uuid import UUID
 
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
@@ -17,12 +18,18 @@ from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command
 
+from runwire.engine.answers import Answers
+from runwire.engine.budget import Budget
 from runwire.engine.emitted import named
+from runwire.engine.hooks import Asking, SkipCall
 from runwire.engine.internals import StreamMessagesHandler
 from runwire.engine.questions import Questions
+from runwire.engine.tasks import task_id_in
 from runwire.engine.tool_runs import TOOL_RUN
 from runwire.engine.tool_uses import ToolUse, ToolUses
 from runwire.engine.translate import Translator
+from runwire.store.interrupts import Interrupt
+from runwire_protocol.decisions import denial_text
 from runwire_protocol.values import to_json
 
 
@@ -32,10 +39,16 @@ class Tap(StreamMessagesHandler):
     raise_error = True
 
     def __init__(
-        self, translator: Translator, questions: Questions, on_halt: Callable[[], object]
+        self,
+        translator: Translator,
+        questions: Questions,
+        answers: Answers,
+        budget: Budget,
+        on_halt: Callable[[], object],
     ) -> None:
         super().__init__(lambda _: None, subgraphs=True)
         self._translator, self._questions, self._on_halt = translator, questions, on_halt
+        self._answers, self._budget = answers, budget
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
         self._tools: dict[UUID, dict[str, Any]] = {}
         self._in_tool: dict[UUID | None, UUID] = {}
@@ -43,6 +56,8 @@ class Tap(StreamMessagesHandler):
         self._uses = ToolUses()
         self.awaits_page = False
         """The graph was halted at a model call, which lacks the results of the page's tools."""
+        self.over_budget = False
+        """The graph was halted in a step that had come to the end of the budget."""
         self.halted = False
         self.only_calls: Collection[str] | None = None
         """While set, a model call halts the graph, as does any tool but these (keys or names)."""
@@ -51,19 +66,23 @@ class Tap(StreamMessagesHandler):
         self.halted = True
         self._loop.call_soon_threadsafe(self._on_halt)
 
-    def _tell(self, handler: Callable[..., object], *args: object) -> None:
+    def tell(self, handler: Callable[..., object], *args: object) -> None:
         if self.halted:
             return
         if threading.get_ident() == self._thread:
             handler(*args)
         else:
-            self._loop.call_soon_threadsafe(self._tell, handler, *args)
+            self._loop.call_soon_threadsafe(self.tell, handler, *args)
 
-    def _allow(self, allowed: bool = True) -> None:
+    def allow(self, allowed: bool = True) -> None:
         if not allowed:
             self.halt()
         if self.halted:
             raise asyncio.CancelledError
+
+    def allow_spending(self, allowed: bool) -> None:
+        self.over_budget |= not allowed and not self.halted
+        self.allow(allowed)
 
     def _metadata(self, run: dict[str, Any], parent: UUID | None) -> dict[str, Any]:
         metadata: dict[str, Any] = run.get("metadata") or {}
@@ -73,12 +92,12 @@ class Tap(StreamMessagesHandler):
         """Take a part of the graph's own stream."""
         namespace, mode, data = part
         if mode == "values":
-            self._tell(self._translator.values, namespace, data)
+            self.tell(self._translator.values, namespace, data)
         elif "input" in data:
-            self._tell(self._translator.tasks.plan, namespace, data)
+            self.tell(self._translator.tasks.plan, namespace, data)
         else:
-            self._tell(self._questions.task_paused, data["id"], data["interrupts"])
-            self._tell(self._translator.task_ended, data)
+            self.tell(self._questions.task_paused, data["id"], data["interrupts"])
+            self.tell(self._translator.task_ended, data)
 
     def on_chain_start(self, *_: Any, **run: Any) -> None:
         metadata = self._metadata(run, run.get("parent_run_id"))
@@ -87,7 +106,7 @@ class Tap(StreamMessagesHandler):
         # Only a node's own run has the node's name and its step's tag.
         is_node = any(tag.startswith("graph:step:") for tag in run.get("tags") or ())
         if is_node and run.get("name") == metadata.get("langgraph_node"):
-            self._tell(self._translator.task_started, metadata, run.get("tags"))
+            self.tell(self._translator.task_started, metadata, run.get("tags"))
 
     def on_chain_end(self, *_: Any, **__: Any) -> None:
         """A task's result comes through `on_part`."""
@@ -96,27 +115,31 @@ class Tap(StreamMessagesHandler):
         """A task's error comes through `on_part`."""
 
     def on_chat_model_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
-        self._allow(self.only_calls is None)
+        self.allow(self.only_calls is None)
         run["metadata"] = self._metadata(run, run.get("parent_run_id"))
         self.awaits_page = self._translator.awaits_page(run["metadata"])
-        self._allow(not self.awaits_page)
-        self._tell(self._translator.model_started, run_id, run)
+        self.allow(not self.awaits_page)
+        caller = self._translator.caller(run["metadata"])
+        self.allow_spending(self._budget.allows_call(run_id, caller))
+        self.tell(self._translator.model_started, run_id, run)
 
     def on_llm_start(self, *_: Any, **__: Any) -> None:
-        self._allow(self.only_calls is None)
+        self.allow(self.only_calls is None)
 
     def on_llm_new_token(self, *_: Any, run_id: UUID, chunk: Any = None, **__: Any) -> None:
-        self._allow()
+        self.allow()
         if isinstance(message := getattr(chunk, "message", None), AIMessageChunk):
-            self._tell(self._translator.token, run_id, message)
+            self.tell(self._translator.token, run_id, message)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+        self._budget.call_ended(run_id)
         first = next((g for generations in response.generations for g in generations), None)
         if isinstance(message := getattr(first, "message", None), AIMessage):
-            self._tell(self._translator.model_ended, run_id, message)
+            self.tell(self._translator.model_ended, run_id, message)
 
     def on_llm_error(self, *_: Any, run_id: UUID, **__: Any) -> None:
-        self._tell(self._translator.model_failed, run_id)
+        self._budget.call_ended(run_id)
+        self.tell(self._translator.model_failed, run_id)
 
     def on_tool_start(
         self, serialized: dict[str, Any], input_str: str, *_: Any, run_id: UUID, **run: Any
@@ -124,44 +147,70 @@ class Tap(StreamMessagesHandler):
         metadata = self._metadata(run, run.get("parent_run_id"))
         given = input_str if run.get("inputs") is None else run["inputs"]
         use = self._uses.start(run_id, serialized.get("name", ""), given, metadata)
-        self._allow(self._may_run(use))
+        if denial := self._answers.denial_of(use):
+            self._skip(denial)
+        self.allow(self._may_run(use))
         self._in_tool[run_id], self._tools[run_id] = run_id, metadata | {TOOL_RUN: run_id}
         run |= {"metadata": metadata, "name": serialized.get("name")}
-        self._tell(self._translator.tool_started, run_id, run)
-        self._questions.route(use.task, lambda: self._running_use(use.task))
-        self._tell(self._questions.tool_started, run_id, use)
+        self.tell(self._translator.tool_started, run_id, run)
+        self.tell(self._questions.tool_started, run_id, use)
+
+    def _skip(self, denial: Interrupt) -> NoReturn:
+        assert denial.decision is not None
+        self.allow()
+        self.tell(self._answers.record_skip, denial)
+        raise SkipCall(denial_text(denial.decision))
 
     def _may_run(self, use: ToolUse) -> bool:
         if self.only_calls is None or use.key in self.only_calls:
             return True
         # An edit may have changed its input, and so its key. With an answer it would act again.
-        return use.name in self.only_calls and not self._questions.has_answered(use)
+        return use.name in self.only_calls and not self._answers.has_answered(use)
 
-    def _running_use(self, task_id: str) -> ToolUse | None:
-        run_id = getattr(get_config().get("callbacks"), "parent_run_id", None)
-        return self._uses.of(self._in_tool.get(run_id), task_id)
+    def answer_index(self, asking: Asking) -> int | None:
+        """Give a call of `interrupt()` its answer, if it has one that holds for its question."""
+        self.allow()
+        self.tell(self._translator.last_reply.forget)
+        config = get_config()
+        task = task_id_in(config.get("metadata", {}))
+        run_id = getattr(config.get("callbacks"), "parent_run_id", None)
+        use = self._uses.of(self._in_tool.get(run_id), task)
+        asker = task, use.key if use else None
+        with self._questions.lock:
+            answer = self._answers.find(asker, self._questions.position_of(asker, asking))
+        if not self._answers.owns(task):
+            return None
+        if answer is not None:
+            asked = to_json(asking.question)
+            outcome = self._answers.judge(answer, asked, asking.validator)
+            self.tell(self._answers.record, answer, outcome, asked)
+            if outcome == "delivered":
+                with self._questions.lock:
+                    asking.answers.append(self._answers.value_of(answer))
+                    return len(asking.answers) - 1
+        return sys.maxsize
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **__: Any) -> None:
-        self._tell(self._questions.tool_ended, run_id, ())
+        self.tell(self._questions.tool_ended, run_id, ())
         failed = isinstance(output, ToolMessage) and output.status == "error"
         # What a command asks for is not done until its node returns it.
         succeeded = None if isinstance(output, Command) else not failed
-        self._tell(self._translator.tool_ended, self._tools.pop(run_id, {}))
-        self._tell(
+        self.tell(self._translator.tool_ended, self._tools.pop(run_id, {}))
+        self.tell(
             self._translator.tool_runs.end, run_id, succeeded, str(output.text) if failed else ""
         )
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         interrupts = error.args[0] if isinstance(error, GraphInterrupt) else ()
-        self._tell(self._questions.tool_ended, run_id, interrupts)
+        self.tell(self._questions.tool_ended, run_id, interrupts)
         self._tools.pop(run_id, None)
         failed = isinstance(error, Exception) and not isinstance(error, GraphBubbleUp)
-        self._tell(self._translator.tool_runs.end, run_id, False if failed else None, str(error))
+        self.tell(self._translator.tool_runs.end, run_id, False if failed else None, str(error))
 
     def on_custom_event(self, name: str, data: Any, **run: Any) -> None:
         metadata = self._metadata(run, run.get("run_id"))
         # As JSON at once, since the graph may go on to change what it sent.
-        self._tell(self._translator.custom, name, to_json(data), metadata)
+        self.tell(self._translator.custom, name, to_json(data), metadata)
 
     def on_written(self, written: Any) -> None:
         """Take what the graph gave its stream writer."""

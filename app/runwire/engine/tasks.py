@@ -43,8 +43,10 @@ class Task:
 
 
 class Tasks:
-    def __init__(self, log: Log, has_branches: bool, on_failure: Callable[[str], None]) -> None:
-        """The tasks of the functional API are calls, not branches. `on_failure` is given a lane."""
+    def __init__(
+        self, log: Log, has_branches: bool, on_failure: Callable[[Task, str], None]
+    ) -> None:
+        """The functional API's tasks are calls, not branches. `on_failure` is told of a lane."""
         self._log, self._has_branches, self._on_failure = log, has_branches, on_failure
         self._failed_lanes: set[str | None] = set()
         """Those whose last task failed. A tool may catch that and go on."""
@@ -147,7 +149,7 @@ class Tasks:
         for lane in lanes:
             error = FAILED if failed or lane in self._failed_lanes else None
             if error:
-                self._on_failure(lane)
+                self._on_failure(task, lane)
             end_lane(self._log, lane, error)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection
 from runwire.engine import artifacts
 from runwire.engine.messages import PART, arguments_text, graph_call_id, new_id
 from runwire.engine.progress import Draft, Log
+from runwire.engine.redaction import redactions
 from runwire.engine.unshown import UnshownCalls
 from runwire.store import views
 from runwire.store.database import Database
@@ -40,7 +41,11 @@ class Transcript:
 
     async def tidy(self) -> None:
         """Withdraw what finished tasks discarded, and show what they revised."""
-        await self._withdraw(lambda draft: draft.saved and not draft.kept)
+        await self._withdraw(_is_discarded, redacts=True)
+
+    async def show_revisions(self) -> None:
+        """The same for changes that are not the graph's, after which the log may stay as it is."""
+        await self._withdraw(_is_discarded)
 
     def end_abandoned(self) -> None:
         """End the messages and steps that an earlier pass left open."""
@@ -51,33 +56,38 @@ class Transcript:
     async def withdraw_unsaved(self) -> None:
         """Withdraw the output of tasks that are about to run again."""
         self.end_abandoned()
+        await self.tidy()
         await self._withdraw(lambda draft: not (draft.saved and draft.kept))
 
-    async def _withdraw(self, doomed: Callable[[Draft], bool]) -> None:
+    async def _withdraw(self, doomed: Callable[[Draft], bool], redacts: bool = False) -> None:
         progress, view = self._log.progress, self._log.view
         if not progress.revisions and not any(map(doomed, progress.drafts.values())):
             return
         await self.complete()
         gone = {key for key, draft in progress.drafts.items() if doomed(draft)}
-        messages = [progress.revisions.get(m["id"], m) for m in view.messages]
+        if redacts:
+            after = self._revised(gone)
+            for row in await redactions(self._db, self._log, self._thread_id, view.messages, after):
+                self._log.write("redactions", row)
+        kept = self._revised(gone)
         progress.drafts = {key: d for key, d in progress.drafts.items() if key not in gone}
         progress.revisions = {}
         progress.held = {key: held for key, held in progress.held.items() if key not in gone}
         progress.claims = [claim for claim in progress.claims if claim["id"] not in gone]
-        if (kept := _without(messages, gone)) != view.messages:
+        if kept != view.messages:
             self.replace(kept)
+
+    def _revised(self, gone: set[str]) -> list[Message]:
+        revisions = self._log.progress.revisions
+        return _without([revisions.get(m["id"], m) for m in self._log.view.messages], gone)
 
     def replace(self, messages: list[Message]) -> None:
         """Make these the transcript, which must be complete."""
         for event in replace_messages(self._log.view.messages, messages):
             self._log.emit(event)
 
-    def deny_call(self, call_id: str) -> None:
-        """Have a call's result marked as failed, whatever its tool makes of the refusal."""
-        self._log.progress.denied.append(call_id)
-
     def revise_call(self, call_id: str, arguments: Json) -> None:
-        """Have the next tidying show a call with other arguments."""
+        """Have `show_revisions` show a call with other arguments."""
         revisions = self._log.progress.revisions
         for message, call in unanswered(self._log.view.messages):
             if call["id"] == call_id:
@@ -92,6 +102,7 @@ class Transcript:
     async def cut_short(self) -> None:
         """End what is in flight. Text stays, marked as stopped; a half-made call goes."""
         self._end_open_messages()
+        await self.tidy()
         progress = self._log.progress
         progress.held, progress.claims = {}, []
         if not all(map(self._log.view.find, progress.drafts)):
@@ -104,7 +115,7 @@ class Transcript:
             progress.revisions[message_id] = revised
             if not text_of(message):
                 draft.saved, draft.kept = True, False
-        await self.tidy()
+        await self.show_revisions()
 
     def _end_open_messages(self) -> None:
         view = self._log.view
@@ -127,13 +138,14 @@ class Transcript:
             results[graph_call_id(call["id"])] = self.close_call(message, call["id"], reason)
         return results
 
-    def close_call(self, message: Message, call_id: str, reason: str) -> Message:
-        """Give a call the result that its node never will."""
+    def close_call(self, message: Message, call_id: str, reason: str, task: str = "") -> Message:
+        """Give a call the result that its node never will, unless that `task` is run again."""
         # A model that is told of a failure would do the same thing again.
-        ok = self.succeeded.get(call_id, False) and call_id not in self._log.progress.denied
+        ok = self.succeeded.get(call_id, False)
         text, lane = RESULT_LOST if ok else reason, message.get("subagentRunId")
         result = events.tool_result(new_id(), call_id, text, lane, ok)
         self._log.emit(events.call_result(result))
+        self._log.progress.drafts[result["id"]] = Draft(task, kept=True, carry=False)
         artifacts.fill(self._log, call_id, None, ok=False)
         return result
 
@@ -145,6 +157,10 @@ class Transcript:
             for message in self._log.view.messages
             if (draft := drafts.get(message["id"])) and draft.carry and message["id"] not in but
         ]
+
+
+def _is_discarded(draft: Draft) -> bool:
+    return draft.saved and not draft.kept
 
 
 def _is_partial(call: Json) -> bool:

@@ -16,13 +16,14 @@ from runwire.engine.agent import Agent, Graph, is_functional
 from runwire.engine.checkpoints import subgraph_at
 from runwire.engine.emitted import Emitted
 from runwire.engine.internals import CONTROL_WRITES
+from runwire.engine.last_reply import LastReply
 from runwire.engine.messages import returned_by_function
 from runwire.engine.names import Names
 from runwire.engine.progress import Draft, Log
 from runwire.engine.replies import Flags, Reply, Stage
 from runwire.engine.results import Results, Said
 from runwire.engine.state import StateRules
-from runwire.engine.tasks import Task, Tasks, node_path
+from runwire.engine.tasks import Task, Tasks, node_path, task_id_in
 from runwire.engine.tool_runs import TOOL_RUN, ToolRuns
 from runwire.engine.tools import Tools
 from runwire.engine.transcript import Transcript
@@ -56,6 +57,7 @@ class Translator:
         self._grown: dict[str, Any] = {}
         """The root's reducer keys, with the writes of this step's finished branches."""
         self.tasks = Tasks(log, not is_functional(graph), self._lane_failed)
+        self.last_reply = LastReply(agent, graph, log)
         self.root_values: Any = None
 
     def values(self, namespace: tuple[str, ...], values: Any) -> None:
@@ -74,6 +76,7 @@ class Translator:
             if task.parent and (flags := Flags(metadata, silent=TAG_NOSTREAM in tags)).hides:
                 self._results.flags[task.id] = flags
             self.voice.before_node(task.name, task.lane)
+            self.last_reply.task_started(task)
 
     def task_ended(self, result: Mapping[str, Any]) -> None:
         if task := self.tasks.get(result["id"]):
@@ -84,11 +87,11 @@ class Translator:
                 self.voice.after_lanes(task.own_lanes.values(), task.lane)
             self.tasks.end(task, failed, paused)
 
-    def _lane_failed(self, lane: str) -> None:
+    def _lane_failed(self, owner: Task, lane: str) -> None:
         """The run may go on, as when a tool catches its agent's error."""
         for message, call in unanswered(self._log.view.messages):
             if message.get("subagentRunId") == lane and call["id"] not in self._log.view.calls:
-                self._transcript.close_call(message, call["id"], LANE_FAILED)
+                self._transcript.close_call(message, call["id"], LANE_FAILED, owner.path)
 
     def task_stored(self, task_id: str, writes: Sequence[tuple[str, Any]]) -> None:
         task = self.tasks.get(task_id)
@@ -138,6 +141,10 @@ class Translator:
         task = self.tasks.at(metadata)
         return bool(task and not task.aside and not task.replies and page.open_calls(self._log))
 
+    def caller(self, metadata: Mapping[str, Any]) -> str:
+        """Name the step that makes a model call. An entrypoint's tasks are all part of its own."""
+        return "" if is_functional(self._graph) else task_id_in(metadata)
+
     def model_started(self, run_id: UUID, run: Mapping[str, Any]) -> None:
         metadata = run.get("metadata") or {}
         task, reply = self.tasks.at(metadata), None
@@ -147,6 +154,7 @@ class Translator:
             aside = task is None or task.aside or in_tool
             if task:
                 self._results.retrying(task)
+                self.last_reply.model_started(task)
             draft = Draft(task.path if task else "", saved=task is None, carry=not aside)
             reply = Reply(self._stage, draft, task.lane if task else None, Flags(metadata))
         self._stage.tools.offered |= providers.bound_tools(run.get("invocation_params") or {})
@@ -186,6 +194,7 @@ class Translator:
                 self.model_failed(run_id)
 
     def tool_started(self, run_id: UUID, run: Mapping[str, Any]) -> None:
+        self.last_reply.forget()
         task = self.tasks.at(run["metadata"])
         self.tool_runs.start(run_id, run, task.lane if task else None)
 

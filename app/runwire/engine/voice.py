@@ -15,8 +15,6 @@ from runwire_protocol import events
 from runwire_protocol.messages import calls_of, marks, marks_of, text_of
 from runwire_protocol.values import Json
 
-_HOOKS = (".after_model", ".after_agent")
-
 
 class Voice:
     def __init__(self, agent: Agent, log: Log, tools: Tools) -> None:
@@ -46,6 +44,10 @@ class Voice:
     def _judge(self, speaker: Json, sentence: str, may_yet_call: bool = False) -> claims.Verdict:
         assert self._gate is not None
         messages, names = self._log.view.messages, self._tools.names
+        if denied := self._log.progress.denied:  # A tool may take a no, and still succeed.
+            messages = [
+                m | {"error": True} if m.get("toolCallId") in denied else m for m in messages
+            ]
         return claims.judge(self._gate, sentence, names, messages, may_yet_call, speaker["lane"])
 
     def settle_claims(self) -> None:
@@ -72,8 +74,7 @@ class Voice:
 
     def before_node(self, node: str, lane: str | None) -> None:
         """Let go of what a lane holds, unless the node is one that may still change it."""
-        guards = self._agent.hold if isinstance(self._agent.hold, Collection) else ()
-        if self._log.progress.held and not node.endswith(_HOOKS) and node not in guards:
+        if self._log.progress.held and not self._agent.is_guard(node):
             self.release(lambda held: held.get("waits_in", held["lane"]) == lane)
 
     def after_lanes(self, lanes: Collection[str], outer: str | None) -> None:

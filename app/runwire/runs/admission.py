@@ -5,27 +5,29 @@ So the same post again, even at the same moment on another node, finds the first
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from runwire.engine.answers import ends_turn
 from runwire.engine.messages import new_id
+from runwire.engine.progress import Progress
 from runwire.engine.state import StateRules
 from runwire.errors import Refusal
-from runwire.runs import commands, decisions, quotas
+from runwire.runs import commands, decisions, quotas, retries
 from runwire.runs.node import Change, Node, no_such
 from runwire.runs.posted import History, Post
+from runwire.runs.posted_state import PostedState
 from runwire.runs.schedule import schedule
-from runwire.store import interrupts, messages, retention, runs, views
+from runwire.store import commands as stored_commands
+from runwire.store import deleted, interrupts, messages, retention, runs, views
 from runwire.store.messages import Known
 from runwire.store.runs import Kind
 from runwire_protocol import commands as wire
 from runwire_protocol import legacy
+from runwire_protocol.decisions import Decision
 from runwire_protocol.frames import is_id
 from runwire_protocol.messages import unanswered
-from runwire_protocol.patch import pointer
-from runwire_protocol.values import Json, Message, digest
+from runwire_protocol.values import Json, Message
 from runwire_protocol.view import View
 
 IfBusy: TypeAlias = Literal["enqueue", "reject", "interrupt", "steer"]
@@ -68,13 +70,22 @@ async def admit(
             raise Refusal(409, "wrong_agent", "That thread belongs to another agent.")
         if rejoin and not await runs.resolve(change.db, post.thread_id, post.run_id):
             raise no_such("run")
+        if change.thread.was_deleted:
+            await _refuse_deleted(change, post)
         stored, record = await _read(change, post)
-        if cursor is not None and cursor > stored.view.cursor:
+        if max(cursor or 0, post.state_cursor or 0) > stored.view.cursor:
             raise Refusal(400, "invalid_cursor", "The cursor lies ahead of the thread's log.")
         admission = _Admission(change, post, stored, History(post, record), if_busy)
         return await admission.decide(rules, node.agents[agent_name].import_messages)
 
     return await node.change(post.thread_id, work, create_for=None if rejoin else agent_name)
+
+
+async def _refuse_deleted(change: Change, post: Post) -> None:
+    """The id may be used again, but not by a client that still holds the old thread."""
+    ids = [post.run_id, *(message["id"] for message in post.messages)]
+    if await deleted.had_any(change.db, post.thread_id, ids):
+        raise Refusal(410, "thread_deleted", "That thread was deleted. Start a new one.")
 
 
 async def _read(change: Change, post: Post) -> tuple[views.Stored, list[Known]]:
@@ -93,7 +104,9 @@ class _Admission:
         self.change, self.db, self.post, self.history = change, change.db, post, history
         self.view, self.thread, self.if_busy = stored.view, stored.thread, if_busy
         self.idle = self.thread["status"] == "idle"
-        self.state: Json = {}
+        self.stored = stored
+        self.edit: Json = {}
+        """What the post changes in the state."""
 
     async def decide(self, rules: StateRules | None, imports: bool) -> Ticket:
         post, in_log = self.post, self.view.first_seen
@@ -109,7 +122,7 @@ class _Admission:
         quotas.check_pace(self.change)
         quotas.check_attachments(self.change.settings, [*new, *filter(None, [edited])])
         if rules:
-            self.state = await self._changed_state(rules)
+            await self._read_state(rules, new, edited)
         resumed = await self._decide_interrupts(has_message=bool(new or edited))
         if edited:
             return await self._edit(edited, new)
@@ -131,46 +144,30 @@ class _Admission:
         return calls if calls and not await self._is_busy() else set()
 
     async def _is_busy(self) -> bool:
-        """The moment that an edit of an idle thread takes does not count."""
-        if self.idle:
-            return False
-        thread_id = self.post.thread_id
-        active = await runs.active(self.db, thread_id)
-        unfinished = [*([active] if active else []), *await runs.queued(self.db, thread_id)]
-        return any(run.kind != "edit" for run in unfinished) or bool(
-            await interrupts.holding(self.db, thread_id)
-        )
+        return not self.idle and await retries.is_busy(self.change)
 
-    async def _changed_state(self, rules: StateRules) -> Json:
-        """Give the posted keys that are not echoes of what the client was sent."""
-        current = self.view.state
-        digests = {
-            key: digest(value)
-            for key, value in self.post.state.items()
-            if key in rules.postable and (value is not None or key in current)
-        }
-        digests = {k: d for k, d in digests.items() if k not in current or digest(current[k]) != d}
-        echoes = await self._echoes(digests) if digests else set()
-        changed = {key: self.post.state[key] for key in digests if key not in echoes}
-        for key, value in changed.items():
+    @property
+    def _has_only_state(self) -> bool:
+        return bool(self.post.state) and all(m["role"] != "user" for m in self.post.messages)
+
+    async def _read_state(
+        self, rules: StateRules, new: list[Message], edited: Message | None
+    ) -> None:
+        post, brings_more = self.post, bool(new or edited or self.post.resume)
+        posted = PostedState(self.db, self.stored, post, self.history)
+        self.edit = await posted.edit(rules.postable, bool(new), rewinds=edited is not None)
+        # Runs on state alone leave no message by which to tell whether a client has seen them.
+        if not (self.edit or brings_more) and post.state_cursor is None and self._runs_on_state():
+            posted = PostedState(self.db, self.stored, replace(post, state_cursor=0), self.history)
+            self.edit = await posted.edit(rules.postable, False, rewinds=False)
+        for key, value in self.edit.get("state", {}).items():
             rules.convert(key, value)
-        return changed
 
-    async def _echoes(self, digests: dict[str, str]) -> set[str]:
-        thread_id, echoes = self.post.thread_id, set()
-        cursors = [known.first_cursor for known in self.history.known.values()]
-        cursors += [self.view.first_seen.get(message["id"]) for message in self.post.messages]
-        if since := max(filter(None, cursors), default=0):
-            past = self.view.past_values
-            echoes = await views.past_values(self.db, thread_id, digests, since)
-            echoes |= {key for key, value in digests.items() if past.get((key, value), 0) >= since}
-        # A client that was cut off before any state reached it still holds what it posted then.
-        newest = self.history.newest_known()
-        if newest and newest.run_id:
-            earlier = await runs.resolve(self.db, thread_id, newest.run_id)
-            posted = ((earlier and earlier["fingerprint"]) or {}).get("state", {})
-            echoes |= {key for key, value in digests.items() if posted.get(key) == value}
-        return echoes
+    def _runs_on_state(self) -> bool:
+        """Tell whether the last turn had no message, and the client has all that there are."""
+        length = self.view.earlier + len(self.view.messages)
+        is_current = self.history.is_in_step(length, [])
+        return is_current and Progress.decode(self.stored.progress).turn_message == ""
 
     async def _decide_interrupts(self, has_message: bool) -> bool:
         """Make the decisions in `resume`, and tell whether they end the pause."""
@@ -181,8 +178,9 @@ class _Admission:
             if not (interrupt_id := entry["interruptId"] or legacy.answered(self.view, entry)):
                 continue
             try:
-                answer = interrupt_id, entry["status"], entry.get("payload"), actor
-                decided |= await decisions.decide(self.change, *answer)
+                decided |= await decisions.decide(
+                    self.change, interrupt_id, _decision_in(entry), actor
+                )
             except Refusal as refusal:
                 if refusal.code not in (decisions.ALREADY_DECIDED, "interrupt_not_found"):
                     raise
@@ -193,7 +191,7 @@ class _Admission:
         if not decided:
             return False
         holding = await interrupts.holding(self.db, self.post.thread_id)
-        over = any(map(ends_turn, holding)) or all(i.status != "open" for i in holding)
+        over = any(i.ends_turn for i in holding) or all(i.status != "open" for i in holding)
         if over and self.if_busy == "reject":
             self.if_busy = "enqueue"
         return over
@@ -215,7 +213,10 @@ class _Admission:
             for message in filter(lambda message: message["role"] == "user", new):
                 said = {"id": message["id"], "content": message["content"]}
                 await quotas.check_queue(self.change)
-                await self._command(wire.Say, type="steer", message=said)
+                steer = {"id": new_id(), "type": "steer", "threadId": self.post.thread_id}
+                await commands.accept(
+                    self.change, wire.Say.model_validate(steer | {"message": said})
+                )
             return await self._join(self.thread["active_run_id"], new)
         await self._make_way()
         await self._take(new)
@@ -235,44 +236,48 @@ class _Admission:
             self.db, self.post.thread_id, fresh, self.post.run_id, posted_id=edited["id"]
         )
         await self._take(later)
-        return await self._start("rewind", [fresh, *later], edited["id"], [edited, *later])
+        return await self._start("rewind", [fresh, *later], [edited, *later], target=edited["id"])
 
     async def _nothing_new(self) -> Ticket:
-        last = self.history.last_user()
-        if last and not self.post.resume and await self._asks_to_regenerate(last):
-            await self._make_way(last.id)
-            await messages.assign(self.db, self.post.thread_id, last.id, self.post.run_id)
-            return await self._start("rewind", [], last.id)
-        # A graph may run on state alone, and one that speaks first starts a thread with nothing.
-        if self.idle and not self.post.resume and (self.state or not (last or self.view.cursor)):
-            return await self._start("turn", [])
+        post, last = self.post, self.history.last_user()
+        if not post.resume:
+            if self._has_only_state:
+                await self._make_way()
+                return await self._start("turn", [])
+            if not await self._is_busy() and (ticket := await self._again(last)):
+                return ticket
+            # A graph may run on state alone, and one that speaks first starts with nothing.
+            is_answered = bool(post.messages) and post.messages[-1]["role"] != "user"
+            if self.idle and ((self.edit and is_answered) or not (last or self.view.cursor)):
+                return await self._start("turn", [])
         run_id = last.run_id if last else None
-        joined = await runs.find(self.db, self.post.thread_id, run_id) if run_id else None
+        joined = await runs.find(self.db, post.thread_id, run_id) if run_id else None
         if self.thread["active_run_id"] and (joined is None or joined.over):
             run_id = self.thread["active_run_id"]
         return await self._join(run_id, [])
 
-    async def _asks_to_regenerate(self, last: Known) -> bool:
-        if last.position is None or last.run_id is None:
-            return False
-        run = await runs.find(self.db, self.post.thread_id, last.run_id)
-        is_last_turn = self.view.find(last.id) is not None
-        if run is None or not run.over or (is_last_turn and await self._is_busy()):
-            return False
-        if is_last_turn and run.status == "failed":
-            return True
+    async def _again(self, last: Known | None) -> Ticket | None:
+        """Retry or regenerate the newest turn, if that is the one that is posted again."""
+        post, progress = self.post, Progress.decode(self.stored.progress)
+        if progress.turn_message != (last.id if last else ""):
+            return None
+        if progress.failure:
+            given = await retries.input_for(self.change, progress, post.run_id)
+            return await self._start("retry", [], **given)
         # A tab that holds any answer, even one from another branch, is only stale.
-        if self.post.messages[-1]["role"] != "user":
-            return False
-        has_answer = last.position + 1 < self.view.earlier + len(self.view.messages)
-        return has_answer or run.status == "cancelled"
+        if not (last and progress.last_reply and post.messages[-1]["role"] == "user"):
+            return None
+        if await retention.is_pruned(self.db, post.thread_id, last.id):
+            return None
+        await messages.assign(self.db, post.thread_id, last.id, post.run_id)
+        return await self._start("regenerate", [], target=last.id)
 
     async def _start(
         self,
         kind: Kind,
         new: list[Message],
-        target: str | None = None,
         posted: list[Message] | None = None,
+        **more: Any,
     ) -> Ticket:
         post, user = self.post, None
         if kind != "resume":
@@ -280,7 +285,7 @@ class _Admission:
             await quotas.check_runs(self.change)
             if not self.idle:
                 await quotas.check_queue(self.change)
-        run_input = {"messages": new, "state": self.state, "target": target, "page": post.page}
+        run_input = {"messages": new, **self.edit, **more, "page": post.page}
         fingerprint = post.fingerprint(posted or new)
         await runs.add(
             self.db, post.thread_id, post.run_id, kind, run_input, fingerprint, self.idle, user
@@ -289,22 +294,23 @@ class _Admission:
             self.change.topics.add("work")
         starts_next = self.idle or await schedule(self.change) == post.run_id
         length = self.view.earlier + len(self.view.messages)
-        in_step = starts_next and target is None and self.history.is_in_step(length, new)
+        in_step = starts_next and "target" not in more and self.history.is_in_step(length, new)
         facts = {"is_repeat": False, "starts_next": starts_next, "in_step": in_step}
         return self._ticket(post.run_id, new, **facts)
 
     async def _join(self, run_id: str | None, new: list[Message]) -> Ticket:
         post = self.post
-        if self.state:
-            patch = [
-                {"op": "add", "path": pointer("", k), "value": v} for k, v in self.state.items()
-            ]
-            await self._command(wire.EditState, type="edit_state", patch=patch)
+        if self.edit:
+            command = {"id": new_id(), "type": "edit_state", "merge": self.edit}
+            await stored_commands.add(self.db, post.thread_id, command)
         await runs.add_join(self.db, post.thread_id, post.run_id, post.fingerprint(new), run_id)
-        if post.resume:
+        if post.resume or self.edit:
             await schedule(self.change)
         return self._ticket(run_id, is_repeat=False)
 
-    async def _command(self, kind: type[wire.Say | wire.EditState], **fields: object) -> None:
-        fields |= {"id": new_id(), "threadId": self.post.thread_id}
-        await commands.accept(self.change, kind.model_validate(fields))
+
+def _decision_in(entry: Json) -> Decision | None:
+    if entry["status"] == "cancelled":
+        return None
+    waives = entry.get("metadata", {}).get("evenIfChanged") is True
+    return Decision(entry.get("payload"), even_if_changed=waives)

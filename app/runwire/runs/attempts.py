@@ -95,7 +95,9 @@ class _Attempt:
 
     def _note_ending(self, ending: Ending) -> None:
         agent, seconds = self._claim.agent, round(time.monotonic() - self._began, 3)
-        status = "interrupted" if ending.asks or ending.kept else ending.status
+        status = (
+            "interrupted" if (ending.asks or ending.kept) and not ending.error else ending.status
+        )
         self._meter.count(meter.RUNS, agent, self._claim.kind, status)
         self._span.set_attribute("runwire.status", status)
         if ending.error:

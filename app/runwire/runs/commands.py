@@ -9,8 +9,9 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from runwire.engine.messages import new_id
+from runwire.engine.progress import Progress
 from runwire.errors import Refusal
-from runwire.runs import decisions, quotas, retention
+from runwire.runs import decisions, quotas, retention, retries
 from runwire.runs.node import Change, Node, no_such
 from runwire.runs.posted import known_fields
 from runwire.runs.schedule import cancel_queued, message_in, schedule
@@ -58,7 +59,7 @@ async def _check_limits(change: Change, command: wire.StoredCommand) -> None:
     quotas.check_pace(change)
     if isinstance(command, wire.EditState):
         change.settings.check("max_patch_operations", len(command.patch))
-    if isinstance(command, wire.Say | wire.Rewind):
+    if isinstance(command, wire.Say | wire.Rewind | wire.Retry):
         fields = known_fields(command)
         quotas.check_attachments(change.settings, [fields.get("message", fields)])
         await quotas.check_runs(change)
@@ -143,9 +144,7 @@ async def _drop_steers(change: Change, pending: list[Pending], rejection: Json) 
 
 
 async def _decide(change: Change, command: wire.Verdict | wire.Resolve) -> None:
-    await decisions.decide(
-        change, command.interrupt_id, command.status, command.payload, command.actor
-    )
+    await decisions.decide(change, command.interrupt_id, command.decision, command.actor)
     await _settle(change, command, "applied", await schedule(change))
 
 
@@ -195,6 +194,22 @@ async def _edit_state(change: Change, command: wire.EditState) -> None:
     """It stays pending: only a worker has the graph."""
 
 
+async def _retry(change: Change, command: wire.Retry) -> None:
+    db, thread_id, run_id = change.db, change.thread.id, new_id()
+    if await decisions.decide_again(change):
+        await _settle(change, command, "applied", await schedule(change))
+        return
+    if await retries.is_busy(change):
+        raise Refusal(409, "thread_busy", "The thread is running or paused.")
+    stored = await views.load(db, thread_id)
+    progress = Progress.decode(stored.progress if stored else None)
+    if progress.failure is None:
+        raise retries.nothing_to_retry()
+    run_input = await retries.input_for(change, progress, run_id)
+    await runs.add(db, thread_id, run_id, "retry", run_input, user=change.requester)
+    await _settle(change, command, "accepted", run_id)
+
+
 async def _rewind(change: Change, command: wire.Rewind) -> None:
     db, thread_id, run_id = change.db, change.thread.id, new_id()
     stored = await views.load(db, thread_id)
@@ -241,6 +256,7 @@ _HANDLERS: dict[str, Callable[[Change, Any], Awaitable[None]]] = {
     "follow_up": _say,
     "withdraw": _withdraw,
     "edit_state": _edit_state,
+    "retry": _retry,
     "rewind": _rewind,
     "switch_branch": _switch_branch,
 }

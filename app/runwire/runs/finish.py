@@ -18,11 +18,12 @@ from runwire.runs.node import Change, Node
 from runwire.runs.schedule import schedule
 from runwire.store import commands, interrupts, log, messages, runs, threads, views
 from runwire.store.database import Database
+from runwire.store.interrupts import Interrupt, Outcome
 from runwire.store.log import Batch, Chunk
 from runwire.store.runs import Claim
 from runwire_protocol import events, legacy
 from runwire_protocol.commands import rejection
-from runwire_protocol.messages import this_turn, unanswered
+from runwire_protocol.messages import marks_of, this_turn, unanswered
 from runwire_protocol.values import Event, Json
 
 RUN_OVER = rejection("run_over", "The run ended before the stop reached it.")
@@ -36,13 +37,13 @@ class Ending:
     error: Json | None = None
     asks: Sequence[Ask] = ()
     kept: Collection[str] = ()
-    """The ids of earlier interrupts at which the graph is still paused."""
-    answered: bool = True
-    """The graph got the answers to the other earlier interrupts, or the turn is over."""
+    """The ids of earlier interrupts at which the graph is still paused. A failure reopens them."""
 
 
 async def finish(node: Node, db: Database, claim: Claim, run_log: RunLog, ending: Ending) -> Batch:
     """End the run, and give the batch that was committed."""
+    if run_log.has_rows("outcomes"):  # The last transaction reads them.
+        await run_log.flush()
     _close_steps_and_lanes(run_log, ending)
     pending, is_legacy = await run_log.seal(), node.agents[claim.agent].legacy_interrupts
 
@@ -77,7 +78,7 @@ class _Finish:
         still_open += [await self._add(ask) for ask in self.ending.asks]
         marked = [] if is_clear else await messages.waiting(self.db, self.thread_id)
         terminal = timed(self._terminal(still_open))
-        last = legacy.ending(terminal, still_open if is_legacy else [])
+        last = legacy.ending(terminal, still_open if is_legacy and not self.ending.error else [])
         last = [*notices.waiting_events(self.view, marked), *last]
         chunk = notices.fold_into_chunk(self.view, last)
         if before := pending.chunk:
@@ -87,7 +88,7 @@ class _Finish:
             raise LeaseLost
         carried = self.progress.for_next_run().encode()
         await views.save(self.db, self.thread_id, self.view, carried, self.progress.rewind_points)
-        status = "interrupted" if still_open else self.ending.status
+        status = "interrupted" if still_open and not self.ending.error else self.ending.status
         result = {"usage": self.progress.usage, "error": self.ending.error}
         cursors = range(chunk.first, chunk.last + 1)
         await runs.end(self.db, self.thread_id, self.run_id, status, result, cursors)
@@ -95,7 +96,7 @@ class _Finish:
         self.change.topics.add("thread")
         if not is_clear:
             await self._settle_commands()
-            await schedule(self.change, quiet=True)
+            await schedule(self.change, quiet=not (still_open and self.ending.error))
         return batch
 
     def _terminal(self, still_open: list[Json]) -> Event:
@@ -112,18 +113,33 @@ class _Finish:
 
     async def _settle_interrupts(self) -> list[Json]:
         """Let go of those that the graph has left, and give those that are still open."""
-        holding = await interrupts.holding(self.db, self.thread_id)
-        left = [interrupt for interrupt in holding if interrupt.id not in self.ending.kept]
-        for interrupt in left:
-            unused = interrupt.status == "resolved" and not self.ending.answered
-            if interrupt.status == "open" or unused:
-                await decisions.close(self.change, interrupt.id, "withdrawn")
-        if left:
-            ids = [interrupt.id for interrupt in left]
-            await interrupts.release(self.db, self.thread_id, ids, self.claim.kind != "resume")
-            self.change.topics.add("approvals")
-        kept = [interrupt for interrupt in holding if interrupt.id in self.ending.kept]
-        return notices.open_bodies(kept)
+        still_open = []
+        for interrupt in await interrupts.holding(self.db, self.thread_id):
+            if interrupt.id not in self.ending.kept:
+                await self._release(interrupt)
+            elif interrupt.status == "open":
+                still_open.append(interrupt.body)
+            elif self.ending.error and interrupt.status == "resolved":
+                await decisions.reopen(self.change, interrupt)
+                still_open.append(interrupt.body)
+        return still_open
+
+    async def _release(self, interrupt: Interrupt) -> None:
+        outcome = interrupt.outcome or self._outcome_of_unused(interrupt)
+        self.change.topics.add("approvals")
+        is_void = outcome in ("question_changed", "refused") or (
+            outcome == "not_asked" and self.claim.kind == "edit"
+        )
+        if interrupt.status == "open" or (interrupt.status == "resolved" and is_void):
+            await decisions.withdraw(self.change, interrupt.id, interrupt.decision, outcome)
+        else:
+            await interrupts.release(self.db, self.thread_id, interrupt.id, outcome)
+
+    def _outcome_of_unused(self, interrupt: Interrupt) -> Outcome:
+        earlier = (marks_of(ask.body).get("previous", {}).get("id") for ask in self.ending.asks)
+        if interrupt.id in earlier:
+            return "question_changed"
+        return "not_asked" if self.ending.status == "succeeded" else "turn_ended"
 
     async def _add(self, ask: Ask) -> Json:
         expires_at = None

@@ -22,6 +22,7 @@ from runwire_protocol.frames import Frame
 
 TAIL_CHUNKS = 256
 TAIL_BYTES = 256 * 1024
+_SNAPSHOT = b'{"type":"MESSAGES_SNAPSHOT"'
 
 
 def cursor_pruned() -> Refusal:
@@ -60,6 +61,8 @@ class _Tail:
     def add(self, chunk: Chunk) -> bool:
         """Add the next chunk. Tell whether the tail is then at least that far."""
         if chunk.first == self.head + 1:
+            if _SNAPSHOT in chunk.lines:  # The log may have lost what this withdraws.
+                self.skip_to(self.head)
             self.head = chunk.last
             self.chunks.append(chunk)
             self.size += len(chunk.lines)
@@ -74,6 +77,7 @@ class _Tail:
     def skip_to(self, head: int) -> None:
         self.head, self.size = head, 0
         self.chunks.clear()
+        self.last_read = Frames()
 
     def since(self, cursor: int) -> Frames | None:
         """Give the events after a cursor, or `None` if they are not all here."""

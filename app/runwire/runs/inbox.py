@@ -53,7 +53,7 @@ class Inbox:
 
     def openers(self) -> list[Pending]:
         """Give the commands that asked for this run."""
-        asking = self.of_type("steer", "follow_up", "rewind", "switch_branch")
+        asking = self.of_type("steer", "follow_up", "retry", "rewind", "switch_branch")
         return [command for command in asking if command.run_id == self._log.lease.run_id]
 
     def settle(self, command: Pending, rejection: Json | None = None, at_end: bool = False) -> None:

@@ -86,6 +86,10 @@ class RunLog:
         self._only_deltas = False
         self._journal.add(self)
 
+    def has_rows(self, part: str) -> bool:
+        """Tell whether rows of that part wait for a commit."""
+        return any(name == part for name, _ in self._rows)
+
     def acknowledge(self, command_id: str, rejection: Json | None = None) -> None:
         status = "rejected" if rejection else "applied"
         self.write(

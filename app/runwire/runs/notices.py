@@ -29,7 +29,8 @@ def decision_events(view: View, holding: Sequence[Interrupt]) -> Iterator[Event]
     for interrupt in holding:
         if interrupt.status != "open" and interrupt.id in shown:
             value = {"interruptId": interrupt.id, "status": interrupt.status}
-            yield events.custom(events.DECISION, value | {"payload": interrupt.payload})
+            payload = interrupt.decision.payload if interrupt.decision else None
+            yield events.custom(events.DECISION, value | {"payload": payload})
 
 
 def open_bodies(holding: Sequence[Interrupt]) -> list[Json]:
@@ -51,7 +52,9 @@ async def announce(change: Change, holding: Sequence[Interrupt]) -> None:
     assert stored is not None
     view, run_id = stored.view, new_id()
     marked = await messages.waiting(db, thread_id)
-    if not (news := [*decision_events(view, holding), *waiting_events(view, marked)]):
+    news = [*decision_events(view, holding), *waiting_events(view, marked)]
+    unshown = {body["id"] for body in open_bodies(holding)} - {i["id"] for i in view.interrupts}
+    if not news and not unshown:
         return
     outcome = events.interrupted(open_bodies(holding))
     opening = [events.run_started(thread_id, run_id, []), events.state_snapshot(view.state)]

@@ -13,6 +13,7 @@ from runwire_protocol import legacy
 from runwire_protocol.frames import check_id
 from runwire_protocol.messages import calls_of, message_digest
 from runwire_protocol.values import Json, Message, digest
+from runwire_protocol.view import View
 
 
 def known_fields(value: Any) -> Any:
@@ -37,9 +38,11 @@ class Post:
     resume: list[Json]
     page: Json
     """What the page brings for the graph: its `tools`, `context` and `forwardedProps`."""
+    state_cursor: int | None = None
+    """The cursor as of which the client was sent the state that it posts, if it says."""
 
     @classmethod
-    def of(cls, given: RunAgentInput) -> Self:
+    def of(cls, given: RunAgentInput, state_cursor: int | None = None) -> Self:
         messages = {m.id: known_fields(m) for m in given.messages if m.role != "activity"}
         resume = known_fields(given.resume or [])
         ids = [given.thread_id, given.run_id, *messages, *(e["interruptId"] for e in resume)]
@@ -55,7 +58,9 @@ class Post:
         page = {key: value for key, value in (page | {"forwardedProps": props}).items() if value}
         resume = resume or legacy.resume_in(props)
         state = given.state or {}
-        return cls(given.thread_id, given.run_id, [*messages.values()], state, resume, page)
+        return cls(
+            given.thread_id, given.run_id, [*messages.values()], state, resume, page, state_cursor
+        )
 
     def fingerprint(self, taken: Sequence[Message]) -> Json:
         """Sum up what the post asks for. History that a retry has picked up since is left out."""
@@ -66,8 +71,8 @@ class Post:
             "state": {key: digest(value) for key, value in self.state.items()},
         }
 
-    def matches(self, fingerprint: Json | None) -> bool:
-        if fingerprint is None or fingerprint["resume"] != digest(self.resume):
+    def matches(self, fingerprint: Json) -> bool:
+        if not fingerprint or fingerprint["resume"] != digest(self.resume):
             return False
         content = {message["id"]: message.get("content") for message in self.messages}
         asked = fingerprint["messages"].items()
@@ -84,11 +89,12 @@ class History:
         for known in record:
             # A client that edited a message still holds the new text under the old id.
             if self._digests.get(known.posted_id or "") == known.posted_digest and (
-                known.posted_id and not self._is_unchanged(known.posted_id)
+                known.posted_id and not self.is_whole(known.posted_id)
             ):
                 self.known[known.posted_id] = known
 
-    def _is_unchanged(self, posted_id: str) -> bool:
+    def is_whole(self, posted_id: str) -> bool:
+        """Tell whether a message is posted as it is on record."""
         known = self.known.get(posted_id)
         return known is not None and self._digests[posted_id] in (known.digest, known.posted_digest)
 
@@ -98,7 +104,7 @@ class History:
             known = self.known.get(message["id"])
             if known and known.role == message["role"] == "user":
                 is_current = known.position is not None or known.id in in_log
-                if is_current and not self._is_unchanged(message["id"]):
+                if is_current and not self.is_whole(message["id"]):
                     return message
         return None
 
@@ -106,9 +112,11 @@ class History:
         users = (m["id"] for m in reversed(self._posted) if m["role"] == "user")
         return self.known.get(next(users, ""))
 
-    def newest_known(self) -> Known | None:
-        return next(
-            (self.known[m["id"]] for m in reversed(self._posted) if m["id"] in self.known), None
+    def first_cursor(self, posted_id: str, view: View) -> int | None:
+        """Give the cursor at which a posted message entered the log, if it has."""
+        known = self.known.get(posted_id)
+        return (known and known.first_cursor) or view.first_seen.get(
+            known.id if known else posted_id
         )
 
     def new(self, in_log: Collection[str], pending: set[str], imports: bool) -> list[Message]:

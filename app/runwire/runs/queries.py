@@ -90,9 +90,17 @@ async def update_thread(node: Node, thread_id: str, changes: Json) -> Json:
 async def delete_thread(node: Node, thread_id: str) -> None:
     async def work(change: Change) -> None:
         await threads.delete(change.db, thread_id)
+        await interrupts.outlive_thread(change.db, thread_id)
         change.topics |= {"events", "approvals", "deleted"}
 
     await node.change(thread_id, work)
+
+
+async def remove_approvals(node: Node, thread_id: str) -> Json:
+    """Remove the records that have outlived a thread. It is for operators, whoever owned it."""
+    removed = await interrupts.remove_outliving(node.db, thread_id)
+    node.wakeups.wake("approvals")
+    return {"removed": removed}
 
 
 async def message_list(node: Node, thread_id: str, page: Page) -> Json:

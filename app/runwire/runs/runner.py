@@ -3,17 +3,17 @@
 import asyncio
 import contextlib
 import logging
+from dataclasses import replace
 from typing import Literal
 
 from runwire.engine import page, user
-from runwire.engine.answers import ends_turn, is_refusal
 from runwire.engine.effects import CONFIG_KEY, Effects
-from runwire.engine.execution import Execution, config_for
+from runwire.engine.execution import Execution, NodeMissing, config_for
 from runwire.engine.messages import blocked_by
 from runwire.engine.progress import Progress
 from runwire.engine.transcript import Transcript
 from runwire.errors import LeaseLost, Refusal
-from runwire.runs import opening
+from runwire.runs import opening, unloadable
 from runwire.runs.finish import Ending, finish
 from runwire.runs.inbox import Inbox
 from runwire.runs.journal import Journal, RunLog
@@ -23,6 +23,7 @@ from runwire.store import interrupts, runs, views
 from runwire.store.database import Database
 from runwire.store.interrupts import Interrupt
 from runwire.store.runs import Claim
+from runwire_protocol.decisions import denial_text
 from runwire_protocol.values import Json
 
 logger = logging.getLogger(__name__)
@@ -50,7 +51,7 @@ class Runner:
         self._halt: Halt | None = None
         self._execution: Execution | None = None
         self._building: asyncio.Timeout | None = None
-        self._finishing = False
+        self._finishing = self._has_noted_failure = False
         self.ending: Ending | None = None
         """How the run ended, once this attempt has committed that."""
         self.task = asyncio.create_task(self._run(), name=f"runwire-run-{claim.lease.token}")
@@ -81,25 +82,47 @@ class Runner:
             self.task.cancel()
 
     async def _run(self) -> None:
-        claim, db = self.claim, self._db
-        if (stored := await views.load(db, claim.lease.thread_id)) is None:
-            return
-        progress = Progress.decode(claim.progress or stored.progress)
-        log = self._log = RunLog(self._journal, claim.lease, stored.view, progress, self._lose)
-        self._inbox = Inbox(db, log)
         try:
-            self._holding = []
+            if await self._load():
+                stored = self._log.progress.ending
+                await self._conclude(Ending(**stored) if stored else await self._attempt())
+        except LeaseLost:
+            logger.warning("Run %r is no longer this worker's.", self.claim.lease.run_id)
+        finally:
+            if hasattr(self, "_log"):
+                self._log.closed = True
+
+    async def _load(self) -> bool:
+        """Read what is stored and log the run's start. Tell whether there is a run to work on."""
+        claim, db = self.claim, self._db
+        try:
+            if claim.tries > self._node.settings.max_attempts + 1:
+                raise RuntimeError("Not even giving the run up has worked.")
+            if (stored := await views.load(db, claim.lease.thread_id)) is None:
+                return False
+            progress = Progress.decode(claim.progress or stored.progress)
+            _ = claim.input, claim.user
+            log = self._log = RunLog(self._journal, claim.lease, stored.view, progress, self._lose)
+            self._inbox, self._holding = Inbox(db, log), []
             if not stored.thread["is_clear"]:
                 await self._inbox.refresh()
                 self._holding = await interrupts.holding(db, claim.lease.thread_id)
             if not claim.started:
                 await opening.begin(self._node, db, claim, log, self._inbox, self._holding)
-            ending = Ending(**log.progress.ending) if log.progress.ending else await self._attempt()
-            await self._conclude(ending)
-        except LeaseLost:
-            logger.warning("Run %r is no longer this worker's.", claim.lease.run_id)
-        finally:
-            log.closed = True
+        except Exception as error:
+            await self._give_up(error)
+            return False
+        return True
+
+    async def _give_up(self, error: Exception) -> None:
+        logger.error("Run %r could not be loaded.", self.claim.lease.run_id, exc_info=error)
+        self._finishing = True
+        if hasattr(self, "_log"):
+            await self._log.seal()
+        with contextlib.suppress(Refusal):  # The thread was deleted.
+            self.ending = Ending(
+                "failed", await unloadable.fail(self._node, self._db, self.claim, error)
+            )
 
     async def _conclude(self, ending: Ending | None) -> None:
         self._finishing = True
@@ -116,7 +139,7 @@ class Runner:
         if self.claim.tries > self._node.settings.max_attempts:
             message = f"The run lost its worker {self.claim.tries - 1} times, and was given up."
             return await self._cut_short(_failure(Refusal(500, "too_many_attempts", message)))
-        if self._inbox.of_type("stop") or any(map(ends_turn, self._holding)):
+        if self._inbox.of_type("stop") or any(held.ends_turn for held in self._holding):
             self._halt = "stop"
         follower = asyncio.create_task(
             self._inbox.follow(self.news, lambda: self.halt("stop")), name="runwire-inbox"
@@ -138,7 +161,10 @@ class Runner:
                 timer.cancel()
 
     async def _with_graph(self) -> Ending | None:
-        claim, effects = self.claim, Effects(self._db, self.claim.lease, self._lose)
+        claim, effects = (
+            self.claim,
+            Effects(self._db, self.claim.lease, self._lose, self._note_effect),
+        )
         given = page.configurable_for(self._log.progress.page) | user.configurable_for(claim.user)
         config = config_for(self._agent, claim.lease.thread_id, **given, **{CONFIG_KEY: effects})
         # The timeout has no deadline: it lets a stop break off a factory that hangs.
@@ -151,9 +177,18 @@ class Runner:
                 self._db,
                 self._log,
                 claim,
+                self._budget(),
                 self._wants_boundary,
             )
             return await self._drive(execution)
+
+    def _note_effect(self) -> None:
+        if self._execution:
+            self._execution.translator.last_reply.forget()
+
+    def _budget(self) -> int:
+        granted = [interrupt.source.get("budget", 0) for interrupt in self._holding]
+        return max([self._agent.step_budget or self._node.settings.step_budget, *granted])
 
     async def _drive(self, execution: Execution) -> Ending | None:
         turn = Turn(
@@ -172,7 +207,13 @@ class Runner:
             ending = self._halted()
         except Exception as error:
             ending, blocked = self._failed(error), blocked_by(error)
+            unused = [
+                held.id for held in self._holding if held.id not in execution.answers.outcomes
+            ]
+            if isinstance(error, NodeMissing) and unused and not self._log.progress.entered:
+                return replace(ending, kept=unused)  # The graph is still paused where it was.
         if ending:
+            await self._close_transcript(execution.transcript, ending)
             failed = ending.error is not None and ending.error["code"] == "agent_error"
             await execution.editor.repair(
                 self._reason(ending), drops_attachments=failed, blocked=blocked
@@ -201,16 +242,34 @@ class Runner:
         return _failure(Refusal(500, "agent_error", f"The agent failed ({type(error).__name__})."))
 
     def _reason(self, ending: Ending) -> str:
-        if any(map(ends_turn, self._holding)):
-            answers = [held.payload for held in self._holding if held.status == "resolved"]
-            return NOT_APPROVED if all(map(is_refusal, answers)) else NOT_ALL_APPROVED
-        return FAILED if ending.error else STOPPED
+        if not any(held.ends_turn for held in self._holding):
+            return FAILED if ending.error else STOPPED
+        resolved = [held for held in self._holding if held.status == "resolved"]
+        if any(held.meaning.verdict != "denied" for held in resolved):
+            return NOT_ALL_APPROVED
+        decision = next((held.decision for held in resolved), None)
+        return denial_text(decision) if decision and decision.field("reason") else NOT_APPROVED
+
+    async def _close_transcript(self, transcript: Transcript, ending: Ending) -> None:
+        """End what is open. After a failure, note where a retry is to go on from."""
+        progress, claim = self._log.progress, self.claim
+        before = progress.position()
+        await transcript.cut_short()
+        transcript.answer_open_calls(self._reason(ending))
+        works_on_turn = claim.kind not in ("edit", "switch") or bool(self._holding)
+        if ending.error and works_on_turn and not self._has_noted_failure:
+            self._has_noted_failure = True
+            is_due = claim.enters and not progress.entered
+            after = {
+                "drafts": progress.stored_drafts(),
+                "run": claim.lease.run_id if is_due else None,
+            }
+            progress.failure = before | after
 
     async def _cut_short(self, ending: Ending) -> Ending:
         """End the turn with no graph at hand. The next run repairs the checkpoint."""
         transcript = Transcript(self._db, self._log, self.claim.lease.thread_id)
-        await transcript.cut_short()
-        transcript.answer_open_calls(self._reason(ending))
+        await self._close_transcript(transcript, ending)
         self._log.progress.unrepaired = True
         self._log.progress.ending = {"status": ending.status, "error": ending.error}
         return ending

@@ -6,7 +6,6 @@ nothing that it could do: it is idle, or paused at an open interrupt.
 
 from collections.abc import Collection, Sequence
 
-from runwire.engine.answers import ends_turn
 from runwire.engine.messages import new_id
 from runwire.runs import decisions, notices, webhooks
 from runwire.runs.node import Change
@@ -50,7 +49,7 @@ async def _next_run(
     posted_resumes = [run for run in queued if run.kind == "resume"]
     if holding and stops:
         await decisions.cancel_open(change, stops[0].body.get("actor"))
-    if holding and (stops or any(map(ends_turn, holding))):
+    if holding and (stops or any(interrupt.ends_turn for interrupt in holding)):
         return await _activate(change, posted_resumes, "close")
     await commands.settle(change.db, change.thread.id, [stop.id for stop in stops], "applied")
     # Edits go first: one that changes a question must do so before the answer is used.

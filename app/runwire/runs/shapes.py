@@ -3,8 +3,10 @@
 import base64
 from datetime import UTC, datetime
 
-from runwire.engine.answers import edited_arguments, is_refusal
+from runwire.store import records
 from runwire.store.database import Row
+from runwire_protocol.decisions import meaning_of
+from runwire_protocol.messages import marks_of
 from runwire_protocol.values import Json, decode, encode
 
 
@@ -25,7 +27,7 @@ def thread(row: Row) -> Json:
 
 
 def run(row: Row) -> Json:
-    result = decode(row["result"] or b"{}")
+    result = records.load(row["result"])
     return {
         **{key: row[key] for key in ("id", "kind", "status", "attempts")},
         "threadId": row["thread_id"],
@@ -50,25 +52,50 @@ def branch(row: Row, current: int) -> Json:
 
 
 def approval(row: Row) -> Json:
-    body, status, payload = row["body"], row["status"], row["payload"]
-    shown = body["metadata"]["runwire"].get("args")
-    edited = edited_arguments(body, row["source"], payload)
-    granted = status == "resolved" and not is_refusal(payload) and not row["unused"]
+    body, status, outcome = row["body"], row["status"], row["outcome"]
+    decision = None if status == "open" else row["decision"]
+    meaning = decision and meaning_of(body, row["source"], decision)
+    shown = marks_of(body).get("args")
+    used = None
+    # A call can also go ahead on an edit that leaves it nothing to ask.
+    goes_ahead = status == "resolved" and outcome in (None, "delivered", "not_asked")
+    if goes_ahead and meaning and meaning.verdict != "denied":
+        used = shown if meaning.arguments is None else meaning.arguments
+    answer = decode(row["answer"]) if row["answer"] else meaning and meaning.answer
     return {
         **{key: row[key] for key in ("id", "agent", "owner", "status", "tool", "approvers")},
         "threadId": row["thread_id"],
+        "threadDeleted": row["thread_deleted"],
         "runId": row["run_id"],
         "interrupt": body,
+        "question": body["metadata"]["langgraph"]["raw"],
+        "laterQuestion": decode(row["later_question"] or b"null"),
         "args": shown,
-        "usedArgs": (shown if edited is None else edited) if granted else None,
-        "decision": None if status == "open" else {"status": status, "payload": payload},
-        "decisions": [_decision(decision) for decision in row["decisions"]],
+        "usedArgs": used,
+        "verdict": meaning and meaning.verdict,
+        "answer": answer,
+        "delivered": outcome == "delivered",
+        "outcome": outcome,
+        "decision": None
+        if status == "open"
+        else {"status": status, "payload": decision and decision.payload},
+        "decisions": [_decision(row, one) for one in row["decisions"]],
         "createdAt": timestamp(row["created_at"]),
         "expiresAt": timestamp(row["expires_at"]),
         "decidedAt": timestamp(row["decided_at"]),
     }
 
 
-def _decision(row: Row) -> Json:
-    reason = row["payload"].get("reason") if isinstance(row["payload"], dict) else None
-    return row | {"reason": reason, "at": timestamp(datetime.fromisoformat(row["at"]))}
+def _decision(approval: Row, row: Row) -> Json:
+    decision, verdict = row["decision"], None
+    if row["status"] == "resolved":
+        verdict = meaning_of(approval["body"], approval["source"], decision).verdict
+    return {
+        "actor": row["actor"],
+        "status": row["status"],
+        "verdict": verdict,
+        "payload": decision.payload,
+        "reason": decision.field("reason"),
+        "evenIfChanged": decision.even_if_changed,
+        "at": timestamp(datetime.fromisoformat(row["at"])),
+    }

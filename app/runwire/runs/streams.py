@@ -16,7 +16,7 @@ from runwire_protocol import events
 from runwire_protocol.frames import Frame, unlogged
 from runwire_protocol.messages import message_digest, showable
 from runwire_protocol.restate import replace_messages, restate
-from runwire_protocol.values import Message, decode, encode
+from runwire_protocol.values import Json, Message, decode, encode
 from runwire_protocol.view import View
 
 Stream: TypeAlias = AsyncGenerator[list[Frame], None]
@@ -222,13 +222,27 @@ class RunStream:
                 await watch.change(self._poll_seconds)
                 stored = await load_whole(self._node, ticket.thread_id)
             view, outcome = stored.view, events.CANCELLED if is_own else None
-            restated = restate(view, ticket.thread_id, ticket.posted_id, self._held or (), outcome)
+            restated = [
+                *restate(view, ticket.thread_id, ticket.posted_id, self._held or (), outcome)
+            ]
+            if not is_own and (error := await self._error_in(view, run)):
+                restated[-1] = events.run_error(error["code"], error["message"])
             yield unlogged(restated, view.cursor)
             if not view.running:
                 return
             after = view.cursor
         async for frames in _until_run_ends(watch, after):
             yield [*frames[:-1], self._as_own(frames[-1])]
+
+    async def _error_in(self, view: View, run: Run | None) -> Json | None:
+        """Give the error that a request ends with: that of its run, or of the turn since."""
+        if view.running or view.interrupts:
+            return None
+        if view.ending and view.ending["type"] == "RUN_ERROR":
+            return view.ending
+        row = run and await runs.detail(self._node.db, self._ticket.thread_id, run.id)
+        error: Json | None = shapes.run(row)["error"] if row else None
+        return error
 
     def _as_own(self, frame: Frame) -> Frame:
         """A stream must finish the run that it started. Being changed, the frame has no id."""

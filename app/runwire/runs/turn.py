@@ -4,19 +4,23 @@ import logging
 from collections.abc import Callable, Collection
 from typing import Any
 
-from runwire.engine import answers, page
-from runwire.engine.answers import Answers
-from runwire.engine.execution import Execution, Standstill
+from runwire.engine import page
+from runwire.engine.answers import Answers, edit_in
+from runwire.engine.asks import Ask, identity, previous
+from runwire.engine.execution import Execution, NodeMissing, Standstill
+from runwire.engine.messages import graph_call_id
 from runwire.errors import Refusal
 from runwire.runs.commands import rejection_for
 from runwire.runs.finish import Ending
 from runwire.runs.inbox import Inbox
 from runwire.runs.opening import entering
+from runwire.runs.posted_state import merge_into_view
 from runwire.runs.schedule import message_in
 from runwire.store import commands, interrupts
 from runwire.store.interrupts import Interrupt
 from runwire.store.runs import Claim
-from runwire_protocol.messages import unanswered
+from runwire_protocol.messages import marks_of, unanswered
+from runwire_protocol.values import Json
 
 logger = logging.getLogger(__name__)
 
@@ -43,11 +47,20 @@ class Turn:
         run, progress, claim = self._run, self._progress, self._claim
         if progress.prepared:
             return
+        if claim.kind == "retry":
+            await run.transcript.withdraw_unsaved()
+        if progress.fork:
+            await run.editor.fork(progress.fork)
+            progress.fork = None
         brought = entering(claim, run.log.view)
-        if progress.unrepaired or (claim.kind == "turn" and unanswered(run.log.view.messages)):
+        is_new_turn = claim.enters and claim.kind != "rewind"
+        if progress.unrepaired or (is_new_turn and unanswered(run.log.view.messages)):
             await run.editor.repair(UNANSWERED, brought)
-        if state := claim.input.get("state"):
-            progress.edited = await run.editor.set_state(state)
+        while progress.posted:
+            try:
+                progress.edited |= await run.editor.merge_state(progress.posted[0])
+            finally:  # One that the graph refuses must not fail the next run too.
+                progress.posted.pop(0)
         for message in brought:
             progress.mark_rewind_point(message["id"])
         progress.prepared = True
@@ -56,31 +69,76 @@ class Turn:
         """Run until the turn ends or pauses. `None` means that it was halted or is handed over."""
         if self._claim.kind == "edit" and not self._progress.probe:
             await self._apply_edits(at_end=True)
+        await self._load_answers()
         still: Standstill | Ending | None = await self._first_pass()
         while isinstance(still, Standstill):
             still = await self._after(still)
+        if still and self._claim.kind == "resume":
+            self._progress.unchecked = False
         return still
+
+    async def _load_answers(self) -> None:
+        """Give the graph each decision that its step has had, in this pause and earlier ones."""
+        run, progress, resumes = self._run, self._progress, self._claim.kind == "resume"
+        self._note_asking([interrupt.source for interrupt in self._holding])
+        decided = []
+        if progress.asking:
+            decided = await interrupts.answered_in(run.db, run.lease.thread_id, progress.asking)
+        held = {interrupt.id for interrupt in self._holding}
+        if resumes:
+            decided += [one for one in self._holding if one.source["kind"] == "breakpoint"]
+        else:  # The pause goes on, so no answer is given yet. A denial holds at once.
+            decided = [d for d in decided if d.id not in held or d.meaning.effect == "skip_call"]
+        after_edit = held if progress.edited or progress.unchecked else ()
+        run.answers = Answers(run.agent, run.log, decided, after_edit)
+
+    def _note_asking(self, sources: list[Json]) -> None:
+        tasks = [*self._progress.asking, *(source["task"] for source in sources)]
+        self._progress.asking = list(dict.fromkeys(filter(None, tasks)))
 
     async def _first_pass(self) -> Standstill | Ending:
         run, claim = self._run, self._claim
         if claim.started and (still := await self._take_over()):
             return still
-        if claim.kind in ("turn", "rewind"):
-            self._progress.unchecked = False
+        if claim.enters:
             return await self._advance(await run.input_for(entering(claim, run.log.view)))
-        if changed := await self._check_questions():
+        if claim.kind in ("retry", "regenerate"):
+            return await self._advance()
+        if claim.kind == "resume" and self._holding:
+            return await self._resume()
+        if self._progress.edited and (changed := await self._probe()):
             return changed
-        if claim.kind != "resume" or not self._holding:
-            return Ending("succeeded", kept=[interrupt.id for interrupt in self._holding])
-        given = await answers.prepare(
-            run.editor,
-            run.transcript,
-            self._holding,
-            await self._answered(),
-            self._progress.delivered,
-        )
+        return Ending("succeeded", kept=[interrupt.id for interrupt in self._holding])
+
+    async def _resume(self) -> Standstill:
+        run = self._run
         await run.transcript.withdraw_unsaved()
-        return await self._advance(given=given)
+        for interrupt in self._holding:
+            await self._apply_decision(interrupt)
+        await run.transcript.show_revisions()
+        stuck = (one for one in self._holding if self._progress.rewritten.get(one.id) is False)
+        if any(interrupt.source["kind"] == "breakpoint" for interrupt in stuck):
+            return await run.ask_at_breakpoint()  # Going on would make the call as it was.
+        return await self._advance()
+
+    async def _apply_decision(self, interrupt: Interrupt) -> None:
+        """Do to the interrupt's tool call, if it has one, what the decision says."""
+        run, progress, source = self._run, self._progress, interrupt.source
+        if (call_id := interrupt.body.get("toolCallId")) is None:
+            return
+        assert interrupt.decision is not None
+        if interrupt.meaning.verdict == "denied" and source["kind"] in ("batch", "call"):
+            progress.not_made.append(call_id)
+        elif "denied" in (interrupt.meaning.verdict, interrupt.decision.says):
+            progress.denied.append(call_id)
+        edit = edit_in(interrupt)
+        if edit and interrupt.id not in progress.rewritten and not source.get("keeps_call"):
+            done = await run.editor.rewrite_call(
+                source["namespace"], graph_call_id(call_id), edit[1]
+            )
+            progress.rewritten[interrupt.id] = done
+            if done or source["kind"] in ("batch", "call"):
+                run.transcript.revise_call(call_id, edit[1])
 
     async def _take_over(self) -> Standstill | None:
         """Go on from where an earlier attempt left the graph, unless it is to start over."""
@@ -95,7 +153,11 @@ class Turn:
         if self._progress.entered:
             await run.transcript.withdraw_unsaved()
             return await self._advance()
-        return await self._probe(self._progress.probe == "full") if self._progress.probe else None
+        if self._progress.probe == "full" and self._claim.kind == "edit":
+            await run.transcript.withdraw_unsaved()
+            return await self._advance()
+        self._progress.probe = None
+        return None
 
     async def _after(self, still: Standstill) -> Standstill | Ending | None:
         run, progress = self._run, self._progress
@@ -119,7 +181,7 @@ class Turn:
         await run.transcript.tidy()
         run.translator.voice.release()
         progress.held, progress.claims = {}, []
-        return Ending("succeeded", answered=not progress.probe)
+        return Ending("succeeded")
 
     async def _leave_to_page(self) -> Ending:
         """End the run with the page's calls open. Its results start the next one."""
@@ -127,40 +189,40 @@ class Turn:
         await run.transcript.tidy()
         run.translator.voice.release()
         await run.editor.repair(NOT_MADE, left_open=page.open_calls(run.log))
+        run.translator.last_reply.forget()
         self._progress.ending = {"status": "succeeded"}
         return Ending("succeeded")
 
     def _paused(self, still: Standstill) -> Ending:
-        if not self._progress.probe:
-            return Ending("succeeded", asks=still.asks)
-        before = {interrupt.source["identity"]: interrupt.id for interrupt in self._holding}
-        kept = [before[key] for ask in still.asks if (key := ask.source["identity"]) in before]
-        asks = [ask for ask in still.asks if ask.source["identity"] not in before]
-        return Ending("succeeded", asks=asks, kept=kept, answered=False)
+        self._note_asking([ask.source for ask in still.asks])
+        # In the check after an edit, a question that is the same keeps its interrupt.
+        standing = self._identities() if self._progress.probe else {}
+        named = [(identity(ask.body, ask.source), ask) for ask in still.asks]
+        kept = [standing[key] for key, _ in named if key in standing]
+        asks = [ask for key, ask in named if key not in standing]
+        answers = self._run.answers
+        unused = [one for one in self._holding if one.id not in (*kept, *answers.outcomes)]
+        earlier = [*answers.withheld(), *unused]
+        for ask in asks:
+            if before := next((one for one in earlier if _has_same_asker(one, ask)), None):
+                earlier.remove(before)
+                raw = ask.body["metadata"]["langgraph"]["raw"]
+                marks_of(ask.body)["previous"] = previous(before.body, raw)
+        return Ending("succeeded", asks=asks, kept=kept)
+
+    def _identities(self) -> dict[str, str]:
+        """Give the ids of the interrupts that are still to be answered or used, by identity."""
+        unused = [one for one in self._holding if one.id not in self._run.answers.outcomes]
+        return {identity(interrupt.body, interrupt.source): interrupt.id for interrupt in unused}
 
     async def _advance(
-        self,
-        graph_input: Any = None,
-        given: Answers | None = None,
-        only_calls: Collection[str] | None = None,
+        self, graph_input: Any = None, only_calls: Collection[str] | None = None
     ) -> Standstill:
         if self._is_halted():
             return Standstill("halted")
-        return await self._run.advance(graph_input, given, only_calls)
+        return await self._run.advance(graph_input, only_calls)
 
-    async def _answered(self) -> list[Interrupt]:
-        tasks = {interrupt.source["task"] for interrupt in self._holding}
-        return await interrupts.answered_in(self._run.db, self._claim.lease.thread_id, tasks)
-
-    async def _check_questions(self) -> Standstill | None:
-        """A resume that itself brings an edit may need the quick pass and then the full one."""
-        progress, resumes = self._progress, self._claim.kind == "resume"
-        skips_quick = resumes and progress.unchecked
-        if progress.edited and not skips_quick and (changed := await self._probe(in_full=False)):
-            return changed
-        return await self._probe(in_full=True) if resumes and progress.unchecked else None
-
-    async def _probe(self, in_full: bool) -> Standstill | None:
+    async def _probe(self) -> Standstill | None:
         """After an edit, let the paused nodes ask again. Give the result if anything changed.
 
         An edit may call no model or other tool, so a check that needs one waits for the resume.
@@ -170,22 +232,20 @@ class Turn:
         # The middleware asks about a call's arguments, not state. A pass runs past a breakpoint.
         if "breakpoint" in kinds or not kinds & {"value", "tool"}:
             return None
-        held = {interrupt.id for interrupt in self._holding}
-        earlier = [interrupt for interrupt in await self._answered() if interrupt.id not in held]
         askers = {
             source[key] for source in sources for key in ("call", "by_hand") if source.get(key)
         }
-        given = Answers(by_task=answers.routed(earlier))
-        if in_full:
-            await self._run.transcript.withdraw_unsaved()
-        self._progress.probe = "full" if in_full else "quick"
-        still = await self._advance(None, given, None if in_full else askers)
-        asked = {ask.source["identity"] for ask in still.asks}
-        needs_model = still.cause == "halted" and not self._is_halted()
-        if needs_model:
+        self._progress.probe = "quick"
+        try:
+            still = await self._advance(None, askers)
+        except NodeMissing:
+            still = Standstill("halted")
+        must_wait = still.cause == "halted" and not self._is_halted()
+        if must_wait:
             self._run.translator.tasks.pause_all()
         self._progress.unchecked = still.cause == "halted"
-        if needs_model or asked == {source["identity"] for source in sources}:
+        asked = {identity(ask.body, ask.source) for ask in still.asks}
+        if must_wait or (still.cause == "paused" and asked == self._identities().keys()):
             self._progress.edited, self._progress.probe = False, None
             return None
         return still
@@ -194,7 +254,7 @@ class Turn:
         for command in self._inbox.of_type("edit_state"):
             rejection = None
             try:
-                changed = await self._run.editor.patch_state(command.body["patch"])
+                changed = await self._edit(command.body)
                 # At a step boundary, the graph has left its questions behind.
                 self._progress.edited |= changed and at_end
             except Refusal as refusal:
@@ -203,6 +263,13 @@ class Turn:
                 logger.exception("An edit could not be checked against the state's schema.")
                 rejection = rejection_for(Refusal(422, "invalid_state", "It could not be checked."))
             self._inbox.settle(command, rejection, at_end)
+
+    async def _edit(self, command: Json) -> bool:
+        """A POST that has no run of its own leaves its state as a command with `merge`."""
+        run = self._run
+        if "merge" in command:
+            return await run.editor.merge_state(merge_into_view(run.log, command["merge"]))
+        return await run.editor.patch_state(command["patch"])
 
     async def _apply_steers(self) -> None:
         run, steers = self._run, self._inbox.steers()
@@ -217,3 +284,12 @@ class Turn:
                 run.editor.steer(level, message_in(command.body))
                 self._inbox.settle(command)
         self._inbox.show_waiting()
+
+
+def _has_same_asker(interrupt: Interrupt, ask: Ask) -> bool:
+    """A tool that is run by hand has a new key if its input has changed, but the same name."""
+    old, new = (
+        [source["task"], source.get("by_hand") or source.get("call"), source.get("index")]
+        for source in (interrupt.source, ask.source)
+    )
+    return old == new and bool(old[0])

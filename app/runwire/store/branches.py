@@ -1,5 +1,6 @@
 """Branches. The current one lives in the thread's own rows; the others are put away here."""
 
+from runwire.store import records
 from runwire.store.database import Queries, Row
 from runwire.store.threads import Thread
 from runwire_protocol.values import Message, decode
@@ -12,7 +13,7 @@ async def put_away(db: Queries, thread: Thread) -> None:
     await db.fetch(
         """
         insert into runwire.branches (thread_id, id, created_at, message_ids, view, progress)
-        select id, branch, created_at, array(
+        select id, branch_id, created_at, array(
             select id from runwire.messages
             where thread_id = %(thread)s and position is not null order by position
         ), view, progress
@@ -48,7 +49,7 @@ async def start(db: Queries, thread: Thread, message_id: str, run_id: str) -> No
 
 async def make_current(db: Queries, thread_id: str, branch_id: int) -> None:
     await db.fetch(
-        "update runwire.threads set branch = %(id)s where id = %(thread)s",
+        "update runwire.threads set branch_id = %(id)s where id = %(thread)s",
         {"thread": thread_id, "id": branch_id},
     )
 
@@ -87,5 +88,5 @@ async def contents(
         """,
         {"thread": thread_id, "id": branch_id},
     )
-    state = decode(row["view"] or b"{}").get("state", {})
+    state = records.load(row["view"]).get("state", {})
     return decode(b"[%b]" % (row["messages"] or b"")), state, row["progress"]

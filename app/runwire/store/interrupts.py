@@ -3,25 +3,33 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from functools import cached_property
+from typing import Literal, TypeAlias
 
+from runwire.store import records
 from runwire.store.database import Queries, Row
+from runwire_protocol.decisions import Decision, Meaning, meaning_of
 from runwire_protocol.values import Json, decode, encode
 
+Outcome: TypeAlias = Literal[
+    "delivered", "call_skipped", "turn_ended", "question_changed", "refused", "not_asked", "edited"
+]
+
 _COLUMNS = """
-    id, body, source, approvers, status, payload,
+    id, body, source, approvers, status, payload, is_verdict, even_if_changed, outcome, expires_at,
     coalesce(expires_at <= clock_timestamp(), false) as overdue
 """
 _RECORD = """
     i.*,
     (select json_agg(json_build_object(
-            'actor', actor, 'status', status, 'at', created_at, 'payload', encode(payload, 'hex')
+            'actor', actor, 'status', status, 'at', created_at, 'payload', encode(payload, 'hex'),
+            'is_verdict', is_verdict, 'even_if_changed', even_if_changed
         ) order by seq)
         from runwire.decisions where thread_id = i.thread_id and interrupt_id = i.id) as decisions
 """
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Interrupt:
     id: str
     body: Json
@@ -29,13 +37,45 @@ class Interrupt:
     source: Json
     approvers: int
     status: str
-    payload: Any
+    decision: Decision | None
+    """The answer that settled it. One that is open again, after a failed run, still has it."""
+    outcome: Outcome | None
+    expires_at: datetime | None
     overdue: bool
+
+    @cached_property
+    def meaning(self) -> Meaning:
+        """Only one that has a `decision` has a meaning."""
+        assert self.decision is not None
+        return meaning_of(self.body, self.source, self.decision)
+
+    @property
+    def ends_turn(self) -> bool:
+        """The graph must not go on."""
+        if self.status == "resolved":
+            return self.meaning.effect == "end_turn"
+        return self.status != "open"
+
+
+def _decoded(row: Row) -> Row:
+    stored = row.pop("payload"), row.pop("is_verdict"), row.pop("even_if_changed")
+    decision = None if stored[0] is None else Decision(decode(stored[0]), *stored[1:])
+    if decision and decision.payload is None and row["status"] not in ("open", "resolved"):
+        decision = None
+    body, source = decode(row["body"]), records.load(row["source"])
+    return row | {"body": body, "source": source, "decision": decision}
 
 
 def _interrupt(row: Row) -> Interrupt:
-    stored = ("body", "source", "payload")
-    return Interrupt(**row | {key: decode(row[key] or b"null") for key in stored})
+    return Interrupt(**_decoded(row))
+
+
+def _columns_of(decision: Decision | None) -> Row:
+    return {
+        "payload": decision and encode(decision.payload),
+        "is_verdict": bool(decision and decision.is_verdict),
+        "even_if_changed": bool(decision and decision.even_if_changed),
+    }
 
 
 async def add(
@@ -56,7 +96,7 @@ async def add(
             "run": run_id,
             "tool": ours["tool"].replace("\0", "") if "tool" in ours else None,
             "body": encode(body),
-            "source": encode(source),
+            "source": records.dump(source),
             "task": source["task"],
             "approvers": ours["approvers"],
             "expires": expires_at,
@@ -72,7 +112,8 @@ async def now(db: Queries) -> datetime:
 
 async def find(db: Queries, thread_id: str, interrupt_id: str) -> Interrupt | None:
     rows = await db.fetch(
-        f"select {_COLUMNS} from runwire.interrupts where thread_id = %(thread)s and id = %(id)s",
+        f"select {_COLUMNS} from runwire.interrupts"
+        " where thread_id = %(thread)s and id = %(id)s and not thread_deleted",
         {"thread": thread_id, "id": interrupt_id},
     )
     return _interrupt(rows[0]) if rows else None
@@ -101,43 +142,80 @@ async def answered_in(db: Queries, thread_id: str, tasks: Collection[str]) -> li
 
 
 async def set_status(
-    db: Queries, thread_id: str, interrupt_id: str, status: str, payload: Any = None
+    db: Queries, thread_id: str, interrupt_id: str, status: str, decision: Decision | None
 ) -> None:
     await db.fetch(
         """
         update runwire.interrupts
-        set status = %(status)s, payload = %(payload)b, decided_at = clock_timestamp()
+        set status = %(status)s, payload = %(payload)s, is_verdict = %(is_verdict)s,
+            even_if_changed = %(even_if_changed)s,
+            decided_at = case when %(status)s <> 'open' then clock_timestamp() end
         where thread_id = %(thread)s and id = %(id)s
         """,
-        {"thread": thread_id, "id": interrupt_id, "status": status, "payload": encode(payload)},
+        {"thread": thread_id, "id": interrupt_id, "status": status, **_columns_of(decision)},
     )
 
 
-async def release(db: Queries, thread_id: str, ids: Collection[str], unused: bool) -> None:
-    """Record that the graph has left these interrupts, if `unused` without their answers."""
+async def release(db: Queries, thread_id: str, interrupt_id: str, outcome: Outcome) -> None:
+    """Record that the graph has left an interrupt, and why unless that is on record."""
     await db.fetch(
-        "update runwire.interrupts set holds = false, unused = %(unused)s"
-        " where thread_id = %(thread)s and id = any(%(ids)s)",
-        {"thread": thread_id, "ids": list(ids), "unused": unused},
+        "update runwire.interrupts set holds = false, outcome = coalesce(outcome, %(outcome)s)"
+        " where thread_id = %(thread)s and id = %(id)s",
+        {"thread": thread_id, "id": interrupt_id, "outcome": outcome},
     )
 
 
 async def add_decision(
-    db: Queries, thread_id: str, interrupt_id: str, actor: str | None, status: str, payload: Any
+    db: Queries, thread_id: str, interrupt_id: str, actor: str | None, decision: Decision | None
 ) -> None:
+    """Record one person's answer. With no `decision`, they have cancelled the interrupt."""
     await db.fetch(
         """
-        insert into runwire.decisions (thread_id, interrupt_id, actor, status, payload)
-        values (%(thread)s, %(id)s, %(actor)s, %(status)s, %(payload)b)
+        insert into runwire.decisions
+            (thread_id, interrupt_id, actor, status, payload, is_verdict, even_if_changed)
+        values (%(thread)s, %(id)s, %(actor)s, %(status)s, %(payload)b, %(is_verdict)s,
+            %(even_if_changed)s)
         """,
         {
             "thread": thread_id,
             "id": interrupt_id,
             "actor": actor,
-            "status": status,
-            "payload": encode(payload),
+            "status": "resolved" if decision else "cancelled",
+            **_columns_of(decision or Decision()),
         },
     )
+
+
+async def outlive_thread(db: Queries, thread_id: str) -> None:
+    """Delete a thread's interrupts, but for those on which someone other than its owner decided."""
+    await db.fetch(
+        """
+        with own as (
+            delete from runwire.interrupts i
+            where thread_id = %(thread)s and not exists (
+                select from runwire.decisions
+                where thread_id = i.thread_id and interrupt_id = i.id
+                    and actor is not null and actor is distinct from i.owner
+            ) returning id
+        )
+        update runwire.interrupts
+        set thread_deleted = true, holds = false, outcome = coalesce(outcome, 'turn_ended'),
+            status = case when status = 'open' then 'withdrawn' else status end,
+            decided_at = coalesce(decided_at, clock_timestamp())
+        where thread_id = %(thread)s and id not in (select id from own)
+        """,
+        {"thread": thread_id},
+    )
+
+
+async def remove_outliving(db: Queries, thread_id: str) -> int:
+    """Delete the records that have outlived a thread, and count them."""
+    rows = await db.fetch(
+        "delete from runwire.interrupts where thread_id = %(thread)s and thread_deleted"
+        " returning id",
+        {"thread": thread_id},
+    )
+    return len(rows)
 
 
 async def overdue_threads(db: Queries, limit: int) -> list[str]:
@@ -185,9 +263,8 @@ async def page(
 
 
 def _record(row: Row) -> Row:
-    decisions = [
-        decision | {"payload": decode(bytes.fromhex(decision["payload"]))}
-        for decision in row["decisions"] or ()
-    ]
-    stored = {key: decode(row[key] or b"null") for key in ("body", "source", "payload")}
-    return row | stored | {"decisions": decisions}
+    """Each of its `decisions` has `actor`, `status`, `at` and `decision`."""
+    for one in row["decisions"] or ():
+        payload = decode(bytes.fromhex(one.pop("payload")))
+        one["decision"] = Decision(payload, one.pop("is_verdict"), one.pop("even_if_changed"))
+    return _decoded(row) | {"decisions": row["decisions"] or []}

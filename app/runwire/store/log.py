@@ -5,7 +5,7 @@ if its run still has the batch's token. The statement is its own transaction, so
 freezes holds no lock, and writing the same batch twice changes nothing.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
@@ -118,6 +118,20 @@ _PARTS = {
         from {_rows("acks", "command text, status text")}
         where (c.thread_id, c.id) = (held.thread_id, x.command) and c.status = 'accepted'
     """,
+    # An answer that the graph once got stays on record, whatever a repeat of its step finds.
+    "outcomes": f"""
+        update runwire.interrupts i
+        set outcome = case when i.outcome = 'delivered' then i.outcome else x.outcome end,
+            answer = coalesce(i.answer, decode(x.answer, 'hex')),
+            later_question = coalesce({_SLICE}, i.later_question)
+        from {_rows("outcomes", "interrupt text, outcome text, answer text")}
+        where (i.thread_id, i.id) = (held.thread_id, x.interrupt)
+    """,
+    "redactions": f"""
+        update runwire.events e set lines = {_SLICE}
+        from {_rows("redactions", "last bigint")}
+        where (e.thread_id, e.last_cursor) = (held.thread_id, x.last)
+    """,
 }
 # One statement cannot update a row twice, so the last row with a key stands for them all.
 _KEYS = {
@@ -125,6 +139,8 @@ _KEYS = {
     "writes": ("ns", "checkpoint", "task", "position"),
     "pieces": ("key",),
     "acks": ("command",),
+    "outcomes": ("interrupt",),
+    "redactions": ("last",),
     "events": (),
 }
 
@@ -172,6 +188,18 @@ async def append(db: Queries, thread_id: str, chunk: Chunk) -> None:
         "insert into runwire.events values (%(thread)s, %(first)s, %(last)s, %(lines)b)",
         {"thread": thread_id, **chunk._asdict()},
     )
+
+
+async def between(db: Queries, thread_id: str, first: int, last: int) -> AsyncIterator[Chunk]:
+    """Yield the chunks that hold the events from one cursor to another, a page at a time."""
+    after = first - 1
+    while after < last and (page := (await read(db, {thread_id: after})).get(thread_id)):
+        if not page[1]:
+            return
+        for chunk in page[1]:
+            if chunk.first <= last:
+                yield chunk
+        after = page[1][-1].last
 
 
 async def read(db: Queries, after: Mapping[str, int]) -> dict[str, tuple[datetime, list[Chunk]]]:

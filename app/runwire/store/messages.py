@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from runwire.store import records
 from runwire.store.database import Queries
 from runwire_protocol.messages import message_digest, showable
 from runwire_protocol.values import Json, Message, decode, encode
@@ -121,7 +122,28 @@ async def rewind_point(db: Queries, thread_id: str, message_id: str) -> Json | N
         """,
         {"thread": thread_id, "id": message_id},
     )
-    return decode(rows[0]["rewind_point"]) if rows else None
+    return records.load(rows[0]["rewind_point"]) if rows else None
+
+
+async def first_cursor(db: Queries, thread_id: str, ids: Collection[str]) -> int | None:
+    """Give the cursor at which the first of these stored messages entered the log."""
+    [row] = await db.fetch(
+        "select min(first_cursor) from runwire.messages"
+        " where thread_id = %(thread)s and id = any(%(ids)b::text[])",
+        {"thread": thread_id, "ids": list(ids)},
+    )
+    cursor: int | None = row["min"]
+    return cursor
+
+
+async def shown_after(db: Queries, thread_id: str, cursor: int) -> list[tuple[int, str]]:
+    """Give the cursor and role of each stored message that entered the log after that cursor."""
+    rows = await db.fetch(
+        "select first_cursor, role from runwire.messages"
+        " where thread_id = %(thread)s and first_cursor > %(cursor)s",
+        {"thread": thread_id, "cursor": cursor},
+    )
+    return [(row["first_cursor"], row["role"]) for row in rows]
 
 
 async def seen_by(db: Queries, thread_id: str, cursor: int) -> set[str]:

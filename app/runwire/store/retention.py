@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from runwire.store import pieces
+from runwire.store import pieces, records
 from runwire.store.database import Queries
 from runwire.store.threads import HEAD
-from runwire_protocol.values import decode, encode
+from runwire_protocol.values import encode
 
 _UNPRUNED = "last_cursor is not null and not pruned"
 _IS_BUSY = "exists (select from runwire.runs where thread_id = t.id and due_at is not null)"
@@ -87,20 +87,25 @@ async def is_pruned(db: Queries, thread_id: str, message_id: str) -> bool:
 
 
 async def starting_points(db: Queries, thread_id: str) -> set[str]:
-    """Give the checkpoints from which a run may start: each branch's head, and rewind points."""
+    """Give the checkpoints from which a run may start: heads, and the points to go back to."""
     rows = await db.fetch(
         """
-        select progress from runwire.threads where id = %(id)s
+        select null as message_id, progress from runwire.threads where id = %(id)s
         union all
-        select b.progress from runwire.branches b join runwire.threads t on t.id = b.thread_id
-        where t.id = %(id)s and b.id <> t.branch
+        select null, b.progress from runwire.branches b join runwire.threads t on t.id = b.thread_id
+        where t.id = %(id)s and b.id <> t.branch_id
         union all
-        select rewind_point from runwire.messages m join runwire.threads t on t.id = m.thread_id
+        select m.id, rewind_point
+        from runwire.messages m join runwire.threads t on t.id = m.thread_id
         where t.id = %(id)s and (first_cursor is null or first_cursor > pruned_cursor)
         """,
         {"id": thread_id},
     )
-    return {decode(row["progress"])["checkpoint"] for row in rows if row["progress"]} - {None}
+    heads = [records.load(row["progress"]) for row in rows]
+    unpruned = {row["message_id"] for row in rows if row["message_id"]}
+    replies = [head.get("last_reply") for head in heads if head.get("turn_message") in unpruned]
+    points = [*heads, *replies, *(head.get("failure") for head in heads)]
+    return {point["checkpoint"] for point in points if point and point.get("checkpoint")}
 
 
 async def outlines(db: Queries, thread_id: str) -> list[Outline]:

@@ -6,13 +6,17 @@ run from then on. A claim moves `due_at` a lease ahead, so new work and takeover
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 from runwire.identity import User
+from runwire.store import records
 from runwire.store.database import Params, Queries, Row
-from runwire_protocol.values import Json, decode, encode, to_json
+from runwire_protocol.values import Json, to_json
 
-Kind: TypeAlias = Literal["turn", "resume", "rewind", "switch", "edit", "close", "notice"]
+Kind: TypeAlias = Literal[
+    "turn", "resume", "retry", "regenerate", "rewind", "switch", "edit", "close", "notice"
+]
 
 _BRIEF = "id, kind, status, first_cursor, last_cursor"
 _DETAIL = f"{_BRIEF}, thread_id, seq, attempts, result, created_at, started_at, ended_at"
@@ -37,14 +41,17 @@ class Run:
         return self.status not in ("queued", "running")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Claim:
-    """A run as the worker that holds it knows it."""
+    """A run as the worker that holds it knows it.
+
+    Its records are read on first use, so that a damaged one fails no run that was claimed with it.
+    """
 
     lease: Lease
     agent: str
     kind: Kind
-    input: Json
+    stored_input: bytes
     tries: int
     """Its attempts so far, with this one, less those that were handed over in good order."""
     started: bool
@@ -56,8 +63,21 @@ class Claim:
     """Its last holder fell silent, and did not hand it over."""
     owner: str | None = None
     """The thread's owner, to whom its memories belong."""
-    user: Json | None = None
-    """The verified user for whom the graph runs: `{"id", "claims"}`."""
+    caller: bytes | None = None
+
+    @cached_property
+    def input(self) -> Json:
+        return records.load(self.stored_input)
+
+    @property
+    def enters(self) -> bool:
+        """The run gives the graph an input, and does not go on from a checkpoint."""
+        return self.kind in ("turn", "rewind") or "enters" in self.input
+
+    @cached_property
+    def user(self) -> Json | None:
+        """The verified user for whom the graph runs: `{"id", "claims"}`."""
+        return records.load(self.caller) or None
 
 
 async def add(
@@ -79,17 +99,17 @@ async def add(
         )
         insert into runwire.runs
             (thread_id, id, agent, owner, caller, kind, input, fingerprint, due_at)
-        select id, %(id)s, agent, owner, %(caller)s, %(kind)s, %(input)b, %(fingerprint)b,
+        select id, %(id)s, agent, owner, %(caller)s, %(kind)s, %(input)b, %(fingerprint)s,
             case when %(active)s then now() end
         from thread
         """,
         {
             "thread": thread_id,
             "id": run_id,
-            "caller": user and encode(to_json(user)),
+            "caller": user and records.dump(to_json(user)),
             "kind": kind,
-            "input": encode(run_input),
-            "fingerprint": encode(fingerprint),
+            "input": records.dump(run_input),
+            "fingerprint": fingerprint and records.dump(fingerprint),
             "active": active,
         },
     )
@@ -119,6 +139,19 @@ async def queued(db: Queries, thread_id: str) -> list[Run]:
         {"thread": thread_id},
     )
     return [Run(**row) for row in rows]
+
+
+async def around(db: Queries, thread_id: str, cursor: int) -> Run | None:
+    """Give the run that the event with that cursor belongs to."""
+    rows = await db.fetch(
+        f"""
+        select {_BRIEF} from runwire.runs
+        where thread_id = %(thread)s and first_cursor <= %(cursor)s
+        order by first_cursor desc limit 1
+        """,
+        {"thread": thread_id, "cursor": cursor},
+    )
+    return Run(**rows[0]) if rows else None
 
 
 async def backlog(db: Queries, thread_id: str) -> int:
@@ -204,13 +237,21 @@ async def queued_input(db: Queries, thread_id: str, run_id: str) -> Json | None:
         " where thread_id = %(thread)s and id = %(id)s and status = 'queued' for no key update",
         {"thread": thread_id, "id": run_id},
     )
-    return decode(rows[0]["input"]) if rows else None
+    return records.load(rows[0]["input"]) if rows else None
+
+
+async def input_of(db: Queries, thread_id: str, run_id: str) -> Json:
+    [row] = await db.fetch(
+        "select input from runwire.runs where thread_id = %(thread)s and id = %(id)s",
+        {"thread": thread_id, "id": run_id},
+    )
+    return records.load(row["input"])
 
 
 async def set_input(db: Queries, thread_id: str, run_id: str, run_input: Json) -> None:
     await db.fetch(
         "update runwire.runs set input = %(input)b where thread_id = %(thread)s and id = %(id)s",
-        {"thread": thread_id, "id": run_id, "input": encode(run_input)},
+        {"thread": thread_id, "id": run_id, "input": records.dump(run_input)},
     )
 
 
@@ -238,7 +279,8 @@ async def claim(
             batch = 0, due_at = clock_timestamp() + make_interval(secs => %(lease)s),
             started_at = coalesce(started_at, now())
         from due where (r.thread_id, r.id) = (due.thread_id, due.id)
-        returning r.thread_id, r.id, token, agent, kind, input, attempts - handovers as tries,
+        returning r.thread_id, r.id, token, agent, kind, input as stored_input,
+            attempts - handover_count as tries,
             first_cursor is not null as started, was_lost, progress, owner,
             case when owner is not null then coalesce(caller, (
                 select caller from runwire.runs
@@ -256,13 +298,7 @@ async def claim(
         },
     )
     return [
-        Claim(
-            Lease(row.pop("thread_id"), row.pop("id"), row.pop("token")),
-            input=decode(row.pop("input")),
-            user=decode(row.pop("caller") or b"null"),
-            **row,
-        )
-        for row in rows
+        Claim(Lease(row.pop("thread_id"), row.pop("id"), row.pop("token")), **row) for row in rows
     ]
 
 
@@ -298,7 +334,7 @@ async def release(db: Queries, lease: Lease) -> None:
     """Give up a run, so that another worker claims it at once."""
     await db.fetch(
         """
-        update runwire.runs set token = null, due_at = now(), handovers = handovers + 1
+        update runwire.runs set token = null, due_at = now(), handover_count = handover_count + 1
         where thread_id = %(thread_id)s and id = %(run_id)s and token = %(token)s
         """,
         lease._asdict(),
@@ -321,7 +357,7 @@ async def end(
             "thread": thread_id,
             "id": run_id,
             "status": status,
-            "result": encode(result),
+            "result": records.dump(result),
             "first": cursors[0],
             "last": cursors[-1],
         },
@@ -333,7 +369,12 @@ async def add_join(
 ) -> None:
     await db.fetch(
         "insert into runwire.joins values (%(thread)s, %(id)s, %(fingerprint)b, %(run)s)",
-        {"thread": thread_id, "id": join_id, "fingerprint": encode(fingerprint), "run": run_id},
+        {
+            "thread": thread_id,
+            "id": join_id,
+            "fingerprint": records.dump(fingerprint),
+            "run": run_id,
+        },
     )
 
 
@@ -348,4 +389,4 @@ async def resolve(db: Queries, thread_id: str, posted_id: str) -> Row | None:
         """,
         {"thread": thread_id, "id": posted_id},
     )
-    return rows[0] | {"fingerprint": decode(rows[0]["fingerprint"])} if rows else None
+    return rows[0] | {"fingerprint": records.load(rows[0]["fingerprint"])} if rows else None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from runwire.store import deleted
 from runwire.store.database import Queries, Row
 
 STATUS = """
@@ -26,7 +27,7 @@ IS_CLEAR = """
 SUMMARY = f"""
     t.id, t.agent, t.owner, t.name, t.archived, t.created_at, t.updated_at, {STATUS} as status
 """
-_COLUMNS = "id, agent, branch, owner, created_at"
+_COLUMNS = "id, agent, branch_id as branch, owner, created_at"
 _LOCK = f"select {_COLUMNS} from runwire.threads where id = %(id)s for no key update"
 
 
@@ -39,6 +40,8 @@ class Thread:
     created_at: datetime
     is_new: bool = False
     """This very transaction has created it."""
+    was_deleted: bool = False
+    """An earlier thread with this id was. Only `lock_or_create` tells."""
 
 
 class Activity(NamedTuple):
@@ -56,7 +59,10 @@ async def lock_or_create(db: Queries, thread_id: str, agent: str, owner: str | N
             select %(id)s, %(agent)s, %(owner)s where not exists (select from locked)
             on conflict do nothing returning {_COLUMNS}
         )
-        select *, false as is_new from locked union all select *, true from created
+        select *, exists (
+            select from runwire.deleted_ids where thread = {deleted.hashed("%(id)s")}
+        ) as was_deleted
+        from (select *, false as is_new from locked union all select *, true from created) found
         """,
         {"id": thread_id, "agent": agent, "owner": owner},
     )
@@ -77,7 +83,7 @@ async def is_clear(db: Queries, thread_id: str) -> bool:
 async def find(db: Queries, thread_id: str) -> Row | None:
     """Give a thread's summary, with the newest cursor as `head`."""
     rows = await db.fetch(
-        f"select {SUMMARY}, t.branch, t.pruned_cursor, {HEAD} as head"
+        f"select {SUMMARY}, t.branch_id as branch, t.pruned_cursor, {HEAD} as head"
         " from runwire.threads t where id = %(id)s",
         {"id": thread_id},
     )
@@ -140,8 +146,9 @@ async def update(db: Queries, thread_id: str, changes: Row) -> None:
 
 
 async def delete(db: Queries, thread_id: str) -> None:
-    """Delete all that a thread has. Its runs go first, which fences out their workers."""
+    """Delete all but a thread's interrupts. Its runs go first, which fences out their workers."""
     params = {"id": thread_id}
+    await deleted.remember(db, thread_id)
     await db.fetch("delete from runwire.threads where id = %(id)s", params)
     for table in ("runwire.events", "runwire.checkpoints", "runwire.writes", "runwire.pieces"):
         await db.fetch(f"delete from {table} where thread_id = %(id)s", params)

@@ -1,8 +1,9 @@
 """The stored fold. It is saved when a run ends; a reader folds the active run's events onto it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from runwire.store import threads
+from runwire.store import records, threads
 from runwire.store.database import Queries, Row
 from runwire_protocol.messages import message_digest
 from runwire_protocol.values import Json, Message, decode, encode
@@ -24,7 +25,8 @@ async def load(db: Queries, thread_id: str, whole: bool = False) -> Stored | Non
     """Load the view as of the newest event: every message, or only the last turn's."""
     rows = await db.fetch(
         f"""
-        select {threads.SUMMARY}, t.branch, t.view, t.view_cursor, t.progress, s.start,
+        select {threads.SUMMARY}, t.branch_id as branch, t.view, t.view_cursor, t.progress,
+            t.pruned_cursor, s.start,
             {threads.IS_CLEAR} as is_clear,
             (select id from runwire.runs where thread_id = t.id and due_at is not null)
                 as active_run_id,
@@ -42,12 +44,14 @@ async def load(db: Queries, thread_id: str, whole: bool = False) -> Stored | Non
         return None
     row = rows[0]
     messages = _decode_list(row.pop("messages"))
+    fields = records.load(row.pop("view"))
     view = View(
         cursor=row["view_cursor"],
         earlier=row["start"],
         messages=messages,
         unchanged=row["start"] + len(messages),
-        **decode(row.pop("view") or b"{}"),
+        unknown={key: value for key, value in fields.items() if key not in _STORED_FIELDS},
+        **{key: fields[key] for key in _STORED_FIELDS if key in fields},
     )
     fold(map(decode, (row.pop("lines") or b"").splitlines()), view)
     return Stored(view, row, row.pop("progress"))
@@ -127,14 +131,16 @@ async def save(
             "bodies": [encode(message) for message in changed],
             "digests": [message_digest(message) for message in changed],
             "cursors": [view.first_seen.get(message_id) for message_id in ids],
-            "points": [encode(rewind_points[i]) if i in rewind_points else None for i in ids],
+            "points": [records.dump(rewind_points[i]) if i in rewind_points else None for i in ids],
             "past": encode(
                 [
                     {"key": key, "digest": digest, "until_cursor": cursor}
                     for (key, digest), cursor in view.past_values.items()
                 ]
             ).decode(),
-            "view": encode({name: getattr(view, name) for name in _STORED_FIELDS}),
+            "view": records.dump(
+                view.unknown | {name: getattr(view, name) for name in _STORED_FIELDS}
+            ),
             "cursor": view.cursor,
             "tail": view.earlier + last_turn,
             "progress": progress,
@@ -142,14 +148,15 @@ async def save(
     )
 
 
-async def past_values(db: Queries, thread_id: str, digests: dict[str, str], since: int) -> set[str]:
-    """Give the keys that had the value with that digest at or after cursor `since`."""
+async def past_values(
+    db: Queries, thread_id: str, keys: Collection[str], since: int
+) -> set[tuple[str, str]]:
+    """Give each of these state keys with the digest of each value that it lost after a cursor."""
     rows = await db.fetch(
         """
-        select key from runwire.past_values
-        where thread_id = %(id)s and until_cursor >= %(since)s
-            and (key, digest) in (select * from json_each_text(%(digests)s::json))
+        select key, digest from runwire.past_values
+        where thread_id = %(id)s and until_cursor > %(since)s and key = any(%(keys)b::text[])
         """,
-        {"id": thread_id, "since": since, "digests": encode(digests).decode()},
+        {"id": thread_id, "since": since, "keys": list(keys)},
     )
-    return {row["key"] for row in rows}
+    return {(row["key"], row["digest"]) for row in rows}

@@ -8,10 +8,11 @@ from fastapi import Response
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 from pydantic.alias_generators import to_camel
 
+from runwire.api import runs
 from runwire.api.common import Service, json_response, validate
 from runwire.api.runs import INPUT, answer_post, describe_agents
 from runwire.api.sse import EventStream
-from runwire.runs import commands, streams, suggestions
+from runwire.runs import commands, streams
 from runwire.runs.node import Node, no_such
 from runwire.runs.posted import Post
 from runwire_protocol.commands import Stop
@@ -70,16 +71,11 @@ def info(node: Node) -> Response:
 
 async def run(service: Service, agent_id: str, body: Any, cursor: int | None) -> Response:
     post = Post.of(validate(INPUT, body))
-    # With a single endpoint, the client asks for suggestions as an ordinary run.
-    if suggestions.is_asked_for(post):
-        return await suggest(service, agent_id, post)
     return await answer_post(service, agent_named(service.node, agent_id), post, cursor)
 
 
 async def suggest(service: Service, agent_id: str, post: Post) -> Response:
-    agent = agent_named(service.node, agent_id)
-    frames = await suggestions.stream(service.node, agent, post)
-    return EventStream(service, frames, outlives_token=True)
+    return await runs.suggest(service, agent_named(service.node, agent_id), post)
 
 
 async def connect(service: Service, agent_id: str, body: Any) -> Response:

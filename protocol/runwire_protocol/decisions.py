@@ -1,0 +1,268 @@
+"""What a decision means for the interrupt that it answers.
+
+Invariant: a denial reaches a graph only in a form that the graph has declared. Where it has
+declared none, no value is safe: graphs write `if answer`, `answer != "no"`, or ignore it.
+
+An interrupt is its `body`, which clients are shown, and its `source`, which says where in the graph
+it comes from. `runwire.engine.asks` makes both.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from runwire_protocol import inbox
+from runwire_protocol.messages import marks_of
+from runwire_protocol.patch import same
+from runwire_protocol.values import Json
+
+Verdict: TypeAlias = Literal["approved", "denied"]
+Effect: TypeAlias = Literal["answer", "skip_call", "end_turn"]
+Form: TypeAlias = Literal["middleware", "breakpoint", "inbox", "agent", "approved", "boolean"]
+
+DENIED = "A person denied this call, so it was not made."
+
+
+class InvalidAnswer(ValueError):
+    """An answer that the interrupt does not take."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What a person sent."""
+
+    payload: Any = None
+    is_verdict: bool = False
+    """It came as `approve` or `deny`, and so stands for whatever answer the graph takes."""
+    even_if_changed: bool = False
+
+    def field(self, name: str) -> Any:
+        return self.payload.get(name) if isinstance(self.payload, dict) else None
+
+    @property
+    def says(self) -> Verdict | None:
+        """What the payload looks like, whatever the graph may make of it."""
+        approved = self.field("approved") if isinstance(self.payload, dict) else self.payload
+        if isinstance(approved, bool):
+            return "approved" if approved else "denied"
+        return None
+
+
+@dataclass(frozen=True)
+class Meaning:
+    verdict: Verdict | None
+    """`None` is for a free answer, which only the graph knows how to read."""
+    effect: Effect = "answer"
+    answer: Any = None
+    """What `interrupt()` is to return."""
+    arguments: Json | None = None
+    """What takes the place of the arguments that were shown."""
+
+    def agrees_with(self, other: "Meaning") -> bool:
+        """Two people agree whatever reasons they give."""
+        if "denied" in (self.verdict, other.verdict):
+            return self.verdict == other.verdict
+        answers = _without(self.answer, "reason"), _without(other.answer, "reason")
+        return same(*answers) and same(self.arguments, other.arguments)
+
+
+def question_of(body: Json, source: Json) -> Any:
+    """Give the value that the graph gave to `interrupt()`, before any approver's edit."""
+    return source.get("question", body["metadata"]["langgraph"]["raw"])
+
+
+def form_of(body: Json, source: Json) -> Form | None:
+    """Tell how an interrupt declares its answer, if it does."""
+    schema = body.get("responseSchema", {})
+    if source["kind"] in ("batch", "call"):
+        return "middleware"
+    if source["kind"] == "breakpoint":
+        return "breakpoint"
+    if inbox.requests_in(question_of(body, source)):
+        return "inbox"
+    if _has_approved(schema):
+        return "approved"
+    if _fits(schema, True) and _fits(schema, False) and not _fits(schema, {"approved": True}):
+        return "boolean"
+    return "agent" if "answers" in source else None
+
+
+def meaning_of(body: Json, source: Json, decision: Decision) -> Meaning:
+    form = form_of(body, source)
+    if form == "inbox" and isinstance(decision.payload, list):
+        return Meaning(inbox.verdict_of(decision.payload), answer=decision.payload)
+    # These forms offer clients the payload of `approve` and `deny` as their schema.
+    is_verdict = decision.is_verdict or form in ("middleware", "breakpoint", "inbox")
+    if is_verdict and decision.says == "denied":
+        return _denial(form, body, source, decision)
+    if decision.says == "approved" and "edited" in source and not decision.field("editedArgs"):
+        decision = _with_edit(decision, source["edited"])
+    arguments = _edited_arguments(body, source, decision)
+    if is_verdict:
+        answer = _approval(form, body, source, decision, arguments)
+        return Meaning("approved", answer=answer, arguments=arguments)
+    return Meaning(_free_verdict(form, source, decision), "answer", decision.payload, arguments)
+
+
+def check(body: Json, source: Json, decision: Decision) -> None:
+    """Raise `InvalidAnswer` for a decision that could fail the graph, or lose its edit."""
+    form, schema = form_of(body, source), body.get("responseSchema", {})
+    meaning = meaning_of(body, source, decision)
+    if decision.is_verdict and meaning.verdict == "denied":
+        return
+    if form == "inbox" and isinstance(decision.payload, list):
+        _validate(inbox.answer_schema(_request(body, source)), decision.payload)
+    elif form in ("middleware", "breakpoint", "inbox"):
+        _validate(schema, decision.payload)
+    else:
+        _validate(schema, meaning.answer)
+        is_translated = decision.is_verdict and form is not None
+        edit_arrives = meaning.arguments is not None or _names(schema, "editedArgs")
+        if is_translated and decision.field("editedArgs") is not None and not edit_arrives:
+            raise InvalidAnswer("This interrupt takes no such `editedArgs`.")
+
+
+def denial_text(decision: Decision) -> str:
+    """Give what a model is told in place of the result of a call that was denied."""
+    reason = decision.field("reason")
+    return f"{DENIED} Their reason: {reason}" if reason else DENIED
+
+
+def _with_edit(decision: Decision, edited: Json) -> Decision:
+    return replace(decision, payload={"approved": True, "editedArgs": edited} | _dict(decision))
+
+
+def _dict(decision: Decision) -> Json:
+    return decision.payload if isinstance(decision.payload, dict) else {}
+
+
+def _free_verdict(form: Form | None, source: Json, decision: Decision) -> Verdict | None:
+    if form == "agent" and same(decision.payload, source["answers"]["deny"]):
+        return "denied"
+    if form == "agent" and same(decision.payload, source["answers"]["approve"]):
+        return "approved"
+    # To take a yes for an approval only adds a check. To take a no for a denial would be a guess.
+    if form in ("approved", "boolean") or decision.says == "approved":
+        return decision.says
+    return None
+
+
+def _approval(
+    form: Form | None, body: Json, source: Json, decision: Decision, arguments: Json | None
+) -> Any:
+    match form:
+        case "middleware":
+            if arguments is None and "approve" in source["allowed"]:
+                return {"type": "approve"}
+            shown = marks_of(body)
+            args = shown["args"] if arguments is None else arguments
+            return {"type": "edit", "edited_action": {"name": shown["tool"], "args": args}}
+        case "inbox":
+            return [inbox.approval(_request(body, source), arguments)]
+        case "agent":
+            return source["answers"]["approve"]
+        case "approved":
+            return _as_schema_allows(body["responseSchema"], decision)
+        case "boolean":
+            return True
+        case "breakpoint":
+            return None
+    return decision.payload
+
+
+def _denial(form: Form | None, body: Json, source: Json, decision: Decision) -> Meaning:
+    answers = _declared_denials(form, body, source, decision)
+    if answers:
+        return Meaning("denied", answer=answers[0])
+    # A tool that a node uses for its own ends is that node's code, and has no model to tell.
+    serves_call = source["kind"] == "tool" and ("parameters" in source or not source["by_hand"])
+    return Meaning("denied", "skip_call" if serves_call else "end_turn")
+
+
+def _declared_denials(form: Form | None, body: Json, source: Json, decision: Decision) -> list[Any]:
+    """Give the answers by which the graph can be told no, the most fitting first."""
+    reason, response = decision.field("reason"), decision.field("response")
+    in_words = response if response is not None else denial_text(decision)
+    match form:
+        case "middleware":
+            reject = {"type": "reject"} | ({} if reason is None else {"message": reason})
+            answers = [reject, {"type": "respond", "message": in_words}]
+            answers = answers if response is None else answers[::-1]
+            return [answer for answer in answers if answer["type"] in source["allowed"]]
+        case "inbox":
+            words = response if response is not None else reason or DENIED
+            denials = inbox.denials(_request(body, source), words, responds=response is not None)
+            return [[denial] for denial in denials]
+        case "agent":
+            return [source["answers"]["deny"]]
+        case "approved":
+            answer = _as_schema_allows(body["responseSchema"], decision)
+            # LangGraph holds an answer to a schema that is a class, and would raise.
+            is_taken = source.get("schema_is_advice") or _fits(body["responseSchema"], answer)
+            return [answer] if is_taken else []
+        case "boolean":
+            return [False]
+    return []
+
+
+def _as_schema_allows(schema: Json, decision: Decision) -> Json:
+    is_open = schema.get("additionalProperties") is not False
+    return {key: value for key, value in _dict(decision).items() if is_open or _names(schema, key)}
+
+
+def _edited_arguments(body: Json, source: Json, decision: Decision) -> Json | None:
+    edited = decision.field("editedArgs")
+    shown = marks_of(body).get("args")
+    if not isinstance(edited, dict) or not isinstance(shown, dict) or decision.says == "denied":
+        return None
+    if "parameters" not in source or inbox.requests_in(question_of(body, source)):
+        return edited
+    # A tool's own question may offer only some of its arguments, or something else altogether.
+    if not edited.keys() <= {*shown, *source["parameters"]}:
+        return None
+    is_whole = source["required"] and edited.keys() >= set(source["required"])
+    return edited if is_whole else shown | edited
+
+
+def _request(body: Json, source: Json) -> Json:
+    return inbox.requests_in(question_of(body, source))[source.get("index", 0)]
+
+
+def _without(value: Any, key: str) -> Any:
+    return {k: v for k, v in value.items() if k != key} if isinstance(value, dict) else value
+
+
+def _names(schema: Json, field: str) -> bool:
+    return field in schema.get("properties", {})
+
+
+def _has_approved(schema: Json) -> bool:
+    if not _names(schema, "approved"):
+        return False
+    alone = {"properties": {"approved": schema["properties"]["approved"]}}
+    alone["$defs"] = schema.get("$defs", {})
+    return _fits(alone, {"approved": True})
+
+
+def _fits(schema: Json, value: Any) -> bool:
+    try:
+        _validate(schema, value)
+    except InvalidAnswer:
+        return False
+    return True
+
+
+def _validate(schema: Json, value: Any) -> None:
+    # An empty registry keeps a `$ref` from being fetched.
+    validator = Draft202012Validator(schema, registry=Registry())
+    try:
+        fault = best_match(validator.iter_errors(value))
+    except Unresolvable:
+        raise InvalidAnswer("The interrupt's schema has a bad $ref.") from None
+    if fault is not None:
+        message = f"The answer does not fit the schema at {fault.json_path}: {fault.message}"
+        raise InvalidAnswer(message[:400])
