@@ -271,6 +271,17 @@ def test_suggestions_call_the_model_and_nothing_else(suggesting, new_chat, agent
         assert db.execute(query).fetchall() == []
 
 
+def test_a_suggestion_that_a_runtime_passes_to_the_agent_opens_no_ticket(suggesting, new_chat):
+    chat = new_chat("by_node", suggesting)
+    choice = {"type": "function", "function": {"name": "copilotkitSuggest"}}
+
+    tab = chat.tab().send(script([chat.id, SUGGEST]), forwarded_props={"toolChoice": choice})
+
+    assert tool_calls(tab.messages) == [("copilotkitSuggest", {"suggestions": SUGGESTIONS})]
+    assert recorded(suggesting, chat.id, "ticket") == []
+    check_problem(suggesting.http.get(chat.path), 404)
+
+
 def test_any_other_graph_runs_nothing_and_the_log_says_once_what_to_do(suggesting, new_chat):
     chat = new_chat("ticketing", suggesting)
     for single in (False, True):

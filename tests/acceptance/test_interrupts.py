@@ -2,6 +2,7 @@
 
 import pytest
 
+from runwire_protocol.decisions import DENIED
 from tests.support.checks import check_problem, check_thread
 from tests.support.events import outcome, texts
 from tests.support.script import call, script
@@ -44,8 +45,9 @@ def test_interrupt_returns_the_payload_unchanged(chat, payload):
     assert repr(chat.probe.tools) == repr([("ask", {"answers": [payload]})])
 
 
-def test_approve_and_deny_are_payloads(chat):
-    tab = chat.tab().send(asking("First?", "Second?"))
+def test_approve_is_a_payload_and_so_is_deny_where_the_schema_has_approved(chat):
+    declaring = {"responseSchema": {"properties": {"approved": {"type": "boolean"}}}}
+    tab = chat.tab().send(asking("First?", declaring))
 
     chat.apply("approve", interruptId=tab.interrupts[0]["id"], editedArgs={"amount": 2})
     chat.apply("deny", interruptId=tab.load().interrupts[0]["id"], reason="too much")
@@ -86,9 +88,9 @@ def test_parallel_interrupting_tools_each_get_only_their_own_answer(new_chat, ag
     assert (chat.settled()["status"], chat.probe.values("answer")) == ("interrupted", [])
     assert chat.apply("approve", interruptId=asked["ann"]["id"])["runId"]
 
-    assert sorted(texts(tab.load().messages, "tool")) == ["did not pay bob", "paid ann"]
+    assert sorted(texts(tab.load().messages, "tool")) == [DENIED, "paid ann"]
     assert chat.probe.tools == [("pay", {"to": "ann", "amount": 5})]
-    assert len(chat.probe.values("answer")) == 2
+    assert chat.probe.values("answer") == [["ann", {"approved": True}]]
     check_thread(chat, tab)
 
 
@@ -103,7 +105,7 @@ def test_two_interrupting_tools_in_one_tool_node_each_get_only_their_own_answer(
         chat.apply("approve" if to == "bob" else "deny", interruptId=asked[to])
 
     assert asked["ann"] != asked["bob"]
-    assert texts(tab.messages, "tool") == ["did not pay ann", "paid bob"]
+    assert texts(tab.messages, "tool") == [DENIED, "paid bob"]
     assert chat.probe.tools == [("pay", {"to": "bob", "amount": 5})]
     check_thread(chat, tab)
 

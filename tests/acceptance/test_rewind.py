@@ -177,11 +177,9 @@ def test_a_rewind_of_a_paused_thread_leaves_no_approval_of_the_old_branch_open(c
     assert chat.probe.tools == []
 
 
-@pytest.mark.parametrize(
-    ("busy", "text"), [("paused", "changed"), ("paused", "first"), ("running", "changed")]
-)
-def test_a_posted_rewind_first_stops_all_that_the_thread_is_doing(chat, busy, text):
-    question = chat.tab().send("first").messages[0] | {"content": text}
+@pytest.mark.parametrize("busy", ["paused", "running"])
+def test_an_edited_message_first_stops_all_that_the_thread_is_doing(chat, busy):
+    question = chat.tab().send("first").messages[0] | {"content": "changed"}
     if busy == "paused":
         chat.say(script(call("pay", to="ann", amount=5)))
     else:
@@ -192,18 +190,19 @@ def test_a_posted_rewind_first_stops_all_that_the_thread_is_doing(chat, busy, te
 
     tab = chat.tab().set([question]).send()
 
-    assert texts(tab.messages) == [text, echo(text)]
+    assert texts(tab.messages) == ["changed", echo("changed")]
     assert chat.approvals() == chat.view()["waiting"] == chat.probe.tools == []
     check_thread(chat, tab)
 
 
-def test_a_regenerated_call_needs_its_own_approval(chat):
+def test_a_call_that_a_rewind_makes_again_needs_its_own_approval(chat):
     tab = chat.tab().send(script(call("pay", to="ann", amount=5)))
     (old,) = tab.interrupts
     tab.resume({"approved": True})
 
-    (new,) = tab.set(tab.messages[:1]).send().interrupts
+    chat.apply("rewind", messageId=tab.messages[0]["id"])
 
+    (new,) = tab.load().interrupts
     assert new["id"] != old["id"]
     assert len(chat.probe.tools) == 1
     check_thread(chat, tab)

@@ -111,3 +111,18 @@ def test_deleting_a_running_thread_ends_its_run(chat):
     wait_until(lambda: chat.probe.values("ended"), "the model call to end")
     assert chat.probe.values("token") == ["one"]
     assert tables_mentioning(chat.server.database, chat.id) == []
+
+
+def test_an_old_tab_cannot_bring_back_a_deleted_thread(chat):
+    old = chat.tab().send("a secret").messages
+    chat.server.http.delete(chat.path)
+
+    for history in (old, old[:1]):
+        refused = check_problem(chat.request(chat.body(*history, "more")), 410)
+        assert (refused["code"], "deleted" in refused["detail"]) == ("thread_deleted", True)
+    check_problem(chat.server.http.get(chat.path), 404)
+
+    fresh = chat.tab().send("anew")
+    check_problem(chat.request(chat.body(*old, "more")), 410)
+    assert texts(fresh.load().messages, "user") == ["anew"]
+    check_thread(chat, fresh)

@@ -75,12 +75,12 @@ def test_a_claim_outlasts_an_approval_and_follows_its_verdict(featuring, verdict
     check_thread(chat, tab)
 
 
-def test_a_tool_that_was_denied_its_own_question_has_failed(featuring):
+def test_a_tool_that_was_told_no_has_its_own_status_but_backs_no_claim(featuring):
     chat = featuring("gated")
     tab = chat.tab().send(script(call("pay", to="ann", amount=1), "I have paid Ann."))
     tab.resume({"approved": False})
 
-    assert marks(select(tab.events, "TOOL_CALL_RESULT")[0])["status"] == "failed"
+    assert marks(select(tab.events, "TOOL_CALL_RESULT")[0])["status"] == "succeeded"
     assert "paid Ann" not in streamed_text(tab.events)
     check_thread(chat, tab)
 
@@ -116,6 +116,25 @@ def test_what_a_guardrail_takes_out_of_state_leaves_the_transcript(featuring, sa
     assert said in streamed_text(tab.events)
     assert answers(tab) == [left]
     check_thread(chat, tab)
+    word = said.split()[-1].rstrip(".")
+    run_log = [frame.event for frame in chat.run_events(tab.run_id).finish()]
+    for served in (run_log, [frame.event for frame in chat.log()]):
+        assert word not in streamed_text(served)
+
+
+def test_text_that_was_taken_back_is_not_served_to_a_reader_who_resumes(featuring):
+    chat = featuring("guarded")
+    said = script(["It is", gate("mid"), " class", "ified."])
+    with chat.post(chat.body(said)) as cut:
+        cut.until("TEXT_MESSAGE_CONTENT")
+    chat.probe.open()
+    chat.settled()
+
+    rest = chat.feed(after=cut.cursor, follow=False).finish()
+
+    assert streamed_text([frame.event for frame in rest]) == ""
+    assert answers(chat.tab().replay([*cut.frames, *rest])) == ["It is [REDACTED]."]
+    assert "ified" not in str(chat.get("/log")).replace(said, "")
 
 
 def test_held_text_is_sent_only_as_the_guardrail_left_it(featuring):

@@ -5,6 +5,7 @@ import json
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import ANY
 
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
@@ -107,11 +108,12 @@ def test_an_approval_and_its_runs_are_announced_once_to_every_url(new_chat, serv
 
     (decided,) = chat.approvals("decided")
     assert (decided["usedArgs"], decided["decisions"][0]["actor"]) == (edit, "cy")
+    undelivered = {"delivered": False, "outcome": None, "answer": ANY}
     runs = [run | {"agent": "batched"} for run in chat.runs()]
     assert [run["status"] for run in runs] == ["interrupted", "succeeded"]
     for path in ("/first", "/second"):
         assert receiver.taken(chat, "approval.requested", path=path) == [asked]
-        assert receiver.taken(chat, "approval.decided", path=path) == [decided]
+        assert receiver.taken(chat, "approval.decided", path=path) == [decided | undelivered]
         ended = receiver.taken(chat, "run.ended", path=path)
         assert sorted(ended, key=lambda run: run["firstCursor"]) == runs
         assert len({delivery.id for delivery in receiver.of(chat) if delivery.path == path}) == 4

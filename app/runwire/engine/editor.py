@@ -225,8 +225,7 @@ class Editor:
                 history = _with_open_call(history, message, convert.graph_call_id(call["id"]))
             answering = [*left_open, *(message.get("toolCallId", "") for message in entering)]
             answered = set(map(convert.graph_call_id, answering))
-            transcript = self._transcript
-            unshown = transcript.unshown.lacking(history, transcript.succeeded, RESULT_LOST)
+            unshown = self._transcript.unshown.lacking(history, progress.made, RESULT_LOST)
             history = _before_open_calls(history, unshown)
             changes["messages"] = _answered(history, results, answered, reason)
         root.restart(changes)

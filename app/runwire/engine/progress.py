@@ -14,7 +14,7 @@ T = TypeVar("T")
 # Where the graph stands. A retry puts these back as they were before the failure was repaired.
 _POSITION = (
     *("checkpoint", "drafts", "unrepaired", "cut_at", "fork", "posted"),
-    *("held", "claims", "denied", "unchecked", "asking"),
+    *("held", "claims", "denied", "unchecked", "asking", "made"),
 )
 _CARRIED = (*_POSITION, "page", "results", "turn_message", "failure", "last_reply", "edits")
 
@@ -56,6 +56,8 @@ class Progress:
     """The tasks of the root graph's current step that have asked a question."""
     denied: list[str] = field(default_factory=list)
     """The turn's tool calls to which a person said no, for the claim gate."""
+    made: dict[str, bool] = field(default_factory=dict)
+    """Calls whose tool has returned, but not yet its node: whether that is all there is to do."""
     turn_message: str | None = None
     """The id of the newest turn's last user message. It is empty if that turn has none."""
     failure: Json | None = None
@@ -155,7 +157,7 @@ class Progress:
         """The results of a page's tools go on with the turn of the message before them."""
         asked = [message["id"] for message in entering if message["role"] == "user"]
         if asked or not entering:
-            self.turn_message, self.denied = "".join(asked[-1:]), []
+            self.turn_message, self.denied, self.made = "".join(asked[-1:]), [], {}
         self.failure, self.last_reply, self.edits, self.unchecked = None, None, [], False
 
     def note_edit(self, edit: Json) -> None:

@@ -192,20 +192,21 @@ class Tap(StreamMessagesHandler):
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **__: Any) -> None:
         self.tell(self._questions.tool_ended, run_id, ())
-        failed = isinstance(output, ToolMessage) and output.status == "error"
-        # What a command asks for is not done until its node returns it.
-        succeeded = None if isinstance(output, Command) else not failed
         self.tell(self._translator.tool_ended, self._tools.pop(run_id, {}))
-        self.tell(
-            self._translator.tool_runs.end, run_id, succeeded, str(output.text) if failed else ""
-        )
+        end = self._translator.tool_runs.end
+        if isinstance(output, ToolMessage) and output.status == "error":
+            self.tell(end, run_id, "failed", str(output.text))
+        else:
+            self.tell(end, run_id, "commanded" if isinstance(output, Command) else "succeeded")
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         interrupts = error.args[0] if isinstance(error, GraphInterrupt) else ()
         self.tell(self._questions.tool_ended, run_id, interrupts)
         self._tools.pop(run_id, None)
         failed = isinstance(error, Exception) and not isinstance(error, GraphBubbleUp)
-        self.tell(self._translator.tool_runs.end, run_id, False if failed else None, str(error))
+        self.tell(
+            self._translator.tool_runs.end, run_id, "failed" if failed else "paused", str(error)
+        )
 
     def on_custom_event(self, name: str, data: Any, **run: Any) -> None:
         metadata = self._metadata(run, run.get("run_id"))

@@ -4,7 +4,7 @@ A `ToolNode` names the call in the metadata of all that a tool runs. A graph's o
 """
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 from uuid import UUID
 
 from runwire.engine.failures import Raised
@@ -13,6 +13,9 @@ from runwire.engine.progress import Log
 from runwire.engine.tasks import task_id_in
 from runwire_protocol.messages import this_turn, unanswered
 from runwire_protocol.values import Json, to_json
+
+Ending: TypeAlias = Literal["succeeded", "failed", "paused", "commanded"]
+"""What a tool's `Command` asks for is not done until its node returns it."""
 
 TOOL_RUN = "runwire_tool_run"
 """The key under which the tap adds to a run's metadata the id of the tool's run around it."""
@@ -25,8 +28,10 @@ class _Run(NamedTuple):
 
 
 class ToolRuns:
-    def __init__(self, log: Log, succeeded: dict[str, bool]) -> None:
-        self._log, self.succeeded = log, succeeded
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self.succeeded: dict[str, bool] = {}
+        """How each call's tool last ended in this attempt."""
         self._running: dict[UUID | None, _Run] = {}
         self._raised: dict[str, Raised] = {}
 
@@ -57,12 +62,18 @@ class ToolRuns:
         inputs = to_json(run.get("inputs"))
         return next((call for call in calls if arguments_of(call) == inputs), None)
 
-    def end(self, run_id: UUID, succeeded: bool | None, error: str = "") -> None:
-        """`None` leaves it open, as when the tool has only paused."""
+    def end(self, run_id: UUID, how: Ending, error: str = "") -> None:
         run = self._running.pop(run_id, None)
         # A tool that another tool calls does not decide how that one's call went.
-        if run and succeeded is not None and run not in self._running.values():
-            self.succeeded[run.call_id] = succeeded
+        if run is None or how == "paused" or run in self._running.values():
+            return
+        made = self._log.progress.made
+        if how == "failed":
+            made.pop(run.call_id, None)
+        else:
+            made[run.call_id] = how == "succeeded"
+        if how != "commanded":
+            self.succeeded[run.call_id] = how == "succeeded"
             self._raised[run.call_id] = Raised(error, run.by_hand)
 
     def failed_with(self, call_id: str, result: str) -> bool:

@@ -99,6 +99,7 @@ class Tools:
             ok = ok and not self._runs.failed_with(call["id"], text_in(given))
         result = events.tool_result(message_id, call["id"], content_in(given), lane, ok)
         log.emit(events.call_result(result := showable(result)))
+        progress.made.pop(call["id"], None)
         progress.results[call["id"]] = log.view.cursor
         progress.results = dict(list(progress.results.items())[-REMEMBERED_RESULTS:])
         if artifact := self._artifact(call["function"]["name"]):

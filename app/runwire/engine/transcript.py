@@ -20,13 +20,12 @@ from runwire_protocol.restate import replace_messages
 from runwire_protocol.values import Json, Message
 
 RESULT_LOST = "This call succeeded, but the run ended before its result was kept."
+UPDATE_LOST = "This call was made, but the run ended before its update of the state was applied."
 
 
 class Transcript:
     def __init__(self, db: Database, log: Log, thread_id: str) -> None:
         self._db, self._log, self._thread_id = db, log, thread_id
-        self.succeeded: dict[str, bool] = {}
-        """How each call's tool last ended, which is known before its node gives a result."""
         self.unshown = UnshownCalls()
 
     async def complete(self) -> None:
@@ -141,9 +140,10 @@ class Transcript:
     def close_call(self, message: Message, call_id: str, reason: str, task: str = "") -> Message:
         """Give a call the result that its node never will, unless that `task` is run again."""
         # A model that is told of a failure would do the same thing again.
-        ok = self.succeeded.get(call_id, False)
-        text, lane = RESULT_LOST if ok else reason, message.get("subagentRunId")
-        result = events.tool_result(new_id(), call_id, text, lane, ok)
+        made = self._log.progress.made.get(call_id)
+        text = {None: reason, True: RESULT_LOST, False: UPDATE_LOST}[made]
+        lane = message.get("subagentRunId")
+        result = events.tool_result(new_id(), call_id, text, lane, bool(made))
         self._log.emit(events.call_result(result))
         self._log.progress.drafts[result["id"]] = Draft(task, kept=True, carry=False)
         artifacts.fill(self._log, call_id, None, ok=False)

@@ -47,7 +47,7 @@ class Translator:
         self, agent: Agent, graph: Graph, rules: StateRules, log: Log, transcript: Transcript
     ) -> None:
         self._graph, self._rules, self._log, self._transcript = graph, rules, log, transcript
-        self.tool_runs = ToolRuns(log, transcript.succeeded)
+        self.tool_runs = ToolRuns(log)
         tools = Tools(agent, graph, log, self.tool_runs)
         self.voice = Voice(agent, log, tools)
         self._stage = Stage(log, Names(log), tools, self.voice)

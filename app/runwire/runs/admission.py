@@ -107,6 +107,8 @@ class _Admission:
         self.stored = stored
         self.edit: Json = {}
         """What the post changes in the state."""
+        self.only_repeats = True
+        """All that it has in `resume`, if anything, has been decided that way already."""
 
     async def decide(self, rules: StateRules | None, imports: bool) -> Ticket:
         post, in_log = self.post, self.view.first_seen
@@ -185,11 +187,13 @@ class _Admission:
                 if refusal.code not in (decisions.ALREADY_DECIDED, "interrupt_not_found"):
                     raise
                 unknown += refusal.status == 404
+                self.only_repeats = False
         # AG-UI has a server skip unknown entries, but a post with nothing else would just vanish.
         if unknown and unknown == len(self.post.resume) and not has_message:
             raise Refusal(422, "interrupt_not_found", "`resume` names no interrupt of this thread.")
         if not decided:
             return False
+        self.only_repeats = False
         holding = await interrupts.holding(self.db, self.post.thread_id)
         over = any(i.ends_turn for i in holding) or all(i.status != "open" for i in holding)
         if over and self.if_busy == "reject":
@@ -240,15 +244,16 @@ class _Admission:
 
     async def _nothing_new(self) -> Ticket:
         post, last = self.post, self.history.last_user()
-        if not post.resume:
-            if self._has_only_state:
-                await self._make_way()
-                return await self._start("turn", [])
-            if not await self._is_busy() and (ticket := await self._again(last)):
-                return ticket
+        if self._has_only_state and not post.resume:
+            await self._make_way()
+            return await self._start("turn", [])
+        # After a resume has failed, the stock client posts nothing without that `resume`.
+        if self.only_repeats and not await self._is_busy() and (ticket := await self._again(last)):
+            return ticket
+        if self.idle and not post.resume:
             # A graph may run on state alone, and one that speaks first starts with nothing.
             is_answered = bool(post.messages) and post.messages[-1]["role"] != "user"
-            if self.idle and ((self.edit and is_answered) or not (last or self.view.cursor)):
+            if (self.edit and is_answered) or not (last or self.view.cursor):
                 return await self._start("turn", [])
         run_id = last.run_id if last else None
         joined = await runs.find(self.db, post.thread_id, run_id) if run_id else None
@@ -265,7 +270,7 @@ class _Admission:
             given = await retries.input_for(self.change, progress, post.run_id)
             return await self._start("retry", [], **given)
         # A tab that holds any answer, even one from another branch, is only stale.
-        if not (last and progress.last_reply and post.messages[-1]["role"] == "user"):
+        if post.resume or not (last and progress.last_reply) or post.messages[-1]["role"] != "user":
             return None
         if await retention.is_pruned(self.db, post.thread_id, last.id):
             return None

@@ -1,0 +1,1 @@
+"""What runs again, and what must not: retries, regenerations, finished calls and the budget."""

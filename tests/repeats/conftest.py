@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import SERVERS
+from tests.support.postgres import create_database
+from tests.support.server import Server
+
+NAMES = (
+    *("billing", "billing_inside", "billing_side_by_side", "billing_tasks", "counting"),
+    *("shop", "shop_blocking", "shop_inside", "shop_deep", "created", "created_inside"),
+    *("own_loop", "filing", "approving"),
+    *("circling", "circling_inside", "circling_in_a_node", "circling_in_a_tool", "wide"),
+)
+
+
+@pytest.fixture(scope="package")
+def server(postgres, tmp_path_factory, pytestconfig):
+    graphs = [f"{Path(__file__).with_name('graphs.py')}:{name}" for name in NAMES]
+    with Server(graphs, create_database(postgres), tmp_path_factory.mktemp("repeats")) as server:
+        pytestconfig.stash[SERVERS].append(server)
+        yield server
+
+
+@pytest.fixture
+def thread(new_chat, server):
+    return lambda agent: new_chat(agent, server)

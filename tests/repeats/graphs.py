@@ -1,0 +1,212 @@
+"""Graphs with side effects and no guard against repeating them."""
+
+import asyncio
+import operator
+from typing import Annotated, TypedDict
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.tools import tool
+from langchain_core.messages import HumanMessage
+from langgraph.func import entrypoint, task
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.types import Send, interrupt
+
+from runwire import Agent
+from tests.support.graphs.agents import State, answer, answer_blocking, in_sequence, model
+from tests.support.graphs.model import current_probe
+from tests.support.graphs.tools import TOOLS
+
+BUDGET = 6
+
+
+def act(what):
+    current_probe().record("did", what)
+    return what
+
+
+def fail_at_first(what, times=1):
+    probe = current_probe()
+    probe.record("tried", what)
+    if probe.values("tried").count(what) <= times:
+        raise ConnectionError(what)
+    return act(what)
+
+
+def charge(state):
+    act("charge")
+    return {"notes": ["charged"]}
+
+
+def mail(state):
+    fail_at_first("mail", state.get("count", 1))
+    return {"notes": ["mailed"]}
+
+
+async def mail_after_charge(state):
+    while "charge" not in current_probe().values("did"):
+        await asyncio.sleep(0.01)
+    await asyncio.sleep(0.05)  # LangGraph drops the result of a branch that is still running.
+    return mail(state)
+
+
+def side_by_side():
+    builder = StateGraph(State).add_node(charge).add_node("mail", mail_after_charge)
+    builder.add_node("model", answer).add_edge(["charge", "mail"], "model")
+    return builder.add_edge(START, "charge").add_edge(START, "mail")
+
+
+@task
+def charge_task():
+    return act("charge")
+
+
+@task
+def mail_task():
+    return fail_at_first("mail")
+
+
+@entrypoint()
+async def billing_tasks(messages: list, previous=None):
+    await charge_task()
+    await mail_task()
+    history = [*(previous or []), *messages]
+    reply = await model.ainvoke(history)
+    return entrypoint.final(value=reply, save=[*history, reply])
+
+
+class Sum(TypedDict, total=False):
+    amount: int
+    total: int
+
+
+def add_up(state):
+    act(state["amount"])
+    if state["amount"] < 0:
+        fail_at_first("negative")
+    return {"total": state.get("total", 0) + state["amount"]}
+
+
+@tool
+async def refund(order: str) -> str:
+    """Pay money back."""
+    return act(f"refunded {order}")
+
+
+@tool
+def refund_blocking(order: str) -> str:
+    """Pay money back, from a thread."""
+    return act(f"refunded {order}")
+
+
+@tool
+async def refund_slowly(order: str) -> str:
+    """Pay money back, after the other calls of the step have paused or failed."""
+    act(f"refunded {order}")
+    await asyncio.sleep(0.1)
+    return f"refunded {order}"
+
+
+@tool
+async def notify(who: str) -> str:
+    """Fail the first time."""
+    return fail_at_first(f"notified {who}")
+
+
+@tool
+def confirm_blocking(what: str) -> str:
+    """Ask, from a thread."""
+    return act(f"{what}: {interrupt(what)}")
+
+
+@tool
+async def delegate(job: str) -> str:
+    """Have another agent do a job."""
+    return (await created.ainvoke({"messages": [HumanMessage(job)]}))["messages"][-2].text
+
+
+@tool
+async def ponder() -> str:
+    """Ask a model again and again."""
+    return await ask_for_ever({})
+
+
+SHOP = [*TOOLS, refund, refund_blocking, refund_slowly, notify, confirm_blocking, delegate, ponder]
+
+
+def loop(node, tools=None):
+    builder = StateGraph(State).add_node("model", node).add_node("tools", tools or ToolNode(SHOP))
+    builder.add_edge(START, "model").add_edge("tools", "model")
+    return builder.add_conditional_edges("model", tools_condition).compile()
+
+
+async def answer_and_run_tools(state):
+    """The whole loop is one step."""
+    new = [await model.ainvoke(state["messages"])]
+    new += [await refund.ainvoke(call) for call in new[0].tool_calls]
+    return {"messages": [*new, await model.ainvoke([*state["messages"], *new])]}
+
+
+def file_reply(state):
+    act("filed")
+
+
+async def go_round(state):
+    act("round")
+    return {"count": state.get("count", 0) + 1}
+
+
+def circle():
+    builder = StateGraph(State).add_node(go_round).add_node("model", answer)
+    builder.add_edge(START, "go_round")
+    builder.add_conditional_edges(
+        "go_round", lambda state: "go_round" if state["count"] < state["score"] else "model"
+    )
+    return builder.compile()
+
+
+async def ask_for_ever(state):
+    for _ in range(3 * BUDGET):
+        await model.ainvoke([HumanMessage("again")], {"tags": ["nostream"]})
+    return "pondered"
+
+
+async def ponder_in_node(state):
+    await ask_for_ever(state)
+
+
+class Pieces(MessagesState):
+    done: Annotated[list, operator.add]
+
+
+async def piece(state):
+    await model.abatch([[HumanMessage("piece")]] * 2, {"tags": ["nostream"]})
+    return {"done": [1]}
+
+
+def fan_out():
+    builder = StateGraph(Pieces).add_sequence([piece, ("model", answer)])
+    return builder.add_conditional_edges(START, lambda _: [Send("piece", {})] * 2 * BUDGET)
+
+
+billing = in_sequence(State, charge=charge, mail=mail, model=answer)
+billing_inside = in_sequence(MessagesState, inner=billing)
+billing_side_by_side = side_by_side()
+counting = in_sequence(Sum, add_up=add_up)
+shop = loop(answer)
+shop_blocking = loop(answer_blocking, lambda state: ToolNode(SHOP).invoke(state))
+shop_inside = in_sequence(MessagesState, inner=shop)
+shop_deep = in_sequence(MessagesState, outer=shop_inside)
+created = create_agent(model, SHOP)
+created_inside = in_sequence(MessagesState, inner=created)
+own_loop = in_sequence(State, everything=answer_and_run_tools)
+filing = in_sequence(State, model=answer, file=file_reply)
+approving = create_agent(model, SHOP, middleware=[HumanInTheLoopMiddleware({"refund": True})])
+circling = Agent(circle(), step_budget=BUDGET)
+circling_inside = Agent(in_sequence(State, inner=circle()), step_budget=BUDGET)
+circling_in_a_node = Agent(
+    in_sequence(State, ponder=ponder_in_node, model=answer), step_budget=BUDGET
+)
+circling_in_a_tool = Agent(shop, step_budget=BUDGET)
+wide = Agent(fan_out(), step_budget=BUDGET)
