@@ -24,6 +24,9 @@ Verdict: TypeAlias = Literal["approved", "denied"]
 Effect: TypeAlias = Literal["answer", "skip_call", "end_turn"]
 Form: TypeAlias = Literal["middleware", "breakpoint", "inbox", "agent", "approved", "boolean"]
 
+# These forms offer clients the payload of `approve` and `deny` as their schema.
+_OFFER_VERDICTS = ("middleware", "breakpoint", "inbox")
+
 DENIED = "A person denied this call, so it was not made."
 
 
@@ -61,13 +64,13 @@ class Meaning:
     """What `interrupt()` is to return."""
     arguments: Json | None = None
     """What takes the place of the arguments that were shown."""
+    terms: Any = None
+    """What several approvers must agree on: not their reasons, nor how each spells a yes."""
 
     def agrees_with(self, other: "Meaning") -> bool:
-        """Two people agree whatever reasons they give."""
         if "denied" in (self.verdict, other.verdict):
             return self.verdict == other.verdict
-        answers = _without(self.answer, "reason"), _without(other.answer, "reason")
-        return same(*answers) and same(self.arguments, other.arguments)
+        return same(self.terms, other.terms)
 
 
 def question_of(body: Json, source: Json) -> Any:
@@ -93,37 +96,59 @@ def form_of(body: Json, source: Json) -> Form | None:
 
 def meaning_of(body: Json, source: Json, decision: Decision) -> Meaning:
     form = form_of(body, source)
-    if form == "inbox" and isinstance(decision.payload, list):
-        return Meaning(inbox.verdict_of(decision.payload), answer=decision.payload)
-    # These forms offer clients the payload of `approve` and `deny` as their schema.
-    is_verdict = decision.is_verdict or form in ("middleware", "breakpoint", "inbox")
-    if is_verdict and decision.says == "denied":
+    is_literal = _is_literal(form, decision)
+    verdict = _verdict(form, source, decision)
+    if verdict == "denied" and is_literal:
+        return Meaning("denied", answer=decision.payload)
+    if verdict == "denied":
         return _denial(form, body, source, decision)
-    if decision.says == "approved" and "edited" in source and not decision.field("editedArgs"):
-        decision = _with_edit(decision, source["edited"])
-    arguments = _edited_arguments(body, source, decision)
-    if is_verdict:
+
+    decision = _with_earlier_edit(body, source, decision)
+    shown = marks_of(body).get("args")
+    arguments = own = _as_arguments(body, source, _edit_in(form, decision))
+    if own is None and "edited" in source:
+        arguments = shown  # They are another approver's, and the call still has its first ones.
+    answer = decision.payload
+    # The inbox's `accept` would mean those first arguments.
+    if not is_literal or (form == "inbox" and arguments is not own):
         answer = _approval(form, body, source, decision, arguments)
-        return Meaning("approved", answer=answer, arguments=arguments)
-    return Meaning(_free_verdict(form, source, decision), "answer", decision.payload, arguments)
+    gist = _gist(form, verdict, answer if own is None else _without(answer, "editedArgs"))
+    terms = [shown if arguments is None else arguments, gist]
+    return Meaning(verdict, "answer", answer, arguments, terms)
 
 
 def check(body: Json, source: Json, decision: Decision) -> None:
-    """Raise `InvalidAnswer` for a decision that could fail the graph, or lose its edit."""
+    """Raise `InvalidAnswer` for a decision that could fail the graph, or lose an edit."""
     form, schema = form_of(body, source), body.get("responseSchema", {})
     meaning = meaning_of(body, source, decision)
     if decision.is_verdict and meaning.verdict == "denied":
         return
-    if form == "inbox" and isinstance(decision.payload, list):
+    edit = _edit_in(form, decision)
+    if form == "inbox" and _is_literal(form, decision):
         _validate(inbox.answer_schema(_request(body, source)), decision.payload)
-    elif form in ("middleware", "breakpoint", "inbox"):
+        if edit is not None:
+            _validate(schema, {"approved": True, "editedArgs": edit})
+        return
+    if form in _OFFER_VERDICTS:
         _validate(schema, decision.payload)
-    else:
-        _validate(schema, meaning.answer)
-        is_translated = decision.is_verdict and form is not None
-        edit_arrives = meaning.arguments is not None or _names(schema, "editedArgs")
-        if is_translated and decision.field("editedArgs") is not None and not edit_arrives:
-            raise InvalidAnswer("This interrupt takes no such `editedArgs`.")
+        return
+    _validate(schema, meaning.answer)
+    is_translated = decision.is_verdict and form is not None
+    edit_arrives = _as_arguments(body, source, edit) is not None or _names(schema, "editedArgs")
+    if is_translated and edit is not None and not edit_arrives:
+        raise InvalidAnswer("This interrupt takes no such `editedArgs`.")
+    if _edit_of_answer(body, source) is not None and edit is None and decision.says is None:
+        raise InvalidAnswer("Another approver has edited this. Approve, edit or deny it.")
+
+
+def new_edit(body: Json, source: Json, decision: Decision) -> Json | None:
+    """Give the edit of an approval, if the interrupt does not show it already."""
+    form = form_of(body, source)
+    edit, shown = _edit_in(form, decision), source.get("edited")
+    if (arguments := _as_arguments(body, source, edit)) is not None:
+        edit, shown = arguments, marks_of(body)["args"]
+    is_approval = _verdict(form, source, decision) == "approved"
+    return edit if is_approval and isinstance(edit, dict) and not same(edit, shown) else None
 
 
 def denial_text(decision: Decision) -> str:
@@ -132,15 +157,47 @@ def denial_text(decision: Decision) -> str:
     return f"{DENIED} Their reason: {reason}" if reason else DENIED
 
 
-def _with_edit(decision: Decision, edited: Json) -> Decision:
-    return replace(decision, payload={"approved": True, "editedArgs": edited} | _dict(decision))
+def _is_literal(form: Form | None, decision: Decision) -> bool:
+    """Tell whether the payload is the graph's own answer, and not a verdict that stands for it."""
+    if form == "inbox":
+        return isinstance(decision.payload, list)
+    return not decision.is_verdict and form not in _OFFER_VERDICTS
+
+
+def _edit_in(form: Form | None, decision: Decision) -> Any:
+    if form == "inbox" and _is_literal(form, decision):
+        return inbox.edit_in(decision.payload)
+    return None if decision.says == "denied" else decision.field("editedArgs")
+
+
+def _edit_of_answer(body: Json, source: Json) -> Json | None:
+    """Give another approver's edit if it changes no call, so that only the answer can carry it."""
+    edit: Json | None = source.get("edited")
+    return edit if _as_arguments(body, source, edit) is None else None
+
+
+def _with_earlier_edit(body: Json, source: Json, decision: Decision) -> Decision:
+    if (edit := _edit_of_answer(body, source)) is None or decision.says != "approved":
+        return decision
+    return replace(decision, payload={"approved": True, "editedArgs": edit} | _dict(decision))
+
+
+def _gist(form: Form | None, verdict: Verdict | None, answer: Any) -> Any:
+    has_own_fields = form in (None, "approved") and isinstance(answer, dict)
+    if verdict == "approved" and not has_own_fields:
+        return {"approved": True}
+    return _without(answer, "reason")
 
 
 def _dict(decision: Decision) -> Json:
     return decision.payload if isinstance(decision.payload, dict) else {}
 
 
-def _free_verdict(form: Form | None, source: Json, decision: Decision) -> Verdict | None:
+def _verdict(form: Form | None, source: Json, decision: Decision) -> Verdict | None:
+    if not _is_literal(form, decision):
+        return decision.says or "approved"  # A breakpoint takes `null` for "go on".
+    if form == "inbox":
+        return inbox.verdict_of(decision.payload)
     if form == "agent" and same(decision.payload, source["answers"]["deny"]):
         return "denied"
     if form == "agent" and same(decision.payload, source["answers"]["approve"]):
@@ -214,10 +271,10 @@ def _as_schema_allows(schema: Json, decision: Decision) -> Json:
     return {key: value for key, value in _dict(decision).items() if is_open or _names(schema, key)}
 
 
-def _edited_arguments(body: Json, source: Json, decision: Decision) -> Json | None:
-    edited = decision.field("editedArgs")
+def _as_arguments(body: Json, source: Json, edited: Any) -> Json | None:
+    """Give the arguments that an edit leaves the call with, or `None` if it is about no call."""
     shown = marks_of(body).get("args")
-    if not isinstance(edited, dict) or not isinstance(shown, dict) or decision.says == "denied":
+    if not isinstance(edited, dict) or not isinstance(shown, dict):
         return None
     if "parameters" not in source or inbox.requests_in(question_of(body, source)):
         return edited

@@ -39,8 +39,26 @@ def allowed_decisions(request: Json) -> list[str]:
 
 
 def answer_schema(request: Json) -> Json:
+    """It takes one answer, since a second would be taken for the next request's."""
+    fields = {"action": {"const": request["action_request"]["action"]}, "args": {"type": "object"}}
+    edit = {"type": "object", "properties": fields, "required": list(fields)}
+    arguments = [
+        {
+            "if": {"properties": {"type": {"const": kind}}},
+            "then": {"properties": {"args": schema}, "required": ["args"]},
+        }
+        for kind, schema in (("edit", edit), ("response", {}))
+    ]
     answer = {"type": "object", "properties": {"type": {"enum": _allowed(request)}}}
-    return {"type": "array", "items": answer | {"required": ["type"]}, "minItems": 1}
+    items = answer | {"required": ["type"], "allOf": arguments}
+    return {"type": "array", "items": items, "minItems": 1, "maxItems": 1}
+
+
+def edit_in(answers: list[Any]) -> Json | None:
+    match answers:
+        case [{"type": "edit", "args": {"args": dict(edited)}}]:
+            return edited
+    return None
 
 
 def approval(request: Json, edited: Json | None) -> Json:

@@ -9,13 +9,16 @@ from runwire_protocol.values import Json, encode
 
 Edit: TypeAlias = tuple[Json, Json]
 """A call's arguments, before and after an approver changed them."""
+Change: TypeAlias = tuple[Any, Any]
+"""One value in them, before and after."""
 
-# These say how to ask, and are no part of what is asked.
+_DEADLINES = {"expiresInSeconds", "expires_in_seconds"}
+# These say how to ask, and a summary leaves them out.
 _SETTINGS = {"reason", "approvers", "responseSchema", "response_schema", "toolCallId"}
-_SETTINGS |= {"tool_call_id", "expiresInSeconds", "expires_in_seconds"}
+_SETTINGS |= {"tool_call_id", *_DEADLINES}
+_MAX_APPROVERS = 1000
 _SUMMARY_CHARS = 4000
-_NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
-_BLANK = "\0"
+_NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
 
 
 def summary(question: Any) -> str | None:
@@ -38,49 +41,71 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else encode(value).decode()
 
 
+def approvers_for(question: Any, least: int = 1) -> int:
+    """Give how many people must approve. A question may ask for more than `least`, not fewer."""
+    asked: Any = question.get("approvers") if isinstance(question, dict) else None
+    wanted = int(asked) if type(asked) in (int, float) else 1
+    return min(max(least, wanted, 1), _MAX_APPROVERS)
+
+
 def is_same(shown: Any, asked: Any, edits: Sequence[Edit], may_change: Collection[str]) -> bool:
     """Tell whether two questions differ only in the fields that may, and by the approver's edits.
 
     "Pay $89.00?" and "Pay $20.00?" are the same to one who changed 89 to 20. A total that follows
     from the edit is not, since nobody has seen it.
     """
-    edited = [value for before, after in edits for value in _differing(before, after)]
-    return same(_blanked(shown, edited, may_change), _blanked(asked, edited, may_change))
+    # An edit of an edit leads from the first arguments to the last.
+    spans = [(before, after) for i, (before, _) in enumerate(edits) for _, after in edits[i:]]
+    changes = [change for span in spans for change in _changes(*span)]
+    return _follows(shown, asked, changes, {*may_change, *_DEADLINES})
 
 
-def _differing(before: Any, after: Any) -> Iterator[Any]:
-    """Yield both sides of each difference, and of each value that holds one, outermost first."""
+def _changes(before: Any, after: Any) -> Iterator[Change]:
+    """Yield each difference, and each pair of values that holds one."""
     if same(before, after):
         return
-    yield from (before, after)
+    yield before, after
     if isinstance(before, dict) and isinstance(after, dict):
         for key in before | after:
-            yield from _differing(before.get(key), after.get(key))
+            yield from _changes(before.get(key), after.get(key))
     elif isinstance(before, list) and isinstance(after, list):
         for pair in zip(before, after, strict=False):
-            yield from _differing(*pair)
+            yield from _changes(*pair)
 
 
-def _blanked(value: Any, edited: Sequence[Any], fields: Collection[str]) -> Any:
-    if any(same(value, other) for other in edited):
-        return _BLANK
-    if isinstance(value, dict):
-        return {k: _blanked(v, edited, fields) for k, v in value.items() if k not in fields}
-    if isinstance(value, list):
-        return [_blanked(item, edited, fields) for item in value]
-    return _blanked_text(value, edited) if isinstance(value, str) and edited else value
+def _follows(shown: Any, asked: Any, changes: Sequence[Change], free: Collection[str]) -> bool:
+    """A value may only go the way that an edit went: 89 may become 20, but 20 may not become 89."""
+    if same(shown, asked) or any(same([shown, asked], list(change)) for change in changes):
+        return True
+    if isinstance(shown, dict) and isinstance(asked, dict):
+        return all(
+            key in shown and key in asked and _follows(shown[key], asked[key], changes, free)
+            for key in shown | asked
+            if key not in free
+        )
+    if isinstance(shown, list) and isinstance(asked, list) and len(shown) == len(asked):
+        return all(_follows(*pair, changes, free) for pair in zip(shown, asked, strict=True))
+    if isinstance(shown, str) and isinstance(asked, str) and changes:
+        return _text_follows(shown, asked, changes)
+    return False
 
 
-def _blanked_text(text: str, edited: Sequence[Any]) -> str:
-    numbers = {abs(value) for value in edited if type(value) in (int, float)}
-    spellings = {str(value) for value in edited if type(value) not in (int, float) and value != ""}
-    for spelling in sorted(spellings, key=len, reverse=True):
-        text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", _BLANK, text)
+def _text_follows(shown: str, asked: str, changes: Sequence[Change]) -> bool:
+    """Cut both texts at each number and each edited value, and compare them piece by piece."""
+    spelt = {(str(before), str(after)) for before, after in changes}
+    sizes = {(abs(a), abs(b)) for a, b in changes if {type(a), type(b)} <= {int, float}}
+    words = {str(one) for change in changes for one in change if type(one) not in (int, float)}
+    longest_first = sorted(words - {""}, key=len, reverse=True)
+    choices = [*(rf"(?<!\w){re.escape(word)}(?!\w)" for word in longest_first), _NUMBER]
+    old, new = (re.split(f"({'|'.join(choices)})", text) for text in (shown, asked))
+    return len(old) == len(new) and all(
+        a == b or (a, b) in spelt or (_number_in(a), _number_in(b)) in sizes
+        for a, b in zip(old, new, strict=True)
+    )
 
-    def blank(number: re.Match[str]) -> str:
-        return _BLANK if float(number[0].replace(",", "")) in numbers else number[0]
 
-    return _NUMBER.sub(blank, text)
+def _number_in(piece: str) -> float | None:
+    return float(piece.replace(",", "")) if re.fullmatch(_NUMBER, piece) else None
 
 
 def with_edit(value: Any, edit: Edit, texts: dict[str, str]) -> Any:

@@ -58,8 +58,8 @@ class Answers:
         """What has come of each decision in this attempt."""
         for asker, own in _by_asker(decided).items():
             self._answers[asker] = self._in_order(own)
-            if own[-1].meaning.effect == "skip_call":
-                self._skipped[asker] = own[-1]
+            if denial := next((one for one in own if one.meaning.effect == "skip_call"), None):
+                self._skipped[asker] = denial
 
     def _in_order(self, own: list[Interrupt]) -> dict[int, Answer]:
         """A question that was put again has taken its place from the earlier one."""
@@ -107,6 +107,10 @@ class Answers:
         """Tell whether an answer may be `delivered` to the question that is now asked."""
         if any(map(self._has_lost_edit, answer.interrupts)):
             return "refused"
+        # No waiver lets fewer people decide than the question now takes.
+        needed = questions.approvers_for(asked)
+        if any(one.approvers < needed and not one.is_denied for one in answer.interrupts):
+            return "question_changed"
         may_change = self._agent.may_change
         fields = () if isinstance(may_change, bool) else may_change
         is_bound = may_change is not True and any(map(self._is_bound, answer.interrupts))
@@ -138,9 +142,12 @@ class Answers:
             given = encode(self._answer_to(interrupt)) if outcome == "delivered" else None
             self._record(interrupt, outcome, given, later)
 
-    def record_skip(self, interrupt: Interrupt) -> None:
-        self._record(interrupt, "call_skipped")
-        if call_id := interrupt.body.get("toolCallId"):
+    def record_skip(self, denial: Interrupt) -> None:
+        """The other requests of the same question, approved or not, go with the call."""
+        for interrupt in self._decided:
+            if _group_of(interrupt) == _group_of(denial):
+                self._record(interrupt, "call_skipped")
+        if call_id := denial.body.get("toolCallId"):
             self._log.progress.not_made.append(call_id)
 
     def pass_breakpoints(self, namespace: str) -> None:

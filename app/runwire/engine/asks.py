@@ -25,7 +25,7 @@ from runwire_protocol.decisions import Decision, form_of, meaning_of, question_o
 from runwire_protocol.events import wire
 from runwire_protocol.messages import marks_of, unanswered
 from runwire_protocol.patch import diff
-from runwire_protocol.questions import summary
+from runwire_protocol.questions import approvers_for, summary
 from runwire_protocol.values import Json, digest, to_json
 from runwire_protocol.view import View
 
@@ -193,9 +193,7 @@ class Asker:
         self, raw: Any, source: Json, lane: str | None, call: Json | None, fields: Json
     ) -> Ask:
         value = raw if isinstance(raw, dict) else {}
-        # An interrupt may ask for more approvers than its agent does, but not for fewer.
-        approvers = max(self._agent.approvers, int(_number(value.get("approvers")) or 1))
-        ours: Json = {"approvers": min(approvers, 1000)}
+        ours: Json = {"approvers": approvers_for(raw, self._agent.approvers)}
         if call:
             ours |= {"tool": call["function"]["name"], "args": arguments_of(call)}
             fields = fields | {"tool_call_id": call["id"]}

@@ -64,6 +64,11 @@ class Questions:
                 self._add(use.task, asked.id, asked.value, asked.response_schema, use)
             self._tool_ended.set()
 
+    def task_raised(self, task_id: str, interrupts: Sequence[Interrupt]) -> None:
+        """A `@task` reports no pause of its own, and its question is not its caller's."""
+        for asked in interrupts:
+            self._add(task_id, asked.id, asked.value, asked.response_schema, None)
+
     def task_paused(self, task_id: str, interrupts: Sequence[Mapping[str, Any]]) -> None:
         for asked in interrupts:
             self._add(task_id, asked["id"], asked["value"], asked.get("response_schema"), None)

@@ -53,6 +53,8 @@ class Tap(StreamMessagesHandler):
         self._tools: dict[UUID, dict[str, Any]] = {}
         self._in_tool: dict[UUID | None, UUID] = {}
         """For a tool's run and each run below it, the nearest tool's run."""
+        self._asking: dict[UUID | None, str] = {}
+        """For a run outside any tool that has called `interrupt()`, its task."""
         self._uses = ToolUses()
         self.awaits_page = False
         """The graph was halted at a model call, which lacks the results of the page's tools."""
@@ -108,11 +110,14 @@ class Tap(StreamMessagesHandler):
         if is_node and run.get("name") == metadata.get("langgraph_node"):
             self.tell(self._translator.task_started, metadata, run.get("tags"))
 
-    def on_chain_end(self, *_: Any, **__: Any) -> None:
+    def on_chain_end(self, *_: Any, run_id: UUID, **__: Any) -> None:
         """A task's result comes through `on_part`."""
+        self._asking.pop(run_id, None)
 
-    def on_chain_error(self, *_: Any, **__: Any) -> None:
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         """A task's error comes through `on_part`."""
+        if (task := self._asking.pop(run_id, None)) and isinstance(error, GraphInterrupt):
+            self.tell(self._questions.task_raised, task, error.args[0])
 
     def on_chat_model_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
         self.allow(self.only_calls is None)
@@ -176,6 +181,8 @@ class Tap(StreamMessagesHandler):
         run_id = getattr(config.get("callbacks"), "parent_run_id", None)
         use = self._uses.of(self._in_tool.get(run_id), task)
         asker = task, use.key if use else None
+        if use is None:
+            self._asking[run_id] = task
         with self._questions.lock:
             answer = self._answers.find(asker, self._questions.position_of(asker, asking))
         if not self._answers.owns(task):

@@ -93,7 +93,8 @@ class Tools:
         self, message_id: str, call: Json, given: ToolMessage, lane: str | None
     ) -> None:
         log, progress = self._log, self._log.progress
-        ok = given.status != "error" and call["id"] not in progress.not_made
+        was_made = call["id"] not in progress.not_made or call["id"] in self._runs.succeeded
+        ok = given.status != "error" and was_made
         if "status" not in given.model_fields_set:
             # A loop that catches a tool's error seldom says so in the result's status.
             ok = ok and not self._runs.failed_with(call["id"], text_in(given))

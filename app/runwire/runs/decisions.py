@@ -17,7 +17,6 @@ from runwire.store.interrupts import Interrupt, Outcome
 from runwire_protocol import decisions, questions
 from runwire_protocol.decisions import Decision, InvalidAnswer, Meaning, meaning_of, question_of
 from runwire_protocol.messages import marks_of
-from runwire_protocol.patch import same
 from runwire_protocol.values import Json, encode
 
 ALREADY_DECIDED = "already_decided"
@@ -160,7 +159,7 @@ async def _count(
     if len(agreeing) >= needed:
         all_waive = all(one.even_if_changed for one in agreeing.values())
         await close(change, interrupt.id, "resolved", replace(decision, even_if_changed=all_waive))
-    elif (edited := _new_arguments(interrupt, decision)) is not None:
+    elif (edited := decisions.new_edit(interrupt.body, interrupt.source, decision)) is not None:
         await _put_edit_to_others(change, interrupt, decision, edited, actor)
     return True
 
@@ -176,13 +175,6 @@ async def _agreeing(
     }
 
 
-def _new_arguments(interrupt: Interrupt, decision: Decision) -> Json | None:
-    meaning, shown = _meaning(interrupt, decision), marks_of(interrupt.body).get("args")
-    edited = decision.field("editedArgs") if meaning.arguments is None else meaning.arguments
-    is_new = meaning.verdict == "approved" and isinstance(edited, dict) and not same(edited, shown)
-    return edited if is_new else None
-
-
 def _id_after_edit(interrupt: Interrupt) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_OID, interrupt.id))
 
@@ -195,11 +187,11 @@ async def _put_edit_to_others(
     message = f"{actor} has approved this with other arguments: {encode(edited).decode()}"
     texts = {old.body["message"]: message} if "message" in old.body else {}
     raw = old.body["metadata"]["langgraph"]["raw"]
-    raw = questions.with_edit(raw, (ours.get("args", {}), edited), texts)
-    metadata = {
-        "langgraph": {"raw": raw},
-        "runwire": ours | {"args": edited, "previous": previous(old.body, raw)},
-    }
+    # An edit that is only part of the answer leaves the call, if there is one, as it was shown.
+    arguments = _meaning(old, decision).arguments
+    shown = ours if arguments is None else ours | {"args": arguments}
+    raw = questions.with_edit(raw, (ours.get("args", {}), shown.get("args", {})), texts)
+    metadata = {"langgraph": {"raw": raw}, "runwire": shown | {"previous": previous(old.body, raw)}}
     body: Json = old.body | {"id": _id_after_edit(old), "message": message, "metadata": metadata}
     as_asked = {"question": question_of(old.body, old.source), "args": ours.get("args")}
     source = as_asked | old.source | {"edited": edited}

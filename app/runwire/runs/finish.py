@@ -37,7 +37,7 @@ class Ending:
     error: Json | None = None
     asks: Sequence[Ask] = ()
     kept: Collection[str] = ()
-    """The ids of earlier interrupts at which the graph is still paused. A failure reopens them."""
+    """The ids of earlier interrupts at which the graph is still paused. A failure reopens a yes."""
 
 
 async def finish(node: Node, db: Database, claim: Claim, run_log: RunLog, ending: Ending) -> Batch:
@@ -119,7 +119,7 @@ class _Finish:
                 await self._release(interrupt)
             elif interrupt.status == "open":
                 still_open.append(interrupt.body)
-            elif self.ending.error and interrupt.status == "resolved":
+            elif self.ending.error and interrupt.status == "resolved" and not interrupt.is_denied:
                 await decisions.reopen(self.change, interrupt)
                 still_open.append(interrupt.body)
         return still_open

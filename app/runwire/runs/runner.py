@@ -207,11 +207,11 @@ class Runner:
             ending = self._halted()
         except Exception as error:
             ending, blocked = self._failed(error), blocked_by(error)
-            unused = [
-                held.id for held in self._holding if held.id not in execution.answers.outcomes
-            ]
-            if isinstance(error, NodeMissing) and unused and not self._log.progress.entered:
-                return replace(ending, kept=unused)  # The graph is still paused where it was.
+            unused = [held for held in self._holding if held.id not in execution.answers.outcomes]
+            # The graph stays paused where it was, unless there are only denials to give it.
+            is_wanted = not all(held.is_denied for held in unused)
+            if isinstance(error, NodeMissing) and is_wanted and not self._log.progress.entered:
+                return replace(ending, kept=[held.id for held in unused])
         if ending:
             await self._close_transcript(execution.transcript, ending)
             failed = ending.error is not None and ending.error["code"] == "agent_error"

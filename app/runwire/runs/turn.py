@@ -19,6 +19,7 @@ from runwire.runs.schedule import message_in
 from runwire.store import commands, interrupts
 from runwire.store.interrupts import Interrupt
 from runwire.store.runs import Claim
+from runwire_protocol.decisions import form_of
 from runwire_protocol.messages import marks_of, unanswered
 from runwire_protocol.values import Json
 
@@ -127,7 +128,9 @@ class Turn:
         if (call_id := interrupt.body.get("toolCallId")) is None:
             return
         assert interrupt.decision is not None
-        if interrupt.meaning.verdict == "denied" and source["kind"] in ("batch", "call"):
+        # These ask in front of the tool, and write a result of their own for a call that is denied.
+        is_gate = form_of(interrupt.body, source) in ("middleware", "inbox")
+        if interrupt.is_denied and is_gate and source["kind"] != "tool":
             progress.not_made.append(call_id)
         elif "denied" in (interrupt.meaning.verdict, interrupt.decision.says):
             progress.denied.append(call_id)

@@ -50,6 +50,10 @@ class Interrupt:
         return meaning_of(self.body, self.source, self.decision)
 
     @property
+    def is_denied(self) -> bool:
+        return self.status == "resolved" and self.meaning.verdict == "denied"
+
+    @property
     def ends_turn(self) -> bool:
         """The graph must not go on."""
         if self.status == "resolved":
