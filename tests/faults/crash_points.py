@@ -12,10 +12,12 @@ and before anyone is woken, answered or shown anything.
 | `sub_input`  | the same for a subgraph                                  |
 | `event`      | a piece of text that holds `FATAL_WORD`                  |
 | `result`     | a tool's result                                          |
+| `shown`      | a tool's result, ahead of its task's (`after` only)      |
 | `checkpoint` | the first checkpoint that includes a tool's result       |
 | `step`       | any checkpoint                                           |
 | `command`    | a command, on the node that takes it                     |
 | `ack`        | a command's result, on the worker that applies it        |
+| `outcome`    | what came of a decision                                  |
 | `finish`     | a run's last transaction                                 |
 """
 
@@ -51,6 +53,8 @@ def install(moment, point):
         _die_at_claim(moment)
     elif point in ("input", "sub_input"):
         _die_after_input(in_subgraph=point == "sub_input")
+    elif point == "shown":
+        _die_after_showing()
     else:
         _die_at_batch(_BATCHES[point], moment)
 
@@ -95,6 +99,20 @@ def _die_after_input(in_subgraph):
         return stored
 
     RunSaver.aput = dying
+
+
+def _die_after_showing():
+    """Unless the machine is busy, a task's results share their commit with its writes."""
+    put = RunSaver.aput_writes
+
+    async def dying(saver, config, writes, *args, **kwargs):
+        if any(key == "messages" and value[-1].type == "tool" for key, value in writes):
+            saver._observer.tap.halted = True
+            await saver._log.flush()
+            die()
+        await put(saver, config, writes, *args, **kwargs)
+
+    RunSaver.aput_writes = dying
 
 
 def _die_at_batch(is_doomed, moment):
@@ -149,4 +167,5 @@ _BATCHES = {
     "checkpoint": _CheckpointAfterResult(),
     "step": lambda batch: _has(batch, "checkpoints"),
     "ack": lambda batch: _has(batch, "acks"),
+    "outcome": lambda batch: _has(batch, "outcomes"),
 }

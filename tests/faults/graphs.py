@@ -10,9 +10,11 @@ from langgraph.prebuilt import ToolNode, tools_condition
 
 from runwire import Agent, idempotency_key, once
 from tests.faults.crash_points import die
+from tests.faults.shop import State as ShopState
+from tests.faults.shop import shop_with
 from tests.support.graphs.agents import State, answer, batched, before, enter, in_sequence, model
 from tests.support.graphs.model import current_probe
-from tests.support.graphs.tools import lookup, pay
+from tests.support.graphs.tools import crunch, lookup, pay
 
 
 def _act():
@@ -95,3 +97,5 @@ calling = in_sequence(State, inner=call_one_node)
 remembering = with_memory(one_node)
 remembering_batched = with_memory(batched)
 before_inside = in_sequence(State, inner=before)
+shop = shop_with(lookup, crunch)
+shop_inside = in_sequence(ShopState, inner=shop)

@@ -12,6 +12,7 @@ LEASE_SECONDS = 2
 _OWN_GRAPHS = (
     *("one_node", "sharing", "task_per_call", "limited"),
     *("calling", "remembering", "remembering_batched", "before_inside"),
+    *("shop", "shop_inside"),
 )
 TARGETS = [
     *targets("chat", "blocking", "nested", "before", "batched", "nested_batched", "fanout"),

@@ -26,15 +26,15 @@ def kill_in_the_tool(chat, worker, times=1):
 
 def test_an_effect_beside_an_interrupt_happens_once(start, chat_with):
     start()
-    for tool, count in {**dict.fromkeys(CHARGES, 1), "charge_async": 2}.items():
+    for tool in [*CHARGES, "charge_async"]:
         chat = chat_with("one_node")
         tab = chat.tab().send(script([call(tool), PAY]))
         assert len(tab.interrupts) == 1, tool
 
         tab.resume({"approved": True})
 
-        assert (len(effects(chat)), len(set(effects(chat)))) == (count, 1), tool
-        assert sorted(texts(chat.probe.inputs[-1], "tool")) == ["paid ann", f"receipt {count}"]
+        assert len(effects(chat)) == 1, tool
+        assert sorted(texts(chat.probe.inputs[-1], "tool")) == ["paid ann", "receipt 1"]
         check_thread(chat, tab)
 
 

@@ -122,7 +122,7 @@ def test_an_approval_in_a_subgraph_with_a_memory_counts_once(start, cut_off):
 @pytest.mark.parametrize(
     ("agent", "amount", "asked"), [("quote", 500, ["Charge 500?"]), thorough("late_quote", 0, [])]
 )
-def test_a_question_that_an_edit_outdates_is_withdrawn(start, cut_off, agent, amount, asked):
+def test_a_question_that_an_edit_outdates_gets_no_answer(start, cut_off, agent, amount, asked):
     def ask(chat):
         chat.post(chat.body("charge me", state={"count": 5})).finish()
 
@@ -140,6 +140,8 @@ def test_a_question_that_an_edit_outdates_is_withdrawn(start, cut_off, agent, am
 
     for chat in chats:
         assert [question["message"] for question in chat.settled()["interrupts"]] == asked
-        assert [old["status"] for old in chat.approvals("decided")] == ["withdrawn"]
+        [old] = chat.approvals("decided")
+        due = ("withdrawn", "question_changed") if asked else ("resolved", "not_asked")
+        assert (old["status"], old["outcome"]) == due
         assert chat.probe.tools == []
         check_agreement(chat)

@@ -1,5 +1,7 @@
 """The transcript's ids for a graph's messages and tool calls. A graph may use one id twice."""
 
+from collections.abc import Collection
+
 from langchain_core.messages import AIMessage, BaseMessage
 
 from runwire.engine import messages as convert
@@ -26,6 +28,11 @@ class Names:
             self.shown_as[message.id] = message.id or ""
             if isinstance(message, AIMessage):
                 self._calls.update(call["id"] for call in message.tool_calls)
+
+    def forget(self, message_ids: Collection[str]) -> None:
+        """A finished call's result keeps its id when its step repeats, and must be shown anew."""
+        for key in [key for key, shown in self.shown_as.items() if shown in message_ids]:
+            del self.shown_as[key]
 
     def message(self, graph_id: str | None) -> str:
         wanted = clean(graph_id or "")

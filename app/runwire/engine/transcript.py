@@ -27,6 +27,8 @@ class Transcript:
     def __init__(self, db: Database, log: Log, thread_id: str) -> None:
         self._db, self._log, self._thread_id = db, log, thread_id
         self.unshown = UnshownCalls()
+        self.on_unsaved: Callable[[Collection[str]], None] = lambda _: None
+        """It is told the ids of withdrawn messages that their tasks may return again."""
 
     async def complete(self) -> None:
         """Load the earlier turns, which a snapshot must list."""
@@ -56,6 +58,7 @@ class Transcript:
         """Withdraw the output of tasks that are about to run again."""
         self.end_abandoned()
         await self.tidy()
+        self.on_unsaved([key for key, d in self._log.progress.drafts.items() if not d.saved])
         await self._withdraw(lambda draft: not (draft.saved and draft.kept))
 
     async def _withdraw(self, doomed: Callable[[Draft], bool], redacts: bool = False) -> None:

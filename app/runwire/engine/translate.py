@@ -51,6 +51,7 @@ class Translator:
         tools = Tools(agent, graph, log, self.tool_runs)
         self.voice = Voice(agent, log, tools)
         self._stage = Stage(log, Names(log), tools, self.voice)
+        transcript.on_unsaved = self._stage.names.forget
         self._results = Results(self._stage, "messages" in graph.channels, transcript.unshown)
         self._emitted = Emitted(self._stage, transcript, rules)
         self._calls: dict[UUID, _ModelCall] = {}

@@ -135,11 +135,17 @@ class _Finish:
         else:
             await interrupts.release(self.db, self.thread_id, interrupt.id, outcome)
 
-    def _outcome_of_unused(self, interrupt: Interrupt) -> Outcome:
+    def _outcome_of_unused(self, interrupt: Interrupt) -> Outcome | None:
         earlier = (marks_of(ask.body).get("previous", {}).get("id") for ask in self.ending.asks)
         if interrupt.id in earlier:
             return "question_changed"
-        return "not_asked" if self.ending.status == "succeeded" else "turn_ended"
+        if self.ending.status == "succeeded":
+            return "not_asked"
+        # A worker that was lost may have given the graph the answer, and not lived to record it.
+        is_unknown = self.claim.kind == "resume" and self.claim.tries > 1
+        if is_unknown and interrupt.status == "resolved" and interrupt.meaning.effect == "answer":
+            return None
+        return "turn_ended"
 
     async def _add(self, ask: Ask) -> Json:
         expires_at = None

@@ -160,7 +160,7 @@ async def set_status(
     )
 
 
-async def release(db: Queries, thread_id: str, interrupt_id: str, outcome: Outcome) -> None:
+async def release(db: Queries, thread_id: str, interrupt_id: str, outcome: Outcome | None) -> None:
     """Record that the graph has left an interrupt, and why unless that is on record."""
     await db.fetch(
         "update runwire.interrupts set holds = false, outcome = coalesce(outcome, %(outcome)s)"
