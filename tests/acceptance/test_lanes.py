@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.checks import check_agreement, check_thread
-from tests.support.events import marks, outcome, select, texts
+from tests.support.events import marks, outcome, select, texts, tool_calls
 from tests.support.script import call, chunk, echo, fail, gate, script
 
 USED = {"input_tokens": 2, "output_tokens": 1, "total_tokens": 3}
@@ -95,3 +95,13 @@ def test_after_a_subgraph_fails_the_model_knows_which_calls_succeeded(featuring,
     check_thread(chat, tab)
     results = texts(chat.probe.inputs[-1], "tool")
     assert results.count("value of a") == sum("call succeeded" in text for text in results) == 1
+
+
+def test_the_model_also_knows_of_unshown_calls_from_before_a_pause(featuring):
+    chat = featuring("unseen")
+    chat.say(script(call("send_mail", to="ann", body="Hi"), call("pay", to="bob", amount=5)))
+
+    check_thread(chat)
+
+    assert tool_calls(chat.probe.inputs[-1]) == [("send_mail", {"to": "ann", "body": "Hi"})]
+    assert ["call succeeded" in text for text in texts(chat.probe.inputs[-1], "tool")] == [True]

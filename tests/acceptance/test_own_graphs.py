@@ -130,10 +130,9 @@ def test_compaction_that_keeps_the_first_message_leaves_every_answer_on_screen(f
     check_agreement(chat, tab)
 
 
-def test_a_result_that_replaces_an_error_has_failed_only_if_it_tells_of_one(featuring):
-    said = ['{"rows": [[1]]}', "Queued for tonight.", "Tool error.", "The billing system is down."]
+def test_a_tool_that_raised_has_failed_unless_its_result_has_another_status(featuring):
+    said = {"Das ging schief.": "failed", '{"rows": [[1]]}': "failed", "Queued.": "succeeded"}
     calls = [call("cancel_plan", works=False, says=text) for text in said]
     tab = featuring("falling_back").tab().send(script(calls))
 
-    shown = dict(zip(texts(tab.messages, "tool"), statuses(tab), strict=True))
-    assert [shown[text] for text in said] == ["succeeded", "succeeded", "failed", "failed"]
+    assert dict(zip(texts(tab.messages, "tool"), statuses(tab), strict=True)) == said

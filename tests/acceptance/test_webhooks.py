@@ -108,7 +108,7 @@ def test_an_approval_and_its_runs_are_announced_once_to_every_url(new_chat, serv
 
     (decided,) = chat.approvals("decided")
     assert (decided["usedArgs"], decided["decisions"][0]["actor"]) == (edit, "cy")
-    undelivered = {"delivered": False, "outcome": None, "answer": ANY}
+    undelivered = {"delivered": False, "outcome": None, "answer": ANY, "laterQuestion": None}
     runs = [run | {"agent": "batched"} for run in chat.runs()]
     assert [run["status"] for run in runs] == ["interrupted", "succeeded"]
     for path in ("/first", "/second"):

@@ -225,13 +225,14 @@ class Editor:
                 history = _with_open_call(history, message, convert.graph_call_id(call["id"]))
             answering = [*left_open, *(message.get("toolCallId", "") for message in entering)]
             answered = set(map(convert.graph_call_id, answering))
-            unshown = self._transcript.unshown.lacking(history, progress.made, RESULT_LOST)
+            unshown = self._transcript.unshown.lacking(history, RESULT_LOST)
             history = _before_open_calls(history, unshown)
             changes["messages"] = _answered(history, results, answered, reason)
         root.restart(changes)
         self._transcript.show_state(self._rules.shown(root.values))
         progress.drafts = {key: d for key, d in progress.drafts.items() if key in entering_ids}
         progress.unrepaired, progress.cut_at, progress.asking = False, None, []
+        self._transcript.unshown.clear()
 
 
 def _has_results(level: Level) -> bool:

@@ -1,8 +1,8 @@
-"""Whether a tool's result tells of a failure, when it has no status that says so."""
+"""For the claim gate: whether the result of a tool that did not raise tells of a failure."""
 
 import contextlib
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from runwire_protocol.values import parse
 
@@ -11,28 +11,6 @@ _OPENS_WITH_ERROR = re.compile(
     r"|\s+(?:to|with|because|due|after|at|in|on|from|while|when|occurred|code|\d+|\w+ing)\b)",
     re.IGNORECASE,
 )
-_TROUBLE = re.compile(
-    r"error|exception|\b(?:fail|unable|cannot|sorry|wrong|invalid|unavailable|timed out)"
-    r"|(?:could|did|can)(?: not|n?.t)\b",
-    re.IGNORECASE,
-)
-
-
-class Raised(NamedTuple):
-    """An error that a tool raised, and that something around it may have caught."""
-
-    text: str
-    by_hand: bool
-    """The tool was given only its arguments, by a loop that writes every result itself."""
-
-    def shows_in(self, result: str) -> bool:
-        """Tell whether a result reports this error, and is not a fallback's good answer."""
-        if _TROUBLE.search(result) or (len(self.text) > 3 and self.text in result):
-            return True
-        data = _json_in(result)
-        if isinstance(data, dict):
-            return data.get("ok") is False or data.get("success") is False
-        return self.by_hand and not isinstance(data, list)
 
 
 def reads_as_error(result: str) -> bool:

@@ -14,7 +14,7 @@ T = TypeVar("T")
 # Where the graph stands. A retry puts these back as they were before the failure was repaired.
 _POSITION = (
     *("checkpoint", "drafts", "unrepaired", "cut_at", "fork", "posted"),
-    *("held", "claims", "denied", "unchecked", "asking", "made"),
+    *("held", "claims", "denied", "unchecked", "asking", "made", "unshown"),
 )
 _CARRIED = (*_POSITION, "page", "results", "turn_message", "failure", "last_reply", "edits")
 
@@ -58,6 +58,8 @@ class Progress:
     """The turn's tool calls to which a person said no, for the claim gate."""
     made: dict[str, bool] = field(default_factory=dict)
     """Calls whose tool has returned, but not yet its node: whether that is all there is to do."""
+    unshown: dict[str, Json] = field(default_factory=dict)
+    """By their ids, this step's calls that a subgraph made with emission off."""
     turn_message: str | None = None
     """The id of the newest turn's last user message. It is empty if that turn has none."""
     failure: Json | None = None

@@ -202,7 +202,7 @@ class Tap(StreamMessagesHandler):
         self.tell(self._translator.tool_ended, self._tools.pop(run_id, {}))
         end = self._translator.tool_runs.end
         if isinstance(output, ToolMessage) and output.status == "error":
-            self.tell(end, run_id, "failed", str(output.text))
+            self.tell(end, run_id, "failed")
         else:
             self.tell(end, run_id, "commanded" if isinstance(output, Command) else "succeeded")
 
@@ -211,9 +211,7 @@ class Tap(StreamMessagesHandler):
         self.tell(self._questions.tool_ended, run_id, interrupts)
         self._tools.pop(run_id, None)
         failed = isinstance(error, Exception) and not isinstance(error, GraphBubbleUp)
-        self.tell(
-            self._translator.tool_runs.end, run_id, "failed" if failed else "paused", str(error)
-        )
+        self.tell(self._translator.tool_runs.end, run_id, "failed" if failed else "paused")
 
     def on_custom_event(self, name: str, data: Any, **run: Any) -> None:
         metadata = self._metadata(run, run.get("run_id"))

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 from uuid import UUID
 
-from runwire.engine.failures import Raised
 from runwire.engine.messages import arguments_of, graph_call_id
 from runwire.engine.progress import Log
 from runwire.engine.tasks import task_id_in
@@ -24,7 +23,6 @@ TOOL_RUN = "runwire_tool_run"
 class _Run(NamedTuple):
     call_id: str
     task_id: str
-    by_hand: bool = False
 
 
 class ToolRuns:
@@ -33,14 +31,13 @@ class ToolRuns:
         self.succeeded: dict[str, bool] = {}
         """How each call's tool last ended in this attempt."""
         self._running: dict[UUID | None, _Run] = {}
-        self._raised: dict[str, Raised] = {}
 
     def start(self, run_id: UUID, run: Mapping[str, Any], lane: str | None) -> None:
         task_id, outer = task_id_in(run["metadata"]), run["metadata"].get(TOOL_RUN)
         if outer in self._running and self._running[outer].task_id == task_id:
             self._running[run_id] = self._running[outer]
         elif call := self._call_for(run, lane):
-            self._running[run_id] = _Run(call["id"], task_id, not run.get("tool_call_id"))
+            self._running[run_id] = _Run(call["id"], task_id)
         elif unshown_id := run.get("tool_call_id"):
             self._running[run_id] = _Run(unshown_id, task_id)
 
@@ -62,7 +59,7 @@ class ToolRuns:
         inputs = to_json(run.get("inputs"))
         return next((call for call in calls if arguments_of(call) == inputs), None)
 
-    def end(self, run_id: UUID, how: Ending, error: str = "") -> None:
+    def end(self, run_id: UUID, how: Ending) -> None:
         run = self._running.pop(run_id, None)
         # A tool that another tool calls does not decide how that one's call went.
         if run is None or how == "paused" or run in self._running.values():
@@ -74,11 +71,6 @@ class ToolRuns:
             made[run.call_id] = how == "succeeded"
         if how != "commanded":
             self.succeeded[run.call_id] = how == "succeeded"
-            self._raised[run.call_id] = Raised(error, run.by_hand)
-
-    def failed_with(self, call_id: str, result: str) -> bool:
-        """Tell whether a call's tool failed, and no fallback has made that good."""
-        return self.succeeded.get(call_id) is False and self._raised[call_id].shows_in(result)
 
     def call_around(self, metadata: Mapping[str, Any]) -> str | None:
         """Give the graph's id for the call whose tool has started a run."""

@@ -12,7 +12,7 @@ from runwire.engine import artifacts, page
 from runwire.engine.agent import Agent, Graph
 from runwire.engine.artifacts import Artifact
 from runwire.engine.claim_rules import words_of
-from runwire.engine.messages import arguments_of, content_in, text_in
+from runwire.engine.messages import arguments_of, content_in
 from runwire.engine.progress import Log
 from runwire.engine.tool_runs import ToolRuns
 from runwire_protocol import events
@@ -97,7 +97,7 @@ class Tools:
         ok = given.status != "error" and was_made
         if "status" not in given.model_fields_set:
             # A loop that catches a tool's error seldom says so in the result's status.
-            ok = ok and not self._runs.failed_with(call["id"], text_in(given))
+            ok = ok and self._runs.succeeded.get(call["id"], True)
         result = events.tool_result(message_id, call["id"], content_in(given), lane, ok)
         log.emit(events.call_result(result := showable(result)))
         progress.made.pop(call["id"], None)

@@ -26,7 +26,7 @@ UPDATE_LOST = "This call was made, but the run ended before its update of the st
 class Transcript:
     def __init__(self, db: Database, log: Log, thread_id: str) -> None:
         self._db, self._log, self._thread_id = db, log, thread_id
-        self.unshown = UnshownCalls()
+        self.unshown = UnshownCalls(log)
         self.on_unsaved: Callable[[Collection[str]], None] = lambda _: None
         """It is told the ids of withdrawn messages that their tasks may return again."""
 

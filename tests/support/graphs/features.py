@@ -128,7 +128,8 @@ async def fall_back(request, handler):
         return await handler(request)
     except ValueError:
         call = request.tool_call
-        return ToolMessage(call["args"]["says"], tool_call_id=call["id"])
+        status = {"status": "success"} if call["args"]["says"] == "Queued." else {}
+        return ToolMessage(call["args"]["says"], tool_call_id=call["id"], **status)
 
 
 list_orders.metadata = {"label": "Listing your orders", "artifact": Artifact("table")}
