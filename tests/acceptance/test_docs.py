@@ -106,7 +106,7 @@ def test_the_example_of_an_artifact_shows_its_table(new_chat, refunds):
 
 
 def test_every_link_between_pages_leads_to_a_file_and_a_heading():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), f"{page.name} links to {path}"
