@@ -26,6 +26,9 @@ class RunOptions(TypedDict, total=False):
     messages: Sequence[Message]
     """Messages to post ahead of `content`, such as the results of frontend tools."""
     state: Mapping[str, Any]
+    """Sets these keys. With `state_cursor`, only what you have changed in them is taken."""
+    state_cursor: int
+    """The cursor at which you read the state that `state` began as, such as `Thread.cursor`."""
     tools: Sequence[Tool]
     context: Sequence[Context]
     forwarded_props: Any
@@ -113,7 +116,11 @@ def _run_request(agent: str, content: Content | None, options: RunOptions) -> di
     """Choose the ids here, once, so that every retry is the same request."""
     fields: dict[str, Any] = {"thread_id": uuid4().hex, "run_id": uuid4().hex, **options}
     # The server keeps the history, so only what is new is posted and there is none to put right.
-    params = given(catch_up=False, if_busy=fields.pop("if_busy", None))
+    params = given(
+        catch_up=False,
+        if_busy=fields.pop("if_busy", None),
+        state_cursor=fields.pop("state_cursor", None),
+    )
     messages = list(fields.pop("messages", ()))
     if content is not None:
         # Made from the run's id, so that a retry from another process posts the same message.

@@ -38,6 +38,10 @@ def user_message(content: Content, message_id: str | None) -> dict[str, Any]:
     return {"id": message_id or uuid4().hex, "content": _wire(content)}
 
 
+def _waiver(even_if_changed: bool) -> dict[str, Any]:
+    return {"evenIfChanged": even_if_changed} if even_if_changed else {}
+
+
 class Commands:
     """Each method gives the command's final acknowledgement, or raises `Rejected`."""
 
@@ -55,13 +59,18 @@ class Commands:
         interrupt_id: str,
         *,
         edited_args: Mapping[str, Any] | None = None,
+        even_if_changed: bool = False,
         reason: str | None = None,
         actor: str | None = None,
         **options: Unpack[Options],
     ) -> Ack:
-        """Say yes. `edited_args` replaces all of the call's arguments."""
+        """Say yes to the question as it was shown, or with `even_if_changed` as it may become.
+
+        `edited_args` replaces all of the call's arguments.
+        """
         edited = None if edited_args is None else dict(edited_args)
         fields = given(interruptId=interrupt_id, editedArgs=edited, reason=reason, actor=actor)
+        fields |= _waiver(even_if_changed)
         return await self._command("approve", thread_id, fields, options)
 
     async def deny(
@@ -73,6 +82,7 @@ class Commands:
         actor: str | None = None,
         **options: Unpack[Options],
     ) -> Ack:
+        """Say no. Code that declares no answer for that is not resumed at all."""
         fields = given(interruptId=interrupt_id, reason=reason, actor=actor)
         return await self._command("deny", thread_id, fields, options)
 
@@ -83,11 +93,16 @@ class Commands:
         payload: Any = None,
         *,
         status: Literal["resolved", "cancelled"] = "resolved",
+        even_if_changed: bool = False,
         actor: str | None = None,
         **options: Unpack[Options],
     ) -> Ack:
-        """Answer an interrupt: `payload` is what `interrupt()` returns in the graph."""
+        """Answer an interrupt: `payload` is what `interrupt()` returns in the graph.
+
+        The graph may take any payload for a yes, so say no with `deny`.
+        """
         fields = given(interruptId=interrupt_id, status=status, payload=payload, actor=actor)
+        fields |= _waiver(even_if_changed)
         return await self._command("resolve", thread_id, fields, options)
 
     async def steer(
@@ -125,6 +140,10 @@ class Commands:
         fields = {"patch": [dict(operation) for operation in patch]}
         return await self._command("edit_state", thread_id, fields, options)
 
+    async def retry(self, thread_id: str, **options: Unpack[Options]) -> Ack:
+        """Go on from the step at which the last turn failed. The steps before it do not repeat."""
+        return await self._command("retry", thread_id, {}, options)
+
     async def rewind(
         self,
         thread_id: str,
@@ -132,7 +151,10 @@ class Commands:
         content: Content | None = None,
         **options: Unpack[Options],
     ) -> Ack:
-        """Answer a user message again on a new branch, with new `content` if that is given."""
+        """Answer a user message again on a new branch, with new `content` if that is given.
+
+        The turn's tools run again, so after a failure use `retry`.
+        """
         fields = given(messageId=message_id, content=None if content is None else _wire(content))
         return await self._command("rewind", thread_id, fields, options)
 

@@ -9,6 +9,13 @@ from pydantic.alias_generators import to_camel
 
 Item = TypeVar("Item")
 ThreadStatus = Literal["idle", "running", "interrupted"]
+RunKind = Literal[
+    "turn", "resume", "retry", "regenerate", "rewind", "switch", "edit", "close", "notice"
+]
+Verdict = Literal["approved", "denied"]
+Outcome = Literal[
+    "delivered", "call_skipped", "turn_ended", "question_changed", "refused", "not_asked", "edited"
+]
 
 
 class _Wire(BaseModel):
@@ -85,7 +92,7 @@ class Thread(ThreadSummary):
 class Run(_Wire):
     id: str
     thread_id: str
-    kind: str
+    kind: RunKind
     status: Literal["queued", "running", "succeeded", "interrupted", "cancelled", "failed"]
     attempts: int
     usage: Any = None
@@ -112,18 +119,25 @@ class Branch(_Wire):
 class Decision(_Wire):
     actor: str | None = None
     status: str
+    verdict: Verdict | None = None
     payload: Any = None
     reason: str | None = None
+    even_if_changed: bool = False
     at: datetime
 
 
 class Approval(_Wire):
     id: str
     thread_id: str
+    thread_deleted: bool = False
     run_id: str
     agent: str
     status: Literal["open", "resolved", "cancelled", "expired", "withdrawn"]
     interrupt: Interrupt
+    question: Any = None
+    """The value that the graph gave to `interrupt()`."""
+    later_question: Any = None
+    """What the graph asked when it went on, if that was something else."""
     tool: str | None = None
     args: Any = None
     used_args: Any = None
@@ -133,3 +147,10 @@ class Approval(_Wire):
     decided_at: datetime | None = None
     decision: dict[str, Any] | None = None
     decisions: list[Decision]
+    verdict: Verdict | None = None
+    """It is `None` for a free answer, which only the graph knows how to read."""
+    answer: Any = None
+    """What `interrupt()` returned, or was to return."""
+    delivered: bool = False
+    outcome: Outcome | None = None
+    """What came of the decision, once that is known."""

@@ -2,6 +2,9 @@
 
 A frame is handed over only once there is a cursor to go on from after it. So a cut, even inside
 a restatement, never repeats or loses an event.
+
+A failure always ends in `RUN_ERROR`. The server restates one as a cancelled run with a mark, for
+the sake of a page's error handler, and a program would take that for a stop.
 """
 
 import json
@@ -15,10 +18,13 @@ from uuid import uuid4
 from ag_ui.core import RunErrorEvent, RunFinishedEvent
 
 from runwire.client.commands import Rejected
-from runwire.client.models import Ack, Approval, Frame, Page, Unfollowed
+from runwire.client.models import Ack, Approval, Frame, Page, Run, Unfollowed
 from runwire.client.retry import FAULTS
 from runwire.client.transport import NothingMore, Transport, given, path
 from runwire.errors import Refusal
+from runwire_protocol import events
+from runwire_protocol.messages import marks, marks_of
+from runwire_protocol.values import Json
 
 PRUNED = "cursor_pruned"
 Item = TypeVar("Item")
@@ -39,8 +45,12 @@ class _Position:
     cursor: int | None
     in_run: bool = False
     held: list[Frame] = field(default_factory=list)
+    pruned_run: Run | None = None
+    """The run that is being read, if a restatement has to stand in for its events."""
 
     def take(self, cursor: int | None, event: Any) -> list[Frame]:
+        if event.get("type") in events.TERMINAL:
+            event = _true_ending(event, self.pruned_run)
         self.held.append(Frame(thread_id=self.thread_id, cursor=cursor, event=event))
         ends_run = isinstance(self.held[-1].event, RunFinishedEvent | RunErrorEvent)
         if cursor is None and not ends_run:
@@ -56,6 +66,23 @@ class _Position:
             raise _Afresh
 
 
+def _true_ending(ending: Json, pruned_run: Run | None) -> Json:
+    """A restatement ends as the thread's last run did, which may be a later one than is read."""
+    error = marks_of(ending).get("error")
+    if pruned_run is not None:
+        error = pruned_run.error
+    if error:
+        failed = events.run_error(error["code"], error["message"])
+        return failed | {"metadata": marks(restated=True)}
+    if pruned_run is None:
+        return ending
+    # A pause has an outcome only while its interrupts are open, and then the thread's has them.
+    outcome = events.CANCELLED if pruned_run.status == "cancelled" else events.SUCCESS
+    if pruned_run.status != "cancelled" and ending.get("outcome") not in (None, events.CANCELLED):
+        outcome = ending["outcome"]
+    return events.run_finished(pruned_run.thread_id, ending.get("runId", pruned_run.id), outcome)
+
+
 def read_run(
     transport: Transport,
     thread_id: str,
@@ -65,8 +92,8 @@ def read_run(
 ) -> Frames:
     """Read a run. `post` is the request that starts it, and is sent only until it is answered."""
     position = _Position(thread_id, after, in_run=True)
-    get = {"method": "GET", "route": path("threads", thread_id, "runs", run_id, "events")}
-    return _resume(transport, partial(_read_run, transport, position, dict(post or get), get))
+    request = dict(post or _run_events_request(thread_id, run_id))
+    return _resume(transport, partial(_read_run, transport, position, run_id, request))
 
 
 def read_thread(transport: Transport, thread_id: str, after: int | None, follow: bool) -> Frames:
@@ -112,14 +139,14 @@ async def _resume(
 
 
 async def _read_run(
-    transport: Transport, position: _Position, request: dict[str, Any], get: dict[str, Any]
+    transport: Transport, position: _Position, run_id: str, request: dict[str, Any]
 ) -> Batches[Frame]:
     position.held.clear()
     try:
         async with transport.stream(after=position.cursor, **request) as frames:
             if request["method"] == "POST":  # Sent again, it would bring back a deleted thread.
                 request.clear()
-                request.update(get)
+                request.update(_run_events_request(position.thread_id, run_id))
             async for cursor, event in frames:
                 if event is None:
                     yield []
@@ -128,15 +155,21 @@ async def _read_run(
                     if not position.in_run:
                         return
     except Refusal as refusal:
-        if refusal.status != 410 or request == _feed_request(position, follow=False):
+        if refusal.code != PRUNED or position.pruned_run:
             raise
         # The run's own events are gone, so the thread's restatement stands in for them.
+        record = await transport.request("GET", path("threads", position.thread_id, "runs", run_id))
+        position.pruned_run = Run.model_validate(record)
         request.clear()
         request.update(_feed_request(position, follow=False))
         position.cursor = None
         raise _Afresh from None
     # Some proxies turn a cut into a clean end.
     raise ConnectionError("The stream ended inside a run")
+
+
+def _run_events_request(thread_id: str, run_id: str) -> dict[str, Any]:
+    return {"method": "GET", "route": path("threads", thread_id, "runs", run_id, "events")}
 
 
 def _feed_request(position: _Position, follow: bool) -> dict[str, Any]:
@@ -155,7 +188,7 @@ async def _read_thread(transport: Transport, position: _Position, follow: bool) 
                 elif ready := position.take(cursor, event):
                     yield ready
     except Refusal as refusal:
-        position.restart_if(refusal.status == 410)
+        position.restart_if(refusal.code == PRUNED)
         raise
     if follow or position.in_run or position.held:
         raise ConnectionError("The feed ended early")

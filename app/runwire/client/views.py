@@ -85,6 +85,11 @@ class Views:
         """The first page of `list_approvals`: now, on each change, and after each cut."""
         return read_approvals(self._transport, _approval_params(where))
 
+    async def remove_approvals(self, thread_id: str) -> int:
+        """For operators: remove the records that have outlived a deleted thread, and count them."""
+        body = await self._transport.request("DELETE", path("threads", thread_id, "approvals"))
+        return int(body["removed"])
+
     async def _get(self, *parts: str | int) -> Any:
         return await self._transport.request("GET", path(*parts))
 
