@@ -1,96 +1,15 @@
 """Real `runwire chat` and `runwire approvals` processes."""
 
-import os
-import pty
-import signal
-import subprocess
-import sys
-import tempfile
-from contextlib import ExitStack
-from pathlib import Path
-
 import pytest
 
+from tests.acceptance.terminal import MAIL, approvals, piped, runwire
 from tests.support.checks import check_thread
-from tests.support.commands import Command
 from tests.support.events import texts
 from tests.support.script import SECRET, call, echo, fail, gate, script
 from tests.support.server import free_port
-from tests.support.waiting import PATIENCE_SECONDS, wait_until
+from tests.support.waiting import wait_until
 
-RUNWIRE = [sys.executable, "-m", "runwire"]
 HELD = script(["Early", gate("mid"), " late."])
-MAIL = script(call("send_mail", to="a", body="hi"))
-
-
-def runwire(*arguments, lines=()):
-    with tempfile.TemporaryDirectory() as folder:
-        typed = "".join(f"{line}\n" for line in lines)
-        return Command(Path(folder), *arguments, typed=typed).finish()
-
-
-def piped(chat, *lines):
-    done = runwire("chat", chat.agent, "--url", chat.server.url, "--thread", chat.id, lines=lines)
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout
-
-
-def approvals(chat, *arguments):
-    return runwire("approvals", "--url", chat.server.url, "--thread", chat.id, *arguments)
-
-
-class Terminal:
-    """A chat process whose input is a terminal. What it writes goes to a file."""
-
-    def __init__(self, arguments, path):
-        self._path, self._seen = path, 0
-        self._keyboard, device = pty.openpty()
-        with path.open("wb") as screen:
-            self.process = subprocess.Popen(
-                [*RUNWIRE, "chat", *arguments], stdin=device, stdout=screen, stderr=screen
-            )
-        os.close(device)
-
-    @property
-    def text(self):
-        return self._path.read_text()
-
-    def expect(self, *pieces):
-        for piece in pieces:
-            wait_until(lambda piece=piece: piece in self.text[self._seen :], repr(piece))
-            self._seen = self.text.index(piece, self._seen) + len(piece)
-        return self
-
-    def type(self, line):
-        os.write(self._keyboard, f"{line}\n".encode())
-        return self
-
-    def press_ctrl_c(self):
-        self.process.send_signal(signal.SIGINT)
-        return self
-
-    def check_exit(self):
-        assert self.process.wait(PATIENCE_SECONDS) == 0
-        assert "Traceback" not in self.text
-
-    def close(self):
-        self.process.kill()
-        self.process.wait()
-        os.close(self._keyboard)
-        print(self.text)
-
-
-@pytest.fixture
-def terminal(tmp_path):
-    with ExitStack() as stack:
-
-        def start(chat, url=None):
-            arguments = [chat.agent, "--url", url or chat.server.url, "--thread", chat.id]
-            opened = Terminal(arguments, tmp_path / "screen")
-            stack.callback(opened.close)
-            return opened
-
-        yield start
 
 
 def test_piped_lines_are_turns_with_tools_state_and_errors_in_brief(chat):

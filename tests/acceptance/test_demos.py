@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.acceptance.terminal import piped
 from tests.dojo.test_dojo import answer_call
 from tests.support.chat import get_json
 from tests.support.checks import check_agreement
@@ -158,3 +159,28 @@ def test_a_picture_with_no_words_gets_an_answer(demos, new_chat, agent):
     tab = new_chat(agent, demos).tab().send([picture])
     assert outcome(tab.events) == "success"
     assert texts(tab.messages, "assistant")[-1]
+
+
+@pytest.mark.parametrize("agent", ["support", "planner", "researcher"])
+def test_a_run_with_state_and_no_message_gets_an_answer(demos, new_chat, agent):
+    chat = new_chat(agent, demos)
+    chat.post(chat.body(state={"plan": []})).finish()
+    assert [run["status"] for run in chat.runs()] == ["succeeded"]
+    assert texts(chat.view()["messages"], "assistant")[-1]
+
+
+def test_support_takes_a_no_and_a_yes_from_the_terminal(demos, new_chat):
+    chat = new_chat("support", demos)
+    shown = piped(chat, "refund order A1001", "no too late", "refund order A1003", "yes")
+    assert "denied (too late)" in shown and "Refunded $34.90" in shown
+    assert chat.view()["state"] == {"refunds": [{"order_id": "A1003", "amount": 34.9}]}
+
+
+def test_a_regenerated_answer_of_support_refunds_nothing_again(demos, new_chat):
+    chat = new_chat("support", demos)
+    tab = chat.tab().send("refund $20 of order A1001").resume({"approved": True})
+    chat.post(chat.body(tab.messages[0])).finish()
+    view = chat.view()
+    assert chat.runs()[-1]["kind"] == "regenerate"
+    assert texts(view["messages"])[-1].startswith("Refunded $20.00")
+    assert view["state"] == {"refunds": [{"order_id": "A1001", "amount": 20}]}

@@ -7,10 +7,10 @@ import psycopg
 import pytest
 
 from runwire.cli.replay import BETWEEN_RUNS_SECONDS, Entry, Pace
-from tests.acceptance.test_chat import runwire
+from tests.acceptance.terminal import runwire
 from tests.support.chat import all_pages, pages
 from tests.support.checks import check_problem
-from tests.support.script import bulk, call, echo, gate, script
+from tests.support.script import bulk, call, chunk, echo, gate, script
 
 STARTED = {"type": "RUN_STARTED", "threadId": "t", "runId": "r"}
 STEP = {"type": "STEP_STARTED", "stepName": "a"}
@@ -84,6 +84,19 @@ def test_an_export_replays_as_its_thread_does(chat, tmp_path):
     assert shown == runwire("replay", chat.id, "--speed", "50", *options).stdout
     assert "agent> Let me look.\n" in shown and "agent> Found.\n" in shown
     assert echo("a\u2028b \\x1b[2J") in shown
+
+
+def test_a_replay_and_an_export_leave_out_what_a_guardrail_took_back(featuring):
+    chat = featuring("guarded")
+    chat.say(script(["The code is ", chunk("forbid"), chunk("den")]))
+    options = [chat.id, "--url", chat.server.url]
+
+    replayed = runwire("replay", *options, "--speed", "inf")
+
+    assert (replayed.returncode, replayed.stderr) == (0, "")
+    assert "agent> I cannot say that.\n" in replayed.stdout
+    assert replayed.stdout.count("agent>") == 1
+    assert '"delta":"forbid"' not in runwire("export", *options).stdout
 
 
 def test_a_replay_keeps_each_runs_pace_and_skips_the_wait_between_runs():

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from runwire.cli.chat_input import describe, parse_arguments, parse_value
+from runwire.cli.approvals_record import show_record
+from runwire.cli.chat_input import parse_arguments, parse_value
 from runwire.cli.chat_options import Actor, Token, Url, name_actor, run_command
-from runwire.cli.chat_screen import Screen, as_json, one_line
-from runwire.client import DEFAULT_URL, Ack, Approval, Client, Decision
+from runwire.cli.chat_screen import Screen, one_line
+from runwire.client import DEFAULT_URL, Ack, Approval, Client
 from runwire.errors import RunwireError
 
 approvals_app = typer.Typer()
@@ -17,6 +18,10 @@ approvals_app = typer.Typer()
 Id = Annotated[str, typer.Argument(metavar="ID", help="The approval's id, or the start of it.")]
 InThread = Annotated[str | None, typer.Option(help="Look only in this thread.")]
 Reason = Annotated[str | None, typer.Option(help="Why, for the audit trail.")]
+Waiver = Annotated[
+    bool,
+    typer.Option("--even-if-changed", help="Let it hold even if the agent then asks otherwise."),
+]
 Server = Annotated[str | None, typer.Option(help="The server's address.")]
 SubToken = Annotated[str | None, typer.Option(help="A bearer token.")]
 
@@ -44,6 +49,7 @@ def approve(
     context: typer.Context,
     approval: Id,
     args: Annotated[str | None, typer.Option(help="Arguments to change, as JSON.")] = None,
+    even_if_changed: Waiver = False,
     reason: Reason = None,
     actor: Actor = None,
     thread: InThread = None,
@@ -55,7 +61,12 @@ def approve(
     def send(client: Client, it: Approval) -> Awaitable[Ack]:
         edited = None if args is None else parse_arguments(args.strip(), it.args)
         return client.approve(
-            it.thread_id, it.id, edited_args=edited, reason=reason, actor=name_actor(actor)
+            it.thread_id,
+            it.id,
+            edited_args=edited,
+            even_if_changed=even_if_changed,
+            reason=reason,
+            actor=name_actor(actor),
         )
 
     run_command(_decide(context, url, token, thread, approval, "Approved", send))
@@ -71,7 +82,7 @@ def deny(
     url: Server = None,
     token: SubToken = None,
 ) -> None:
-    """Say no. The agent is told, and goes on."""
+    """Say no. The agent is told, or else its turn ends."""
 
     def send(client: Client, it: Approval) -> Awaitable[Ack]:
         return client.deny(it.thread_id, it.id, reason=reason, actor=name_actor(actor))
@@ -85,26 +96,61 @@ def resolve(
     approval: Id,
     answer: Annotated[str | None, typer.Argument(help="JSON, or else plain text.")] = None,
     cancel: Annotated[bool, typer.Option("--cancel", help="End the turn unanswered.")] = False,
+    even_if_changed: Waiver = False,
     actor: Actor = None,
     thread: InThread = None,
     url: Server = None,
     token: SubToken = None,
 ) -> None:
-    """Answer any other question that an agent asks."""
+    """Give the agent's code exactly this answer. To say no, use `deny`."""
     if cancel == (answer is not None):
         raise typer.BadParameter("Give either an answer or --cancel.")
 
     def send(client: Client, it: Approval) -> Awaitable[Ack]:
         if answer is None:
             return client.resolve(it.thread_id, it.id, status="cancelled", actor=name_actor(actor))
-        return client.resolve(it.thread_id, it.id, parse_value(answer), actor=name_actor(actor))
+        return client.resolve(
+            it.thread_id,
+            it.id,
+            parse_value(answer),
+            even_if_changed=even_if_changed,
+            actor=name_actor(actor),
+        )
 
     verb = "Cancelled" if cancel else "Answered"
     run_command(_decide(context, url, token, thread, approval, verb, send))
 
 
+@approvals_app.command()
+def remove(
+    context: typer.Context,
+    thread: Annotated[str, typer.Argument(help="The id of a thread that was deleted.")],
+    url: Server = None,
+    token: SubToken = None,
+) -> None:
+    """For operators: remove the records that have outlived a deleted thread."""
+    run_command(_remove(context, url, token, thread))
+
+
 def _connect(url: str, token: str | None) -> Client:
     return Client(url, token=token, retry_seconds=2, silence_seconds=15, websocket=False)
+
+
+def _shared(context: typer.Context) -> dict[str, Any]:
+    """Give the options that came before the subcommand's name. They count on either side of it."""
+    return (context.parent or context).params
+
+
+async def _remove(
+    context: typer.Context, url: str | None, token: str | None, thread_id: str
+) -> None:
+    shared = _shared(context)
+    async with _connect(url or shared["url"], token or shared["token"]) as client:
+        count = await client.remove_approvals(thread_id)
+    if count:
+        Screen().line(f"Removed {count} {'record' if count == 1 else 'records'}.")
+    else:
+        Screen().line(one_line(f"No records have outlived a deleted thread {thread_id!r}."))
 
 
 async def _read_all(client: Client, **where: Any) -> AsyncGenerator[Approval, None]:
@@ -124,7 +170,7 @@ async def _list(url: str, token: str | None, limit: int, **where: Any) -> None:
             if (count := count + 1) > limit:
                 screen.line("There are more. Raise --limit, or narrow the list.")
                 return
-            _show(screen, approval)
+            show_record(screen, approval)
     if not count:
         screen.line(f"No {where['status']} approvals.")
 
@@ -138,8 +184,7 @@ async def _decide(
     verb: str,
     send: Callable[[Client, Approval], Awaitable[Ack]],
 ) -> None:
-    # These options count on either side of the subcommand's name.
-    shared = (context.parent or context).params
+    shared = _shared(context)
     async with _connect(url or shared["url"], token or shared["token"]) as client:
         approval = await _find(client, wanted, thread_id or shared["thread"])
         ack = await send(client, approval)
@@ -156,30 +201,3 @@ async def _find(client: Client, wanted: str, thread_id: str | None) -> Approval:
     if len(found) > 1:
         raise RunwireError(f"{len(found)} approvals match. Give more of the id, or --thread.")
     return found[0]
-
-
-def _show(screen: Screen, approval: Approval) -> None:
-    asked = f"{approval.created_at.astimezone():%Y-%m-%d %H:%M}"
-    head = f"{approval.id} {approval.status} {asked} {approval.agent} thread {approval.thread_id}"
-    screen.line(one_line(head), "yellow")
-    screen.line(f"  {describe(approval.interrupt)}")
-    if approval.used_args not in (None, approval.args):
-        screen.line(f"  used: {as_json(approval.used_args)}")
-    if approval.status == "open" and approval.approvers > 1:
-        screen.line(f"  needs {approval.approvers} approvers")
-    if approval.status == "open" and approval.expires_at:
-        screen.line(f"  expires {approval.expires_at.astimezone():%Y-%m-%d %H:%M:%S}")
-    for decision in approval.decisions:
-        because = f": {decision.reason}" if decision.reason else ""
-        who = f"{decision.actor or 'someone'} {_verdict(decision)}"
-        screen.line("  " + one_line(f"{decision.at.astimezone():%Y-%m-%d %H:%M} {who}{because}"))
-
-
-def _verdict(decision: Decision) -> str:
-    match decision.payload:
-        case _ if decision.status != "resolved":
-            return decision.status
-        case {"approved": bool(approved)}:
-            return "approved" if approved else "denied"
-        case answer:
-            return f"answered {as_json(answer)}"

@@ -54,6 +54,11 @@ async def _chat(
         session = Session(client, screen, agent.name, thread_id, actor)
         try:
             await session.run(exists=thread is not None)
+        except Refusal as refusal:
+            if refusal.code != "thread_not_found":
+                raise
+            session.exists = False
+            raise RunwireError(f"Thread {thread_id} was deleted. Start a new one.") from None
         finally:
             if session.exists:
                 where = [] if url == DEFAULT_URL else ["--url", url]

@@ -1,21 +1,16 @@
-"""Reading what the user types: lines, JSON, patches and answers to interrupts."""
+"""Reading what the user types: lines, JSON and patches."""
 
 import asyncio
 import json
-import re
 import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ag_ui.core import Interrupt
-
-from runwire.cli.chat_screen import as_json, one_line
 from runwire.errors import RunwireError
 
 EDIT_USAGE = "/edit add|replace|remove PATH [JSON], or /edit with a whole JSON Patch"
-_VERDICT = re.compile(r"(y|yes)[.!]?|(n|no)[,.!]?( .*)?|(e|edit) +\{.*", re.IGNORECASE)
 
 
 def read_lines(deliver: Callable[[str | None], None]) -> None:
@@ -71,43 +66,3 @@ def parse_arguments(text: str, shown: Any) -> dict[str, Any]:
     if not isinstance(changes, dict):
         raise RunwireError('Give the arguments to change as a JSON object: {"amount": 20}')
     return {**(shown if isinstance(shown, dict) else {}), **changes}
-
-
-def gated_call(interrupt: Interrupt) -> dict[str, Any]:
-    """The `tool` and `args` that wait for approval, or nothing."""
-    marks: dict[str, Any] = (interrupt.metadata or {}).get("runwire", {})
-    return marks if "tool" in marks else {}
-
-
-def is_approval(interrupt: Interrupt) -> bool:
-    return "approved" in (interrupt.response_schema or {}).get("properties", {})
-
-
-def is_verdict(interrupt: Interrupt, line: str) -> bool:
-    """A tool's own `interrupt()` may want a verdict or any other answer, so the line decides."""
-    in_tool = bool(gated_call(interrupt)) and not interrupt.response_schema
-    return is_approval(interrupt) or (in_tool and _VERDICT.fullmatch(line) is not None)
-
-
-def describe(interrupt: Interrupt) -> str:
-    """What is being asked. It is never shortened, since a decision is about all of it."""
-    if not gated_call(interrupt):
-        return question_in(interrupt)
-    call = describe_call(interrupt)
-    return call if is_approval(interrupt) else f"{call}: {question_in(interrupt)}"
-
-
-def describe_call(interrupt: Interrupt) -> str:
-    call = gated_call(interrupt)
-    if "args" not in call:
-        return f"{one_line(call['tool'])} (its arguments are too large: see `runwire approvals`)"
-    return f"{one_line(call['tool'])} {as_json(call.get('args'))}"
-
-
-def question_in(interrupt: Interrupt) -> str:
-    raw = (interrupt.metadata or {}).get("langgraph", {}).get("raw")
-    message = interrupt.message or (raw if isinstance(raw, str) else "")
-    if isinstance(raw, dict):
-        raw = {key: value for key, value in raw.items() if key not in ("message", "responseSchema")}
-    details = "" if raw in (None, {}, message) else as_json(raw)
-    return f"{one_line(message)} {details}".strip() or one_line(interrupt.reason)

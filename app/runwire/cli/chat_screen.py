@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import typer
@@ -37,6 +38,12 @@ class Screen:
     def line(self, text: str, colour: str | None = None) -> None:
         self.end_line()
         typer.secho(plain(text), fg=colour)
+
+    def block(self, label: str, lines: Sequence[str], colour: str | None = None) -> None:
+        """Show lines under a label. They are indented, so that none can pass for one of ours."""
+        indent = " " * (len(label) - len(label.lstrip()) + 4)
+        text = "\n".join(lines).replace("\n", f"\n{indent}")
+        self.line(label + (text if text.startswith("\n") else f" {text}"), colour)
 
     def note(self, text: str) -> None:
         self.line(f"  {text}", "bright_black")

@@ -2,7 +2,8 @@
 
 The screen shows the thread's feed and nothing else, so what other clients do appears too. A line
 that arrives while the agent works is acted on at once. Any other waits for the next prompt, which
-lets a pipe hold a whole conversation.
+lets a pipe hold a whole conversation. At a terminal, only a line that is typed after a question is
+shown can answer it.
 """
 
 import asyncio
@@ -16,8 +17,10 @@ from uuid import uuid4
 
 from ag_ui.core import Interrupt, RunErrorEvent, RunFinishedEvent, RunStartedEvent, UserMessage
 
-from runwire.cli import chat_input
-from runwire.cli.chat_screen import Screen, as_json
+from runwire.cli import chat_answers, chat_input
+from runwire.cli.chat_answers import Answer
+from runwire.cli.chat_questions import marks_in, show_question
+from runwire.cli.chat_screen import Screen, as_json, brief, one_line
 from runwire.cli.chat_transcript import Transcript
 from runwire.client import Client, Unreachable
 from runwire.errors import RunwireError
@@ -27,9 +30,11 @@ A line typed while the agent works steers it. Ctrl-C stops it, or leaves when it
   /state  show the shared state
   {chat_input.EDIT_USAGE}
           such as /edit add /plan/- {{"title": "Book a hotel"}}
+  /answer TEXT
+          answer a question with exactly this text, even if it is "no"
+  /retry  go on from the step that failed
   /stop   stop the run, or cancel what it asks
   /quit   leave; a run goes on without you"""
-ANSWERS = "yes, no [reason] or edit {JSON}"
 
 
 class Session:
@@ -60,6 +65,7 @@ class Session:
         """Talk until the user leaves or the input ends."""
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self._interrupt)
         chat_input.read_lines(self._receive)
+        failure: Exception | None = None
         try:
             async with self._tasks:
                 if exists:
@@ -69,9 +75,11 @@ class Session:
                 for task in self._owned:
                     task.cancel()
         except* RunwireError as errors:
-            raise errors.exceptions[0] from None
+            failure = errors.exceptions[0]  # Raised here, early Python 3.11 wraps it in a group.
         finally:
             self._screen.end_line()
+        if failure:
+            raise failure
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         if self._left.is_set():
@@ -95,6 +103,9 @@ class Session:
             if isinstance(frame.event, RunStartedEvent | RunFinishedEvent | RunErrorEvent):
                 self._working = isinstance(frame.event, RunStartedEvent)
             self._transcript.show(frame.event)
+            if isinstance(frame.event, RunErrorEvent):
+                self._screen.note("/retry goes on from the step that failed.")
+                self._answered.clear()  # A question whose answer could not be used is open again.
             self._cursor = frame.cursor or self._cursor
             self._changed.set()
 
@@ -134,21 +145,25 @@ class Session:
     async def _prompt(self, question: Interrupt | None) -> bool:
         """Wait for a line. `False` means that the thread moved on first."""
         label = "you>"
-        if question and chat_input.is_approval(question):
-            self._screen.line(f"Approval needed: {chat_input.describe(question)}", "yellow")
-            label = f"{ANSWERS}>"
-        elif question:
-            self._screen.line(f"The agent asks: {chat_input.question_in(question)}", "yellow")
-            label = "answer (text or JSON)>"
-            if chat_input.is_verdict(question, "yes"):
-                self._screen.line(f"  from {chat_input.describe_call(question)}")
-                label = f"{ANSWERS}, or else text or JSON>"
+        if question:
+            self._ask(question)
+            label = f"{chat_answers.choices(question)}>"
         self._screen.end_line()
         self._screen.stream("prompt", label, "")
         cursor, self._prompting, self._stopping = self._cursor, True, False
         await self._until(lambda: self._lines or self._cursor != cursor)
         self._prompting = False
         return self._cursor == cursor
+
+    def _ask(self, question: Interrupt) -> None:
+        if sys.stdin.isatty():
+            for early in [line for line in self._lines if line and chat_answers.may_answer(line)]:
+                self._lines.remove(early)
+                self._screen.note(f"[not sent, as it came before this question: {brief(early)}]")
+        label = "Approval needed:" if chat_answers.is_approval(question) else "The agent asks:"
+        show_question(self._screen, label, question, "yellow")
+        for hint in chat_answers.hints(question):
+            self._screen.note(hint)
 
     def _receive(self, line: str | None) -> None:
         if line is not None and sys.stdin.isatty():
@@ -184,19 +199,18 @@ class Session:
         except Unreachable:
             raise
         except RunwireError as error:
-            self._screen.line(f"  {error}", "red")
+            self._screen.line(f"  {one_line(str(error))}", "red")
 
     async def _take_line(self, line: str, question: Interrupt | None, steer: bool = False) -> None:
         if not line:
             return
         if line.startswith("/"):
             name, _, rest = line.partition(" ")
-            await self._run_command(name, rest.strip())
+            await self._run_command(name, rest.strip(), question)
         elif steer:
             await self._steer(line)
         elif question:
-            await self._answer(question, line)
-            self._answered.add(question.id)
+            await self._answer(question, chat_answers.read(question, line))
         else:
             await self._send(line)
 
@@ -204,9 +218,14 @@ class Session:
         message = UserMessage(id=uuid4().hex, content=line)
         self._transcript.skip(message.id)
         async with self._sending:
+            if self.exists:
+                # Unlike a post, a command cannot make a new thread in place of a deleted one.
+                await self._client.follow_up(
+                    self._thread_id, line, message_id=message.id, wait=False
+                )
+                return
             await self._client.start(self._agent, thread_id=self._thread_id, messages=[message])
-            if not self.exists:
-                self._follow(after=0)
+            self._follow(after=0)
 
     async def _steer(self, line: str) -> None:
         async with self._sending:
@@ -219,28 +238,28 @@ class Session:
             if self.exists:
                 await self._client.stop(self._thread_id)
 
-    async def _answer(self, question: Interrupt, line: str) -> None:
-        client, where, actor = self._client, (self._thread_id, question.id), self._actor
-        if not chat_input.is_verdict(question, line):
-            await client.resolve(*where, chat_input.parse_value(line), actor=actor)
-            return
-        word, _, rest = line.partition(" ")
-        match word.lower().rstrip(",.!"), rest.strip():
-            # "yes, but only $5" must not pass for a yes.
-            case "y" | "yes", "":
-                await client.approve(*where, actor=actor)
-            case "n" | "no", reason:
-                await client.deny(*where, reason=reason or None, actor=actor)
-            case "e" | "edit", changes:
-                call = chat_input.gated_call(question)
-                if call and "args" not in call:
-                    raise RunwireError("Edit these arguments with `runwire approvals approve`.")
-                edited = chat_input.parse_arguments(changes, call.get("args"))
-                await client.approve(*where, edited_args=edited, actor=actor)
-            case _:
-                raise RunwireError(f"Answer {ANSWERS}. /stop cancels the question.")
+    async def _answer(self, question: Interrupt, answer: Answer) -> None:
+        # It is added first, since a failure that opens the question again may overtake the ack.
+        self._answered.add(question.id)
+        try:
+            ack = await answer.send(self._client, self._thread_id, question.id, self._actor)
+        except RunwireError:
+            self._answered.discard(question.id)
+            raise
+        if ack.run_id is None and marks_in(question).get("approvers", 1) > 1:
+            self._screen.note("[recorded; the thread waits for other decisions]")
 
-    async def _run_command(self, name: str, rest: str) -> None:
+    async def _answer_in_words(self, question: Interrupt | None, text: str) -> None:
+        if question is None:
+            raise RunwireError("There is no question to answer.")
+        await self._answer(question, chat_answers.in_words(question, text))
+
+    async def _retry(self) -> None:
+        if not self.exists:
+            raise RunwireError("There is nothing to retry yet. Send a message first.")
+        await self._client.retry(self._thread_id)
+
+    async def _run_command(self, name: str, rest: str, question: Interrupt | None) -> None:
         if name in ("/state", "/edit") and not self.exists:
             raise RunwireError("There is no state yet. Send a message first.")
         match name:
@@ -250,6 +269,10 @@ class Session:
             case "/edit":
                 patch = chat_input.parse_patch(rest)
                 await self._client.edit_state(self._thread_id, patch)
+            case "/answer":
+                await self._answer_in_words(question, rest)
+            case "/retry":
+                await self._retry()
             case "/stop":
                 await self._stop()
             case "/quit" | "/exit":

@@ -7,6 +7,7 @@ import jsonpatch
 from ag_ui import core
 
 from runwire.cli.chat_screen import Screen, as_json, brief
+from runwire_protocol.events import CONFLICT
 
 MOST_STATE_LINES = 8
 
@@ -88,7 +89,8 @@ class Transcript:
     def _add_text(self, event: core.TextMessageContentEvent) -> None:
         if event.message_id in self._lane_texts:
             self._lane_texts[event.message_id].append(event.delta)
-        elif label := self._labels.get(event.message_id):
+        # In the log, text that a guardrail took back is empty.
+        elif event.delta and (label := self._labels.get(event.message_id)):
             self._screen.stream(event.message_id, label, event.delta)
 
     def _end_text(self, event: core.TextMessageEndEvent) -> None:
@@ -129,6 +131,17 @@ class Transcript:
     def _lane(self, owner: Any) -> str:
         return self._lanes.get(owner.subagent_run_id, "[lane] ") if owner.subagent_run_id else ""
 
+    def _take_custom(self, event: core.CustomEvent) -> None:
+        match event.value:
+            case {"conflicts": [*conflicts]} if event.name == CONFLICT:
+                for conflict in conflicts:
+                    self._show_conflict(conflict)
+
+    def _show_conflict(self, conflict: dict[str, Any]) -> None:
+        path, kept = brief(conflict["path"]), brief(as_json(conflict["kept"]), 300)
+        lost = brief(as_json(conflict["lost"]), 300) if "lost" in conflict else "its removal"
+        self._screen.line(f"  [conflict] {path}: kept {kept}, lost {lost}", "yellow")
+
     def _restate_state(self, event: core.StateSnapshotEvent) -> None:
         self._change_state(jsonpatch.make_patch(self._state, event.snapshot).patch)
 
@@ -160,6 +173,7 @@ _HANDLERS: dict[type, Callable[[Transcript, Any], None]] = {
     core.ToolCallResultEvent: Transcript._take_result,
     core.SubagentStartedEvent: Transcript._start_lane,
     core.SubagentErrorEvent: Transcript._fail_lane,
+    core.CustomEvent: Transcript._take_custom,
     core.StateSnapshotEvent: Transcript._restate_state,
     core.StateDeltaEvent: Transcript._patch_state,
 }
