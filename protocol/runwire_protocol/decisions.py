@@ -10,7 +10,7 @@ it comes from. `runwire.engine.asks` makes both.
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.exceptions import best_match
 from referencing import Registry
 from referencing.exceptions import Unresolvable
@@ -80,18 +80,47 @@ def question_of(body: Json, source: Json) -> Any:
 
 def form_of(body: Json, source: Json) -> Form | None:
     """Tell how an interrupt declares its answer, if it does."""
-    schema = body.get("responseSchema", {})
-    if source["kind"] in ("batch", "call"):
-        return "middleware"
     if source["kind"] == "breakpoint":
         return "breakpoint"
-    if inbox.requests_in(question_of(body, source)):
+    schema = body.get("responseSchema", {})
+    return declared_form(question_of(body, source), schema, "answers" in source)
+
+
+def declared_form(question: Any, schema: Json, agent_has_answers: bool) -> Form | None:
+    if middleware_mode(question):
+        return "middleware"
+    if inbox.requests_in(question):
         return "inbox"
     if _has_approved(schema):
         return "approved"
-    if _fits(schema, True) and _fits(schema, False) and not _fits(schema, {"approved": True}):
+    if _is_boolean(schema):
         return "boolean"
-    return "agent" if "answers" in source else None
+    return "agent" if agent_has_answers else None
+
+
+def middleware_mode(question: Any) -> Literal["batch", "call"] | None:
+    """Tell whether the approval middleware asks, and whether about all calls or one."""
+    match question:
+        case {"action_requests": _, "review_configs": _}:
+            return "batch"
+        case {"type": "tool_approval", "tool_call_id": _}:
+            return "call"
+    return None
+
+
+def schema_for(question: Any, response_schema: Any) -> Json | None:
+    """Give the schema of a question's answer: that of `interrupt()`, or else the question's own."""
+    fields = question if isinstance(question, dict) else {}
+    schema = response_schema or fields.get("responseSchema") or fields.get("response_schema")
+    return schema if is_schema(schema) else None
+
+
+def is_schema(schema: Any) -> bool:
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError:
+        return False
+    return isinstance(schema, dict)
 
 
 def meaning_of(body: Json, source: Json, decision: Decision) -> Meaning:
@@ -303,6 +332,12 @@ def _has_approved(schema: Json) -> bool:
     alone = {"properties": {"approved": schema["properties"]["approved"]}}
     alone["$defs"] = schema.get("$defs", {})
     return _fits(alone, {"approved": True})
+
+
+def _is_boolean(schema: Json) -> bool:
+    # A schema for an object that leaves out its `type` takes booleans too, and so also a list.
+    takes_more = _fits(schema, {"approved": True}) or _fits(schema, [])
+    return _fits(schema, True) and _fits(schema, False) and not takes_more
 
 
 def _fits(schema: Json, value: Any) -> bool:

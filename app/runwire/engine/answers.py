@@ -4,25 +4,27 @@ A node that has paused runs again from its start, and asks each of its questions
 would answer them in the order of asking, which parallel tools do not keep. Here an answer belongs
 to a task, to the tool use or node that asked, and to the place among that asker's questions.
 
-Invariant: an approval is given only for the question that was shown.
+Invariant: an approval is given only for the question that was shown, and a denial only to code that
+still declares it.
 """
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from runwire.engine.agent import Agent
+from runwire.engine.hooks import Asking
 from runwire.engine.progress import Log
 from runwire.engine.tool_uses import ToolUse, key_for
 from runwire.store.interrupts import Interrupt, Outcome
 from runwire_protocol import questions
-from runwire_protocol.decisions import form_of, question_of
+from runwire_protocol.decisions import declared_form, form_of, question_of, schema_for
 from runwire_protocol.messages import marks_of
 from runwire_protocol.patch import same
 from runwire_protocol.questions import Edit
-from runwire_protocol.values import encode
+from runwire_protocol.values import encode, to_json
 
 Asker: TypeAlias = tuple[str, str | None]
 """A task, and the key of the tool use that asks in it, or `None` for the node's own code."""
@@ -103,13 +105,11 @@ class Answers:
     def find(self, asker: Asker, position: int) -> Answer | None:
         return self._answers.get(asker, {}).get(position)
 
-    def judge(self, answer: Answer, asked: Any, validator: TypeAdapter[Any] | None) -> Outcome:
-        """Tell whether an answer may be `delivered` to the question that is now asked."""
+    def judge(self, answer: Answer, asked: Any, asking: Asking) -> Outcome:
+        """Tell whether an answer may be `delivered` to the question that is now `asked`."""
         if any(map(self._has_lost_edit, answer.interrupts)):
             return "refused"
-        # No waiver lets fewer people decide than the question now takes.
-        needed = questions.approvers_for(asked)
-        if any(one.approvers < needed and not one.is_denied for one in answer.interrupts):
+        if not all(self._takes(one, asked, asking) for one in answer.interrupts):
             return "question_changed"
         may_change = self._agent.may_change
         fields = () if isinstance(may_change, bool) else may_change
@@ -117,11 +117,24 @@ class Answers:
         if is_bound and not questions.is_same(answer.question, asked, answer.edits, fields):
             return "question_changed"
         try:
-            if validator:
-                validator.validate_python(self.value_of(answer))
+            if asking.validator:
+                asking.validator.validate_python(self.value_of(answer))
         except ValidationError:
             return "refused"
         return "delivered"
+
+    def _takes(self, interrupt: Interrupt, asked: Any, asking: Asking) -> bool:
+        """Check what no waiver covers: that enough people said yes, or that a no still means no."""
+        if not interrupt.is_denied:
+            return interrupt.approvers >= questions.approvers_for(asked)
+        form = form_of(interrupt.body, interrupt.source)
+        if form in ("middleware", "inbox"):
+            return declared_form(asked, {}, agent_has_answers=False) == form
+        given = asking.validator.json_schema() if asking.validator else asking.schema
+        declared = to_json(self._agent.answers_for(asking.question))
+        if declared_form(asked, schema_for(asked, to_json(given)) or {}, bool(declared)) != form:
+            return False
+        return form != "agent" or same(declared["deny"], interrupt.meaning.answer)
 
     def _is_bound(self, interrupt: Interrupt) -> bool:
         """Tell whether a decision holds only for the question that was shown."""

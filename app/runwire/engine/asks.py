@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ag_ui.core import Interrupt
-from jsonschema import Draft202012Validator, SchemaError
 from langgraph.prebuilt import ToolNode
 from pydantic import BaseModel, PydanticUserError
 
@@ -21,7 +20,15 @@ from runwire.engine.questions import Question
 from runwire.engine.tasks import Tasks, node_path
 from runwire.engine.tool_uses import ToolUse
 from runwire_protocol import inbox
-from runwire_protocol.decisions import Decision, form_of, meaning_of, question_of
+from runwire_protocol.decisions import (
+    Decision,
+    form_of,
+    is_schema,
+    meaning_of,
+    middleware_mode,
+    question_of,
+    schema_for,
+)
 from runwire_protocol.events import wire
 from runwire_protocol.messages import marks_of, unanswered
 from runwire_protocol.patch import diff
@@ -71,14 +78,14 @@ class Asker:
         lane, use = task.lane if task else None, question.use
         if use:
             source |= {"kind": "tool", "call": use.key, "by_hand": use.name}
-        if "action_requests" in value and "review_configs" in value:
+        if (mode := middleware_mode(raw)) == "batch":
             actions = zip(value["action_requests"], value["review_configs"], strict=False)
             for index, (action, review) in enumerate(actions):
                 own = source | {"kind": "batch", "index": index}
                 own["allowed"] = review["allowed_decisions"]
                 call = self._take_call(lane, name=action["name"], args=action["args"])
                 yield self._gate(raw, own, lane, call, action, review)
-        elif value.get("type") == "tool_approval" and "tool_call_id" in value:
+        elif mode == "call":
             own = source | {"kind": "call", "allowed": _offered(question.schema)}
             call = self._take_call(lane, id=value["tool_call_id"])
             yield self._gate(raw, own, lane, call, value, {"allowed_decisions": own["allowed"]})
@@ -178,11 +185,10 @@ class Asker:
         self, raw: Any, source: Json, lane: str | None, call: Json | None, schema: Any
     ) -> Ask:
         value = raw if isinstance(raw, dict) else {}
-        schema = to_json(schema) or value.get("responseSchema") or value.get("response_schema")
         fields = {
             "reason": _text(value.get("reason")) or "langgraph:interrupt",
             "message": summary(raw),
-            "response_schema": schema if _is_schema(schema) else None,
+            "response_schema": schema_for(raw, to_json(schema)),
             "tool_call_id": _text(value.get("toolCallId") or value.get("tool_call_id")),
         }
         ask = self._ask(raw, source, lane, call, fields)
@@ -212,7 +218,7 @@ class Asker:
                         schema = schema.model_json_schema()
                     except PydanticUserError:
                         break
-                if _is_schema(schema := to_json(schema)):
+                if is_schema(schema := to_json(schema)):
                     return dict(schema)
         return {"type": "object"}
 
@@ -252,14 +258,6 @@ def _offered(schema: Any) -> list[str]:
     models = [schema, *schema.get("$defs", {}).values()] if isinstance(schema, dict) else []
     found = {model.get("properties", {}).get("type", {}).get("const") for model in models}
     return [decision for decision in _DECISIONS if decision in found] or list(_DECISIONS)
-
-
-def _is_schema(schema: Any) -> bool:
-    try:
-        Draft202012Validator.check_schema(schema)
-    except SchemaError:
-        return False
-    return isinstance(schema, dict)
 
 
 def _text(value: Any) -> str | None:

@@ -33,6 +33,8 @@ class Asking(NamedTuple):
     """The same for all calls of a task, until the task is tried again."""
     answers: list[Any]
     """It returns the item at the index that the listener gives, or pauses if there is none."""
+    schema: Any = None
+    """Its `response_schema`."""
 
 
 class Listener(Protocol):
@@ -65,7 +67,8 @@ def _hear_questions() -> None:
         index = None
         if caller.f_code is interrupt.__code__ and (listener := _listener(get_config())):
             given = caller.f_locals
-            asking = Asking(given["value"], given["adapter"], counter, scratchpad.resume)
+            value, schema = given["value"], given["response_schema"]
+            asking = Asking(value, given["adapter"], counter, scratchpad.resume, schema)
             index = listener.answer_index(asking)
         return int(counter()) if index is None else index
 

@@ -189,7 +189,7 @@ class Tap(StreamMessagesHandler):
             return None
         if answer is not None:
             asked = to_json(asking.question)
-            outcome = self._answers.judge(answer, asked, asking.validator)
+            outcome = self._answers.judge(answer, asked, asking)
             self.tell(self._answers.record, answer, outcome, asked)
             if outcome == "delivered":
                 with self._questions.lock:
