@@ -80,7 +80,7 @@ def command_for(kind, ids):
     said = {"message": {"id": uuid.uuid4().hex, "content": "hello"}}
     decided = {"interruptId": ids["interrupt_id"]}
     fields = {
-        **dict.fromkeys(["stop", "subscribe", "unsubscribe"], {}),  # noqa: RUF024
+        **dict.fromkeys(["stop", "retry", "subscribe", "unsubscribe"], {}),  # noqa: RUF024
         **dict.fromkeys(["approve", "deny"], decided),
         **dict.fromkeys(["steer", "follow_up"], said),
         **dict.fromkeys(["withdraw", "rewind"], {"messageId": ids["message_id"]}),  # noqa: RUF024
@@ -120,6 +120,8 @@ def test_a_route_neither_shows_nor_changes_anothers_thread(secured, owned, sign_
         assert '"thread_not_found"' in body
     elif path.endswith("/suggest"):
         assert status == 200, "Suggestions read only what is posted, whichever thread it names."
+    elif (method, path) == ("DELETE", "/threads/{thread_id}/approvals"):
+        assert status == 403, "It is for operators, whether or not there is such a thread."
     elif "{thread_id}" in path or "{agent}" in path:
         assert (status, '"thread_not_found"' in body) == (404, True)
     else:
