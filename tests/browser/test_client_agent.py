@@ -142,6 +142,50 @@ def test_a_refusal_is_thrown_with_its_code_and_not_retried(visit, new_chat):
     tab.complaints.clear()  # The stock client logs every failure.
 
 
+@pytest.mark.parametrize("network", ["open", "no streams"])
+def test_a_deleted_thread_is_a_final_error_and_its_id_can_start_afresh(visit, chat, network):
+    tab = visit(network)
+    tab.agent(chat)
+    tab.run("await say('first')")
+    chat.server.http.delete(chat.path)
+    tab.network.requests.clear()
+    refusal = tab.run("return say('again').catch(({code, status}) => [code, status])")
+    assert refusal == ["thread_deleted", 410]
+    assert len(tab.network.requests) == 1
+    assert chat.server.http.get(chat.path).status_code == 404
+    tab.complaints.clear()  # The stock client logs every failure.
+
+    tab.run("agent.setMessages([]); await say('anew')")
+    assert texts(chat.settled()["messages"]) == ["anew", echo("anew")]
+
+
+@pytest.mark.parametrize("network", ["open", "no streams"])
+def test_a_restated_failure_is_the_agents_error_until_the_next_run(visit, chat, network):
+    chat.say(script(fail()))
+    tab = visit(network)
+    tab.agent(chat)
+    tab.run("await agent.connectAgent()")
+    assert tab.run("return agent.error") == chat.runs()[0]["error"]
+    assert tab.run("return events.at(-1).type") == "RUN_FINISHED"
+    assert tab.run("return agent.commands.retry()")["status"] == "applied"
+    tab.run("await say('fine')")
+    assert tab.run("return agent.error") is None
+    assert [run["kind"] for run in chat.runs()] == ["turn", "retry", "turn"]
+
+
+def test_a_run_that_fails_while_its_cursor_is_pruned_ends_in_an_error(visit, chat):
+    tab = visit()
+    tab.agent(chat)
+    start_halting(tab, script(["One two", gate("mid"), fail()]))
+    tab.network.silence()
+    chat.probe.open()
+    chat.settled()
+    prune(chat)
+    tab.network.cut()
+    tab.run("await turn")
+    assert tab.run("return events.at(-1).type") == "RUN_ERROR"
+
+
 def test_an_event_of_an_unknown_type_is_passed_over_without_a_warning(visit, chat):
     tab = visit()
     tab.run(

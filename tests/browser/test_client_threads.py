@@ -239,6 +239,36 @@ def test_a_pruned_cursor_starts_afresh(visit, chat, network):
     assert set(tab.run("return renders")) == set(ids(chat.view()["messages"][2:]))
 
 
+def test_a_failed_thread_opens_as_failed_and_only_a_failure_can_be_retried(visit, chat):
+    chat.say(script(call("lookup", key="a"), fail()))
+    tab = visit()
+    tab.show(chat)
+    tab.expect_status(chat, "error")
+    now = tab.snapshot(chat)
+    assert (now["outcome"], now["error"]) == ("error", chat.runs()[0]["error"])
+    tab.run("await thread.retry()")
+    chat.say("fine")
+    assert chat.probe.tools == [("lookup", {"key": "a"})]
+    assert tab.run("return thread.retry().catch(({code}) => code)") == "nothing_to_retry"
+
+
+def test_a_waiver_is_on_a_record_that_outlives_its_thread_until_it_is_removed(visit, chat):
+    chat.say(script([call("pay", to=to, amount=1) for to in "ab"]))
+    tab = visit()
+    tab.show(chat)
+    tab.run(
+        """const {interrupts: [a, b]} = await until(thread, (now) => now.interrupts.length);
+        await thread.approve(a.id, {actor: "Kim", evenIfChanged: true});
+        await thread.resolve(b.id, {approved: true}, {actor: "Kim", evenIfChanged: true});"""
+    )
+    tab.expect_last(chat, "Done.")
+    tab.run("await client.deleteThread(thread.id)")
+    records = chat.approvals("decided")
+    assert [one["decisions"][0]["evenIfChanged"] for one in records] == [True, True]
+    assert tab.run("return client.removeApprovals(thread.id)") == 2
+    assert chat.approvals("decided") == []
+
+
 def test_a_thread_is_renamed_archived_and_deleted_whatever_its_id(visit, new_chat):
     chat = new_chat(thread_id="é ?#%2F&x=1")
     chat.say("first")

@@ -1,6 +1,7 @@
 /** The stock `HttpAgent`, with a transport that outlives its connections. */
 
 import {
+  type AGUIEvent,
   type AgentSubscriber,
   HttpAgent,
   type HttpAgentConfig,
@@ -10,11 +11,14 @@ import {
 } from "@ag-ui/client";
 import { deliver } from "./commands.js";
 import { type Controls, controls } from "./controls.js";
-import { RunwireError } from "./errors.js";
+import { isFinal, RunwireError } from "./errors.js";
 import { Feeds } from "./feeds.js";
 import { Http, type HttpOptions } from "./http.js";
+import { failureIn } from "./marks.js";
 import { type Ask, Reading, type Routes } from "./reading.js";
 import { SharedSocket } from "./socket.js";
+import { stateCursorOf } from "./state-cursor.js";
+import type { Problem } from "./types.js";
 
 /** `url` is the agent's own, as for `HttpAgent`: it ends in `/agents/{name}`. */
 export type RunwireAgentConfig = HttpAgentConfig &
@@ -35,6 +39,10 @@ const EXACT_SNAPSHOTS: AgentSubscriber = {
 export class RunwireAgent extends HttpAgent {
   /** The commands of this agent's thread. */
   commands!: Controls;
+  /** Why the last run failed. After `connectAgent()` that may be a run which this page never saw. */
+  error: Problem | null = null;
+  /** The version of a thread's state that `state` began as, if that is known. */
+  private stateFrom?: { threadId: string; cursor?: number };
   private options!: Omit<HttpOptions, "url" | "headers">;
   private routes!: Routes;
   private reading?: Reading;
@@ -61,6 +69,8 @@ export class RunwireAgent extends HttpAgent {
   override clone(): RunwireAgent {
     const copy = super.clone() as RunwireAgent;
     copy.equip(this.options);
+    copy.error = this.error;
+    copy.stateFrom = this.stateFrom;
     return copy;
   }
 
@@ -68,13 +78,25 @@ export class RunwireAgent extends HttpAgent {
   protected override connect({ threadId }: RunAgentInput): ReturnType<HttpAgent["run"]> {
     if (this.abortController.signal.aborted) this.abortController = new AbortController();
     const { signal } = this.abortController;
+    this.error = null;
     return transformHttpEventStream(runHttpRequest(async () => this.respond({ threadId }, signal)));
   }
 
   protected override apply(
     ...[input, events, subscribers, ...rest]: Parameters<HttpAgent["apply"]>
   ) {
-    return super.apply(input, events, [...subscribers, EXACT_SNAPSHOTS], ...rest);
+    const noteEnding: AgentSubscriber = {
+      onEvent: ({ event }) => {
+        if (event.type.startsWith("RUN_")) this.error = failureIn(event as AGUIEvent);
+      },
+    };
+    const onState = ({ event }: { event: Pick<AGUIEvent, "metadata"> }) => {
+      this.stateFrom = { threadId: input.threadId, cursor: stateCursorOf(event) };
+    };
+    // It comes last, so that it does not hear of an event that a subscriber has held back.
+    const noteState = { onStateSnapshotEvent: onState, onStateDeltaEvent: onState };
+    const all = [noteEnding, ...subscribers, EXACT_SNAPSHOTS, noteState];
+    return super.apply(input, events, all, ...rest);
   }
 
   private equip(options: RunwireAgent["options"]): void {
@@ -94,7 +116,10 @@ export class RunwireAgent extends HttpAgent {
       const own = new Headers(this.headers);
       const added = [...new Headers(init.headers)].filter(([key, value]) => own.get(key) !== value);
       const headers = Object.fromEntries(added);
-      const run = { id: body.runId, call: { method: "POST", path: route, query, headers, body } };
+      const call = { method: "POST", path: route, query, headers, body };
+      const { threadId, cursor } = this.stateFrom ?? {};
+      const stateCursor = threadId === body.threadId ? cursor : undefined;
+      const run = { id: body.runId, call, stateCursor };
       return this.respond({ threadId: body.threadId, run }, init.signal);
     };
   }
@@ -111,9 +136,15 @@ export class RunwireAgent extends HttpAgent {
       };
       const reading = new Reading(this.routes, { ...ask, signal: over.signal, emit });
       this.reading = reading;
+      // Until a run sends state, the page cannot tell whether the edits that it posted have landed.
+      const { stateFrom } = this;
+      if (ask.run) this.stateFrom = undefined;
       try {
         await reading.read();
         body.close();
+      } catch (error) {
+        if (isFinal(error) && !reading.isAnswered) this.stateFrom ??= stateFrom;
+        throw error;
       } finally {
         over.abort();
         if (this.reading === reading) this.reading = undefined;

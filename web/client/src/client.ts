@@ -14,7 +14,7 @@ export interface RunwireOptions extends HttpOptions, Partial<ThreadOptions> {
 }
 
 const TRANSPORTS: readonly Transport[] = ["socket", "sse", "poll"];
-const DECIDING = ["approve", "deny", "resolve", "stop"];
+const DECIDING = ["approve", "deny", "resolve", "stop", "retry"];
 
 /** One user's client of one server. It holds a connection only while something is watched. */
 export class Runwire {
@@ -63,10 +63,11 @@ export class Runwire {
   start(
     agent: string,
     input: Pick<RunAgentInput, "threadId" | "runId" | "messages"> & Partial<RunAgentInput>,
-    { ifBusy, signal }: Pick<SendOptions, "ifBusy"> & { signal?: AbortSignal } = {},
+    options: Pick<SendOptions, "ifBusy" | "stateCursor"> & { signal?: AbortSignal } = {},
   ): Promise<Wire.Run> {
+    const query = { if_busy: options.ifBusy, state_cursor: options.stateCursor };
     const call = { method: "POST", path: path("agents", agent), headers: AT_ONCE, body: input };
-    return this.#http.request({ ...call, query: { if_busy: ifBusy }, signal }, Infinity);
+    return this.#http.request({ ...call, query, signal: options.signal }, Infinity);
   }
 
   /** Read any JSON route, such as `/stats`. */
@@ -88,7 +89,7 @@ export class Runwire {
   }
 
   deleteThread(id: string): Promise<void> {
-    return this.#http.request({ method: "DELETE", path: path("threads", id) });
+    return this.#http.request({ method: "DELETE", path: path("threads", id), isBodiless: true });
   }
 
   /** The newest page first, each page in the transcript's order. */
@@ -114,6 +115,14 @@ export class Runwire {
 
   approvals(query?: Wire.ApprovalQuery & Wire.PageQuery) {
     return this.#page<Wire.Approval>("/approvals", "approvals", query);
+  }
+
+  /** For operators: remove the records that have outlived a deleted thread. Gives how many. */
+  async removeApprovals(threadId: string): Promise<number> {
+    const call = { method: "DELETE", path: path("threads", threadId, "approvals") };
+    const { removed } = await this.#http.request<{ removed: number }>(call);
+    this.#decisions.set(this.#decisions.get() + 1);
+    return removed;
   }
 
   async #page<Item>(route: string, key: string, query?: Query): Promise<Wire.Page<Item>> {

@@ -1,8 +1,17 @@
 import { newId } from "./ids.js";
-import type { Ack, Command, CommandOptions, Content, Json, PatchOperation } from "./types.js";
+import type {
+  Ack,
+  Command,
+  CommandOptions,
+  Content,
+  Json,
+  PatchOperation,
+  Waiver,
+} from "./types.js";
 
 export type Commander = (command: Command, options?: CommandOptions) => Promise<Ack>;
-type Verdict = { reason?: string; actor?: string };
+type Signed = { actor?: string };
+type Reasoned = Signed & { reason?: string };
 
 /**
  * One thread's commands. Each resolves with its `applied` acknowledgement, or throws a
@@ -15,19 +24,23 @@ export function controls(command: Commander) {
     command,
     /** Stop that run, or with no id all that is running, queued or paused. */
     stop: (runId?: string) => command({ type: "stop", runId }),
-    approve: (interruptId: string, verdict?: Verdict & { editedArgs?: Json }) =>
+    approve: (interruptId: string, verdict?: Reasoned & Waiver & { editedArgs?: Json }) =>
       command({ type: "approve", interruptId, ...verdict }),
-    deny: (interruptId: string, verdict?: Verdict) =>
+    /** The paused code gets the "no" that it has declared, or else does not go on. */
+    deny: (interruptId: string, verdict?: Reasoned) =>
       command({ type: "deny", interruptId, ...verdict }),
-    resolve: (interruptId: string, payload: unknown) =>
-      command({ type: "resolve", interruptId, status: "resolved", payload }),
+    /** The graph gets `payload` as it is, and may take any value for a yes. To say no, `deny`. */
+    resolve: (interruptId: string, payload: unknown, options?: Signed & Waiver) =>
+      command({ type: "resolve", interruptId, status: "resolved", payload, ...options }),
     /** Leave an interrupt unanswered, which ends the turn. */
     cancel: (interruptId: string) => command({ type: "resolve", interruptId, status: "cancelled" }),
     steer: say("steer"),
     followUp: say("follow_up"),
     withdraw: (messageId: string) => command({ type: "withdraw", messageId }),
     editState: (patch: PatchOperation[]) => command({ type: "edit_state", patch }),
-    /** Regenerate from a user message, or with `content` edit it, on a new branch. */
+    /** Go on from the step that failed. What had finished is not done again. */
+    retry: () => command({ type: "retry" }),
+    /** Take a turn again on a new branch, tools and all, or with `content` edit its message. */
     rewind: (messageId: string, content?: Content) =>
       command({ type: "rewind", messageId, content }),
     switchBranch: (branchId: number) => command({ type: "switch_branch", branchId }),

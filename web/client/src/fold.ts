@@ -8,6 +8,7 @@
 
 import type { AGUIEvent, Interrupt, Message } from "@ag-ui/client";
 import jsonpatch, { type Operation } from "fast-json-patch";
+import { failureIn } from "./marks.js";
 import {
   addMissing,
   addResult,
@@ -19,7 +20,7 @@ import {
   pick,
   reuse,
 } from "./transcript.js";
-import type { Content, Frame, Json, Problem, Usage } from "./types.js";
+import type { Conflict, Content, Frame, Json, Problem, Usage } from "./types.js";
 import { keep } from "./value.js";
 
 export interface Waiting {
@@ -57,6 +58,8 @@ export interface ThreadView {
   cursor: number | null;
   messages: Messages;
   state: Json;
+  /** The newest conflicts with posted state that these events have shown, oldest first. */
+  conflicts: readonly Conflict[];
   interrupts: readonly Interrupt[];
   /** Steers and follow-ups that have yet to enter. */
   waiting: readonly Waiting[];
@@ -80,6 +83,7 @@ export interface ThreadView {
   progress: Readonly<Record<string, Progress>>;
 }
 
+const KEPT_CONFLICTS = 100;
 const AT_REST = { running: false, streaming: [], steps: [], progress: {} } as const;
 
 export const emptyView: ThreadView = {
@@ -87,6 +91,7 @@ export const emptyView: ThreadView = {
   cursor: null,
   messages: [],
   state: {},
+  conflicts: [],
   interrupts: [],
   waiting: [],
   runId: null,
@@ -113,7 +118,7 @@ type Of<Type extends string> = AGUIEvent extends infer Event
   : never;
 type Text<Part extends string> = Of<`${"TEXT" | "REASONING"}_MESSAGE_${Part}`>;
 
-function marks(event: AGUIEvent): { error?: Problem; usage?: Usage[] } {
+function marks(event: AGUIEvent): { usage?: Usage[] } {
   return event.metadata?.runwire ?? {};
 }
 
@@ -171,6 +176,8 @@ function custom(view: ThreadView, { name, value }: Of<"CUSTOM">): Changes | unde
       return { waiting: value.messages };
     case "runwire.decision":
       return { interrupts: view.interrupts.filter(({ id }) => id !== value.interruptId) };
+    case "runwire.conflict":
+      return { conflicts: [...view.conflicts, ...value.conflicts].slice(-KEPT_CONFLICTS) };
     case "runwire.progress":
       return {
         progress: { ...view.progress, [value.toolCallId]: pick(value, "message", "fraction") },
@@ -190,7 +197,7 @@ const HANDLERS: { [Type in `${AGUIEvent["type"]}`]?: Handler<Of<Type>> } = {
   }),
   RUN_FINISHED: (view, event) => {
     const { outcome } = event;
-    const error = marks(event).error ?? null;
+    const error = failureIn(event);
     const interrupts = outcome?.type === "interrupt" ? outcome.interrupts : [];
     return {
       ...ended(view, event),
@@ -201,7 +208,7 @@ const HANDLERS: { [Type in `${AGUIEvent["type"]}`]?: Handler<Of<Type>> } = {
   },
   RUN_ERROR: (view, event) => ({
     ...ended(view, event),
-    error: { code: event.code ?? "error", message: event.message },
+    error: failureIn(event),
     outcome: "error",
     interrupts: [],
   }),

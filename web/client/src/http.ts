@@ -29,6 +29,8 @@ export interface Call {
   headers?: Record<string, string>;
   body?: unknown;
   signal?: AbortSignal;
+  /** A successful answer has no body. */
+  isBodiless?: boolean;
   /** Called when the headers of a successful answer arrive. */
   onAnswer?: () => void;
 }
@@ -97,7 +99,7 @@ export class Http {
     let text = "";
     for await (const chunk of this.#read(call, "application/json", this.silenceMs)) text += chunk;
     // A browser takes an answer that was cut inside its headers for a whole one with no body.
-    return call.method === "DELETE" ? (undefined as Answer) : JSON.parse(text);
+    return call.isBodiless ? (undefined as Answer) : JSON.parse(text);
   }
 
   /** Yield the whole frames that each read completes. An empty list is a sign of life. */

@@ -28,7 +28,12 @@ export class PagedView {
     const old = this.view;
     const fresh = frames.reduce(fold, emptyView);
     const messages = reuse(old.messages, fresh.messages);
-    this.view = { ...fresh, messages, state: keep(old.state, fresh.state) };
+    this.view = {
+      ...fresh,
+      messages,
+      state: keep(old.state, fresh.state),
+      conflicts: old.conflicts,
+    };
     this.earlier = null;
     this.#hidden = 0;
     for (const { event } of frames) {

@@ -9,7 +9,9 @@ import { type AGUIEvent, EventType, type Message } from "@ag-ui/client";
 import { isFinal, isRefusal, NO_THREAD, RunwireError, Silence } from "./errors.js";
 import type { Feeds } from "./feeds.js";
 import { AT_ONCE, type Call, type Http, path } from "./http.js";
+import { failureIn } from "./marks.js";
 import { endsRun, Splice } from "./splice.js";
+import { isForeignCursor, withStateCursors } from "./state-cursor.js";
 import { aborted, Backoff, pause } from "./timing.js";
 import type { Frame, Problem, Run } from "./types.js";
 
@@ -23,7 +25,7 @@ export interface Routes {
 export interface Ask {
   threadId: string;
   /** The POST that starts the run, and the run's id. A visit has none. */
-  run?: { id: string; call: Call };
+  run?: { id: string; call: Call; stateCursor?: number };
   signal: AbortSignal;
   emit(events: AGUIEvent[]): void;
 }
@@ -32,6 +34,12 @@ const FRUITLESS_STREAMS = 3;
 const NO_STREAMS_MS = 300_000;
 const QUEUE_POLL_MS = 1000;
 
+/** A failure that is only restated raises no error. One that the page waits to hear of must. */
+function asLive(last: Frame): Frame {
+  const failure = last.event.type === "RUN_FINISHED" && failureIn(last.event);
+  return failure ? { ...last, event: { type: EventType.RUN_ERROR, ...failure } } : last;
+}
+
 export class Reading {
   /** Resolves once the server is known to have the run. */
   readonly taken: Promise<void>;
@@ -39,20 +47,31 @@ export class Reading {
   readonly #splice = new Splice();
   #cursors = 0;
   #answered = false;
+  #stateCursor?: number;
 
   constructor(
     private readonly routes: Routes,
     readonly ask: Ask,
   ) {
+    this.#stateCursor = ask.run?.stateCursor;
     this.taken = new Promise((resolve) => {
       this.#onTaken = resolve;
     });
+  }
+
+  /** Whether the server has taken the run's POST. */
+  get isAnswered(): boolean {
+    return this.#answered;
   }
 
   async read(): Promise<void> {
     try {
       if (!(await this.#overStreams())) await this.#overFeed();
     } catch (error) {
+      if (isForeignCursor(error) && this.#stateCursor !== undefined && !this.#answered) {
+        this.#stateCursor = undefined;
+        return this.read();
+      }
       // A thread that has had no message yet is an empty one.
       if (this.ask.run || !isFinal(error) || error.code !== NO_THREAD) throw error;
     }
@@ -67,7 +86,7 @@ export class Reading {
         if (await this.#stream()) return true;
       } catch (error) {
         this.ask.signal.throwIfAborted();
-        if (isFinal(error) && error.status !== 410) throw error;
+        if (isFinal(error) && error.code !== "cursor_pruned") throw error;
         if (error instanceof Silence || isRefusal(error)) {
           if (!this.#cursors) this.routes.noStreamsUntil = Date.now() + NO_STREAMS_MS;
           return false;
@@ -93,7 +112,8 @@ export class Reading {
         const queued = event.type === "CUSTOM" && event.name === "runwire.queued";
         over = endsRun(event);
         // Frames with no cursor would come again after a cut, so they wait for one that has.
-        if (id || over || queued) this.ask.emit(this.#splice.take(held.splice(0)));
+        if (id || over || queued)
+          this.ask.emit(this.#splice.take(withStateCursors(held.splice(0))));
         if (id) this.#cursors++;
         if (over && this.ask.run) return true;
       }
@@ -117,10 +137,11 @@ export class Reading {
   /** Once answered, the post may only join its run, or it would bring back a deleted thread. */
   #post(call: Call, query: Call["query"] = {}): Call {
     const rejoin = this.#answered ? { rejoin: true } : {};
+    const state = this.#stateCursor === undefined ? {} : { state_cursor: this.#stateCursor };
     const onAnswer = () => {
       this.#answered = true;
     };
-    return { ...call, query: { ...call.query, ...query, ...rejoin }, onAnswer };
+    return { ...call, query: { ...call.query, ...state, ...query, ...rejoin }, onAnswer };
   }
 
   async #overFeed(): Promise<void> {
@@ -129,9 +150,10 @@ export class Reading {
     let after = this.#splice.runId ? this.#splice.cursor : null;
     const started = run && after === null ? await this.#start(run) : null;
     if (started?.firstCursor && started.id === run?.id) after = started.firstCursor - 1;
+    const isNews = run !== undefined || this.#splice.runId !== undefined;
     const last = await this.#followToEnd(after);
     if (run && this.#cursors <= 1) emit(await this.#catchUp(last));
-    emit(this.#splice.take([last]));
+    emit(this.#splice.take([isNews ? asLive(last) : last]));
   }
 
   /** Post the run, and wait until it has begun, is over, or stands behind an approval. */
@@ -156,7 +178,8 @@ export class Reading {
     const { feeds } = this.routes;
     const stops: (() => void)[] = [];
     const end = new Promise<Frame>((resolve, reject) => {
-      const onFrames = (frames: Frame[], restated: boolean) => {
+      const onFrames = (arrived: Frame[], restated: boolean) => {
+        const frames = withStateCursors(arrived);
         const last = frames.find(({ event }) => endsRun(event));
         this.#onTaken();
         emit(this.#splice.take(last ? frames.slice(0, -1) : frames, restated));

@@ -8,6 +8,7 @@ import type { Feeds } from "./feeds.js";
 import { emptyView, type ThreadView, type Waiting } from "./fold.js";
 import { newId } from "./ids.js";
 import { PagedView } from "./pages.js";
+import { isForeignCursor } from "./state-cursor.js";
 import { onWake, pause } from "./timing.js";
 import type { Ack, Command, CommandOptions, Content, Frame, Problem, Run } from "./types.js";
 import { type Store, Value } from "./value.js";
@@ -30,6 +31,8 @@ export interface ThreadSnapshot extends ThreadView {
 export interface SendOptions
   extends Partial<Pick<RunAgentInput, "state" | "tools" | "context" | "forwardedProps">> {
   ifBusy?: "enqueue" | "reject" | "interrupt" | "steer";
+  /** The `cursor` of the snapshot that `state` was made from, if that is not the newest. */
+  stateCursor?: number | null;
 }
 
 export interface Thread extends Store<ThreadSnapshot>, Controls {
@@ -74,6 +77,8 @@ export class LiveThread {
   #loaded = false;
   #failure: Problem | null = null;
   #watched = false;
+  /** The cursor of the snapshot from which state was last sent. */
+  #sentFrom?: number | null;
   #unfollow?: () => void;
   #throttle?: { due: boolean };
   /** Settles once the server has taken all that was asked, so that a stop overtakes no send. */
@@ -99,12 +104,18 @@ export class LiveThread {
   async send(agent: string, content: Content, options: SendOptions = {}): Promise<Run> {
     const { running, interrupts } = this.#paged.view;
     const busy = running || interrupts.length > 0 || this.#unseen.length > 0;
-    const { ifBusy = "enqueue", ...page } = options;
+    const { ifBusy = "enqueue", stateCursor: given, ...page } = options;
+    const stateCursor = page.state ? (given ?? this.#takeStateCursor()) : null;
     const mode = ifBusy === "steer" ? "steer" : "follow_up";
     const id = newId();
     const message = this.#show(id, content, busy && ifBusy !== "interrupt" ? mode : undefined);
     const input = { ...page, threadId: this.id, runId: newId(), messages: [message] };
-    const posted = this.#taken.then(() => this.client.start(agent, input, { ifBusy }));
+    const posted = this.#taken
+      .then(() => this.client.start(agent, input, { ifBusy, stateCursor }))
+      .catch((error) => {
+        if (!isForeignCursor(error)) throw error;
+        return this.client.start(agent, input, { ifBusy });
+      });
     this.#taken = posted.catch(() => {});
     try {
       const run = await posted;
@@ -148,6 +159,14 @@ export class LiveThread {
     const limit = this.options.pageSize;
     await this.#paged.showEarlier((cursor) => this.client.messages(this.id, { cursor, limit }));
     this.#publish();
+  }
+
+  /** A store that nobody watches never hears what came of a send, so its cursor serves once. */
+  #takeStateCursor(): number | null {
+    const { cursor } = this.value.get();
+    const isSpent = !this.#watched && cursor === this.#sentFrom;
+    this.#sentFrom = cursor;
+    return isSpent ? null : cursor;
   }
 
   #show(id: string, content: Content, mode?: Waiting["mode"]): Message {

@@ -47,10 +47,13 @@ export interface Usage {
   totalTokens?: number;
 }
 
+export type RunKind =
+  "turn" | "resume" | "retry" | "regenerate" | "rewind" | "switch" | "edit" | "close" | "notice";
+
 export interface Run {
   id: string;
   threadId: string;
-  kind: string;
+  kind: RunKind;
   status: "queued" | "running" | "succeeded" | "interrupted" | "cancelled" | "failed";
   attempts: number;
   usage: Usage[];
@@ -76,11 +79,56 @@ export interface BranchContents extends Branch {
   state: Json;
 }
 
+/** Two changes to one field of the shared state. */
+export interface Conflict {
+  /** A JSON Pointer. */
+  path: string;
+  kept: unknown;
+  /** Missing if what gave way is a removal. */
+  lost?: unknown;
+}
+
+/** An interrupt's `metadata.runwire`. */
+export interface InterruptMarks {
+  approvers?: number;
+  tool?: string;
+  args?: Json;
+  expiresAt?: string;
+  /** What `deny` does. Only a question whose answer goes to the graph's own code has it. */
+  onDeny?: "answer" | "skip_call" | "end_turn";
+  /** What the graph gets for `approve` and `deny`, where it has declared that. */
+  answers?: { approve: unknown; deny?: unknown };
+  /** The interrupt whose place this one has taken. */
+  previous?: {
+    id: string;
+    message: string | null;
+    question: unknown;
+    args: Json | null;
+    /** From that `question` to this one. */
+    changes: PatchOperation[];
+  };
+}
+
+export type Verdict = "approved" | "denied";
+
+/** What came of an interrupt. Only with `delivered` did the graph get the answer. */
+export type ApprovalOutcome =
+  | "delivered"
+  | "call_skipped"
+  | "turn_ended"
+  | "question_changed"
+  | "refused"
+  | "not_asked"
+  | "edited";
+
 export interface Decision {
   actor: string | null;
   status: string;
+  /** `null` for a cancellation, and for a free answer, which only the graph can read. */
+  verdict: Verdict | null;
   payload: unknown;
   reason: string | null;
+  evenIfChanged: boolean;
   at: string;
 }
 
@@ -88,14 +136,26 @@ export interface Approval {
   /** The interrupt's id. */
   id: string;
   threadId: string;
+  threadDeleted: boolean;
   runId: string;
   agent: string;
+  owner: string | null;
   status: string;
   tool: string | null;
   approvers: number;
   interrupt: Interrupt;
+  /** The value that the graph gave to `interrupt()`. */
+  question: unknown;
+  /** What it asked when it went on, if that was something else. */
+  laterQuestion: unknown;
   args: Json | null;
   usedArgs: Json | null;
+  verdict: Verdict | null;
+  /** The literal value for `interrupt()` to return. */
+  answer: unknown;
+  delivered: boolean;
+  /** `null` while it is not yet known. */
+  outcome: ApprovalOutcome | null;
   decision: { status: string; payload: unknown } | null;
   decisions: Decision[];
   createdAt: string;
@@ -119,13 +179,24 @@ export interface PatchOperation {
   value?: unknown;
 }
 
+export interface Waiver {
+  /** The answer holds even if the graph asks something else when it goes on. */
+  evenIfChanged?: boolean;
+}
+
 export type Command = { id?: string; actor?: string } & (
   | { type: "stop"; runId?: string }
-  | { type: "approve" | "deny"; interruptId: string; editedArgs?: Json; reason?: string }
-  | { type: "resolve"; interruptId: string; status: "resolved" | "cancelled"; payload?: unknown }
+  | ({ type: "approve" | "deny"; interruptId: string; editedArgs?: Json; reason?: string } & Waiver)
+  | ({
+      type: "resolve";
+      interruptId: string;
+      status: "resolved" | "cancelled";
+      payload?: unknown;
+    } & Waiver)
   | { type: "steer" | "follow_up"; message: { id: string; content: Content } }
   | { type: "withdraw"; messageId: string }
   | { type: "edit_state"; patch: PatchOperation[] }
+  | { type: "retry" }
   | { type: "rewind"; messageId: string; content?: Content }
   | { type: "switch_branch"; branchId: number }
 );
