@@ -9,10 +9,11 @@ from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Send
+from langgraph.types import Send, interrupt
 
 from runwire import Agent, Artifact, report_progress
 from tests.browser.console_script import BLOCK
+from tests.support.graphs.agents import in_sequence
 from tests.support.graphs.model import ScriptedModel, current_probe
 from tests.support.graphs.tools import TOOLS
 
@@ -50,18 +51,58 @@ async def delegate(job: str) -> str:
     return "Delegated."
 
 
+@tool
+async def wire(question: object, schema: object = None) -> str:
+    """Pay on any answer that is true to Python, as in LangGraph's tutorial."""
+    answer = interrupt(question, **({"response_schema": schema} if schema else {}))
+    current_probe().record("answer", answer)
+    if answer:
+        current_probe().record("tool", ["wire", {}])
+    return "Wired." if answer else "Not wired."
+
+
+@tool
+async def charge() -> str:
+    """Ask about a price that rises each time that it is looked up."""
+    probe = current_probe()
+    probe.record("node", "price")
+    price = 10 * len(probe.values("node"))
+    interrupt({"question": "Charge the card?", "price": price})
+    probe.record("tool", ["charge", {"price": price}])
+    return "Charged."
+
+
+@tool
+async def flaky() -> str:
+    """Raise the first time."""
+    probe = current_probe()
+    probe.record("node", "flaky")
+    if probe.values("node").count("flaky") == 1:
+        raise RuntimeError("Not yet.")
+    return "It worked."
+
+
 KINDS = ("card", "table", "chart")
 
 rich = Agent(
     create_agent(
         BlockModel(),
-        [*TOOLS, delegate, giving("search"), *map(giving, KINDS)],
+        [*TOOLS, delegate, wire, charge, flaky, giving("search"), *map(giving, KINDS)],
         middleware=[HumanInTheLoopMiddleware({"send_mail": True})],
     ),
     labels={"lookup": "Looking it up"},
     artifacts={kind: Artifact(kind) for kind in KINDS},
     approval_seconds=3600,
 )
+
+
+async def wire_in_node(state):
+    if interrupt("Wire $5,000?"):
+        current_probe().record("tool", ["wire", {}])
+
+
+tutorial = in_sequence(MessagesState, wire=wire_in_node)
+thrifty = Agent(create_agent(BlockModel(), TOOLS), step_budget=4)
 
 
 async def branch(piece):

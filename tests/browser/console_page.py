@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.support.graphs import targets
 
 GRAPHS = Path(__file__).with_name("console_graphs.py")
-TARGETS = [f"rich={GRAPHS}:rich", f"lanes={GRAPHS}:lanes"]
+TARGETS = [f"{name}={GRAPHS}:{name}" for name in ("rich", "lanes", "tutorial", "thrifty")]
 TARGETS += targets("chat", "guarded", "importer", "nested", "two_approvers")
 
 TRANSCRIPT = """() => [...document.querySelectorAll(".bubble, [data-block]")].map((element) =>

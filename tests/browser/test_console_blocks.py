@@ -222,12 +222,22 @@ def test_markup_stays_text_wherever_it_comes_from(thread, tab):
     expect(tab.page.locator("#root script, #root [onerror], main img, .turn a")).to_have_count(0)
 
 
-def test_a_failed_run_shows_a_safe_error_and_can_be_tried_again(thread, tab):
+def test_a_failed_run_shows_a_safe_error_also_after_a_reload(thread, tab):
     chat = thread()
     tab.start(chat).say(script(["Half", fail()]))
     expect(tab.blocks("error")).to_be_visible()
     tab.page.reload()
     expect(tab.blocks("error")).to_be_visible()
     assert SECRET not in tab.page.content()
-    tab.button("Try again").click()
-    expect(tab.page.get_by_text("Branch 2 of 2")).to_be_visible()
+    expect(tab.page.locator("main")).to_have_attribute("data-status", "error")
+    expect(tab.blocks("text")).to_have_text("HalfFailed")
+
+
+def test_try_again_goes_on_from_the_failed_step_and_repeats_no_finished_tool(thread, tab):
+    chat = thread()
+    chat.say(script(call("lookup", key="a"), [call("lookup", key="b"), call("flaky")], "Sent."))
+    tab.show(chat).button("Try again").click()
+    tab.until("Sent.")
+    expect(tab.blocks("error")).to_have_count(0)
+    assert chat.probe.tools == [("lookup", {"key": "a"}), ("lookup", {"key": "b"})]
+    assert [run["kind"] for run in chat.runs()] == ["turn", "retry"]

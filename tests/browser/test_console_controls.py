@@ -158,6 +158,21 @@ def test_the_state_is_edited_while_the_agent_works_and_never_over_its_changes(th
     expect(panel.get_by_role("alert")).to_contain_text("plan")
 
 
+def test_a_conflict_in_the_state_is_told_until_it_is_dismissed(thread, tab):
+    chat = thread("chat")
+    chat.say(script(call("store", values={"plan": "old"})))
+    cursor = chat.view()["cursor"]
+    chat.say(script(call("store", values={"plan": "theirs"}), "Stored."))
+    tab.show(chat).until("Stored.")
+    chat.post(chat.body("hi", state={"plan": "mine"}), state_cursor=cursor).finish()
+    chat.say("later")
+    tab.until(echo("later"))
+    notice = tab.page.get_by_role("alert")
+    expect(notice).to_contain_text('/plan: "mine" was kept, and "theirs" gave way.')
+    tab.button("Dismiss").click()
+    expect(notice).to_have_count(0)
+
+
 def test_it_fits_a_phone_and_remembers_the_theme(thread, tab):
     chat = thread()
     chat.say(

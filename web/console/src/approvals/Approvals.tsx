@@ -1,91 +1,13 @@
-import type { Approval } from "@runwire/client";
 import { useApprovals } from "@runwire/client/react";
 import { Inbox, ScrollText } from "lucide-react";
 import { use, useState } from "react";
 import { Page } from "../shell/Page";
-import { linkTo } from "../shell/route";
-import { Directory, nameOf, Session } from "../shell/session";
-import { Badge, Button, Choice, Empty, Failure, Pairs, type Tone } from "../ui/controls";
-import { ago, dateTime, sentence } from "../ui/format";
-import { useNow } from "../ui/hooks";
-import { fieldsOf, pretty, show } from "../ui/values";
+import { Session } from "../shell/session";
+import { Button, Choice, Empty, Failure } from "../ui/controls";
 import { ApprovalCard } from "./ApprovalCard";
+import { Decided, Decisions, Origin } from "./Record";
 
 const LISTS = { open: "Inbox", decided: "Audit trail" };
-
-function verdictOf({ status, payload }: { status: string; payload?: unknown }): [string, Tone] {
-  if (status !== "resolved") return [sentence(status), "plain"];
-  const approved = fieldsOf(payload).approved ?? payload;
-  if (typeof approved !== "boolean") return ["Answered", "live"];
-  return approved ? ["Approved", "good"] : ["Denied", "bad"];
-}
-
-function Origin({ approval: { threadId, agent, createdAt } }: { approval: Approval }) {
-  const thread = use(Directory).threads?.find(({ id }) => id === threadId);
-  const now = useNow(30_000);
-  return (
-    <p className="origin row small muted">
-      <a className="link clip" href={linkTo("threads", threadId)}>
-        {thread ? nameOf(thread) : threadId}
-      </a>
-      <span className="figure">{agent}</span>
-      <time className="figure" dateTime={createdAt} title={dateTime(createdAt)}>
-        asked {ago(createdAt, now)}
-      </time>
-    </p>
-  );
-}
-
-function Decisions({ approval: { decisions } }: { approval: Approval }) {
-  return decisions.map((decision) => {
-    const [verdict] = verdictOf(decision);
-    return (
-      <p className="decision row wrap" key={`${decision.at} ${decision.actor}`}>
-        <span className="grow plain">
-          {verdict}
-          {decision.actor && (
-            <>
-              {" "}
-              by <b>{decision.actor}</b>
-            </>
-          )}
-          {verdict === "Answered"
-            ? `: ${show(decision.payload)}`
-            : decision.reason && `: ${decision.reason}`}
-        </span>
-        <time className="small muted figure" dateTime={decision.at}>
-          {dateTime(decision.at)}
-        </time>
-      </p>
-    );
-  });
-}
-
-/** The arguments that were shown, with what took their place where that differs. */
-function argumentsOf({ args, usedArgs }: Approval) {
-  const names = Object.keys({ ...args, ...usedArgs });
-  const change = (name: string) =>
-    usedArgs && pretty(usedArgs[name]) !== pretty(args?.[name])
-      ? ` → ${show(usedArgs[name]) || "nothing"}`
-      : "";
-  return Object.fromEntries(names.map((name) => [name, show(args?.[name]) + change(name)]));
-}
-
-function Decided({ approval }: { approval: Approval }) {
-  const { tool, interrupt, decision, status } = approval;
-  const [verdict, tone] = verdictOf(decision ?? { status });
-  return (
-    <article className="card record stack">
-      <header className="row">
-        <h3 className="grow clip">{tool ? sentence(tool) : (interrupt.message ?? "A question")}</h3>
-        <Badge tone={tone}>{verdict}</Badge>
-      </header>
-      <Origin approval={approval} />
-      <Pairs fields={argumentsOf(approval)} />
-      <Decisions approval={approval} />
-    </article>
-  );
-}
 
 export function Approvals() {
   const [status, setStatus] = useState<keyof typeof LISTS>("open");
@@ -127,7 +49,7 @@ export function Approvals() {
             </Empty>
           ) : (
             <Empty icon={ScrollText} title="No decisions yet">
-              Each is kept here, with who made it and for which arguments.
+              Each is kept here, with its question, who made it, and what came of it.
             </Empty>
           ))}
         {hasMore && <Button onClick={loadMore}>Show more</Button>}

@@ -9,11 +9,11 @@ import { Markdown } from "./Markdown";
 import { type Block, type BlockOf, citationsOf } from "./pipeline";
 import { Step } from "./Step";
 
-function Text({ text, streaming, preamble, stopped, cited }: BlockOf<"text">) {
+function Text({ text, streaming, preamble, stopped, failed, cited }: BlockOf<"text">) {
   return (
     <div className="text" data-phase={preamble ? "preamble" : "final"} aria-busy={streaming}>
       <Markdown text={text} streaming={streaming} citations={citationsOf(cited)} />
-      {stopped && <Badge tone="warn">Stopped</Badge>}
+      {stopped && (failed ? <Badge tone="bad">Failed</Badge> : <Badge tone="warn">Stopped</Badge>)}
     </div>
   );
 }
@@ -33,14 +33,14 @@ function Question({ interrupt }: BlockOf<"approval">) {
   );
 }
 
-function RunError({ message, code, retryFrom }: BlockOf<"error">) {
+function RunError({ message, code, canRetry }: BlockOf<"error">) {
   const { thread } = use(Actions);
   const { attempt, pending, error } = useAttempt();
   return (
     <Failure error={error ?? message}>
       <code className="muted figure">{code}</code>
-      {thread && retryFrom && (
-        <Button disabled={pending} onClick={() => attempt(() => thread.rewind(retryFrom))}>
+      {thread && canRetry && (
+        <Button disabled={pending} onClick={() => attempt(thread.retry)}>
           Try again
         </Button>
       )}

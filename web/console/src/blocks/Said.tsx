@@ -72,7 +72,12 @@ export const Said = memo(({ message }: { message: Message }) => {
         <div className="said">
           {thread && <IconButton icon={Pencil} label="Edit" onClick={() => setEditing(true)} />}
           {thread && (
-            <IconButton icon={RefreshCw} label="Regenerate" onClick={() => rewind(thread)} />
+            <IconButton
+              icon={RefreshCw}
+              label="Regenerate"
+              title="Regenerate: take this turn again, with its tools"
+              onClick={() => rewind(thread)}
+            />
           )}
           <div className="bubble">
             <Parts content={content} />

@@ -24,6 +24,8 @@ export type Block = { id: string } & (
       streaming: boolean;
       preamble: boolean;
       stopped: boolean;
+      /** It was a failure that stopped it. That is known only of the last turn. */
+      failed?: boolean;
       lane?: string;
       cited: unknown;
     }
@@ -33,7 +35,7 @@ export type Block = { id: string } & (
   | { kind: "progress"; message?: string; fraction?: number }
   | { kind: "artifact"; type: string; content: Fields }
   | { kind: "approval"; interrupt: Interrupt }
-  | { kind: "error"; message: string; code: string; retryFrom?: string }
+  | { kind: "error"; message: string; code: string; canRetry: boolean }
 );
 export type BlockOf<Kind extends Block["kind"]> = Extract<Block, { kind: Kind }>;
 
@@ -141,12 +143,11 @@ function answered(turn: Turn): Turn {
   return { ...turn, blocks };
 }
 
+const cutByFailure = (block: Block): Block =>
+  block.kind === "text" && block.stopped ? { ...block, failed: true } : block;
+
 /** What the thread as a whole adds to its last turn. */
-function* closingBlocks(
-  view: ThreadView,
-  { said, blocks }: Turn,
-  working: boolean,
-): Generator<Block> {
+function* closingBlocks(view: ThreadView, { blocks }: Turn, working: boolean): Generator<Block> {
   const last = blocks.at(-1);
   // A run ends just after its answer does, and a row between the two would only flash.
   const isOver = last?.kind === "citation" || (last?.kind === "text" && !isStep(last));
@@ -159,7 +160,7 @@ function* closingBlocks(
       kind: "error",
       id: "error",
       ...view.error,
-      retryFrom: view.outcome === "error" ? said?.id : undefined,
+      canRetry: view.outcome === "error",
     };
 }
 
@@ -175,6 +176,7 @@ export function toTurns(view: ThreadView, working: boolean): Turn[] {
     }
     turn.blocks.push(...blocksOf(message, index));
   }
+  if (view.outcome === "error") turn.blocks = turn.blocks.map(cutByFailure);
   turn.blocks.push(...closingBlocks(view, turn, working));
   const open = working || view.interrupts.length > 0 ? turn : undefined;
   return turns

@@ -10,6 +10,7 @@ import { Badge, Button, Failure, IconButton } from "../ui/controls";
 import { useAttempt, useFollowedEnd, useHeldPlace, usePreference } from "../ui/hooks";
 import { textOf } from "../ui/values";
 import { Composer } from "./Composer";
+import { Conflicts } from "./Conflicts";
 import { LiveEvents } from "./Events";
 import { Stage, useDisplay } from "./Stage";
 import { StateTree } from "./StateTree";
@@ -144,6 +145,7 @@ export function Chat({ threadId, fresh }: { threadId: string; fresh: boolean }) 
         <IconButton className="to-end" icon={ArrowDown} label="Go to the end" onClick={toEnd} />
       )}
       {view.status === "offline" && <Offline />}
+      <Conflicts conflicts={view.conflicts} />
       <Failure error={error} />
       <Waiting thread={thread} waiting={view.waiting} />
       <Composer ready={agent !== undefined} activity={activity} onSend={send} onStop={stop} />
