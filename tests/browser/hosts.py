@@ -36,10 +36,13 @@ def mounted():
 
 
 def example():
-    """The CopilotKit example's own backend, with a model that also follows the tests' scripts."""
+    """The CopilotKit example's own backend, with more tools and a model that follows scripts."""
     sys.path.insert(0, str(ROOT / "web" / "copilotkit-example"))
+    import agent
     import script
+    from langchain.agents import create_agent
 
+    from tests.browser.console_graphs import charge, wire
     from tests.support.graphs.model import ScriptedModel
 
     own_model = script.model
@@ -52,7 +55,10 @@ def example():
             async for chunk in model._astream(messages):
                 yield chunk
 
-    script.model = EitherModel()
+    def with_more_tools(model, tools, **options):
+        return create_agent(model, [*tools, wire, charge], **options)
+
+    script.model, agent.create_agent = EitherModel(), with_more_tools
     from server import app
 
     return app

@@ -92,7 +92,7 @@ def test_the_other_ways_in_connect_stop_approve_and_suggest(open_tab, chat, via)
     assert [run["status"] for run in chat.runs()] == ["cancelled", "interrupted", "succeeded"]
     assert all_pages(chat.server, "/threads", "threads")[0]["name"] == chat.id
     route = {"single": "/copilotkit", "client": "/agents/packer"}[via]
-    assert chat.server.url + route in tab.requests
+    assert chat.server.url + route in [url.partition("?")[0] for url in tab.requests]
     assert not any(url.endswith("/run") for url in tab.requests)
 
 
@@ -108,21 +108,72 @@ def test_with_our_client_an_answer_outlives_its_connection(context, chat):
     assert len(chat.runs()) == 1
 
 
-def test_regenerate_answers_again_on_a_new_branch(open_tab, chat):
-    first, second = script("First."), script("Second.")
+def test_only_the_newest_answer_is_regenerated_and_its_tools_do_not_run_again(open_tab, chat):
+    first, second = script("First."), script(call("wire", question="Wire?"), "Second.")
     chat.say(first)
     chat.say(second)
-    old_answer = chat.view()["messages"][1]["id"]
     tab = open_tab()
-    tab.shows(first, "First.", second, "Second.")
+    tab.click("Approve")
+    expect(tab.transcript.last).to_have_text("Second.")
     tab.is_idle()
-    tab.page.get_by_test_id("copilot-regenerate-button").first.click()
-    chat.until_runs(3)
+    old_answer = chat.settled()["messages"][-1]["id"]
+    button = tab.page.get_by_test_id("copilot-regenerate-button")
+    expect(button).to_have_count(1)
+    button.click()
+    chat.until_runs(4)
     tab.is_idle()
-    tab.shows(first, "First.")
-    assert texts(chat.view()["messages"]) == [first, "First."]
-    assert old_answer not in ids(chat.view()["messages"])
+    tab.shows(first, "First.", second, "wire Wired.", "Second.")
+    assert old_answer not in ids(chat.settled()["messages"])
+    assert chat.probe.tools == [("wire", {})]
     assert len(chat.get("/branches")["branches"]) == 2
+
+
+def test_deny_never_lets_code_act_that_declares_no_answer(open_tab, chat):
+    chat.say(script(call("wire", question={"question": "Wire?", "amount": 5000})))
+    tab = open_tab()
+    card = tab.page.get_by_role("group", name="Approval")
+    expect(card).to_contain_text("amount: 5000")
+    assert card.locator("p").inner_text() == "Wire?\namount: 5000"
+    tab.click("Deny")
+    chat.until_runs(2)
+    tab.is_idle()
+    expect(card).to_have_count(0)
+    assert chat.settled()["status"] == "idle"
+    assert (chat.probe.values("answer"), chat.probe.tools) == ([], [])
+
+
+@pytest.mark.parametrize(("button", "answer"), [("Approve", True), ("Deny", False)])
+def test_a_declared_answer_is_the_one_that_the_graph_gets(open_tab, chat, button, answer):
+    chat.say(script(call("wire", question="Wire?", schema={"type": "boolean"})))
+    tab = open_tab()
+    tab.click(button)
+    expect(tab.transcript.last).to_have_text("Done.")
+    assert chat.probe.values("answer") == [answer]
+
+
+def test_a_question_that_has_changed_is_put_again_beside_the_old_one(open_tab, chat):
+    chat.say(script(call("charge")))
+    tab = open_tab()
+    tab.click("Approve")
+    expect(tab.page.get_by_role("group", name="Approval").locator("p")).to_have_text(
+        ["Charge the card? price: 20", "Asked again. Before, it was: Charge the card? price: 10"]
+    )
+    assert chat.probe.tools == []
+
+
+@pytest.mark.parametrize("via", [None, "client"])
+def test_a_message_to_a_trip_that_was_deleted_elsewhere_is_said_to_be_unsent(open_tab, chat, via):
+    chat.say(script("Hello."))
+    tab = open_tab(via)
+    tab.shows(script("Hello."), "Hello.")
+    tab.is_idle()
+    chat.server.http.delete(chat.path)
+    tab.send("Anyone there?")
+    expect(tab.page.get_by_role("alert")).to_contain_text("This trip was deleted")
+    assert chat.server.http.get(chat.path).status_code == 404
+    tab.click("New trip")
+    expect(tab.page.get_by_role("alert")).to_have_count(0)
+    tab.complaints.clear()  # The stock client logs every failure.
 
 
 def test_an_approval_survives_a_reload_and_can_be_denied(open_tab, chat):

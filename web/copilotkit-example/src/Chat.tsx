@@ -2,19 +2,21 @@ import {
   CopilotChat,
   useAgent,
   useConfigureSuggestions,
-  useCopilotKit,
   useDefaultRenderTool,
   useFrontendTool,
   useInterrupt,
 } from "@copilotkit/react-core/v2";
-import { useMemo } from "react";
+import { useEffect, useState } from "react";
 import { z } from "zod";
+import { Answer } from "./Answer";
+import { Approval } from "./Approval";
 
 const LABELS = {
   welcomeMessageText: "Where are you going?",
   chatInputPlaceholder: "Try “pack for Lisbon”, “buy sunscreen” or “dark theme”",
   chatDisclaimerText: "Reload, or open a second tab, at any moment.",
 };
+const MESSAGE_VIEW = { assistantMessage: Answer };
 
 export function Chat() {
   useFrontendTool({
@@ -37,19 +39,10 @@ export function Chat() {
   });
 
   useInterrupt({
-    render: ({ interrupts, resolve }) => (
+    render: ({ interrupts, resolve, cancel }) => (
       <>
-        {interrupts.map(({ id, message }) => (
-          <fieldset key={id} className="approval">
-            <legend>Approval</legend>
-            <p>{message}</p>
-            <button type="button" onClick={() => resolve({ approved: true }, id)}>
-              Approve
-            </button>
-            <button type="button" onClick={() => resolve({ approved: false }, id)}>
-              Deny
-            </button>
-          </fieldset>
+        {interrupts.map((interrupt) => (
+          <Approval key={interrupt.id} {...{ interrupt, resolve, cancel }} />
         ))}
       </>
     ),
@@ -57,26 +50,28 @@ export function Chat() {
 
   useConfigureSuggestions({ instructions: "Suggest next steps for packing.", maxSuggestions: 3 });
 
+  const isDeleted = useIsDeleted();
   return (
     <main>
-      <CopilotChat labels={LABELS} messageView={useRegenerateButton()} />
+      {isDeleted && (
+        <p role="alert">This trip was deleted, so that was not sent. Start a new trip.</p>
+      )}
+      <CopilotChat labels={LABELS} messageView={MESSAGE_VIEW} />
     </main>
   );
 }
 
-/** To regenerate, post the history up to the user's message. Runwire starts a new branch there. */
-function useRegenerateButton() {
-  const { copilotkit } = useCopilotKit();
+/** Runwire refuses the history of a thread that has been deleted, as in another tab. */
+function useIsDeleted() {
   const { agent } = useAgent({ updates: [] });
-  return useMemo(() => {
-    function onRegenerate(answer: { id: string }) {
-      if (agent.isRunning) return;
-      const { messages } = agent;
-      const at = messages.findIndex(({ id }) => id === answer.id);
-      const asked = messages.findLastIndex(({ role }, index) => role === "user" && index < at);
-      agent.setMessages(messages.slice(0, asked + 1));
-      void copilotkit.runAgent({ agent });
-    }
-    return { assistantMessage: { onRegenerate } };
-  }, [agent, copilotkit]);
+  const [isDeleted, setDeleted] = useState(false);
+  useEffect(
+    () =>
+      agent.subscribe({
+        onRunInitialized: () => setDeleted(false),
+        onRunFailed: ({ error }) => setDeleted("status" in error && error.status === 410),
+      }).unsubscribe,
+    [agent],
+  );
+  return isDeleted;
 }
