@@ -19,7 +19,7 @@ from runwire.engine.agent import Agent, Graph, is_functional
 from runwire.engine.answers import Answers
 from runwire.engine.asks import Ask, Asker
 from runwire.engine.budget import Budget
-from runwire.engine.checkpoints import subgraph_at
+from runwire.engine.checkpoints import subgraph_at, walk
 from runwire.engine.editor import Editor
 from runwire.engine.finished_calls import FinishedCall, FinishedCalls
 from runwire.engine.memory import store_for
@@ -124,7 +124,21 @@ class Execution:
         namespace, snapshot = (await self.editor.snapshots())[-1]
         if not snapshot.next:  # The graph is at its end, or its next node is gone.
             return Standstill("boundary")
-        return Standstill("paused", [self.asker().breakpoint(namespace, snapshot.next)])
+        asker = self.asker()
+        asks = await self.inner_breakpoints(asker) or [asker.breakpoint(namespace, snapshot.next)]
+        return Standstill("paused", asks)
+
+    async def inner_breakpoints(self, asker: Asker) -> list[Ask]:
+        """Ask about each subgraph that stands at a breakpoint, as a resume passes them all."""
+        if not any(_has_breakpoints(graph) for _, graph in self.graph.get_subgraphs(recurse=True)):
+            return []
+        return [
+            asker.breakpoint(namespace, snapshot.next)
+            for namespace, snapshot in (await self.editor.snapshots())[1:]
+            if _has_breakpoints(subgraph_at(self.graph, node_path(namespace)))
+            and not snapshot.interrupts
+            and len(list(walk(snapshot))) == 1
+        ]
 
     async def stands_at_breakpoint(self) -> bool:
         """Tell whether an earlier attempt reached a breakpoint, which a new pass would run past."""
@@ -227,7 +241,8 @@ class Pass:
         await run.log.flush()
         questions = await self._questions.collect(interrupt_ids)
         asker = run.asker()
-        return Standstill("paused", [ask for asked in questions for ask in asker.asks(asked)])
+        asks = [ask for asked in questions for ask in asker.asks(asked)]
+        return Standstill("paused", asks + await run.inner_breakpoints(asker))
 
     def _config(self) -> RunnableConfig:
         run = self._run
@@ -313,6 +328,10 @@ class Pass:
 
 def _namespace_of(loop: internals.PregelLoop) -> str:
     return "|".join(loop.checkpoint_ns)
+
+
+def _has_breakpoints(graph: object) -> bool:
+    return any(getattr(graph, f"interrupt_{when}_nodes", None) for when in ("before", "after"))
 
 
 def _meets(breakpoints: Collection[str], nodes: Collection[str]) -> bool:

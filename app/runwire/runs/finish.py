@@ -137,6 +137,8 @@ class _Finish:
 
     def _outcome_of_unused(self, interrupt: Interrupt) -> Outcome | None:
         earlier = (marks_of(ask.body).get("previous", {}).get("id") for ask in self.ending.asks)
+        if self.ending.asks and self.progress.rewritten.get(interrupt.id) is False:
+            return "refused"  # The call could not be given its edit.
         if interrupt.id in earlier:
             return "question_changed"
         if self.ending.status == "succeeded":
