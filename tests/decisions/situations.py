@@ -197,6 +197,41 @@ async def wire_to_bob(state):
 task_in_node = before_reply(confirm=await_a_task)
 two_branches = before_reply(ann=ways.if_truthy, bob=wire_to_bob)
 
+
+async def call_twice(state):
+    for _ in range(2):
+        await ways.inner.ainvoke(state)
+
+
+async def pay_bob(state):
+    pay("bob", 7)
+
+
+def behind_a_breakpoint(name, node):
+    return in_sequence(**{name: node}).compile(interrupt_before=[name])
+
+
+called_twice = before_reply(outer=call_twice)
+stop_then_ask = before_reply(confirm=ways.if_truthy).compile(interrupt_before=["confirm"])
+stop_beside_question = before_reply(
+    ann=behind_a_breakpoint("pay_ann", ways.proceed), bob=wire_to_bob
+)
+stop_beside_stop = before_reply(
+    ann=behind_a_breakpoint("pay_ann", ways.proceed), bob=behind_a_breakpoint("pay_bob", pay_bob)
+)
+
+# A step that fails after its approval
+
+
+async def ask_then_fail(state):
+    ask(latest("questions")[0])
+    if latest("is_down"):
+        raise ConnectionError
+    pay()
+
+
+failing = before_reply(confirm=ask_then_fail)
+
 # Two approvers
 
 two_batched = Agent(ways.batched, approvers=2)

@@ -34,6 +34,7 @@ from tests.support.waiting import wait_until
 
 QUESTION, REASON = about(), "Too much."
 ENDS_TURN, SKIPS_CALL, REFUSED = "the turn ends", "the call is skipped", "the edit is refused"
+ASKS_AGAIN = "the call is in no state that could be edited, so the question is put again"
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ WAYS = {
     "by_hand_async": TOOL,
     "by_hand_def": TOOL,
     "tool_in_subgraph": TOOL,
+    "tool_in_task": replace(TOOL, edit=ASKS_AGAIN),
     "tool_boolean": replace(TOOL, yes=True, no=False, edit=True, runs_denied=True),
     "before_node": BREAKPOINT,
     "after_node": BREAKPOINT,
@@ -216,6 +218,11 @@ def edit(paused):
         error = chat.refuse("approve", interruptId=paused.interrupt["id"], editedArgs=EDITED)
         assert error["code"] == "invalid_answer"
         assert (still_open(chat), paid(chat)) == ([paused.interrupt], [])
+        return
+    if way.edit == ASKS_AGAIN:
+        (again,) = decide(chat, "approve", paused.interrupt, actor="cy", editedArgs=EDITED)
+        assert (marks(again)["args"], paid(chat), paused.heard) == (ASKED, [], [])
+        paused.check_record("withdrawn", "approved", "refused")
         return
 
     paused.decide("approve", editedArgs=EDITED)

@@ -220,6 +220,26 @@ by_hand_async = tool_loop(run_with_arguments)
 by_hand_def = tool_loop(run_with_calls)
 tool_in_subgraph = in_sequence(inner=agent_async)
 
+
+@task
+async def make_call(call):
+    return await asking.ainvoke(call)
+
+
+@task
+async def call_model(messages):
+    return await model.ainvoke(messages)
+
+
+@entrypoint()
+async def tool_in_task(given):
+    messages = [*given["messages"], await call_model(given["messages"])]
+    while calls := messages[-1].tool_calls:
+        messages += [await make_call(call) for call in calls]
+        messages.append(await call_model(messages))
+    return {"messages": messages}
+
+
 # At a breakpoint
 
 before_node = before_reply(act=proceed).compile(interrupt_before=["act"])
