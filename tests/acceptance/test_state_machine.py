@@ -7,6 +7,7 @@ done: a rule draws a number, and picks with it from whatever is there. For a lon
 
 import itertools
 import os
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, Phase, note, seed, settings
@@ -42,6 +43,10 @@ TURNS = {
     "pays two": lambda name: script([call("pay", to=f"{name}{n}", amount=1) for n in "ab"]),
     "mails": lambda name: script(call("send_mail", to=name, body="hi"), [gate(name), "Sent."]),
     "fails": lambda name: script([name, fail()]),
+    "looks and fails": lambda name: script(call("lookup", key=name), fail()),
+    "looks and pays": lambda name: script(
+        [call("lookup", key=name), call("pay", to=name, amount=1)]
+    ),
 }
 PATCHES = {
     "sets": [{"op": "add", "path": "/feedback", "value": "shorter"}],
@@ -121,6 +126,10 @@ class Conversation(RuleBasedStateMachine):
             assert ack.get("error", {}).get("code") != "id_reused"
 
     @rule()
+    def retry_the_turn(self):
+        self._command("retry")
+
+    @rule()
     def stop_everything(self):
         self._command("stop")
 
@@ -180,6 +189,7 @@ class Conversation(RuleBasedStateMachine):
             self._check_runs()
             self._check_view_against_log()
             self._check_nothing_acted_unapproved()
+            self._check_only_a_rewind_repeats_a_tool()
             check_thread(chat, *(tab.finish().load() for tab in self.tabs))
             self._check_model_sees_the_transcript()
 
@@ -235,11 +245,13 @@ class Conversation(RuleBasedStateMachine):
 
     def _check_runs(self):
         """A run fails only by its script, or as a rewind whose message an earlier one took away."""
+        log = self.chat.log()
         for run in self.chat.runs():
             assert run["status"] not in ("queued", "running"), run
             assert run["attempts"] <= 1, run
             if error := run["error"]:
                 assert error["code"] == "not_rewindable" or "(RuntimeError)" in error["message"]
+                assert log[run["lastCursor"] - 1].event["type"] == "RUN_ERROR", run
 
     def _check_view_against_log(self):
         view, folded = self.chat.view(), fold(frame.event for frame in self.chat.log())
@@ -248,11 +260,19 @@ class Conversation(RuleBasedStateMachine):
         assert len(set(ids(view["messages"]))) == len(view["messages"])
 
     def _check_nothing_acted_unapproved(self):
-        allowed = [(a["tool"], a["usedArgs"]) for a in self.chat.approvals("decided")]
+        decided = self.chat.approvals("decided")
+        allowed = [(a["tool"], a["usedArgs"]) for a in decided if a["delivered"]]
         gated = ("pay",) if self.chat.agent in ("chat", "nested") else ("pay", "send_mail")
         for acted in (acted for acted in self.chat.probe.tools if acted[0] in gated):
             assert acted in allowed, f"{acted} has no approval of its own."
             allowed.remove(acted)
+
+    def _check_only_a_rewind_repeats_a_tool(self):
+        rewinds = sum(run["kind"] == "rewind" for run in self.chat.runs())
+        keys = Counter(
+            arguments["key"] for name, arguments in self.chat.probe.tools if name == "lookup"
+        )
+        assert max(keys.values(), default=0) <= 1 + rewinds, keys
 
     def _check_model_sees_the_transcript(self):
         given, transcript = self.chat.probe.inputs[-1], self.chat.view()["messages"][:-1]

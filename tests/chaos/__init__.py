@@ -6,9 +6,11 @@
 | `site`     | The nodes, their Postgres and the balancer in front of them    |
 | `faults`   | What a seed does to the site, and when                         |
 | `users`    | Clients that talk, watch and send commands, and keep a diary   |
+| `tabs`     | The stale history and state that a stock client posts          |
 | `graph`    | The agent, whose tools record what they really did             |
 | `evidence` | A diary beside the log, the view and the tools' records        |
 | `checker`  | The promises, as questions about the evidence                  |
+| `audit`    | Those about decisions, what acted, and the record of both      |
 | `unfenced` | `runwire` with its fence taken out, to show the checker fail   |
 
 A seed fixes the order of the faults and what each thread asks for. It cannot fix how the

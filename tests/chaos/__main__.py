@@ -9,6 +9,7 @@ from collections import Counter
 from functools import partial
 
 from tests.chaos.checker import check
+from tests.chaos.evidence import lost_a_worker
 from tests.chaos.run import Options, run_chaos
 from tests.support.judge import Judge
 
@@ -31,16 +32,24 @@ def summarise(result):
     commands = [row for thread in threads for row in thread.commands.values()]
     effects = [effect["key"] for thread in threads for effect in thread.recorded("effect")]
     receipts = [r["receipt"] for thread in threads for r in thread.recorded("receipt")]
-    taken_over = sum(run["attempts"] - run["handovers"] > 1 for run in runs)
-    handed_over = sum(run["handovers"] > 0 for run in runs)
+    taken_over = sum(map(lost_a_worker, runs))
+    handed_over = sum(run["handover_count"] > 0 for run in runs)
     print(f"\nFaults: {_tally(result.faults)}")
     print(f"Runs: {_tally(Counter(run['status'] for run in runs))}")
+    print(f"  by kind: {_tally(Counter(run['kind'] for run in runs))}")
     print(f"  {taken_over} taken over, {handed_over} handed over")
     print(f"Commands: {_tally(Counter(' '.join([c['type'], c['status']]) for c in commands))}")
     print(f"Events: {sum(len(thread.log) for thread in threads)} in {len(threads)} threads")
     print(f"Side effects: {len(set(effects))}")
     print(f"  {len(receipts) - len(set(receipts))} repeats answered from the record")
     print(f"  {len(effects) - len(set(effects))} made again under one key, for want of a record")
+    acts = [(act["step"], act["name"]) for thread in threads for act in thread.recorded("act")]
+    print(f"Undecorated steps: {len(set(acts))}")
+    print(f"  {len(acts) - len(set(acts))} made again, as their result died with a worker")
+    outcomes = Counter(str(record["outcome"]) for thread in threads for record in thread.approvals)
+    print(f"Questions: {_tally(outcomes)}")
+    posts = [changes for thread in threads for changes in thread.diary.posts.values()]
+    print(f"Posts that changed state: {sum(map(bool, posts))}")
 
 
 def _tally(counts):

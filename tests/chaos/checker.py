@@ -1,22 +1,27 @@
 """The promises, as questions about one thread's evidence. Each yields what it finds wrong."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from runwire.client import Frame
 from runwire.engine.effects import NOT_REPEATED
-from runwire.engine.transcript import RESULT_LOST
 from runwire_protocol.events import QUEUED
 from runwire_protocol.view import fold
+from tests.chaos import audit
 from tests.chaos.site import AGENT
 from tests.support.checks import shown
 from tests.support.events import ids, marks, outcome, select
 from tests.support.script import PREFIX
 
 TERMINAL = ("RUN_FINISHED", "RUN_ERROR")
-OUTCOMES = {"succeeded": "success", "interrupted": "interrupt", "cancelled": "cancelled"}
+OUTCOMES = {
+    "succeeded": "success",
+    "interrupted": "interrupt",
+    "cancelled": "cancelled",
+    "failed": "error",
+}
 # The users' commands are all well formed, so only losing a race is a reason to reject one.
 FAIR_REJECTIONS = {"stopped", "run_over", "already_decided"}
 
@@ -38,7 +43,14 @@ def check(evidence, judge):
         "the stock client accepts the log": lambda evidence: _stock_client(evidence, judge),
         "each answer shows once": _answers,
         "no recorded side effect is repeated": _effects,
-        "a decision counts once": _decisions,
+        "a decision counts once": audit.decisions_count_once,
+        "a denial never acts": audit.denials_never_act,
+        "an approval holds for what was shown": audit.approvals_hold_for_what_was_shown,
+        "no finished call is made again": audit.finished_calls_are_not_repeated,
+        "a result is the tool's own": audit.results_are_real,
+        "the audit record agrees with what ran": audit.record_agrees,
+        "a turn that is posted again goes on": _reposts,
+        "no posted change is lost": _posted_state,
         "no accepted command is lost": _commands,
     }
     return [
@@ -58,19 +70,51 @@ def _ask(question, evidence):
 def _runs(evidence):
     if evidence.diary.failure:
         yield f"The user gave up: {evidence.diary.failure}"
-    for run_id in evidence.diary.runs.keys() - evidence.runs.keys():
+    for run_id in {*evidence.diary.runs, *evidence.diary.posts} - evidence.runs.keys():
         yield f"Run {run_id} is gone."
-    stopped = any(sent.kind == "stop" for sent in evidence.diary.commands)
     for run_id, run in evidence.runs.items():
-        if run["status"] not in OUTCOMES or (run["status"] == "cancelled" and not stopped):
+        if not _has_reason(evidence, run):
             yield f"Run {run_id} is {run['status']}: {run['result']}"
         elif run["first_cursor"] or run["status"] != "cancelled":
             events = evidence.events[run["first_cursor"] - 1 : run["last_cursor"]]
             edges = [event for event in events if event["type"] in ("RUN_STARTED", *TERMINAL)]
-            if edges != [events[0], events[-1]] or {e.get("runId") for e in edges} != {run_id}:
+            named = {edge.get("runId") for edge in edges if edge["type"] != "RUN_ERROR"}
+            if edges != [events[0], events[-1]] or named != {run_id}:
                 yield f"Run {run_id} does not start once and end once: {edges}"
             elif outcome(events) != OUTCOMES[run["status"]]:
                 yield f"Run {run_id} is {run['status']}, but its log ends in {outcome(events)}."
+
+
+def _has_reason(evidence, run):
+    """Only a person ends a run early, and only the graph's own code fails one."""
+    if run["status"] == "cancelled":
+        denials = [sent.about["question"].get("step") for sent in evidence.applied("deny")]
+        return "sign" in denials or any(sent.kind == "stop" for sent in evidence.diary.commands)
+    if run["status"] == "failed":
+        return bool(evidence.recorded("failure")) and b"(RuntimeError)" in run["result"]
+    return run["status"] in OUTCOMES
+
+
+def _reposts(evidence):
+    for run_id, kind in evidence.diary.reposts.items():
+        if (got := evidence.runs.get(run_id, {}).get("kind")) != kind:
+            yield f"Run {run_id} is of the kind {got}, and not {kind}."
+
+
+def _entered(evidence):
+    """The posts that started. A stop may have cancelled the others while they were queued."""
+    posts = evidence.diary.posts
+    return {key: posts[key] for key in posts if evidence.runs[key]["first_cursor"]}
+
+
+def _posted_state(evidence):
+    todos = evidence.view["state"].get("todos", [])
+    if len(set(ids(todos))) < len(todos):
+        yield f"An item shows twice in {todos}."
+    standing = {(todo["id"], field) for todo in todos for field in todo}
+    for run_id, changes in _entered(evidence).items():
+        if lost := set(changes) - standing:
+            yield f"Run {run_id} was posted with {lost}, which {todos} lacks."
 
 
 def _log(evidence):
@@ -145,7 +189,7 @@ def _answers(evidence):
     if len(set(ids(messages))) < len(messages):
         yield "Two messages have one id."
     starts = [i for i, message in enumerate(messages) if message["role"] == "user"]
-    posted = len(evidence.diary.runs) + len(_applied(evidence, "steer", "follow_up"))
+    posted = len(_entered(evidence)) + len(evidence.applied("steer", "follow_up"))
     if len(starts) != posted:
         yield f"{posted} messages were sent, and {len(starts)} show."
     for start, end in pairwise([*starts, len(messages)]):
@@ -164,9 +208,17 @@ def _end_of_turn(evidence, cursor):
         for run in evidence.runs.values()
         if run["kind"] == "edit" and run["status"] != "cancelled"
     }
-    turns = [f for f in ends if outcome([f.event]) != "interrupt" and f.cursor not in edits]
+    passed = edits | _retried(evidence)
+    turns = [f for f in ends if outcome([f.event]) != "interrupt" and f.cursor not in passed]
     assert turns, f"The turn that begins at {cursor} never ends."
     return turns[0]
+
+
+def _retried(evidence):
+    """The last cursors of the failed runs whose turns went on."""
+    runs = [run for run in evidence.runs.values() if run["first_cursor"] and run["kind"] != "edit"]
+    runs.sort(key=lambda run: run["first_cursor"])
+    return {run["last_cursor"] for run, after in pairwise(runs) if after["kind"] == "retry"}
 
 
 def _replies(asked, replies, whole):
@@ -186,19 +238,6 @@ def _replies(asked, replies, whole):
         yield f"The calls {calls} have the results {results}."
 
 
-def _results(evidence, tool, argument):
-    """The results that the transcript shows for a tool, by one of the call's arguments."""
-    messages = evidence.view["messages"]
-    results = {m["toolCallId"]: m for m in messages if m["role"] == "tool"}
-    return {
-        json.loads(call["function"]["arguments"])[argument]: results[call["id"]]["content"]
-        for message in messages
-        for call in message.get("toolCalls", [])
-        if call["function"]["name"] == tool
-        and marks(results[call["id"]]).get("status") == "succeeded"
-    }
-
-
 def _effects(evidence):
     """An attempt that was already under way when a worker froze may still act. No later one may."""
     receipts, late, keys = {}, set(), defaultdict(set)
@@ -215,42 +254,10 @@ def _effects(evidence):
                     yield f"Order {order} has two recorded results."
     for order in (order for order in keys if len(keys[order]) > 1):
         yield f"Order {order} was charged under several idempotency keys."
-    stopped = any(run["status"] == "cancelled" for run in evidence.runs.values())
-    for order, result in _results(evidence, "charge", "order").items():
-        # A stop can land between a tool's end and the saving of its step.
-        overtaken = stopped and result == RESULT_LOST and order in receipts
+    for order, result in evidence.results("charge", "order").items():
+        overtaken = evidence.is_cut_off(result) and order in receipts
         if result != receipts.get(order, NOT_REPEATED) and not overtaken:
             yield f"Order {order} shows {result!r}, which is not its recorded result."
-
-
-def _applied(evidence, *kinds):
-    return [
-        sent
-        for sent in evidence.diary.commands
-        if sent.kind in kinds and evidence.commands.get(sent.id, {}).get("status") == "applied"
-    ]
-
-
-def _decisions(evidence):
-    yes, no = (
-        {sent.about["id"]: sent.about for sent in _applied(evidence, kind)}
-        for kind in ("approve", "deny")
-    )
-    for interrupt_id in yes.keys() & no.keys():
-        yield f"Interrupt {interrupt_id} was both approved and denied."
-    approved = Counter(about.get("to") or about["idempotencyKey"] for about in yes.values())
-    denied = Counter(about.get("to") for about in no.values())
-    paid = {arguments["to"] for _, arguments in evidence.recorded("tool")}
-    for to in paid - approved.keys():
-        yield f"{to} was paid with no approval."
-    for to, result in _results(evidence, "pay", "to").items():
-        due = (1, 0, True) if result == f"paid {to}" else (0, 1, False)
-        if (approved[to], denied[to], to in paid) != due:
-            yield f"{result!r} follows {approved[to]} approvals and {denied[to]} denials."
-    careful = Counter(e["key"] for e in evidence.recorded("effect") if e["policy"] == "ask")
-    for key, times in careful.items():
-        if times > 1 + approved[key]:
-            yield f"Effect {key} was made {times} times, and a repeat approved {approved[key]}."
 
 
 def _commands(evidence):

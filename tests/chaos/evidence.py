@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import psycopg
 from psycopg.rows import dict_row
 
+from runwire.engine.transcript import RESULT_LOST
 from runwire_protocol.frames import Frame
 from tests.chaos.users import Diary
+from tests.support.chat import all_pages
+from tests.support.events import marks
 from tests.support.probe import Probe
 from tests.support.sse import parse_frame
 
@@ -22,6 +25,10 @@ class Evidence:
     view: dict | None
     records: list[dict]
     """What the model and the tools wrote down, in the order in which it happened."""
+    approvals: list[dict]
+    """The audit record."""
+    stored_writes: bytes
+    """All that was stored of tasks and of finished calls, in which a receipt can be found."""
 
     @property
     def events(self):
@@ -29,6 +36,34 @@ class Evidence:
 
     def recorded(self, kind):
         return [record["value"] for record in self.records if record["kind"] == kind]
+
+    def applied(self, *kinds):
+        return [
+            sent
+            for sent in self.diary.commands
+            if sent.kind in kinds and self.commands.get(sent.id, {}).get("status") == "applied"
+        ]
+
+    def results(self, tool, argument):
+        """The results of a tool that show as succeeded, by one of the call's arguments."""
+        messages = self.view["messages"]
+        results = {m["toolCallId"]: m for m in messages if m["role"] == "tool"}
+        return {
+            json.loads(call["function"]["arguments"])[argument]: results[call["id"]]["content"]
+            for message in messages
+            for call in message.get("toolCalls", [])
+            if call["function"]["name"] == tool
+            and marks(results[call["id"]]).get("status") == "succeeded"
+        }
+
+    def is_cut_off(self, result):
+        """A stop or a failure can land between a tool's end and the saving of its step."""
+        statuses = {run["status"] for run in self.runs.values()}
+        return result == RESULT_LOST and bool(statuses & {"cancelled", "failed"})
+
+
+def lost_a_worker(run):
+    return run["attempts"] - run["handover_count"] > 1
 
 
 def gather(node, diaries):
@@ -43,6 +78,7 @@ def _gather(connection, node, diary):
     chunks = rows("select * from runwire.events where thread_id = %s order by last_cursor")
     runs = rows("select * from runwire.runs where thread_id = %s order by seq")
     commands = rows("select * from runwire.commands where thread_id = %s order by seq")
+    writes = rows("select body from runwire.writes where thread_id = %s")
     view = node.http.get(f"/threads/{diary.thread_id}")
     return Evidence(
         diary,
@@ -55,6 +91,10 @@ def _gather(connection, node, diary):
         commands={row["id"]: row | {"code": _code(row["detail"])} for row in commands},
         view=view.json() if view.is_success else None,
         records=Probe(node.folder, diary.thread_id).records(),
+        approvals=all_pages(
+            node, "/approvals", "approvals", threadId=diary.thread_id, status="decided"
+        ),
+        stored_writes=b"\n".join(row["body"] for row in writes),
     )
 
 

@@ -4,13 +4,10 @@ import asyncio
 import uuid
 
 from langchain.tools import tool
-from langgraph.graph import START, StateGraph
-from langgraph.prebuilt import ToolNode, tools_condition
 
 from runwire import idempotency_key, once
-from tests.support.graphs.agents import State, answer
+from tests.faults.shop import shop_with
 from tests.support.graphs.model import current_probe
-from tests.support.graphs.tools import pay
 
 # Long enough for faults to land before an effect's record, and between it and the checkpoint.
 WINDOW_SECONDS = 0.15
@@ -41,9 +38,4 @@ async def charge(order: str, if_unsure: str) -> str:
     return receipt
 
 
-graph = StateGraph(State)
-graph.add_node("model", answer)
-graph.add_node("tools", ToolNode([charge, pay]))
-graph.add_edge(START, "model")
-graph.add_conditional_edges("model", tools_condition)
-graph.add_edge("tools", "model")
+graph = shop_with(charge)

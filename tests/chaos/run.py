@@ -11,6 +11,7 @@ from tests.chaos import faults
 from tests.chaos.evidence import Evidence, gather
 from tests.chaos.site import Site
 from tests.chaos.users import PATIENCE_SECONDS, Conversation
+from tests.support.probe import Probe
 
 SETTINGS = {
     "lease_seconds": 2,
@@ -76,7 +77,9 @@ class _Chaos:
             websocket=websocket,
         ) as client:
             while not self._over:
-                conversation = Conversation(client, self._options.seed, f"t{next(self._numbers)}")
+                thread_id = f"t{next(self._numbers)}"
+                probe = Probe(self._site.folder, thread_id)
+                conversation = Conversation(client, self._options.seed, thread_id, probe)
                 self.conversations.append(conversation)
                 await conversation.hold()
 

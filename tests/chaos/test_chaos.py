@@ -10,6 +10,7 @@ import pytest
 
 from runwire.client import Client
 from tests.chaos import faults
+from tests.chaos.__main__ import summarise
 from tests.chaos.checker import check
 from tests.chaos.evidence import gather
 from tests.chaos.run import Options, run_chaos
@@ -31,6 +32,10 @@ def broken(evidence, judge):
     return {finding.promise for finding in check(evidence, judge)}
 
 
+def about(interrupt):
+    return {"id": interrupt["id"], "question": interrupt["metadata"]["langgraph"]["raw"]}
+
+
 def test_every_promise_holds_through_each_kind_of_fault(tmp_path, judge):
     options = Options(random.randrange(10**6), runs=20, faults=len(faults.KINDS), users=6)
     print(f"Seed {options.seed}")
@@ -38,6 +43,7 @@ def test_every_promise_holds_through_each_kind_of_fault(tmp_path, judge):
     assert [finding for thread in result.threads for finding in check(thread, judge)] == []
     assert result.faults.keys() == faults.KINDS.keys()
     assert len(result.runs) >= options.runs
+    summarise(result)
 
 
 async def read_run(node, chat, run_id):
@@ -65,7 +71,7 @@ def outlive_a_takeover(folder, server):
             ),
             "the thawed worker to give up the run, or to end it a second time",
         )
-        return gather(heir, [Diary(chat.id, {run_id: seen})])[0]
+        return gather(heir, [Diary(chat.id, {run_id: seen}, {run_id: []})])[0]
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +95,7 @@ def test_an_edit_that_an_approval_overtakes_does_not_end_the_turn(tmp_path, data
         Chat(api, AGENT) as chat,
     ):
         with Server(TARGETS, database, tmp_path, "worker"):
-            run_id = chat.submit(script([call("pay", to="a", amount=1)], ["Paid."]))["id"]
+            run_id = chat.submit(script([call("wire", name="a")], ["Paid."]))["id"]
             seen = asyncio.run(read_run(api, chat, run_id))
         [asked] = chat.view()["interrupts"]
         chat.offer("edit_state", patch=[{"op": "add", "path": "/notes/-", "value": "late"}])
@@ -99,9 +105,9 @@ def test_an_edit_that_an_approval_overtakes_does_not_end_the_turn(tmp_path, data
             chat.settled()
         sent = [
             Sent("steer", "steer", "accepted"),
-            Sent("yes", "approve", "applied", {"id": asked["id"], "to": "a"}),
+            Sent("yes", "approve", "applied", about(asked)),
         ]
-        [evidence] = gather(api, [Diary(chat.id, {run_id: seen}, commands=sent)])
+        [evidence] = gather(api, [Diary(chat.id, {run_id: seen}, {run_id: []}, commands=sent)])
 
     assert [run["kind"] for run in evidence.runs.values()] == ["turn", "edit", "resume"]
     assert check(evidence, judge) == []
@@ -114,7 +120,7 @@ def test_an_edit_that_a_stop_cancels_ends_the_turn(tmp_path, database, judge):
         Chat(api, AGENT) as chat,
     ):
         with Server(TARGETS, database, tmp_path, "worker"):
-            run_id = chat.submit(script([call("pay", to="a", amount=1)], ["Paid."]))["id"]
+            run_id = chat.submit(script([call("wire", name="a")], ["Paid."]))["id"]
             seen = asyncio.run(read_run(api, chat, run_id))
         # A worker that dies leaves the edit's run open for the stop. The edit is then handed on.
         doomed = Server(TARGETS, database, tmp_path, "worker", lease_seconds=2)
@@ -127,7 +133,7 @@ def test_an_edit_that_a_stop_cancels_ends_the_turn(tmp_path, database, judge):
         with Server(TARGETS, database, tmp_path, "worker"):
             chat.settled()
         sent = [Sent("late", "edit_state", "accepted"), Sent("stop", "stop", "accepted")]
-        [evidence] = gather(api, [Diary(chat.id, {run_id: seen}, commands=sent)])
+        [evidence] = gather(api, [Diary(chat.id, {run_id: seen}, {run_id: []}, commands=sent)])
 
     runs = [(run["kind"], run["status"]) for run in evidence.runs.values()]
     assert runs == [("turn", "interrupted"), ("edit", "cancelled"), ("edit", "succeeded")]
@@ -155,8 +161,9 @@ def answer_again(evidence):
     messages.append(messages[-1] | {"id": "again"})
 
 
-def pay_unasked(evidence):
-    evidence.records.append({"kind": "tool", "value": ["pay", {"to": "a"}]})
+def repeat_unasked(evidence):
+    effect = evidence.recorded("effect")[0] | {"policy": "ask"}
+    evidence.records += [{"kind": "effect", "value": effect}] * 2
 
 
 def forget_a_steer(evidence):
@@ -175,7 +182,7 @@ def forget_a_steer(evidence):
         ("the stock client accepts the log", lambda e: e.log.pop(0)),
         ("each answer shows once", answer_again),
         ("no recorded side effect is repeated", charge_again),
-        ("a decision counts once", pay_unasked),
+        ("a decision counts once", repeat_unasked),
         ("no accepted command is lost", forget_a_steer),
     ],
 )
