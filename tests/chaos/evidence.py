@@ -79,6 +79,10 @@ def _gather(connection, node, diary):
     runs = rows("select * from runwire.runs where thread_id = %s order by seq")
     commands = rows("select * from runwire.commands where thread_id = %s order by seq")
     writes = rows("select body from runwire.writes where thread_id = %s")
+    approvals = all_pages(
+        node, "/approvals", "approvals", threadId=diary.thread_id, status="decided"
+    )
+    # This comes last: a broken log makes it fail, which ends the connection.
     view = node.http.get(f"/threads/{diary.thread_id}")
     return Evidence(
         diary,
@@ -91,9 +95,7 @@ def _gather(connection, node, diary):
         commands={row["id"]: row | {"code": _code(row["detail"])} for row in commands},
         view=view.json() if view.is_success else None,
         records=Probe(node.folder, diary.thread_id).records(),
-        approvals=all_pages(
-            node, "/approvals", "approvals", threadId=diary.thread_id, status="decided"
-        ),
+        approvals=approvals,
         stored_writes=b"\n".join(row["body"] for row in writes),
     )
 
