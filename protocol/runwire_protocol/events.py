@@ -44,6 +44,11 @@ def run_finished(thread_id: str, run_id: str, outcome: Json, **fields: Any) -> E
     )
 
 
+def with_error(finished: Event, error: Json | None) -> Event:
+    """Mark the end of a run that leaves the thread's turn as failed as it found it."""
+    return finished | {"metadata": marks(error=error)} if error else finished
+
+
 def interrupted(interrupts: Sequence[Json]) -> Json:
     """Give the outcome of a run that ends with these interrupts open, which may be none."""
     return (

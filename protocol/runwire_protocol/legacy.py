@@ -20,7 +20,7 @@ def ending(finished: Event, interrupts: list[Json]) -> list[Event]:
     texts = [value if isinstance(value, str) else encode(value).decode() for value in values]
     plain = {key: value for key, value in finished.items() if key != "outcome"}
     asked = [events.custom("on_interrupt", text) for text in texts]
-    return [*asked, plain | {"metadata": marks(interrupts=interrupts)}]
+    return [*asked, plain | {"metadata": marks(**marks_of(finished), interrupts=interrupts)}]
 
 
 def is_used(view: View) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from runwire_protocol import events, legacy
-from runwire_protocol.messages import marks
 from runwire_protocol.values import Event, Json, Message
 from runwire_protocol.view import View
 
@@ -48,18 +47,12 @@ def restate(
 
 
 def _ending(view: View, thread_id: str, run_id: str, outcome: Json | None) -> list[Event]:
-    last = view.ending or {}
-    if legacy.is_used(view):
-        return legacy.ending(
-            events.run_finished(thread_id, run_id, events.SUCCESS), view.interrupts
-        )
-    if last.get("type") == "RUN_ERROR":
-        # Sent again, it would fire the page's error handler again, however old it is.
-        metadata = marks(error={"code": last["code"], "message": last["message"]})
-        return [events.run_finished(thread_id, run_id, events.CANCELLED, metadata=metadata)]
-    if view.interrupts or outcome is None:
-        outcome = last.get("outcome", events.SUCCESS)
-    return [events.run_finished(thread_id, run_id, outcome)]
+    if view.interrupts or (outcome is None and not view.error):
+        outcome = (view.ending or {}).get("outcome", events.SUCCESS)
+    # A `RUN_ERROR` that is sent again would fire the page's error handler, however old it is.
+    finished = events.run_finished(thread_id, run_id, outcome or events.CANCELLED)
+    finished = events.with_error(finished, view.error)
+    return legacy.ending(finished, view.interrupts if legacy.is_used(view) else [])
 
 
 def replace_messages(

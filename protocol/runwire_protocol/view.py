@@ -27,6 +27,8 @@ class View:
     run_id: str | None = None
     ending: Event | None = None
     """The last run's terminal event, once it has one."""
+    earlier_ending: Event | None = field(default=None, compare=False)
+    """What `ending` was when the newest run started."""
     has_reasoned: bool = False
     """Some client may hold a reasoning message, which only special snapshots remove."""
     unknown: Json = field(default_factory=dict)
@@ -51,6 +53,14 @@ class View:
     @property
     def running(self) -> bool:
         return self.run_id is not None and self.ending is None
+
+    @property
+    def error(self) -> Json | None:
+        """Give the failure that the last run to end had, or passed on as a mark."""
+        last = self.ending or self.earlier_ending or {}
+        if last.get("type") == "RUN_ERROR":
+            return {"code": last.get("code"), "message": last["message"]}
+        return marks_of(last).get("error")
 
     def apply(self, event: Event, cursor: int | None = None) -> None:
         """Fold in one event, which has the next cursor unless one is given."""
@@ -86,6 +96,7 @@ class View:
         return self._insert(message)
 
     def _run_started(self, event: Event) -> None:
+        self.earlier_ending = self.ending
         self.run_id, self.ending = event["runId"], None
         known = {message["id"] for message in self.messages}
         for message in event.get("input", {}).get("messages", ()):

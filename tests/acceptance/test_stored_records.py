@@ -7,7 +7,7 @@ import pytest
 
 from runwire.store.records import VERSION
 from tests.support.checks import check_thread
-from tests.support.events import outcome, texts
+from tests.support.events import marks, outcome, texts
 from tests.support.graphs import targets
 from tests.support.script import call, echo, script
 
@@ -74,6 +74,7 @@ def test_an_approval_is_not_used_up_by_a_run_that_cannot_be_loaded(chat, then):
 
     chat.apply("approve", interruptId=asked["id"])
     assert chat.settled()["interrupts"] == [asked]
+    assert marks(chat.tab().load().events[-1])["error"]["code"] == "unreadable_record"
 
     if then == "stop":
         chat.apply("stop")

@@ -162,6 +162,20 @@ def test_nothing_says_success_of_a_run_that_failed(thread):
     assert did(chat) == ["charge"]
 
 
+def test_an_edit_does_not_hide_the_failure(thread):
+    chat = thread("billing")
+    chat.say("bill me")
+
+    for count in (0, 1):
+        chat.apply("edit_state", patch=[{"op": "add", "path": "/count", "value": count}])
+
+    restated = chat.tab().load().events
+    assert outcome(restated) == "cancelled"
+    assert marks(restated[-1]) == marks(chat.log()[-1].event) != {}
+    chat.apply("retry")
+    assert marks(chat.tab().load().events[-1]) == {}
+
+
 def test_state_and_no_messages_under_a_new_run_id_is_a_new_run(thread):
     chat = thread("counting")
     body = chat.body(state={"amount": 5})

@@ -68,7 +68,8 @@ class _Position:
 
 def _true_ending(ending: Json, pruned_run: Run | None) -> Json:
     """A restatement ends as the thread's last run did, which may be a later one than is read."""
-    error = marks_of(ending).get("error")
+    is_paused = ending.get("outcome", {}).get("type") == "interrupt"
+    error = None if is_paused else marks_of(ending).get("error")
     if pruned_run is not None:
         error = pruned_run.error
     if error:

@@ -109,7 +109,9 @@ class _Finish:
         is_over = outcome == events.SUCCESS and not self.ending.kept
         if is_over and (calls := unanswered(this_turn(self.view.messages))):
             outcome = outcome | {"pendingToolCallIds": [call["id"] for _, call in calls]}
-        return events.run_finished(self.thread_id, self.run_id, outcome, usage=usage)
+        finished = events.run_finished(self.thread_id, self.run_id, outcome, usage=usage)
+        leaves_turn = self.claim.kind == "edit" and (self.progress.failure or self.ending.kept)
+        return events.with_error(finished, self.view.error if leaves_turn else None)
 
     async def _settle_interrupts(self) -> list[Json]:
         """Let go of those that the graph has left, and give those that are still open."""

@@ -58,7 +58,7 @@ async def announce(change: Change, holding: Sequence[Interrupt]) -> None:
         return
     outcome = events.interrupted(open_bodies(holding))
     opening = [events.run_started(thread_id, run_id, []), events.state_snapshot(view.state)]
-    ending = [events.run_finished(thread_id, run_id, outcome)]
+    ending = [events.with_error(events.run_finished(thread_id, run_id, outcome), view.error)]
     if legacy.is_used(view):
         ending = legacy.ending(ending[0], open_bodies(holding))
     chunk = fold_into_chunk(view, [*opening, *news, *ending])

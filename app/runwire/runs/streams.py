@@ -238,8 +238,8 @@ class RunStream:
         """Give the error that a request ends with: that of its run, or of the turn since."""
         if view.running or view.interrupts:
             return None
-        if view.ending and view.ending["type"] == "RUN_ERROR":
-            return view.ending
+        if view.error:
+            return view.error
         row = run and await runs.detail(self._node.db, self._ticket.thread_id, run.id)
         error: Json | None = shapes.run(row)["error"] if row else None
         return error
