@@ -177,7 +177,10 @@ def _views(evidence):
 def _stock_client(evidence, judge):
     tab = judge.tab(None, AGENT, evidence.diary.thread_id)
     try:
-        if shown(tab.replay(evidence.log).report()) != shown(evidence.view):
+        held = shown(tab.replay(evidence.log).report())
+        if outcome(evidence.events) == "error":  # Only RUN_FINISHED makes it drop its interrupts.
+            held["interrupts"] = []
+        if held != shown(evidence.view):
             yield "It ends with something other than the view."
     finally:
         tab.close()

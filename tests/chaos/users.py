@@ -172,7 +172,8 @@ class Conversation:
     async def _try_again(self, thread):
         """Retry a turn that failed, or regenerate one that did not. Tell whether it did either."""
         rng, runs = self._rng, (await self._client.list_runs(self._id)).items
-        last = next((run for run in runs if run.kind != "edit" and run.first_cursor), None)
+        turns = [run for run in runs if run.kind != "edit" and run.first_cursor]
+        last = max(turns, key=lambda run: run.first_cursor, default=None)
         if last and last.status == "succeeded" and rng.random() < 0.25:
             await self._post_again(thread, "regenerate")
             return True

@@ -6,7 +6,7 @@ from tests.faults import shop
 from tests.faults.crash_points import FATAL_WORD, MOMENTS
 from tests.faults.services import end_leases, query
 from tests.support.checks import check_thread
-from tests.support.events import marks, outcome, select, texts
+from tests.support.events import marks, outcome, select, streamed_text, texts
 from tests.support.script import call, script
 from tests.support.thorough import thorough
 from tests.support.waiting import wait_until
@@ -116,6 +116,22 @@ def test_a_regeneration_outlives_its_worker_with_no_tool_repeated(
     assert view["messages"][-1]["id"] != before["messages"][-1]["id"]
     assert view["state"] == chat.probe.values("state")[-1] == {"notes": ["kept"]}
     assert len(chat.get("/branches")["branches"]) == 2
+    chat.submit(before["messages"][0])
+    assert chat.settled()["messages"][:-1] == before["messages"][:-1]
+    check_thread(chat)
+
+
+def test_a_retry_withdraws_the_reply_that_its_dead_worker_began(chat, begin, outlive):
+    reply = f"{shop.failing('a')}One {FATAL_WORD} word."
+    begin(script([reply, REFUND], "Done."))
+    shop.mend(chat.probe, "a")
+    chat.offer("retry")
+
+    view = outlive("after", "event")
+
+    [refund] = chat.probe.values("act")
+    assert texts(view["messages"])[1:] == [reply, refund["receipt"], "Done."]
+    assert streamed_text(frame.event for frame in chat.log()).count(FATAL_WORD) == 3
     check_thread(chat)
 
 
@@ -174,6 +190,22 @@ def test_the_record_does_not_deny_what_a_dead_worker_did_before_a_stop(start, ch
     [record] = chat.approvals("decided")
     assert acts(chat) == [] or record["outcome"] in ("delivered", None)
     check_thread(chat)
+
+
+@pytest.mark.thorough
+@pytest.mark.xfail(strict=True, reason="The graph gets an answer before that is committed.")
+def test_the_record_does_not_deny_what_a_dead_worker_did_before_the_price_moved(start, chat, begin):
+    [asked] = begin(script(["On it.", call("buy", name="a")], "Bought."))["interrupts"]
+    chat.apply("approve", interruptId=asked["id"])
+    doomed = start(ready=False, crash=("before", "outcome"))
+    doomed.wait_killed()
+    shop.set_price(chat.probe, "a", 990)
+    end_leases(doomed.database)
+
+    start()
+
+    chat.settled()
+    assert acts(chat) == [] or audit(chat) in ([(10, "delivered")], [(10, None)])
 
 
 def test_an_approval_that_was_used_stays_on_record_if_the_price_then_moves(start, chat, begin):

@@ -104,6 +104,8 @@ class Turn:
         if claim.enters:
             return await self._advance(await run.input_for(entering(claim, run.log.view)))
         if claim.kind in ("retry", "regenerate"):
+            if claim.started:  # An earlier attempt was lost in its first step.
+                await run.transcript.withdraw_unsaved()
             return await self._advance()
         if claim.kind == "resume" and self._holding:
             return await self._resume()
