@@ -4,10 +4,10 @@ Invariant: a change that either side made holds, unless the other changed the sa
 posted value wins, an edit wins over a removal, and what gave way is in a `Conflict`.
 """
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, Final, TypeAlias
 
+from runwire_protocol.pairing import id_of, pair, pair_by
 from runwire_protocol.patch import pointer, same
 from runwire_protocol.values import Json, digest
 
@@ -38,7 +38,7 @@ def _distance(old: Any, new: Any) -> int:
     if isinstance(old, dict) and isinstance(new, dict):
         return sum(_distance(old.get(key, _ABSENT), new.get(key, _ABSENT)) for key in old | new)
     if isinstance(old, list) and isinstance(new, list):
-        pairs = _pair(old, new)
+        pairs = pair(old, new)
         unpaired = len(old) + len(new) - 2 * len(pairs)
         return unpaired + sum(_distance(old[i], new[j]) for j, i in pairs.items())
     if old is _ABSENT and isinstance(new, dict | list):
@@ -76,13 +76,14 @@ def _merge_lists(
     base: list[Any], posted: list[Any], current: list[Any], path: str, conflicts: list[Conflict]
 ) -> list[Any]:
     old = dict(enumerate(base))
-    theirs, ours = _named(base, current, posted)
+    standing, wanted = _named(base, current, posted)
     # The side that has moved items about decides their order.
-    known = [name for name in ours if name in old]
-    order = _interleaved(ours, theirs) if known != sorted(known) else _interleaved(theirs, ours)
+    known = [name for name in wanted if name in old]
+    has_moved = known != sorted(known)
+    order = _interleaved(wanted, standing) if has_moved else _interleaved(standing, wanted)
     merged: list[Any] = []
     for name in order:
-        item = _merge(*_sides(name, old, ours, theirs), pointer(path, len(merged)), conflicts)
+        item = _merge(*_sides(name, old, wanted, standing), pointer(path, len(merged)), conflicts)
         if item is not _ABSENT:
             merged.append(item)
     return merged
@@ -92,7 +93,7 @@ def _named(
     base: list[Any], current: list[Any], posted: list[Any]
 ) -> tuple[dict[int, Any], dict[int, Any]]:
     """Number both sides' items so that one item has one number: its index in `base`, if any."""
-    in_current, in_posted = _pair(base, current), _pair(base, posted)
+    in_current, in_posted = pair(base, current), pair(base, posted)
     added_now = [index for index in range(len(current)) if index not in in_current]
     added_posted = [index for index in range(len(posted)) if index not in in_posted]
     in_current |= {index: len(base) + index for index in added_now}
@@ -100,8 +101,8 @@ def _named(
     # What both sides have added is one item.
     twins: dict[int, int] = {}
     additions = [current[i] for i in added_now], [posted[i] for i in added_posted]
-    for key in (_id, digest):
-        _pair_by(key, *additions, twins)
+    for key in (id_of, digest):
+        pair_by(key, *additions, twins)
     in_posted |= {added_posted[j]: in_current[added_now[i]] for j, i in twins.items()}
     return (
         {in_current[index]: item for index, item in enumerate(current)},
@@ -122,63 +123,3 @@ def _interleaved(leading: Iterable[int], other: Iterable[int]) -> Iterator[int]:
         yield from ahead_of.get(name, ())
         yield name
     yield from waiting
-
-
-def _pair(old: Sequence[Any], new: Sequence[Any]) -> dict[int, int]:
-    """For each index of `new` whose item is an old one, changed or not, give its index in `old`."""
-    pairs: dict[int, int] = {}
-    in_place = range(len(old)) if len(old) == len(new) else ()
-    _pair_by(_id, old, new, pairs)
-    pairs |= {i: i for i in in_place if _id(old[i]) is None and same(old[i], new[i])}
-    _pair_by(digest, old, new, pairs)
-    _pair_by_own_field(old, new, pairs)
-    # What is left has been changed where it stood, if nothing has moved.
-    taken = set(pairs.values())
-    if all(j == i for j, i in pairs.items()):
-        places = (i for i in range(min(len(old), len(new))) if i not in pairs and i not in taken)
-        pairs |= {i: i for i in places if _may_be_edit(old[i], new[i], bool(in_place))}
-    return pairs
-
-
-def _id(item: Any) -> Hashable:
-    return digest(item["id"]) if isinstance(item, dict) and item.get("id") is not None else None
-
-
-def _pair_by(key: Any, old: Sequence[Any], new: Sequence[Any], pairs: dict[int, int]) -> None:
-    taken, free = set(pairs.values()), defaultdict[Hashable, deque[int]](deque)
-    for index, item in enumerate(old):
-        if index not in taken and (name := key(item)) is not None:
-            free[name].append(index)
-    for index, item in enumerate(new):
-        if index not in pairs and (alike := free.get(key(item))):
-            pairs[index] = alike.popleft()
-
-
-def _pair_by_own_field(old: Sequence[Any], new: Sequence[Any], pairs: dict[int, int]) -> None:
-    """An object with no `id` is known by a text that no other item has, such as its title."""
-    olds, news, taken = _own_texts(old), _own_texts(new), set(pairs.values())
-    for field, index in news.items():
-        if field in olds and index not in pairs and olds[field] not in taken:
-            pairs[index] = olds[field]
-            taken.add(olds[field])
-
-
-def _own_texts(items: Sequence[Any]) -> dict[tuple[str, str], int]:
-    """Give the texts of those fields that tell all the items apart, each with its item's index."""
-    fields = [
-        ((key, value), index)
-        for index, item in enumerate(items)
-        if isinstance(item, dict) and _id(item) is None
-        for key, value in item.items()
-        if isinstance(value, str)
-    ]
-    counts = Counter(field for field, _ in fields)
-    repeating = {key for (key, _), count in counts.items() if count > 1}
-    return {field: index for field, index in fields if field[0] not in repeating}
-
-
-def _may_be_edit(old: Any, new: Any, keeps_length: bool) -> bool:
-    if not isinstance(old, dict) or not isinstance(new, dict):
-        return keeps_length
-    has_id = _id(old) is not None or _id(new) is not None
-    return not has_id and any(key in new and same(value, new[key]) for key, value in old.items())

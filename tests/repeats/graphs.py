@@ -2,10 +2,11 @@
 
 import asyncio
 import operator
+import time
 from typing import Annotated, TypedDict
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, after_agent
 from langchain.tools import tool
 from langchain_core.messages import HumanMessage
 from langgraph.func import entrypoint, task
@@ -17,6 +18,7 @@ from runwire import Agent
 from tests.support.graphs.agents import State, answer, answer_blocking, in_sequence, model
 from tests.support.graphs.model import current_probe
 from tests.support.graphs.tools import TOOLS
+from tests.support.waiting import wait_until
 
 BUDGET = 6
 
@@ -44,15 +46,15 @@ def mail(state):
     return {"notes": ["mailed"]}
 
 
-async def mail_after_charge(state):
-    while "charge" not in current_probe().values("did"):
-        await asyncio.sleep(0.01)
-    await asyncio.sleep(0.05)  # LangGraph drops the result of a branch that is still running.
-    return mail(state)
+def charge_slowly(state):
+    update = charge(state)
+    wait_until(lambda: current_probe().values("tried"), "the mail to fail")
+    time.sleep(0.1)
+    return update
 
 
 def side_by_side():
-    builder = StateGraph(State).add_node(charge).add_node("mail", mail_after_charge)
+    builder = StateGraph(State).add_node("charge", charge_slowly).add_node(mail)
     builder.add_node("model", answer).add_edge(["charge", "mail"], "model")
     return builder.add_edge(START, "charge").add_edge(START, "mail")
 
@@ -152,6 +154,30 @@ def file_reply(state):
     act("filed")
 
 
+async def make_title(state):
+    act("titled")
+    await model.ainvoke([HumanMessage("title")])
+
+
+@after_agent
+def send_survey(state, runtime):
+    act("surveyed")
+
+
+async def finish_slowly(state):
+    await current_probe().hold("finish")
+    return {"feedback": "done"}
+
+
+def confirm_and_finish(state):
+    return {"feedback": "done"} if state["feedback"] == "todo" and interrupt("Finish?") else {}
+
+
+async def consult_for_ever(state):
+    for _ in range(3 * BUDGET):
+        await created.ainvoke({"messages": [HumanMessage("again")]})
+
+
 async def go_round(state):
     act("round")
     return {"count": state.get("count", 0) + 1}
@@ -202,11 +228,19 @@ created = create_agent(model, SHOP)
 created_inside = in_sequence(MessagesState, inner=created)
 own_loop = in_sequence(State, everything=answer_and_run_tools)
 filing = in_sequence(State, model=answer, file=file_reply)
+titling = in_sequence(State, model=answer, title=make_title)
+surveying = create_agent(model, middleware=[send_survey])
+finishing = in_sequence(State, model=answer, finish=finish_slowly)
+confirming = in_sequence(State, model=answer, confirm=confirm_and_finish)
+unsaved_inside = in_sequence(State, inner=shop.builder.compile(checkpointer=False))
 approving = create_agent(model, SHOP, middleware=[HumanInTheLoopMiddleware({"refund": True})])
 circling = Agent(circle(), step_budget=BUDGET)
 circling_inside = Agent(in_sequence(State, inner=circle()), step_budget=BUDGET)
 circling_in_a_node = Agent(
     in_sequence(State, ponder=ponder_in_node, model=answer), step_budget=BUDGET
+)
+circling_through_agents = Agent(
+    in_sequence(State, consult=consult_for_ever, model=answer), step_budget=BUDGET
 )
 circling_in_a_tool = Agent(shop, step_budget=BUDGET)
 wide = Agent(fan_out(), step_budget=BUDGET)

@@ -45,7 +45,11 @@ def test_a_denial_ends_the_turn(thread):
 
 @pytest.mark.parametrize(
     ("agent", "text"),
-    [("circling_in_a_node", "go"), ("circling_in_a_tool", script(call("ponder")))],
+    [
+        ("circling_in_a_node", "go"),
+        ("circling_through_agents", "go"),
+        ("circling_in_a_tool", script(call("ponder"))),
+    ],
 )
 def test_a_loop_within_one_step_pauses_too(thread, agent, text):
     chat = thread(agent)

@@ -52,8 +52,10 @@ def test_an_approved_call_is_neither_asked_about_nor_made_again(thread):
     [
         ("own_loop", REFUND, ["refunded a"]),
         ("filing", "hello", ["filed"]),
+        ("titling", "hello", ["titled"]),
+        ("surveying", "hello", ["surveyed"]),
     ],
-    ids=["a tool in its step", "a step after it"],
+    ids=["a tool in its step", "a step after it", "a later model call", "after_agent"],
 )
 def test_a_reply_that_cannot_be_had_alone_is_given_as_it_was(thread, agent, text, effects):
     chat = thread(agent)

@@ -162,6 +162,34 @@ def test_nothing_says_success_of_a_run_that_failed(thread):
     assert did(chat) == ["charge"]
 
 
+def test_nor_of_a_turn_that_failed_after_an_approval(thread):
+    chat = thread("approving")
+    tab = chat.tab().send(script(call("refund", order="a"), fail())).resume({"approved": True})
+    chat.say("next")
+
+    assert chat.post(chat.body(tab.messages[0])).finish()[-1].event["type"] == "RUN_ERROR"
+
+
+def test_a_branch_keeps_its_failure(thread):
+    chat = thread("billing")
+    (asked,) = chat.tab().send("bill me").messages
+    chat.apply("rewind", messageId=asked["id"], content="other")
+    chat.settled()
+
+    chat.apply("switch_branch", branchId=1)
+
+    assert marks(chat.tab().load().events[-1])["error"]["code"] == "agent_error"
+
+
+def test_a_subgraph_that_stores_no_checkpoints_runs(thread):
+    chat = thread("unsaved_inside")
+
+    tab = chat.tab().send(script(call("refund", order="a")))
+
+    assert (outcome(tab.events), did(chat)) == ("success", ["refunded a"])
+    check_thread(chat, tab)
+
+
 def test_an_edit_does_not_hide_the_failure(thread):
     chat = thread("billing")
     chat.say("bill me")

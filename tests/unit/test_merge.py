@@ -65,6 +65,21 @@ def test_changes_to_different_items_all_hold(key, changes, added):
         (["a", "b", "c"], ["c", "a", "b"], ["a", "b", "c", "d"], ["c", "a", "b", "d"]),
         ([False, False], [True, False], [False, True], [True, True]),
         ([[0, 0], [0, 0]], [[1, 0], [0, 0]], [[0, 2], [0, 0]], [[1, 2], [0, 0]]),
+        ([[0, 0], [0, 0]], [[0, 2], [0, 0], [5]], [[1, 0], [0, 0]], [[1, 2], [0, 0], [5]]),
+        ([["a"], []], [["a", "y"], [], ["c"]], [["a", "x"], []], [["a", "x", "y"], [], ["c"]]),
+        (["milk", "bread"], ["milk", "jam"], ["milk", "eggs"], ["milk", "eggs", "jam"]),
+        (
+            [{"title": "a", "done": False}, {"title": "b"}],
+            [{"title": "renamed", "done": False}, {"title": "b"}],
+            [{"title": "a", "done": True}, {"title": "b"}],
+            [{"title": "renamed", "done": True}, {"title": "b"}],
+        ),
+        (
+            [{"status": "doing", "title": "a"}, {"status": "todo", "title": "b"}],
+            [{"status": "done", "title": "a"}, {"status": "doing", "title": "b"}],
+            [{"status": "doing", "title": "a", "hot": 1}, {"status": "todo", "title": "b"}],
+            [{"status": "done", "title": "a", "hot": 1}, {"status": "doing", "title": "b"}],
+        ),
         ({"a": 1, "b": 1}, {"b": 1}, {"a": 1, "b": 2}, {"b": 2}),
         (None, {"a": 1}, {"b": 2}, {"a": 1, "b": 2}),
     ],
@@ -90,6 +105,24 @@ def test_changes_that_do_not_touch_both_hold(base, posted, current, result):
 )
 def test_a_conflict_says_what_gave_way(base, posted, current, result, conflict):
     assert merged(base, posted, current) == (result, [conflict])
+
+
+@pytest.mark.parametrize(("key", "names"), [("title", "abc"), ("sku", (1, 2, 3))])
+def test_a_tick_never_moves_to_another_item(key, names):
+    first, removed, added = ({key: name, "done": False} for name in names)
+    ticked = removed | {"done": True}
+
+    result, conflicts = merged([removed, first], [ticked, first], [first, added])
+
+    assert result == [ticked, first, added]
+    assert conflicts == [{"path": "/k/0", "kept": ticked}]
+
+
+def test_nor_does_it_to_one_that_was_added_in_the_place_of_the_last():
+    milk, bread, eggs = ({"title": name, "done": False} for name in ("milk", "bread", "eggs"))
+    ticked = bread | {"done": True}
+
+    assert merged([milk, bread], [milk, ticked], [milk, eggs])[0] == [milk, eggs, ticked]
 
 
 def test_a_key_that_is_not_posted_is_untouched():

@@ -13,6 +13,10 @@ SCHEMA = """
 alter table runwire.threads rename branch to branch_id;
 alter table runwire.runs rename handovers to handover_count;
 
+-- These two tell which version of the state a client was sent.
+alter table runwire.runs add was_cut boolean not null default false;
+alter table runwire.joins add edit_cursor bigint;
+
 alter table runwire.interrupts
     drop constraint interrupts_thread_id_fkey,
     -- The payload stands for `approve` or `deny`, and is not the graph's answer as it is.

@@ -106,6 +106,11 @@ class Agent:
         named = self.hold if isinstance(self.hold, Collection) else ()
         return node.endswith((".after_model", ".after_agent")) or node in named
 
+    def may_follow_reply(self, node: str) -> bool:
+        """Tell whether a node may run again with the reply before it, being no work of its own."""
+        ends_turn = node.endswith(".after_agent") and node != "CopilotKitMiddleware.after_agent"
+        return self.is_guard(node) and (bool(self.hold) or not ends_turn)
+
     def answers_for(self, question: Any) -> Mapping[str, Any] | None:
         """Give what `approve` and `deny` are declared to mean for a question, if anything."""
         declared = self.answers(question) if callable(self.answers) else self.answers

@@ -5,15 +5,15 @@ dies, LangGraph makes them all again. So each result is stored with the checkpoi
 given again when the step repeats.
 """
 
-import asyncio
 import contextlib
 import threading
-from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from runwire.engine.internals import CONFIG_KEY_SCRATCHPAD, number_subgraphs
+from runwire.engine.siblings import Siblings
 from runwire_protocol.values import digest, to_json
 
 _subgraphs_of_call: ContextVar[list[int] | None] = ContextVar("runwire_subgraphs", default=None)
@@ -40,7 +40,7 @@ class FinishedCalls:
         self._store = store
         self._finished: dict[str, FinishedCall] = {}
         self._attempts: dict[str, _Attempt] = {}
-        self._running: defaultdict[object, set[asyncio.Future[None]]] = defaultdict(set)
+        self._siblings = Siblings()
         self._naming = threading.Lock()
 
     def add(self, finished: FinishedCall) -> None:
@@ -48,7 +48,6 @@ class FinishedCalls:
 
     def clear(self) -> None:
         self._finished, self._attempts = {}, {}
-        self._running.clear()
 
     def run(
         self, call: Mapping[str, Any], config: Mapping[str, Any], make: Callable[[], Any]
@@ -65,7 +64,7 @@ class FinishedCalls:
         key, task = self._name(call, config)
         if key in self._finished:
             return self._finished[key].output
-        async with self._beside_siblings(task):
+        async with self._siblings.among(task.rpartition("|")[0]):
             with _noting_subgraphs() as subgraphs:
                 return self._finish(FinishedCall(key, task, await make(), subgraphs))
 
@@ -98,26 +97,6 @@ class FinishedCalls:
             return number
 
         number_subgraphs(scratchpad, next_number)
-
-    @contextlib.asynccontextmanager
-    async def _beside_siblings(self, task: str) -> AsyncIterator[None]:
-        """A call that pauses or fails ends its step, so it first lets the others finish."""
-        loop = asyncio.get_running_loop()
-        running, over = self._running[loop, task.rpartition("|")[0]], loop.create_future()
-        running.add(over)
-        failure = None
-        try:
-            yield
-        except Exception as error:
-            failure = error
-        finally:
-            running.discard(over)
-            over.set_result(None)
-        if failure:
-            await asyncio.sleep(0)  # The others may have yet to start.
-            if running:
-                await asyncio.wait(running)
-            raise failure
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""Four places where a run must have a say, and LangGraph offers no way in.
+"""Five places where a run must have a say, and LangGraph offers no way in.
 
 Each is wrapped once for the process. A wrapper does nothing more than the original unless the
 config holds a `Listener`, so a graph that runs outside Runwire is not affected.
@@ -13,14 +13,24 @@ from typing import Any, NamedTuple, Protocol
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt import ToolNode
 from langgraph.types import interrupt
 from pydantic import TypeAdapter
 
 from runwire.engine.finished_calls import FinishedCalls
-from runwire.engine.internals import PregelLoop, PregelScratchpad
+from runwire.engine.internals import (
+    PregelLoop,
+    PregelScratchpad,
+    caller_of,
+    runner,
+    skip_checkpoint_wait,
+)
+from runwire.engine.siblings import Siblings
 
 CONFIG_KEY = "__runwire_listener"
+FAILURE_PATIENCE_SECONDS = 5
+"""How long a node that has failed waits for the other nodes of its step."""
 
 
 class Asking(NamedTuple):
@@ -84,12 +94,29 @@ def _hear_steps() -> None:
     def heard(loop: PregelLoop) -> bool:
         if (listener := _listener(loop.config)) is None:
             return tick(loop)
+        skip_checkpoint_wait(loop)
         listener.before_step(loop)
         if has_tasks := tick(loop):
             listener.step_began(loop)
         return has_tasks
 
     PregelLoop.tick = heard  # type: ignore[method-assign, assignment]
+
+
+def _let_siblings_finish() -> None:
+    run_task, siblings = runner.arun_with_retry, Siblings(FAILURE_PATIENCE_SECONDS)
+
+    @functools.wraps(run_task)
+    async def patient(task: Any, *args: Any, **kwargs: Any) -> Any:
+        if (listener := _listener(task.config)) is None:
+            return await run_task(task, *args, **kwargs)
+        namespace = task.config["configurable"]["checkpoint_ns"].rpartition("|")[0]
+        # A `@task` is no sibling of the code that waits for it.
+        step = id(listener), namespace, caller_of(task)
+        async with siblings.among(step, passing=GraphBubbleUp):
+            return await run_task(task, *args, **kwargs)
+
+    runner.arun_with_retry = patient
 
 
 def _remember_calls() -> None:
@@ -142,5 +169,6 @@ def _allow_skipping() -> None:
 def install() -> None:
     _hear_questions()
     _hear_steps()
+    _let_siblings_finish()
     _remember_calls()
     _allow_skipping()

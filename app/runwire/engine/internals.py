@@ -21,6 +21,7 @@ from langgraph._internal._constants import (
 )
 from langgraph._internal._scratchpad import PregelScratchpad
 from langgraph.checkpoint.serde.types import _DeltaSnapshot as DeltaSnapshot
+from langgraph.pregel import _runner
 from langgraph.pregel._checkpoint import achannels_from_checkpoint, empty_checkpoint
 from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._messages import StreamMessagesHandler
@@ -41,12 +42,38 @@ __all__ = [
     "PregelScratchpad",
     "StreamMessagesHandler",
     "achannels_from_checkpoint",
+    "caller_of",
     "empty_checkpoint",
     "is_trigger",
     "missing_nodes",
     "number_subgraphs",
     "resume_only_own_call",
+    "runner",
+    "skip_checkpoint_wait",
 ]
+
+runner: Any = _runner
+
+
+def caller_of(task: Any) -> str | None:
+    """Name the task that called a `@task`. Only such a task's path ends in `True`."""
+    return repr(task.path[1]) if task.path[0] == PUSH and task.path[-1] is True else None
+
+
+def skip_checkpoint_wait(loop: Any) -> None:
+    """A subgraph with `checkpointer=False` inherits `durability="sync"`, with nothing to await."""
+    if loop.checkpointer is None:
+        loop._put_checkpoint_fut = _Done()
+
+
+class _Done:
+    """A future that is over, for blocking code and async code alike."""
+
+    def result(self) -> None:
+        return None
+
+    def __await__(self) -> Iterator[None]:
+        return iter(())
 
 
 def number_subgraphs(scratchpad: Any, choose: Callable[[Callable[[], int]], int]) -> None:

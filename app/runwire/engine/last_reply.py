@@ -25,7 +25,7 @@ class LastReply:
         self._sole_steps[namespace] = checkpoint_id if tasks == 1 else None
 
     def task_started(self, task: Task) -> None:
-        if not self._agent.is_guard(task.name):
+        if not self._agent.may_follow_reply(task.name):
             self.forget()
             self._task, self._point = task, self._point_before(task)
 

@@ -4,7 +4,8 @@ Invariant: every message shown since the root graph's last checkpoint has a `Dra
 a stop knows what to keep, and a takeover what to withdraw.
 """
 
-from collections.abc import Callable, Collection
+import contextlib
+from collections.abc import Callable, Collection, Iterator
 
 from runwire.engine import artifacts
 from runwire.engine.messages import PART, arguments_text, graph_call_id, new_id
@@ -27,6 +28,7 @@ class Transcript:
     def __init__(self, db: Database, log: Log, thread_id: str) -> None:
         self._db, self._log, self._thread_id = db, log, thread_id
         self.unshown = UnshownCalls(log)
+        self._passing_states: list[Json] | None = None
         self.on_unsaved: Callable[[Collection[str]], None] = lambda _: None
         """It is told the ids of withdrawn messages that their tasks may return again."""
 
@@ -34,8 +36,21 @@ class Transcript:
         """Load the earlier turns, which a snapshot must list."""
         await views.complete(self._db, self._thread_id, self._log.view)
 
+    @contextlib.contextmanager
+    def showing_last_state(self) -> Iterator[None]:
+        """Of the states that are shown inside, show only the last: the others never stood."""
+        passing = self._passing_states = list[Json]()
+        try:
+            yield
+        finally:
+            self._passing_states = None
+            if passing:
+                self.show_state(passing[-1])
+
     def show_state(self, state: Json) -> None:
-        if patch := list(diff(self._log.view.state, state)):
+        if self._passing_states is not None:
+            self._passing_states.append(state)
+        elif patch := list(diff(self._log.view.state, state)):
             progress = self._log.progress
             predicted, progress.predicted = progress.predicted, False
             self._log.emit(events.state_snapshot(state) if predicted else events.state_delta(patch))

@@ -23,7 +23,7 @@ from runwire.engine.progress import Draft, Log
 from runwire.engine.replies import Flags, Reply, Stage
 from runwire.engine.results import Results, Said
 from runwire.engine.state import StateRules
-from runwire.engine.tasks import Task, Tasks, node_path, task_id_in
+from runwire.engine.tasks import Task, Tasks, node_path
 from runwire.engine.tool_runs import TOOL_RUN, ToolRuns
 from runwire.engine.tools import Tools
 from runwire.engine.transcript import Transcript
@@ -143,8 +143,9 @@ class Translator:
         return bool(task and not task.aside and not task.replies and page.open_calls(self._log))
 
     def caller(self, metadata: Mapping[str, Any]) -> str:
-        """Name the step that makes a model call. An entrypoint's tasks are all part of its own."""
-        return "" if is_functional(self._graph) else task_id_in(metadata)
+        """Name the root graph's task under which a model is called. An entrypoint is one task."""
+        outermost: str = metadata.get("langgraph_checkpoint_ns", "").partition("|")[0]
+        return "" if is_functional(self._graph) else outermost
 
     def model_started(self, run_id: UUID, run: Mapping[str, Any]) -> None:
         metadata = run.get("metadata") or {}

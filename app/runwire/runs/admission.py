@@ -5,7 +5,7 @@ So the same post again, even at the same moment on another node, finds the first
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, TypeAlias
 
@@ -18,6 +18,7 @@ from runwire.runs.node import Change, Node, no_such
 from runwire.runs.posted import History, Post
 from runwire.runs.posted_state import PostedState
 from runwire.runs.schedule import schedule
+from runwire.runs.sent_state import Reader
 from runwire.store import commands as stored_commands
 from runwire.store import deleted, interrupts, messages, retention, runs, views
 from runwire.store.messages import Known
@@ -156,12 +157,12 @@ class _Admission:
         self, rules: StateRules, new: list[Message], edited: Message | None
     ) -> None:
         post, brings_more = self.post, bool(new or edited or self.post.resume)
-        posted = PostedState(self.db, self.stored, post, self.history)
-        self.edit = await posted.edit(rules.postable, bool(new), rewinds=edited is not None)
+        posted = PostedState(self.db, self.stored, post)
+        reader = Reader(self.db, self.view, post, self.history, bool(new), edited is not None)
+        self.edit = await posted.edit(rules.postable, reader)
         # Runs on state alone leave no message by which to tell whether a client has seen them.
         if not (self.edit or brings_more) and post.state_cursor is None and self._runs_on_state():
-            posted = PostedState(self.db, self.stored, replace(post, state_cursor=0), self.history)
-            self.edit = await posted.edit(rules.postable, False, rewinds=False)
+            self.edit = await posted.edit(rules.postable, None)
         for key, value in self.edit.get("state", {}).items():
             rules.convert(key, value)
 
@@ -272,7 +273,10 @@ class _Admission:
         # A tab that holds any answer, even one from another branch, is only stale.
         if post.resume or not (last and progress.last_reply) or post.messages[-1]["role"] != "user":
             return None
-        if await retention.is_pruned(self.db, post.thread_id, last.id):
+        # A model call that left no message, as for a title, did not make the answer.
+        shown = self.view.messages[-1]
+        is_aside = shown["role"] == "assistant" and shown["id"] == progress.last_reply["after"]
+        if is_aside or await retention.is_pruned(self.db, post.thread_id, last.id):
             return None
         await messages.assign(self.db, post.thread_id, last.id, post.run_id)
         return await self._start("regenerate", [], target=last.id)
@@ -308,7 +312,8 @@ class _Admission:
         if self.edit:
             command = {"id": new_id(), "type": "edit_state", "merge": self.edit}
             await stored_commands.add(self.db, post.thread_id, command)
-        await runs.add_join(self.db, post.thread_id, post.run_id, post.fingerprint(new), run_id)
+        fingerprint, cursor = post.fingerprint(new), self.view.cursor + 1 if self.edit else None
+        await runs.add_join(self.db, post.thread_id, post.run_id, fingerprint, run_id, cursor)
         if post.resume or self.edit:
             await schedule(self.change)
         return self._ticket(run_id, is_repeat=False)

@@ -92,6 +92,9 @@ class _Finish:
         result = {"usage": self.progress.usage, "error": self.ending.error}
         cursors = range(chunk.first, chunk.last + 1)
         await runs.end(self.db, self.thread_id, self.run_id, status, result, cursors)
+        if self.claim.kind == "resume" and (asked := self.progress.turn_message):
+            # If that message is posted again, it is to end as its turn did.
+            await messages.assign(self.db, self.thread_id, asked, self.run_id)
         await webhooks.run_ended(self.change, self.run_id)
         self.change.topics.add("thread")
         if not is_clear:
@@ -110,8 +113,14 @@ class _Finish:
         if is_over and (calls := unanswered(this_turn(self.view.messages))):
             outcome = outcome | {"pendingToolCallIds": [call["id"] for _, call in calls]}
         finished = events.run_finished(self.thread_id, self.run_id, outcome, usage=usage)
-        leaves_turn = self.claim.kind == "edit" and (self.progress.failure or self.ending.kept)
-        return events.with_error(finished, self.view.error if leaves_turn else None)
+        return events.with_error(finished, self._standing_error())
+
+    def _standing_error(self) -> Json | None:
+        """Give the failure of a turn that this run has not taken up, as an edit does not."""
+        if self.progress.failure:
+            error: Json = self.progress.failure["error"]
+            return error
+        return self.view.error if self.claim.kind == "edit" and self.ending.kept else None
 
     async def _settle_interrupts(self) -> list[Json]:
         """Let go of those that the graph has left, and give those that are still open."""

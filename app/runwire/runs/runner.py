@@ -262,6 +262,7 @@ class Runner:
             is_due = claim.enters and not progress.entered
             after = {
                 "drafts": progress.stored_drafts(),
+                "error": ending.error,
                 "run": claim.lease.run_id if is_due else None,
             }
             progress.failure = before | after

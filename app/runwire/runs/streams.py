@@ -1,5 +1,6 @@
 """The frames that a reader gets: of one run, or of a whole thread."""
 
+import contextlib
 import time
 from collections.abc import AsyncGenerator, Sequence
 from typing import TypeAlias
@@ -135,6 +136,24 @@ class RunStream:
         self._poll_seconds = 2 * node.settings.poll_seconds
 
     async def frames(self) -> Stream:
+        has_ended = False
+        try:
+            async with contextlib.aclosing(self._frames()) as stream:
+                async for frames in stream:
+                    has_ended = frames[-1].ends_run
+                    yield frames
+        finally:
+            if not has_ended:
+                await self._note_cut()
+
+    async def _note_cut(self) -> None:
+        """The client may hold all the run's messages, and yet lack its last change of state."""
+        ticket = self._ticket
+        if ticket.brought is not None and ticket.run_id is not None:
+            with contextlib.suppress(Refusal):
+                await runs.mark_cut(self._node.db, ticket.thread_id, ticket.run_id)
+
+    async def _frames(self) -> Stream:
         ticket, opened = self._ticket, False
         with self._node.hub.watch(ticket.thread_id, ticket.created_at, ticket.head) as watch:
             if ticket.starts_next and await self._started_next(watch):

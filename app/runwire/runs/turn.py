@@ -45,9 +45,12 @@ class Turn:
 
     async def prepare(self) -> None:
         """Make the checkpoint ready for the run's input. Even a run that is stopped does this."""
+        if not self._progress.prepared:
+            with self._run.transcript.showing_last_state():
+                await self._prepare()
+
+    async def _prepare(self) -> None:
         run, progress, claim = self._run, self._progress, self._claim
-        if progress.prepared:
-            return
         if claim.kind == "retry":
             await run.transcript.withdraw_unsaved()
         if progress.fork:

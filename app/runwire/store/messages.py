@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from runwire.store import records
 from runwire.store.database import Queries
@@ -136,14 +137,21 @@ async def first_cursor(db: Queries, thread_id: str, ids: Collection[str]) -> int
     return cursor
 
 
-async def shown_after(db: Queries, thread_id: str, cursor: int) -> list[tuple[int, str]]:
-    """Give the cursor and role of each stored message that entered the log after that cursor."""
+class Shown(NamedTuple):
+    cursor: int
+    role: str
+    is_current: bool
+    """It is in the transcript, and not only on another branch."""
+
+
+async def shown_after(db: Queries, thread_id: str, cursor: int) -> list[Shown]:
+    """Give the stored messages that entered the log after that cursor."""
     rows = await db.fetch(
-        "select first_cursor, role from runwire.messages"
-        " where thread_id = %(thread)s and first_cursor > %(cursor)s",
+        "select first_cursor as cursor, role, position is not null as is_current"
+        " from runwire.messages where thread_id = %(thread)s and first_cursor > %(cursor)s",
         {"thread": thread_id, "cursor": cursor},
     )
-    return [(row["first_cursor"], row["role"]) for row in rows]
+    return [Shown(**row) for row in rows]
 
 
 async def seen_by(db: Queries, thread_id: str, cursor: int) -> set[str]:

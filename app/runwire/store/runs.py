@@ -18,7 +18,7 @@ Kind: TypeAlias = Literal[
     "turn", "resume", "retry", "regenerate", "rewind", "switch", "edit", "close", "notice"
 ]
 
-_BRIEF = "id, kind, status, first_cursor, last_cursor"
+_BRIEF = "id, kind, status, first_cursor, last_cursor, was_cut"
 _DETAIL = f"{_BRIEF}, thread_id, seq, attempts, result, created_at, started_at, ended_at"
 
 
@@ -35,6 +35,8 @@ class Run:
     status: str
     first_cursor: int | None
     last_cursor: int | None
+    was_cut: bool
+    """A client that posted for it was cut off before its end."""
 
     @property
     def over(self) -> bool:
@@ -365,16 +367,48 @@ async def end(
 
 
 async def add_join(
-    db: Queries, thread_id: str, join_id: str, fingerprint: Json, run_id: str | None
+    db: Queries,
+    thread_id: str,
+    join_id: str,
+    fingerprint: Json,
+    run_id: str | None,
+    edit_cursor: int | None,
 ) -> None:
+    """If the POST changes the state, `edit_cursor` is the first at which that may show."""
     await db.fetch(
-        "insert into runwire.joins values (%(thread)s, %(id)s, %(fingerprint)b, %(run)s)",
+        "insert into runwire.joins"
+        " values (%(thread)s, %(id)s, %(fingerprint)b, %(run)s, %(cursor)s)",
         {
             "thread": thread_id,
             "id": join_id,
             "fingerprint": records.dump(fingerprint),
             "run": run_id,
+            "cursor": edit_cursor,
         },
+    )
+
+
+async def last_request(db: Queries, thread_id: str, after: int) -> Row | None:
+    """Give the `id` and `cursor` of the newest POST or switch that acted after that cursor."""
+    rows = await db.fetch(
+        """
+        select id, first_cursor as cursor from runwire.runs
+        where thread_id = %(thread)s and first_cursor > %(after)s
+            and (fingerprint is not null or kind = 'switch')
+        union all
+        select id, edit_cursor from runwire.joins
+        where thread_id = %(thread)s and edit_cursor > %(after)s
+        order by cursor desc limit 1
+        """,
+        {"thread": thread_id, "after": after},
+    )
+    return rows[0] if rows else None
+
+
+async def mark_cut(db: Queries, thread_id: str, run_id: str) -> None:
+    await db.fetch(
+        "update runwire.runs set was_cut = true where thread_id = %(thread)s and id = %(id)s",
+        {"thread": thread_id, "id": run_id},
     )
 
 
