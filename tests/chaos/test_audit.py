@@ -1,9 +1,11 @@
 """Proof that the checker notices each way to break the rules of decisions, retries and state."""
 
+import asyncio
 import copy
 
 import pytest
 
+from runwire.client import Client
 from tests.chaos.checker import check
 from tests.chaos.evidence import gather
 from tests.chaos.site import AGENT, TARGETS
@@ -30,6 +32,11 @@ def decide(chat, diary, kind):
     diary.commands.append(Sent(ack["id"], kind, "applied", about))
 
 
+async def read_feed(chat):
+    async with Client(chat.server.url) as client:
+        return [frame async for frame in client.follow(chat.id, after=0, until_idle=True)]
+
+
 @pytest.fixture(scope="module")
 def sound(postgres, tmp_path_factory):
     """A denial, a changed price, a failure, its retry and a regeneration, with no fault."""
@@ -44,10 +51,13 @@ def sound(postgres, tmp_path_factory):
         decide(chat, diary, "approve")
         decide(chat, diary, "approve")
         chat.settled()
+        chat.apply("edit_state", patch=[{"op": "add", "path": "/plan", "value": "mend it"}])
+        chat.settled()
         shop.mend(chat.probe, "c")
         for kind in "retry", "regenerate":
             diary.reposts[chat.submit(*body["messages"])["id"]] = kind
             chat.settled()
+        diary.feed = asyncio.run(read_feed(chat))
         return gather(server, [diary])[0]
 
 

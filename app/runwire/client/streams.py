@@ -49,7 +49,8 @@ class _Position:
     """The run that is being read, if a restatement has to stand in for its events."""
 
     def take(self, cursor: int | None, event: Any) -> list[Frame]:
-        if event.get("type") in events.TERMINAL:
+        # Frames are held only in a restatement. An edit's logged ending may carry an error too.
+        if event.get("type") in events.TERMINAL and (self.held or self.pruned_run):
             event = _true_ending(event, self.pruned_run)
         self.held.append(Frame(thread_id=self.thread_id, cursor=cursor, event=event))
         ends_run = isinstance(self.held[-1].event, RunFinishedEvent | RunErrorEvent)
