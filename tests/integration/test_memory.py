@@ -10,6 +10,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 
 from runwire.engine.memory import STORE_MIGRATIONS, store_for
+from runwire.errors import RunwireError
 from runwire.store.database import Database
 from runwire.store.migrate import migrate
 from tests.support.postgres import create_database
@@ -70,7 +71,7 @@ def migrated(postgres):
 async def memory_of(migrated, request):
     def make(store, owner="ann"):
         builder = StateGraph(MessagesState).add_node("node", lambda _: None).add_edge(START, "node")
-        return store_for(builder.compile(store=store), db, f"{request.node.name} {owner}")
+        return store_for(builder.compile(store=store), db, owner and f"{request.node.name} {owner}")
 
     db = Database(migrated, 4, 10)
     async with db.pool:
@@ -152,9 +153,33 @@ async def test_a_subclass_of_the_store_keeps_its_own_methods(memory_of):
             return len(self.search(()))
 
     store = Counting()
+    store.put(DOCS, "seeded", {"text": "a"})
     memory = memory_of(store)
-    store.put(DOCS, "seeded late", {"text": "a"})
     await memory.aput(DOCS, "mine", {"text": "b"})
 
     assert store.count() == 1
-    assert [item.key for item in await memory.asearch(DOCS)] == ["seeded late", "mine"]
+    assert [item.key for item in await memory.asearch(DOCS)] == ["seeded", "mine"]
+
+
+async def test_a_store_that_has_served_an_owner_cannot_be_changed_from_outside_a_run(memory_of):
+    store = seeded(Letters())
+    before = seen(store.search((), query="apple"))
+    memory_of(store)
+
+    with pytest.raises(RunwireError, match=r"asyncio\.to_thread.*before the server starts"):
+        store.put(DOCS, "late", {"text": "a"})
+    with pytest.raises(RunwireError):
+        await store.adelete(DOCS, "fruit")
+    store.get(DOCS, "fruit").value["text"] = "changed in place"
+
+    assert seen(await store.asearch((), query="apple")) == before
+    assert (await memory_of(store, "bob").aget(DOCS, "fruit")).value["text"] == "apple banana"
+
+
+async def test_with_no_sign_in_a_store_may_be_seeded_late(memory_of):
+    store = seeded(items=[])
+    memory = memory_of(store, owner=None)
+
+    store.put(DOCS, "late", {"text": "a"})
+
+    assert [item.key for item in await memory.asearch(DOCS)] == ["late"]

@@ -16,6 +16,7 @@ from langchain.agents.middleware import (
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -28,7 +29,7 @@ from langgraph.types import RetryPolicy, interrupt
 from runwire import Agent, once
 from runwire.engine.rehearsal import rehearse
 from runwire.engine.suggester import TOOL, NoSuggester
-from runwire.errors import SetupError
+from runwire.errors import RunwireError, SetupError
 
 SUGGESTED = [("c", TOOL, "{}")]
 PAGE = {
@@ -58,10 +59,10 @@ def ask_model(state):
     return {"messages": [Model().invoke(state["messages"])]}
 
 
-async def suggest(graph, **options):
+async def suggest(graph, caller=None, **options):
     messages = [{"id": "m", "role": "user", "content": "I am ann@example.com."}]
     try:
-        return await rehearse(Agent(graph, **options), messages, {}, PAGE)
+        return await rehearse(Agent(graph, **options), messages, {}, PAGE, caller)
     finally:
         await asyncio.get_running_loop().shutdown_default_executor()  # Let stray threads finish.
 
@@ -201,6 +202,42 @@ async def test_the_graphs_own_saver_and_store_stay_empty():
 
     assert await suggest_with_node(remember, checkpointer=saver, store=store)
     assert (list(saver.list(None)), store.list_namespaces()) == ([], [])
+
+
+@pytest.mark.parametrize("step", ["node", "chain"])
+async def test_a_store_that_is_used_by_name_is_read_and_left_as_it_was(step):
+    store, found = InMemoryStore(), []
+    store.put(("notes",), "seeded", {})
+
+    def remember(given):
+        store.put(("notes",), "said", {})
+        found.extend(item.key for item in store.search(("notes",)))
+        store.delete(("notes",), "seeded")
+        return given
+
+    if step == "node":
+        calls = await suggest_with_node(lambda state: ask_model(remember(state)), store=store)
+    else:
+        chain = RunnableLambda(remember) | Model()
+        calls = await suggest(create_agent(Model(), store=store), suggest_with=chain)
+
+    assert (calls, found) == (SUGGESTED, ["seeded", "said"])
+    assert [item.key for item in store.search(())] == ["seeded"]
+
+
+async def test_a_signed_in_users_suggestion_cannot_write_from_a_thread_with_no_context():
+    store = InMemoryStore()
+
+    async def remember(state):
+        await asyncio.get_running_loop().run_in_executor(None, store.put, ("notes",), "said", {})
+
+    builder = StateGraph(MessagesState).add_node(remember).add_edge(START, "remember")
+    with pytest.raises(RunwireError, match="to_thread"):
+        await suggest(
+            builder.compile(store=store), {"id": "ann", "claims": {}}, suggest_with="remember"
+        )
+
+    assert store.search(()) == []
 
 
 async def test_a_node_that_pauses_first_suggests_nothing():

@@ -1,5 +1,7 @@
 """Graphs that bring an in-memory store, with an index and one seeded item, in each way."""
 
+import asyncio
+
 from langchain.agents import create_agent
 from langchain.agents.middleware import before_agent
 from langgraph.config import get_store
@@ -35,6 +37,13 @@ async def by_its_name(state):
     remember(STORE, state)
 
 
+async def in_a_thread(state):
+    text = state["messages"][-1].text
+    if text == "no context":
+        await asyncio.get_running_loop().run_in_executor(None, STORE.put, ("notes",), text, {})
+    await asyncio.to_thread(remember, STORE, state)
+
+
 def of_one_node(node, store=None):
     builder = StateGraph(MessagesState).add_node("node", node)
     return builder.add_edge(START, "node").compile(store=store)
@@ -48,6 +57,7 @@ def functional(state):
 STORE = new_store()
 compiled = of_one_node(through_runtime, new_store())
 named = of_one_node(by_its_name, STORE)
+threaded = of_one_node(in_a_thread, STORE)
 nested = of_one_node(of_one_node(through_runtime, new_store()))
 created = create_agent(
     ScriptedModel(), middleware=[before_agent(through_runtime)], store=new_store()

@@ -27,3 +27,16 @@ def test_each_owner_has_their_own_memories_and_keeps_them_through_a_crash(serve,
 
     for agent, (ann, _) in users.items():
         assert notes_after(ann, agent, "tea") == ["tea", "seeded", "milk"], agent
+
+
+def test_a_write_that_has_lost_its_run_fails_and_reaches_nobody_else(serve, sign_in):
+    server = serve([f"{GRAPHS}:threaded"], jwt_secret=SECRET)
+    ann, bob = sign_in(server), sign_in(server)
+    chat = ann.chat("threaded")
+
+    chat.say("no context")
+
+    assert [run["status"] for run in chat.runs()] == ["failed"]
+    assert "asyncio.to_thread" in server.new_log()
+    assert notes_after(ann, "threaded", "milk") == ["seeded", "milk"]
+    assert notes_after(bob, "threaded", "rum") == ["seeded", "rum"]

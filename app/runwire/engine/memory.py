@@ -1,28 +1,41 @@
 """Long-term memory: LangGraph's Postgres store, with each owner's namespaces kept apart.
 
 Invariant: no run writes to an `InMemoryStore` that its graph was compiled with. That store gives
-the index, and the items that everyone starts with.
+the index, and the items that everyone starts with. Once it has served a signed-in owner nothing
+else writes to it either, since what comes from outside a run may still be one owner's.
 """
 
 import contextlib
 import functools
+import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, ParamSpec, TypeVar
 
 from langgraph.config import get_store
-from langgraph.store.base import BaseStore, Op, Result
+from langgraph.pregel import Pregel
+from langgraph.store.base import BaseStore, Op, PutOp, Result
 from langgraph.store.memory import InMemoryStore
 from langgraph.store.postgres.aio import AsyncPostgresStore
 
 from runwire.engine.agent import Graph
 from runwire.engine.memory_overlay import Overlay
-from runwire.engine.memory_rows import Rows
+from runwire.engine.memory_rows import Rows, ScratchRows
+from runwire.errors import RunwireError
 from runwire.store.database import Database
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 STORE_MIGRATIONS = AsyncPostgresStore.MIGRATIONS
+
+NO_OWNER = (
+    "The graph's InMemoryStore was written to from outside any run, so every user would get the "
+    "item. In a node, use `asyncio.to_thread`, which keeps the run's context, in place of "
+    "`run_in_executor` or a thread of your own. Seed the store before the server starts."
+)
+
+_sealed: weakref.WeakValueDictionary[int, InMemoryStore] = weakref.WeakValueDictionary()
+"""The stores that have served a signed-in owner, by `id`."""
 
 
 def store_for(graph: Graph, db: Database, owner: str | None) -> BaseStore:
@@ -32,13 +45,27 @@ def store_for(graph: Graph, db: Database, owner: str | None) -> BaseStore:
     """
     if graph.store is not None and not isinstance(graph.store, InMemoryStore):
         return graph.store
+    return Memory(Rows(db, owner), _take_over(graph, is_signed_in=owner is not None))
+
+
+def scratch_for(graph: object, is_signed_in: bool) -> BaseStore:
+    """Give a store that has the graph's seeded items, and keeps nothing that is put in it."""
+    return Memory(ScratchRows(), _take_over(graph, is_signed_in))
+
+
+def _take_over(graph: object, is_signed_in: bool) -> InMemoryStore | None:
+    """Redirect the in-memory stores of a graph and its subgraphs, and give the first."""
+    if not isinstance(graph, Pregel):
+        return None
     graphs = [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))]
     stores = [getattr(each, "store", None) for each in graphs]
     seeds = [store for store in stores if isinstance(store, InMemoryStore)]
     for seed in seeds:
         if not isinstance(seed, _Redirected):
             seed.__class__ = _redirected(type(seed))
-    return Memory(Rows(db, owner), seeds[0] if seeds else None)
+        if is_signed_in:
+            _sealed[id(seed)] = seed
+    return seeds[0] if seeds else None
 
 
 class Memory(BaseStore):
@@ -46,7 +73,7 @@ class Memory(BaseStore):
 
     supports_ttl = False
 
-    def __init__(self, rows: Rows, seed: InMemoryStore | None) -> None:
+    def __init__(self, rows: Rows | ScratchRows, seed: InMemoryStore | None) -> None:
         self._rows, self._seed = rows, seed
         self.index_config = seed.index_config if seed is not None else None
         self.embeddings = seed.embeddings if seed is not None else None
@@ -101,12 +128,22 @@ class _Redirected(InMemoryStore):
     __slots__ = ()
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        memory = _running_memory()
-        return memory.over(self).batch(ops) if memory else super().batch(ops)
+        memory = self._memory_for(ops := list(ops))
+        return memory.batch(ops) if memory else super().batch(ops)
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        memory = _running_memory()
-        return await (memory.over(self).abatch(ops) if memory else super().abatch(ops))
+        memory = self._memory_for(ops := list(ops))
+        return await (memory.abatch(ops) if memory else super().abatch(ops))
+
+    def _memory_for(self, ops: list[Op]) -> Memory | None:
+        if running := _running_memory():
+            return running.over(self)
+        if id(self) not in _sealed:
+            return None
+        if any(isinstance(op, PutOp) for op in ops):
+            raise RunwireError(NO_OWNER)
+        # The store itself would hand out its own values, which a reader could change in place.
+        return Memory(ScratchRows(), self)
 
 
 @functools.cache

@@ -4,11 +4,13 @@ import asyncio
 import base64
 import json
 import threading
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import psycopg
 from langgraph.store.base import ListNamespacesOp, MatchCondition, Op, PutOp, SearchOp
+from langgraph.store.memory import InMemoryStore
 from langgraph.store.postgres import PostgresStore
 from langgraph.store.postgres.aio import AsyncPostgresStore
 from psycopg.rows import dict_row
@@ -46,6 +48,19 @@ class Rows:
 
     def _scoped(self, ops: Sequence[tuple[str, Op]]) -> list[Op]:
         return [_under(self._root + section, op) for section, op in ops]
+
+
+class ScratchRows:
+    """Rows that are nobody's, and go with this object."""
+
+    def __init__(self) -> None:
+        self._sections: dict[str, InMemoryStore] = defaultdict(InMemoryStore)
+
+    async def arun(self, ops: Sequence[tuple[str, Op]]) -> list[Any]:
+        return self.run(ops)
+
+    def run(self, ops: Sequence[tuple[str, Op]]) -> list[Any]:
+        return [self._sections[section].batch([op])[0] for section, op in ops]
 
 
 def _under(root: str, op: Op) -> Op:

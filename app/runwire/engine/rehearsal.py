@@ -15,11 +15,11 @@ from langchain_core.outputs import LLMResult
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.store.memory import InMemoryStore
 
 from runwire.engine import effects, page, user
 from runwire.engine.agent import Agent, Graph
 from runwire.engine.execution import config_for
+from runwire.engine.memory import scratch_for
 from runwire.engine.messages import calls_in, new_id, to_graph
 from runwire.engine.serde import SERDE
 from runwire.engine.suggester import graph_of_model, graph_of_node
@@ -58,8 +58,8 @@ async def _play(
     given = page.configurable_for(posted_page) | user.configurable_for(caller)
     # The thread's id is new, so that nothing which the graph keeps by thread is touched.
     config = config_for(agent, new_id(), **given, **{effects.CONFIG_KEY: curtain})
-    async with _open(agent, config, posted_page) as graph:
-        graph.checkpointer, graph.store = InMemorySaver(serde=SERDE), InMemoryStore()
+    async with _open(agent, config, posted_page, caller is not None) as graph:
+        graph.checkpointer = InMemorySaver(serde=SERDE)
         config = merge_configs(config, {"callbacks": [curtain]})
         with contextlib.suppress(SystemExit):  # It would take the event loop with it.
             await graph.ainvoke(
@@ -71,12 +71,18 @@ async def _play(
 
 
 @contextlib.asynccontextmanager
-async def _open(agent: Agent, config: RunnableConfig, posted_page: Json) -> AsyncIterator[Graph]:
+async def _open(
+    agent: Agent, config: RunnableConfig, posted_page: Json, is_signed_in: bool
+) -> AsyncIterator[Graph]:
     if isinstance(agent.suggest_with, Runnable):
-        yield graph_of_model(agent.suggest_with, posted_page)
+        graph = graph_of_model(agent.suggest_with, posted_page)
+        graph.store = scratch_for(agent.graph, is_signed_in)
+        yield graph
         return
     async with agent.open(config) as served:
-        yield graph_of_node(served, agent.suggest_with)
+        graph = graph_of_node(served, agent.suggest_with)
+        graph.store = scratch_for(served, is_signed_in)
+        yield graph
 
 
 class _Curtain(BaseCallbackHandler):
