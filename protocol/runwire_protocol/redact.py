@@ -57,6 +57,11 @@ def _blank(holder: Json) -> Json:
     if "content" in holder:
         is_activity = "activityType" in holder
         blank["content"] = holder["content"] | {"data": {}} if is_activity else ""
-    if "citations" in (ours := marks_of(holder)):  # They quote the text.
-        blank["metadata"] = marks(**{k: v for k, v in ours.items() if k != "citations"})
-    return holder | blank
+    return uncited(holder) | blank
+
+
+def uncited(holder: Json) -> Json:
+    """Give a message, or an event about one, without its citations, which quote its text."""
+    if "citations" not in (ours := marks_of(holder)):
+        return holder
+    return holder | {"metadata": marks(**{k: v for k, v in ours.items() if k != "citations"})}

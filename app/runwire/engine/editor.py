@@ -205,6 +205,7 @@ class Editor:
         """
         progress = self._log.progress
         await self._transcript.cut_short()
+        await self._transcript.take_out(blocked)
         root = await self.root()
         changes = {} if progress.cut_at else root.take_finished_writes()
         entering_ids = {message["id"] for message in entering}

@@ -9,6 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from runwire.engine import messages as convert
 from runwire.engine import page
 from runwire.engine.progress import Draft
+from runwire.engine.removals import Removals, keeps_text, start_of_turn
 from runwire.engine.replies import Flags, Reply, Stage
 from runwire.engine.tasks import Task
 from runwire.engine.unshown import UnshownCalls
@@ -53,16 +54,6 @@ def _without_old(write: Any, held: list[Any]) -> Any:
     return new
 
 
-def _takes_answer_back(before: list[BaseMessage], kept: set[str | None]) -> bool:
-    """Tell a guardrail from compaction, which drops the newest question and older messages too."""
-    questions = [index for index, m in enumerate(before) if isinstance(m, HumanMessage)]
-    if before[-1].id in kept or not questions:
-        return False
-    older = before[: questions[-1]]
-    undoes_turn = len(questions) > 1 and older[-1].type == "ai" and all(m.id in kept for m in older)
-    return undoes_turn or before[questions[-1]].id in kept
-
-
 def _compared(calls: list[Json]) -> list[tuple[str, Any]]:
     return [(call["function"]["name"], convert.arguments_of(call)) for call in calls]
 
@@ -79,8 +70,10 @@ class Results:
         self._unshown: set[str | None] = set()
         """What such tasks returned. It shows if the caller goes on to return it."""
         self._held: dict[str, list[Any]] = {}
-        self._answered: dict[tuple[str, ...], list[BaseMessage]] = {}
-        """The messages of each graph whose last step left an answer at their end."""
+        self._before: dict[str, list[BaseMessage]] = {}
+        """By namespace, a graph's messages after its last step, without those that are unshown."""
+        self._texts: dict[str, list[tuple[BaseMessage, str]]] = {}
+        """By namespace, the turn's question and replies, each with the text that it had."""
 
     def drafts_in(self, task: Task) -> dict[str, Draft]:
         path, drafts = task.path, self._log.progress.drafts
@@ -88,16 +81,46 @@ class Results:
 
     def history(self, namespace: tuple[str, ...], items: list[Any]) -> None:
         """Take note of a graph's messages after a step."""
-        self._held["|".join(namespace)] = list(items)
+        key = "|".join(namespace)
+        self._held[key] = list(items)
         held = [m for m in items if isinstance(m, BaseMessage)]
         held = [m for m in held if m.id not in self._unshown or m.id in self._names.shown_as]
         for message in held:
             self._names.note(message)
-        before = self._answered.pop(namespace, None)
-        if before and _takes_answer_back(before, {message.id for message in held}):
-            self._log.progress.drafts[self._names.shown_as[before[-1].id]] = Draft("", saved=True)
-        if held and isinstance(held[-1], AIMessage) and held[-1].id:
-            self._answered[namespace] = held
+        self._follow(Removals(self._before.get(key, ()), held))
+        self._before[key] = held
+        self._note_texts(key)
+
+    def _follow(self, removals: Removals) -> None:
+        shown_as = self._names.shown_as
+        for answer in removals.answers_taken_back(self._is_models):
+            self._log.progress.drafts[shown_as[answer.id]] = Draft("", saved=True)
+        if replaced := removals.replaced_question():
+            old, new = replaced
+            shown_as[new.id] = shown_as[old.id]
+            self._revise(new)
+
+    def _is_models(self, message: AIMessage) -> bool:
+        return any(map(Said.by(message).copies, self.said.values()))
+
+    def _note_texts(self, namespace: str) -> None:
+        held = self._before.get(namespace, [])
+        spoken = (m for m in held[start_of_turn(held) :] if m.id and m.type in ("human", "ai"))
+        self._texts[namespace] = [(message, convert.text_in(message)) for message in spoken]
+
+    def _follow_changes_in_place(self, task: Task) -> None:
+        """A node may redact a message and return nothing. One that replies has shaped a prompt."""
+        texts = self._texts.get(task.namespace, ())
+        changed = [(message, old) for message, old in texts if convert.text_in(message) != old]
+        for message, old in changed:
+            if not task.replies and not keeps_text(old, convert.text_in(message)):
+                self._revise(message)
+        if changed:
+            self._note_texts(task.namespace)
+
+    def _revise(self, given: BaseMessage) -> None:
+        shown = {message["id"]: message for message in self._log.view.messages}
+        self._confirm(self._names.shown_as[given.id], shown, given)
 
     def retrying(self, task: Task) -> None:
         """A task calls a model again. What broke off before goes, even if a stop comes first."""
@@ -127,6 +150,7 @@ class Results:
         if task.id in self._taken:
             return
         self._taken.add(task.id)
+        self._follow_changes_in_place(task)
         returned, shown_as = list(self._returned(task, writes)), self._names.shown_as
         returned_ids = {shown_as.get(message.id) for message in returned if message.id}
         shown = {message["id"]: message for message in self._log.view.messages}
@@ -232,8 +256,7 @@ class Results:
         if not isinstance(given, HumanMessage | ToolMessage) or marks_of(shown).get("truncated"):
             return None
         revised = shown | {"content": convert.content_in(given)}
-        lines, now = text_of(shown).splitlines(), text_of(revised)
-        is_whole = all(line in now for line in lines)
+        is_whole = keeps_text(text_of(shown), text_of(revised))
         return None if is_whole or shown not in this_turn(self._log.view.messages) else revised
 
     def _show_whole(self, task: Task, message: BaseMessage) -> None:

@@ -7,8 +7,10 @@ a stop knows what to keep, and a takeover what to withdraw.
 import contextlib
 from collections.abc import Callable, Collection, Iterator
 
+from langchain_core.messages import HumanMessage
+
 from runwire.engine import artifacts
-from runwire.engine.messages import PART, arguments_text, graph_call_id, new_id
+from runwire.engine.messages import PART, arguments_text, graph_call_id, new_id, without_text
 from runwire.engine.progress import Draft, Log
 from runwire.engine.redaction import redactions
 from runwire.engine.unshown import UnshownCalls
@@ -17,6 +19,7 @@ from runwire.store.database import Database
 from runwire_protocol import events
 from runwire_protocol.messages import calls_of, marks, marks_of, text_of, this_turn, unanswered
 from runwire_protocol.patch import diff
+from runwire_protocol.redact import uncited
 from runwire_protocol.restate import replace_messages
 from runwire_protocol.values import Json, Message
 
@@ -58,6 +61,15 @@ class Transcript:
     async def tidy(self) -> None:
         """Withdraw what finished tasks discarded, and show what they revised."""
         await self._withdraw(_is_discarded, redacts=True)
+
+    async def take_out(self, blocked: Collection[str]) -> None:
+        """Show a note in place of each of the turn's messages that holds any of this text."""
+        revisions = self._log.progress.revisions
+        for message in this_turn(self._log.view.messages) if blocked else ():
+            text = text_of(message)
+            if (note := without_text(HumanMessage(text), blocked).content) != text:
+                revisions[message["id"]] = uncited(message) | {"content": note}
+        await self.tidy()
 
     async def show_revisions(self) -> None:
         """The same for changes that are not the graph's, after which the log may stay as it is."""

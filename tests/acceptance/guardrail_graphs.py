@@ -1,0 +1,98 @@
+"""Graphs that take a secret back, and graphs that only compact their history."""
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import PIIMiddleware
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+from langgraph.graph import MessagesState
+
+from runwire import Agent
+from tests.support.graphs.agents import answer, in_sequence, model
+
+SECRET = "hunter2"
+
+
+def steps(*nodes):
+    return in_sequence(MessagesState, **{f"step{n}": node for n, node in enumerate(nodes)})
+
+
+def removing(messages):
+    return [RemoveMessage(message.id) for message in messages]
+
+
+async def tell(state):
+    """Asked to leak, it says what the question does not hold."""
+    question = state["messages"][-1].text.replace("leak", SECRET)
+    return {"messages": [await model.ainvoke([HumanMessage(question)])]}
+
+
+def go_on(state):
+    return {"messages": [AIMessage("More?")]}
+
+
+def refuse(state):
+    found = [message for message in state["messages"] if SECRET in message.text]
+    return {"messages": [*removing(found), AIMessage("Sorry.")]} if found else None
+
+
+def mask(state):
+    for message in state["messages"]:
+        message.content = message.text.replace(SECRET, "***")
+
+
+def swap(state):
+    if SECRET in (question := state["messages"][-1]).text:
+        return {"messages": [*removing([question]), HumanMessage("[blocked]")]}
+    return None
+
+
+def prompt_in_place(state):
+    question = state["messages"][-1]
+    question.content = f"Be brief: {question.text.strip()}."
+
+
+def prompt_anew(state):
+    question = state["messages"][-1]
+    return {
+        "messages": [*removing([question]), HumanMessage(f"Be brief: {question.text.strip()}.")]
+    }
+
+
+async def shorten_and_answer(state):
+    state["messages"][-1].content = "short"
+    return await answer(state)
+
+
+def keep_ends(state):
+    return {"messages": removing(state["messages"][1:-1])}
+
+
+async def keep_ends_and_answer(state):
+    reply = await model.ainvoke([HumanMessage("last")])
+    return {"messages": [*removing(state["messages"][1:-1]), reply]}
+
+
+def summarise(state):
+    return {"messages": [*removing(state["messages"]), HumanMessage("SUMMARY")]}
+
+
+def block_reply(state, runtime):
+    guard = PIIMiddleware("secret", detector=SECRET, strategy="block", apply_to_output=True)
+    return guard.after_model(state, runtime)
+
+
+refusing = steps(tell, go_on, refuse)
+refusing_inside = steps(refusing)
+masking = steps(tell, mask)
+masking_held = Agent(masking, hold=["step1"])
+masking_question = steps(mask, answer)
+swapping = steps(swap, answer)
+blocking = create_agent(
+    model, middleware=[PIIMiddleware("secret", detector=SECRET, strategy="block")]
+)
+blocking_reply = steps(tell, block_reply)
+prompting = steps(prompt_in_place, answer)
+prompting_anew = steps(prompt_anew, answer)
+shortening = steps(shorten_and_answer, go_on)
+keeping_ends = steps(tell, go_on, keep_ends)
+trimming_as_it_answers = steps(tell, go_on, keep_ends_and_answer)
+summarising = steps(tell, go_on, summarise)
