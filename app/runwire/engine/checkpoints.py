@@ -6,8 +6,9 @@ their interrupts and finished results, all derive from that id and so stay as th
 """
 
 import contextlib
+import copy
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Final
 
@@ -24,7 +25,7 @@ from runwire.engine.internals import (
     empty_checkpoint,
     is_trigger,
 )
-from runwire.engine.saver import RunSaver
+from runwire.engine.saver import ABSORBED, RunSaver
 
 ABSENT: Final = object()
 
@@ -40,28 +41,49 @@ class Level:
     channels: Mapping[str, BaseChannel[Any, Any, Any]]
     values: dict[str, Any]
 
-    def assign(self, changes: Mapping[str, Any]) -> None:
-        """Set values in place, past their reducers. `ABSENT` clears one."""
+    def assign(self, changes: Mapping[str, Any], absorbs: bool = False) -> None:
+        """Set values in place, past their reducers. `ABSENT` clears one.
+
+        With `absorbs` they hold what this step's finished tasks wrote, which is not applied again.
+        """
         if self.saved is None:
             self.restart(changes)
             return
         parent = (self.saved.parent_config or {}).get("configurable", {}).get("checkpoint_id")
-        self._store(self.saved.checkpoint, parent, self.saved.metadata, changes)
+        metadata: dict[str, Any] = {**self.saved.metadata}
+        taken = [[task, key] for task, key, _ in self._finished_writes() if key in changes]
+        if absorbs and taken:
+            metadata[ABSORBED] = [*self._absorbed(), *taken]
+        self._store(self.saved.checkpoint, parent, metadata, changes)
 
-    def take_finished_writes(self) -> dict[str, Any]:
+    def written_keys(self) -> set[str]:
+        """Give the keys to which this step's finished tasks have written."""
+        return {write[1] for write in (*self._finished_writes(), *self._absorbed())}
+
+    def take_finished_writes(self, keys: Collection[str] | None = None) -> dict[str, Any]:
         """Give the values that the tasks which finished in this step would have set."""
         writes = defaultdict(list)
-        for _, key, value in (self.saved and self.saved.pending_writes) or ():
-            if key in self.channels and not self._schedules(key):
+        for _, key, value in self._finished_writes():
+            if keys is None or key in keys:
                 writes[key].append(value)
         changes = {}
         for key, updates in writes.items():
             # These writes may be the very thing that failed the run.
             with contextlib.suppress(Exception):
                 channel = self.channels[key].copy()
+                if keys and key in self.values:  # A reducer may change its arguments.
+                    channel = channel.from_checkpoint(copy.deepcopy(self.values[key]))
                 channel.update(updates)
                 changes[key] = channel.get()
         return changes
+
+    def _finished_writes(self) -> list[tuple[str, str, Any]]:
+        writes = (self.saved and self.saved.pending_writes) or ()
+        return [w for w in writes if w[1] in self.channels and not self._schedules(w[1])]
+
+    def _absorbed(self) -> list[list[str]]:
+        metadata: Mapping[str, Any] = self.saved.metadata if self.saved else {}
+        return list(metadata.get(ABSORBED, ()))
 
     def restart(self, changes: Mapping[str, Any]) -> None:
         """Follow this checkpoint with one that has its state, these changes and nothing to do."""

@@ -65,37 +65,54 @@ class Editor:
 
         Tell whether anything changed.
         """
-        levels, changes = await self._levels(), []
-        for level in levels:
-            now = self._rules.shown(level.values)
-            merged, _ = merge(edit.get("base", now), edit["state"], now)
+        levels = await self._levels()
+        return self._assign(levels, self._merges(levels, edit), edit)
+
+    def _merges(self, levels: list[Level], edit: Json) -> list[dict[str, Any]]:
+        """Give each level's changes, made on its values with what its finished tasks wrote."""
+        changes = []
+        for depth, level in enumerate(levels):
+            now = self._rules.shown(level.values | level.take_finished_writes(edit["state"]))
+            written, written_inside = level.written_keys(), _written_keys(levels[depth + 1 :])
+            base = edit.get("base", now)
+            state = {
+                key: value
+                for key, value in edit["state"].items()
+                if key not in written_inside - written
+                or not _leaves_alone(now.get(key), base.get(key), value)
+            }
+            merged = _only(now, written & state.keys()) | merge(base, state, now)[0]
             own = {key: self._rules.convert(key, value) for key, value in merged.items()}
             changes.append(own | dict.fromkeys(edit.get("removed", ()), ABSENT))
-        changed = self._assign(levels, changes)
-        self._log.progress.note_edit(edit)
-        return changed
+        return changes
 
     async def patch_state(self, operations: list[Json]) -> bool:
         """Apply a JSON Patch, or refuse it whole. Tell whether anything changed."""
-        root, *inner = await self._levels()
-        changes = [self._patched(root, operations)]
-        for level in inner:
+        levels = await self._levels()
+        written = _written_keys(levels)
+        # Clients may have been shown what finished tasks wrote, which no checkpoint has yet.
+        old = self._rules.shown(levels[0].values) | _only(self._log.view.state, written)
+        patched = self._patched(old, operations)
+        edit: Json = {
+            "base": {key: old[key] for key in patched if key in old},
+            "state": self._rules.shown({k: v for k, v in patched.items() if v is not ABSENT}),
+            "removed": [key for key, value in patched.items() if value is ABSENT],
+        }
+        direct = [patched]
+        for level in levels[1:]:
             # A subgraph returns its own copy of a shared key, which must have the edit too.
             try:
-                changes.append(self._patched(level, operations))
+                direct.append(self._patched(self._rules.shown(level.values), operations))
             except Refusal:
-                changes.append(changes[0])
-        edit = {
-            "base": self._rules.shown({k: v for k, v in root.values.items() if k in changes[0]}),
-            "state": self._rules.shown({k: v for k, v in changes[0].items() if v is not ABSENT}),
-            "removed": [key for key, value in changes[0].items() if value is ABSENT],
-        }
-        changed = self._assign([root, *inner], changes)
-        self._log.progress.note_edit(edit)
-        return changed
+                direct.append(patched)
+        merges = self._merges(levels, edit | {"state": _only(edit["state"], written)})
+        changes = [
+            merged | _only(own, own.keys() - written)
+            for merged, own in zip(merges, direct, strict=True)
+        ]
+        return self._assign(levels, changes, edit)
 
-    def _patched(self, level: Level, operations: list[Json]) -> dict[str, Any]:
-        old = self._rules.shown(level.values)
+    def _patched(self, old: Json, operations: list[Json]) -> dict[str, Any]:
         try:
             new = patch.apply(old, operations)
         except patch.PatchError as error:
@@ -111,14 +128,19 @@ class Editor:
                 raise Refusal(422, code, f"Clients cannot change the state key {key[:80]!r}.")
         return {k: self._rules.convert(k, new[k]) if k in new else ABSENT for k in changed}
 
-    def _assign(self, levels: list[Level], changes: list[dict[str, Any]]) -> bool:
+    def _assign(self, levels: list[Level], changes: list[dict[str, Any]], edit: Json) -> bool:
         root = levels[0]
         values = {k: v for k, v in (root.values | changes[0]).items() if v is not ABSENT}
         self._rules.check(values, set(changes[0]))
         for level, own in zip(levels, changes, strict=True):
-            if shared := {key: value for key, value in own.items() if key in level.channels}:
-                level.assign(shared)
-        self._transcript.show_state(self._rules.shown(root.values))
+            if shared := _only(own, level.channels):
+                level.assign(shared, absorbs=True)
+        ahead = _only(self._log.view.state, _written_keys(levels) - {*edit.get("removed", ())})
+        ahead |= _only(edit["state"], _written_keys(levels[1:]))
+        absorbed = root.written_keys() & changes[0].keys()
+        shown = self._rules.shown(root.values)
+        self._transcript.show_state(shown | ahead | _only(shown, absorbed))
+        self._log.progress.note_edit(edit)
         return any(changes)
 
     async def steerable(self) -> Level | None:
@@ -234,6 +256,25 @@ class Editor:
         progress.drafts = {key: d for key, d in progress.drafts.items() if key in entering_ids}
         progress.unrepaired, progress.cut_at, progress.asking = False, None, []
         self._transcript.unshown.clear()
+
+
+def _written_keys(levels: Sequence[Level]) -> set[str]:
+    return {key for level in levels for key in level.written_keys()}
+
+
+def _leaves_alone(held: Any, shown: Any, edited: Any) -> bool:
+    """Tell whether an edit keeps all that a graph holds, while more was shown from its subgraph.
+
+    The subgraph then brings the edit with it, and a reducer would add it a second time.
+    """
+    if patch.same(held, shown):
+        return False
+    with_held, _ = merge({}, {"": edited}, {"": held})
+    return patch.same(with_held.get("", held), edited)
+
+
+def _only(values: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key in keys}
 
 
 def _has_results(level: Level) -> bool:

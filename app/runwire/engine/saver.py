@@ -30,7 +30,7 @@ from langgraph.checkpoint.base import (
 )
 
 from runwire.engine.finished_calls import FinishedCall
-from runwire.engine.internals import resume_only_own_call
+from runwire.engine.internals import NO_WRITES, resume_only_own_call
 from runwire.engine.progress import Log
 from runwire.engine.serde import SERDE
 from runwire.engine.values import Value, Values, keys_of
@@ -43,6 +43,8 @@ T = TypeVar("T")
 
 _ANCESTORS_AT_ONCE = 128
 _CALL = "__runwire_call__"
+ABSORBED = "runwire_absorbed"
+"""In a checkpoint's metadata, the task and channel of each write that an edit has taken in."""
 
 
 class Observer(Protocol):
@@ -290,4 +292,10 @@ def _values_in(checkpoint: Mapping[str, Any]) -> dict[str, Value]:
 
 def _writes_of(saved: Saved) -> list[_Write]:
     rows = map(ormsgpack.unpackb, saved.writes)
-    return sorted(_Write(row[0], row[1], row[2], row[3], Value(*row[4])) for row in rows)
+    writes = sorted(_Write(row[0], row[1], row[2], row[3], Value(*row[4])) for row in rows)
+    absorbed = {tuple(pair) for pair in ormsgpack.unpackb(saved.body)[1].get(ABSORBED, ())}
+    # A task with no write at all would run again.
+    return [
+        write._replace(channel=NO_WRITES) if (write.task_id, write.channel) in absorbed else write
+        for write in writes
+    ]
