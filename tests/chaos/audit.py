@@ -96,13 +96,13 @@ def record_agrees(evidence):
 
 
 def _unknown(record):
-    return record["outcome"] is None and record["verdict"] == "approved"
+    return record["outcome"] == "unknown"
 
 
 def _check_record(evidence, record, acted):
     step, name, _ = subject = _subject(record["question"])
-    cut_short = [run for run in evidence.runs.values() if run["status"] in ("cancelled", "failed")]
-    if record["outcome"] is None and not any(map(lost_a_worker, cut_short)):
+    has_excuse = _unknown(record) and any(map(lost_a_worker, evidence.runs.values()))
+    if record["outcome"] in (None, "unknown") and not has_excuse:
         yield f"The record of {record['question']} does not say what came of it."
     if step is None:  # It is Runwire's own question, which declares its answer.
         return

@@ -151,7 +151,7 @@ def test_a_changed_question_is_put_again_once_if_the_worker_dies(
     assert acts(chat) == ["refund"]
     assert marks(new)["previous"]["id"] == old["id"]
     assert [record["question"]["price"] for record in chat.approvals()] == [990]
-    assert audit(chat) == [(10, "question_changed")]
+    assert audit(chat) in ([(10, "question_changed")], [(10, "unknown")])
     chat.apply("approve", interruptId=new["id"])
     chat.settled()
     assert [act.get("price") for act in chat.probe.values("act")] == [None, 990]
@@ -188,12 +188,10 @@ def test_the_record_does_not_deny_what_a_dead_worker_did_before_a_stop(start, ch
 
     chat.settled()
     [record] = chat.approvals("decided")
-    assert acts(chat) == [] or record["outcome"] in ("delivered", None)
+    assert acts(chat) == [] or record["outcome"] in ("delivered", "unknown")
     check_thread(chat)
 
 
-@pytest.mark.thorough
-@pytest.mark.xfail(strict=True, reason="The graph gets an answer before that is committed.")
 def test_the_record_does_not_deny_what_a_dead_worker_did_before_the_price_moved(start, chat, begin):
     [asked] = begin(script(["On it.", call("buy", name="a")], "Bought."))["interrupts"]
     chat.apply("approve", interruptId=asked["id"])
@@ -205,7 +203,7 @@ def test_the_record_does_not_deny_what_a_dead_worker_did_before_the_price_moved(
     start()
 
     chat.settled()
-    assert acts(chat) == [] or audit(chat) in ([(10, "delivered")], [(10, None)])
+    assert audit(chat) == [(10, "unknown")]
 
 
 def test_an_approval_that_was_used_stays_on_record_if_the_price_then_moves(start, chat, begin):

@@ -7,7 +7,8 @@ from runwire.cli.chat_screen import Screen, as_json, one_line
 from runwire.client import Approval, Decision
 
 _DELIVERY = {
-    None: "not known",
+    None: "not yet",
+    "unknown": "not known, as its worker was lost just then",
     "delivered": "yes",
     "call_skipped": "no, the call was skipped",
     "turn_ended": "no, the turn ended",

@@ -14,7 +14,14 @@ RunKind = Literal[
 ]
 Verdict = Literal["approved", "denied"]
 Outcome = Literal[
-    "delivered", "call_skipped", "turn_ended", "question_changed", "refused", "not_asked", "edited"
+    "delivered",
+    "call_skipped",
+    "turn_ended",
+    "question_changed",
+    "refused",
+    "not_asked",
+    "edited",
+    "unknown",
 ]
 
 

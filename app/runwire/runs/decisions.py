@@ -53,7 +53,7 @@ async def close(
 
 
 async def withdraw(
-    change: Change, interrupt_id: str, decision: Decision | None, outcome: Outcome | None
+    change: Change, interrupt_id: str, decision: Decision | None, outcome: Outcome
 ) -> None:
     """Record that a question no longer stands, and that its answer, if any, is void."""
     where = change.db, change.thread.id, interrupt_id

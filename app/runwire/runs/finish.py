@@ -137,6 +137,8 @@ class _Finish:
 
     async def _release(self, interrupt: Interrupt) -> None:
         outcome = interrupt.outcome or self._outcome_of_unused(interrupt)
+        if outcome not in ("delivered", "refused") and self._may_have_been_used(interrupt):
+            outcome = "unknown"
         self.change.topics.add("approvals")
         is_void = outcome in ("question_changed", "refused") or (
             outcome == "not_asked" and self.claim.kind == "edit"
@@ -146,19 +148,18 @@ class _Finish:
         else:
             await interrupts.release(self.db, self.thread_id, interrupt.id, outcome)
 
-    def _outcome_of_unused(self, interrupt: Interrupt) -> Outcome | None:
+    def _may_have_been_used(self, interrupt: Interrupt) -> bool:
+        """A worker that was lost may have given the graph the answer, and died before saying so."""
+        has_answer = interrupt.status == "resolved" and interrupt.meaning.effect == "answer"
+        return has_answer and self.claim.kind == "resume" and self.claim.tries > 1
+
+    def _outcome_of_unused(self, interrupt: Interrupt) -> Outcome:
         earlier = (marks_of(ask.body).get("previous", {}).get("id") for ask in self.ending.asks)
         if self.ending.asks and self.progress.rewritten.get(interrupt.id) is False:
             return "refused"  # The call could not be given its edit.
         if interrupt.id in earlier:
             return "question_changed"
-        if self.ending.status == "succeeded":
-            return "not_asked"
-        # A worker that was lost may have given the graph the answer, and not lived to record it.
-        is_unknown = self.claim.kind == "resume" and self.claim.tries > 1
-        if is_unknown and interrupt.status == "resolved" and interrupt.meaning.effect == "answer":
-            return None
-        return "turn_ended"
+        return "not_asked" if self.ending.status == "succeeded" else "turn_ended"
 
     async def _add(self, ask: Ask) -> Json:
         expires_at = None

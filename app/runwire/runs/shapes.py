@@ -58,7 +58,7 @@ def approval(row: Row) -> Json:
     shown = marks_of(body).get("args")
     used = None
     # A call can also go ahead on an edit that leaves it nothing to ask.
-    goes_ahead = status == "resolved" and outcome in (None, "delivered", "not_asked")
+    goes_ahead = status == "resolved" and outcome in (None, "delivered", "not_asked", "unknown")
     if goes_ahead and meaning and meaning.verdict != "denied":
         used = shown if meaning.arguments is None else meaning.arguments
     answer = decode(row["answer"]) if row["answer"] else meaning and meaning.answer

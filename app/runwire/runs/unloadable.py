@@ -76,6 +76,6 @@ async def _settle(change: Change, claim: Claim, error: Json) -> None:
         await decisions.cancel_open(change, None)
     for interrupt in holding:
         if is_over or interrupt.outcome is not None:
-            await interrupts.release(db, thread_id, interrupt.id, "turn_ended")
+            await interrupts.release(db, thread_id, interrupt.id, interrupt.outcome or "turn_ended")
         elif interrupt.status == "resolved":
             await decisions.reopen(change, interrupt)

@@ -12,7 +12,14 @@ from runwire_protocol.decisions import Decision, Meaning, meaning_of
 from runwire_protocol.values import Json, decode, encode
 
 Outcome: TypeAlias = Literal[
-    "delivered", "call_skipped", "turn_ended", "question_changed", "refused", "not_asked", "edited"
+    "delivered",
+    "call_skipped",
+    "turn_ended",
+    "question_changed",
+    "refused",
+    "not_asked",
+    "edited",
+    "unknown",
 ]
 
 _COLUMNS = """
@@ -160,10 +167,10 @@ async def set_status(
     )
 
 
-async def release(db: Queries, thread_id: str, interrupt_id: str, outcome: Outcome | None) -> None:
-    """Record that the graph has left an interrupt, and why unless that is on record."""
+async def release(db: Queries, thread_id: str, interrupt_id: str, outcome: Outcome) -> None:
+    """Record that the graph has left an interrupt, and what came of it."""
     await db.fetch(
-        "update runwire.interrupts set holds = false, outcome = coalesce(outcome, %(outcome)s)"
+        "update runwire.interrupts set holds = false, outcome = %(outcome)s"
         " where thread_id = %(thread)s and id = %(id)s",
         {"thread": thread_id, "id": interrupt_id, "outcome": outcome},
     )

@@ -119,6 +119,7 @@ export type ApprovalOutcome =
   | "question_changed"
   | "refused"
   | "not_asked"
+  | "unknown"
   | "edited";
 
 export interface Decision {

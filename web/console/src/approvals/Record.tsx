@@ -18,6 +18,7 @@ const OUTCOMES: Record<ApprovalOutcome, string> = {
   question_changed: "The graph got no answer, because its question had changed.",
   refused: "The graph got no answer, because it could not take this one.",
   not_asked: "The graph got no answer, because it did not ask again.",
+  unknown: "The graph may have got the answer. Its worker was lost just then.",
   edited: "The graph got no answer. The edited call was put to the other approvers.",
 };
 
