@@ -151,11 +151,12 @@ def test_a_changed_question_is_put_again_once_if_the_worker_dies(
     assert acts(chat) == ["refund"]
     assert marks(new)["previous"]["id"] == old["id"]
     assert [record["question"]["price"] for record in chat.approvals()] == [990]
-    assert audit(chat) in ([(10, "question_changed")], [(10, "unknown")])
+    [withheld] = audit(chat)
+    assert withheld in ((10, "question_changed"), (10, "unknown"))
     chat.apply("approve", interruptId=new["id"])
     chat.settled()
     assert [act.get("price") for act in chat.probe.values("act")] == [None, 990]
-    assert audit(chat) == [(10, "question_changed"), (990, "delivered")]
+    assert audit(chat) == [withheld, (990, "delivered")]
     check_thread(chat)
 
 
