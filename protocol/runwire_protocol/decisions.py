@@ -7,6 +7,7 @@ An interrupt is its `body`, which clients are shown, and its `source`, which say
 it comes from. `runwire.engine.asks` makes both.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
@@ -157,17 +158,43 @@ def check(body: Json, source: Json, decision: Decision) -> None:
         _validate(inbox.answer_schema(_request(body, source)), decision.payload)
         if edit is not None:
             _validate(schema, {"approved": True, "editedArgs": edit})
-        return
-    if form in _OFFER_VERDICTS:
+    elif form in _OFFER_VERDICTS:
         _validate(schema, decision.payload)
+    if form in _OFFER_VERDICTS:
+        _check_names(body, source, edit)
         return
     _validate(schema, meaning.answer)
     is_translated = decision.is_verdict and form is not None
-    edit_arrives = _as_arguments(body, source, edit) is not None or _names(schema, "editedArgs")
+    in_answer = _carries_edit(schema, source, meaning.answer)
+    edit_arrives = in_answer or _as_arguments(body, source, edit) is not None
     if is_translated and edit is not None and not edit_arrives:
         raise InvalidAnswer("This interrupt takes no such `editedArgs`.")
     if _edit_of_answer(body, source) is not None and edit is None and decision.says is None:
         raise InvalidAnswer("Another approver has edited this. Approve, edit or deny it.")
+
+
+def check_arguments(edit: Json, known: Collection[str]) -> None:
+    """Raise `InvalidAnswer` for a misspelt name, which would leave the old value in force."""
+    if unknown := [name for name in edit if name not in known]:
+        takes = ", ".join(dict.fromkeys(known)) or "none"
+        message = f"The call has no argument {unknown[0]!r} to edit. It takes: {takes}."
+        raise InvalidAnswer(message[:400])
+
+
+def _check_names(body: Json, source: Json, edit: Any) -> None:
+    if not isinstance(edit, dict):
+        return
+    takes = body.get("responseSchema", {}).get("properties", {}).get("editedArgs", {})
+    if not takes.get("additionalProperties"):
+        shown = [*(marks_of(body).get("args") or ()), *(source.get("args") or ())]
+        check_arguments(edit, [*shown, *takes.get("properties", ())])
+
+
+def _carries_edit(schema: Json, source: Json, answer: Any) -> bool:
+    """A schema that is a class drops the fields that it neither names nor says that it keeps."""
+    is_enforced = schema and not source.get("schema_is_advice")
+    is_kept = not is_enforced or _names(schema, "editedArgs") or schema.get("additionalProperties")
+    return bool(is_kept) and isinstance(answer, dict) and "editedArgs" in answer
 
 
 def new_edit(body: Json, source: Json, decision: Decision) -> Json | None:
@@ -213,6 +240,7 @@ def _with_earlier_edit(body: Json, source: Json, decision: Decision) -> Decision
 
 def _gist(form: Form | None, verdict: Verdict | None, answer: Any) -> Any:
     has_own_fields = form in (None, "approved") and isinstance(answer, dict)
+    has_own_fields |= form == "agent" and _is_verdict_dict(answer)
     if verdict == "approved" and not has_own_fields:
         return {"approved": True}
     return _without(answer, "reason")
@@ -250,7 +278,7 @@ def _approval(
         case "inbox":
             return [inbox.approval(_request(body, source), arguments)]
         case "agent":
-            return source["answers"]["approve"]
+            return _declared(source["answers"]["approve"], decision)
         case "approved":
             return _as_schema_allows(body["responseSchema"], decision)
         case "boolean":
@@ -284,7 +312,7 @@ def _declared_denials(form: Form | None, body: Json, source: Json, decision: Dec
             denials = inbox.denials(_request(body, source), words, responds=response is not None)
             return [[denial] for denial in denials]
         case "agent":
-            return [source["answers"]["deny"]]
+            return [_declared(source["answers"]["deny"], decision)]
         case "approved":
             answer = _as_schema_allows(body["responseSchema"], decision)
             # LangGraph holds an answer to a schema that is a class, and would raise.
@@ -293,6 +321,15 @@ def _declared_denials(form: Form | None, body: Json, source: Json, decision: Dec
         case "boolean":
             return [False]
     return []
+
+
+def _declared(answer: Any, decision: Decision) -> Any:
+    """An agent's answer that has `approved` also carries the decision's reason and edit."""
+    return answer | _without(_dict(decision), "approved") if _is_verdict_dict(answer) else answer
+
+
+def _is_verdict_dict(answer: Any) -> bool:
+    return isinstance(answer, dict) and "approved" in answer
 
 
 def _as_schema_allows(schema: Json, decision: Decision) -> Json:

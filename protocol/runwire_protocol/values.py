@@ -5,7 +5,7 @@ import hashlib
 import json
 import math
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import Any, TypeAlias
 
@@ -73,12 +73,21 @@ def clip(text: str) -> str:
     return f"{text[:SAFE_CHARS]}… [{len(text) - SAFE_CHARS} more characters]"
 
 
-def to_json(value: Any, parents: tuple[int, ...] = ()) -> Any:
-    """Give the nearest strict JSON. NaN, infinity and cycles become `null`. Never raises."""
+def _class_of(value: object) -> str:
+    return f"<{type(value).__name__}>"
+
+
+def to_json(
+    value: Any, parents: tuple[int, ...] = (), opaque: Callable[[Any], str] = _class_of
+) -> Any:
+    """Give the nearest strict JSON. NaN, infinity and cycles become `null`. Never raises.
+
+    `opaque` gives the text that stands for an object with no JSON form.
+    """
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, Enum):
-        return to_json(value.value, parents)
+        return to_json(value.value, parents, opaque)
     if isinstance(value, str):
         return clip(clean(str(value)))
     if isinstance(value, int):
@@ -89,24 +98,24 @@ def to_json(value: Any, parents: tuple[int, ...] = ()) -> Any:
         return None
     parents = (*parents, id(value))
     if isinstance(value, Mapping):
-        return {_key(key): to_json(item, parents) for key, item in value.items()}
+        return {_key(key, opaque): to_json(item, parents, opaque) for key, item in value.items()}
     if isinstance(value, list | tuple | deque):
-        return [to_json(item, parents) for item in value]
+        return [to_json(item, parents, opaque) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted((to_json(item, parents) for item in value), key=encode)
-    return to_json(_simplify(value), parents)
+        return sorted((to_json(item, parents, opaque) for item in value), key=encode)
+    return to_json(_simplify(value, opaque), parents, opaque)
 
 
 def _huge(value: int) -> float | None:
     return float(value) if value.bit_length() < 1024 else None
 
 
-def _key(key: object) -> str:
-    name = to_json(key)
+def _key(key: object, opaque: Callable[[Any], str]) -> str:
+    name = to_json(key, (), opaque)
     return name if isinstance(name, str) else encode(name).decode()
 
 
-def _simplify(value: Any) -> Any:
+def _simplify(value: Any, opaque: Callable[[Any], str]) -> Any:
     try:
         if isinstance(value, BaseModel):
             return value.model_dump(warnings=False)
@@ -119,7 +128,7 @@ def _simplify(value: Any) -> Any:
             return to_jsonable_python(value, bytes_mode="base64")
     except Exception:
         pass
-    return f"<{type(value).__name__}>"
+    return opaque(value)
 
 
 def digest(value: Any) -> str:

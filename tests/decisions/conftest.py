@@ -36,6 +36,7 @@ def deciding(postgres, tmp_path_factory, pytestconfig):
 @pytest.fixture(scope="session")
 def signed(postgres, tmp_path_factory, pytestconfig):
     arguments = [f"{situations.__name__}:two_batched", f"{ways.__name__}:inbox_node"]
+    arguments += [f"{situations.__name__}:two_looping"]
     arguments += ["--policy", f"{situations.__name__}:policy"]
     settings = {"jwt_secret": SECRET, "operators": OPERATOR}
     yield from shared(

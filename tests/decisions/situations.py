@@ -67,6 +67,7 @@ any_node = before_reply(confirm=ask_all_in_a_node)
 any_tool = tool_loop(ToolNode([asking_all]))
 any_subgraph = before_reply(inner=in_sequence(confirm=ask_all_in_a_node).compile())
 any_declared = Agent(any_node, answers={"approve": "yes", "deny": "no"})
+any_verdict = Agent(any_node, answers={"approve": {"approved": True}, "deny": {"approved": False}})
 stamped = Agent(any_node, may_change=["at"])
 ever_changing = Agent(any_node, may_change=True)
 
@@ -90,6 +91,28 @@ async def with_a_fee(to: str, amount: int) -> str:
 
 
 charging = tool_loop(ToolNode([with_a_fee]))
+
+
+class Item:
+    def __init__(self, cart, price):
+        self.cart, self.price = cart, price
+
+
+class Cart:
+    """It has no JSON form, and its item refers back to it."""
+
+    def __init__(self, total):
+        self.item, self.tags = Item(self, total), {"gift", "rush", "fragile"}
+
+
+async def charge_a_cart(state):
+    cart = Cart(latest("total"))
+    if ask({"question": "Charge?", "cart": cart}):
+        pay(amount=cart.item.price)
+
+
+shopping = before_reply(confirm=charge_a_cart)
+shopping_freely = Agent(shopping, may_change=["cart"])
 
 # Answers that are no verdict
 
@@ -159,6 +182,18 @@ approve_only = create_agent(
     [ways.unasking],
     middleware=[HumanInTheLoopMiddleware({"wire": {"allowed_decisions": ["approve"]}})],
 )
+
+# An argument that a call may leave out
+
+
+@tool("wire")
+async def with_a_default(to: str, amount: int = 89) -> str:
+    """Wire money, by default $89."""
+    ask(f"Wire to {to}?")
+    return pay(to, amount)
+
+
+defaulting = tool_loop(ToolNode([with_a_default]))
 
 # A tool inside a tool
 
@@ -245,6 +280,10 @@ two_inbox_tool = Agent(ways.inbox_tool, approvers=2)
 two_declared = Agent(ways.declared_tool.graph, approvers=2, answers=ways.declared_tool.answers)
 two_node = Agent(ways.truthy, approvers=2)
 two_any = Agent(any_node, approvers=2)
+two_verdicts = Agent(ways.reviewing, approvers=2, answers=any_verdict.answers)
+two_looping = Agent(
+    in_sequence(step=lambda state: None).add_edge("step", "step"), approvers=2, step_budget=5
+)
 
 # Deploys
 
@@ -316,8 +355,10 @@ due_inside = deployed(lambda name: in_sequence(inner=after_a_gate(name, name).co
 
 
 def policy(access):
-    """Managers approve up to $100, and auditors watch."""
+    """Managers approve up to $100, and auditors watch. What is no call is left to the owner."""
     roles = access.user.claims.get("roles", [])
     if access.action == "watch":
         return "auditor" in roles
+    if access.tool is None:
+        return None
     return "manager" in roles and access.args["amount"] <= 100

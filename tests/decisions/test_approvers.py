@@ -142,6 +142,17 @@ def test_an_edit_that_is_only_part_of_the_answer_changes_no_call(thread, agent, 
     assert record["answer"] == {"approved": True, "editedArgs": {"memo": "rent"}}
 
 
+def test_an_edit_that_a_declared_answer_carries_takes_both_approvers(thread):
+    chat = thread("two_verdicts")
+    (old,) = pause(chat, GO)
+    decide(chat, "approve", old, actor="di")
+
+    (new,) = decide(chat, "approve", old, actor="cy", editedArgs=EDITED)
+
+    assert paid(chat) == []
+    assert (decide(chat, "approve", new, actor="di"), paid(chat)) == ([], [EDITED])
+
+
 @pytest.fixture
 def people(signed):
     """Make signed-in users with these roles."""
@@ -242,6 +253,17 @@ def test_an_operator_cannot_remove_the_records_of_a_living_thread(people, operat
     assert operator.http.delete(f"{chat.path}/approvals").json() == {"removed": 0}
 
     assert len(chat.approvals("decided")) == 1
+
+
+def test_the_owner_alone_lets_a_run_go_past_its_budget(people):
+    chat = people().chat("two_looping")
+    (first,) = pause(chat, GO)
+    as_(people("auditor"), chat).refuse("approve", interruptId=first["id"])
+
+    (second,) = decide(chat, "approve", first)
+
+    assert (marks(first)["approvers"], second["reason"]) == (1, "runwire:budget")
+    assert record_of(chat, first)["delivered"]
 
 
 def test_the_policy_sees_an_edit_in_the_inboxs_own_form(people):

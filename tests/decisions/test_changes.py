@@ -129,6 +129,40 @@ def test_an_edit_covers_only_what_was_edited(thread):
     assert (paid(chat), statuses(chat)) == ([{"to": "ann", "amount": 109}], ["succeeded"])
 
 
+@pytest.mark.parametrize(
+    ("agent", "total", "holds"),
+    [("shopping", 10, True), ("shopping", 990, False), ("shopping_freely", 990, True)],
+)
+def test_an_approval_is_for_the_fields_of_an_object_that_shows_as_its_class(
+    thread, agent, total, holds
+):
+    chat = thread(agent)
+    chat.probe.record("total", 10)
+    (asked,) = pause(chat, GO)
+    chat.probe.record("total", total)
+
+    waiting = decide(chat, "approve", asked)
+
+    assert question_in(asked)["cart"] == "<Cart>"
+    assert (len(paid(chat)), len(waiting)) == (holds, not holds)
+    for again in waiting:
+        assert record_of(chat, asked)["outcome"] == "question_changed"
+        assert decide(chat, "approve", again) == []
+    assert paid(chat) == [{"to": "ann", "amount": total}]
+
+
+def test_an_approval_of_an_object_holds_in_another_process(serve, new_chat):
+    server = serve(["tests.decisions.situations:shopping"])
+    chat = new_chat("shopping", server)
+    chat.probe.record("total", 10)
+    (asked,) = pause(chat, GO)
+
+    server.forked = False  # A fork would order sets as the first process did.
+    server.restart()
+
+    assert (decide(chat, "approve", asked), len(paid(chat))) == ([], 1)
+
+
 def test_a_denial_needs_no_second_asking(thread):
     chat = thread("any_declared")
     asked = changing(chat, CHEAP, DEAR)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.acceptance.terminal import approvals, piped
 from tests.decisions.steps import (
     ASKED,
     BOTH,
@@ -19,8 +20,10 @@ from tests.decisions.steps import (
     statuses,
     still_open,
 )
+from tests.decisions.ways import APPROVED
 from tests.support.checks import check_thread
 from tests.support.events import marks, outcome, texts, tool_calls
+from tests.support.script import call, script
 
 YES, NO = {"approved": True}, {"approved": False}
 ACCEPT, IGNORE = {"type": "accept"}, {"type": "ignore"}
@@ -76,6 +79,7 @@ def test_a_stock_client_resumes_each_form(thread, agent, message, yes, no, is_ye
         ("inbox_node", WIRE, [{"type": "edit"}]),
         ("inbox_node", WIRE, [{"type": "edit", "args": EDITED}]),
         ("inbox_node", WIRE, [{"type": "response"}]),
+        ("inbox_node", WIRE, [{"type": "edit", "args": {"action": "wire", "args": {"sum": 2}}}]),
         ("inbox_split", WIRE, [EDIT]),
     ],
     ids=lambda value: "" if value in (GO, WIRE) else str(value),
@@ -87,6 +91,40 @@ def test_an_answer_that_does_not_fit_leaves_the_question_open(thread, agent, mes
     error = chat.refuse("resolve", interruptId=waiting[0]["id"], status="resolved", payload=payload)
 
     assert (error["code"], still_open(chat), answers(chat)) == ("invalid_answer", waiting, [])
+
+
+@pytest.mark.parametrize(
+    "agent", ["batched", "per_call", "before_tools", "inbox_node", "inbox_tool"]
+)
+def test_an_edit_with_a_misspelt_argument_approves_nothing(thread, agent):
+    chat = thread(agent)
+    (asked,) = pause(chat, WIRE)
+
+    error = chat.refuse("approve", interruptId=asked["id"], editedArgs=ASKED | {"amuont": 20})
+
+    assert (error["code"], "'amuont'" in error["message"]) == ("invalid_answer", True)
+    assert (still_open(chat), paid(chat)) == ([asked], [])
+
+
+@pytest.mark.parametrize(
+    ("agent", "question"),
+    [("any_node", {"responseSchema": APPROVED}), ("any_verdict", "Pay?")],
+    ids=["by a schema", "by the agent"],
+)
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [("approve", {"editedArgs": EDITED, "reason": "Less."}), ("deny", {"reason": "Late."})],
+    ids=["approve", "deny"],
+)
+def test_an_answer_with_approved_carries_the_reason_and_the_edit(
+    thread, agent, question, kind, fields
+):
+    chat = thread(agent)
+    chat.probe.record("questions", [question])
+
+    assert decide(chat, kind, *pause(chat, GO), **fields) == []
+
+    assert answers(chat) == [{"approved": kind == "approve", **fields}]
 
 
 def test_a_request_of_the_inbox_is_shown_as_a_tool_approval(thread):
@@ -121,6 +159,36 @@ def test_the_inbox_gets_each_of_its_answers(thread, agent, is_literal, payload, 
     record = record_of(chat, asked)
     assert part(record, "answer", "delivered", "usedArgs") == ([response], True, used)
     assert tool_calls(chat.view()["messages"]) == [("wire", used or ASKED)]
+
+
+@pytest.mark.parametrize(
+    ("agent", "message", "edit", "why"),
+    [
+        ("truthy", GO, '{"amount": 20}', "no arguments to edit"),
+        ("batched", WIRE, '{"amuont": 20}', "no argument 'amuont'"),
+        ("agent_async", WIRE, '{"amuont": 20}', "no argument 'amuont'"),
+        ("agent_async", WIRE, "amount=20", "as a JSON object"),
+    ],
+    ids=["no call", "the middleware", "a tool's own question", "no JSON"],
+)
+def test_the_terminal_refuses_an_edit_that_cannot_apply(thread, agent, message, edit, why):
+    chat = thread(agent)
+    (asked,) = pause(chat, message)
+
+    done = approvals(chat, "approve", asked["id"], "--args", edit)
+    shown = piped(chat, f"edit {edit}")
+
+    assert (done.returncode, why in done.stderr, why in shown) == (1, True, True)
+    assert (still_open(chat), paid(chat)) == ([asked], [])
+
+
+def test_the_terminal_edits_an_argument_that_the_model_left_out(thread):
+    chat = thread("defaulting")
+    (asked,) = pause(chat, script(call("wire", to="ann")))
+
+    approvals(chat, "approve", asked["id"], "--args", '{"amount": 20}')
+
+    assert (still_open(chat), paid(chat)) == ([], [EDITED])
 
 
 def test_a_list_of_requests_is_answered_in_its_own_order(thread):

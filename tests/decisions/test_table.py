@@ -96,7 +96,7 @@ WAYS = {
     "in_entrypoint": NODE,
     "boolean_class": BOOLEAN,
     "boolean_schema": BOOLEAN,
-    "approved_schema": APPROVED,
+    "approved_schema": replace(APPROVED, edit=PLAIN_EDIT, pays_edit=False),
     "approved_model": APPROVED,
     "approved_dict": replace(APPROVED, no={"approved": False}),
     "tool_async": TOOL,

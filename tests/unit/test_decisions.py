@@ -21,6 +21,7 @@ seeded = settings(max_examples=150, derandomize=True, deadline=None)
 ASKED, EDITED = {"to": "ann", "amount": 89}, {"to": "ann", "amount": 20}
 APPROVED = {"type": "object", "properties": {"approved": {"type": "boolean"}}}
 LIMITED = APPROVED | {"required": ["approved", "limit"]}
+CLOSED = APPROVED | {"additionalProperties": False}
 IN_TOOL = {"kind": "tool", "by_hand": None, "parameters": list(ASKED), "required": list(ASKED)}
 INBOX_FLAGS = ("allow_accept", "allow_edit", "allow_ignore", "allow_respond")
 MIDDLEWARE_DECISIONS = ("approve", "edit", "reject", "respond")
@@ -154,7 +155,7 @@ def test_a_denial_that_langgraph_would_refuse_is_not_sent():
 
 
 def test_a_closed_schema_gets_no_reason():
-    asked = interrupt(schema=APPROVED | {"additionalProperties": False})
+    asked = interrupt(schema=CLOSED)
 
     assert meaning_of(*asked, deny(reason="Dear.")).answer == {"approved": False}
 
@@ -237,11 +238,23 @@ def test_an_edit_of_a_tools_own_question_changes_only_what_the_tool_takes(edit, 
         (in_tool({"type": "boolean"}), approve(editedArgs={"amont": 20})),
         (after_an_edit(in_tool({"type": "boolean"})), approve(editedArgs={"amont": 20})),
         (interrupt(edited=EDITED), Decision("fine")),
+        (interrupt(schema=APPROVED), approve(editedArgs=EDITED)),
+        (interrupt(schema=CLOSED, schema_is_advice=True), approve(editedArgs=EDITED)),
     ],
 )
 def test_an_answer_that_would_lose_an_edit_is_refused(asked, decision):
     with pytest.raises(InvalidAnswer, match="edit"):
         check(*asked, decision)
+
+
+@pytest.mark.parametrize("takes", [{"properties": {"memo": {}}}, {"additionalProperties": True}])
+def test_an_edit_may_add_an_argument_that_the_tools_schema_takes(takes):
+    asked = interrupt(schema={"properties": {"editedArgs": takes}}, args=ASKED, kind="breakpoint")
+    decision = approve(editedArgs=ASKED | {"memo": "rent"})
+
+    check(*asked, decision)
+
+    assert meaning_of(*asked, decision).arguments == ASKED | {"memo": "rent"}
 
 
 def test_an_edit_cannot_turn_a_request_into_another_action():

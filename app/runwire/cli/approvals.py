@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from runwire.cli.approvals_record import show_record
-from runwire.cli.chat_input import parse_arguments, parse_value
+from runwire.cli.chat_answers import edited_arguments
+from runwire.cli.chat_input import parse_value
 from runwire.cli.chat_options import Actor, Token, Url, name_actor, run_command
 from runwire.cli.chat_screen import Screen, one_line
 from runwire.client import DEFAULT_URL, Ack, Approval, Client
@@ -59,7 +60,7 @@ def approve(
     """Say yes, to the arguments as they stand or with changes."""
 
     def send(client: Client, it: Approval) -> Awaitable[Ack]:
-        edited = None if args is None else parse_arguments(args.strip(), it.args)
+        edited = None if args is None else edited_arguments(it.interrupt, it.args, args.strip())
         return client.approve(
             it.thread_id,
             it.id,

@@ -15,12 +15,13 @@ from runwire.cli.chat_questions import BREAKPOINT, BUDGET, TOOL_CALL, changes_in
 from runwire.cli.chat_screen import one_line
 from runwire.client import Ack, Client
 from runwire.errors import RunwireError
+from runwire_protocol.decisions import InvalidAnswer, check_arguments
 from runwire_protocol.values import Json
 
 WAIVER = "yes even if changed"
 _YES = re.compile(r"(?:y|yes)(?P<waiver>,? even[ -]if[ -]changed)?[.!]*", re.IGNORECASE)
 _NO = re.compile(r"(?:n|no)(?:[,.!]*|(?P<joint>[,:]\s*|[.!]*\s+)(?P<reason>.+))", re.IGNORECASE)
-_EDIT = re.compile(r"(?:e|edit)\s+(?P<changes>\{.*)", re.IGNORECASE)
+_EDIT = re.compile(r"(?:e\s+(?=\{)|edit(?:\s+|$|(?=\{)))(?P<changes>.*)", re.IGNORECASE)
 # These words decide nothing. They only keep back a line that is likely to be meant as a verdict.
 _LIKE_A_VERDICT = re.compile(
     r"\W*(?:(?:please|do|absolutely|definitely|certainly|rather|better|hell|oh)\W+)*"
@@ -75,7 +76,7 @@ def read(question: Interrupt, line: str) -> Answer:
     if no and (not no["reason"] or no["joint"][0] in ",:" or not _may_be_open(question)):
         return Deny(no["reason"])
     if edit := _EDIT.fullmatch(line):
-        return Approve(_edited(question, edit["changes"]))
+        return _edit(question, edit["changes"])
     if line.startswith(("{", "[", '"')) or line in ("true", "false"):
         return Resolve(parse_value(line))
     # "yes, but only $5" must not pass for a yes.
@@ -185,11 +186,28 @@ def _unquoted(line: str) -> str:
     return str(value)
 
 
-def _edited(question: Interrupt, changes: str) -> Json:
+def _edit(question: Interrupt, changes: str) -> Approve:
     marks = marks_in(question)
     if "tool" in marks and "args" not in marks:
         raise RunwireError("Edit these arguments with `runwire approvals approve`.")
-    # With no call to rewrite, the edit would go unread and the yes would hold for what was shown.
-    if "tool" not in marks and "editedArgs" not in _fields(question):
+    try:
+        return Approve(edited_arguments(question, marks.get("args"), changes))
+    except RunwireError as error:
+        if is_approval(question):
+            raise
+        raise RunwireError(f"{error}\nTo send the line as text, put /answer in front.") from None
+
+
+def edited_arguments(question: Interrupt, shown: Any, changes: str) -> Json:
+    """Give `editedArgs`, or raise if it may go unread and leave a yes to what was shown."""
+    marks, is_declared = marks_in(question), "editedArgs" in _fields(question)
+    if "tool" not in marks and not is_declared:
         raise RunwireError("This question has no arguments to edit.")
-    return parse_arguments(changes, marks.get("args"))
+    edited = parse_arguments(changes, shown)
+    # To a tool's own question, the server passes other keys on as part of the answer.
+    if "onDeny" in marks and not is_declared:
+        try:
+            check_arguments(edited, [*(shown or ()), *marks.get("parameters", ())])
+        except InvalidAnswer as error:
+            raise RunwireError(one_line(str(error))) from None
+    return edited

@@ -105,8 +105,11 @@ class Answers:
     def find(self, asker: Asker, position: int) -> Answer | None:
         return self._answers.get(asker, {}).get(position)
 
-    def judge(self, answer: Answer, asked: Any, asking: Asking) -> Outcome:
-        """Tell whether an answer may be `delivered` to the question that is now `asked`."""
+    def judge(self, answer: Answer, asked: Any, exact: Any, asking: Asking) -> Outcome:
+        """Tell whether an answer may be `delivered` to the question that is now `asked`.
+
+        `exact` is that question with a hash for each object that has no JSON form.
+        """
         if any(map(self._has_lost_edit, answer.interrupts)):
             return "refused"
         if not all(self._takes(one, asked, asking) for one in answer.interrupts):
@@ -114,7 +117,9 @@ class Answers:
         may_change = self._agent.may_change
         fields = () if isinstance(may_change, bool) else may_change
         is_bound = may_change is not True and any(map(self._is_bound, answer.interrupts))
-        if is_bound and not questions.is_same(answer.question, asked, answer.edits, fields):
+        source = answer.interrupts[0].source
+        then, now = (source["exact"], exact) if "exact" in source else (answer.question, asked)
+        if is_bound and not questions.is_same(then, now, answer.edits, fields):
             return "question_changed"
         try:
             if asking.validator:
@@ -134,7 +139,7 @@ class Answers:
         declared = to_json(self._agent.answers_for(asking.question))
         if declared_form(asked, schema_for(asked, to_json(given)) or {}, bool(declared)) != form:
             return False
-        return form != "agent" or same(declared["deny"], interrupt.meaning.answer)
+        return form != "agent" or same(declared["deny"], interrupt.source["answers"]["deny"])
 
     def _is_bound(self, interrupt: Interrupt) -> bool:
         """Tell whether a decision holds only for the question that was shown."""

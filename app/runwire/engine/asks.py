@@ -6,6 +6,7 @@ Each ask has a `source`, which says how its answer gets back into the graph. Its
 """
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from pydantic import BaseModel, PydanticUserError
 
 from runwire.engine.agent import Agent, Graph
 from runwire.engine.checkpoints import subgraph_at
+from runwire.engine.fingerprint import fingerprint
 from runwire.engine.messages import arguments_of, graph_call_id, new_id
 from runwire.engine.questions import Question
 from runwire.engine.tasks import Tasks, node_path
@@ -53,7 +55,31 @@ class Ask:
 def identity(body: Json, source: Json) -> str:
     """It is the same for two interrupts that put one question in one place."""
     place = [source.get(key) for key in ("task", "call", "index")]
-    return digest([*place, question_of(body, source)])
+    return digest([*place, source.get("exact", question_of(body, source))])
+
+
+def exact(question: Any) -> Any:
+    """Give a question as JSON, with a hash for each object of which people see only the class."""
+    return to_json(question, opaque=_hash_of)
+
+
+def _hash_of(value: Any) -> str:
+    """Hash each object that it leads to, since `fingerprint` skips those that refer back."""
+    found, seen, hashes = [value], {id(value)}, []
+
+    def note(inner: Any) -> str:
+        if id(inner) not in seen:
+            seen.add(id(inner))
+            found.append(inner)
+        return ""
+
+    for one in found:
+        fields = None
+        with suppress(Exception):
+            fields = one.__getstate__()
+        hashes.append(fingerprint([one, fields]))
+        to_json(fields, opaque=note)
+    return fingerprint(sorted(hashes))
 
 
 def previous(earlier: Json, raw: Any) -> Json:
@@ -75,6 +101,8 @@ class Asker:
         source: Json = {"key": question.interrupt_id, "task": question.task, "kind": "value"}
         source |= {"group": new_id(), "position": question.place.position}
         source["namespace"] = task.namespace if task else ""
+        if (in_full := exact(question.value)) != raw:
+            source["exact"] = in_full
         lane, use = task.lane if task else None, question.use
         if use:
             source |= {"kind": "tool", "call": use.key, "by_hand": use.name}
@@ -133,7 +161,10 @@ class Asker:
         schema = self._verdict_schema(("approve", "reject"), {})
         schema["type"] = ["object", "boolean", "null"]
         fields = {"reason": "runwire:budget", "message": message, "response_schema": schema}
-        return self._ask({"steps": limit}, source, None, None, fields)
+        ask = self._ask({"steps": limit}, source, None, None, fields)
+        # Going on approves no action: each of those still asks all of its approvers.
+        marks_of(ask.body)["approvers"] = 1
+        return ask
 
     def breakpoint(self, namespace: str, nodes: Collection[str]) -> Ask:
         """Ask whether to go on. If just one tool call is pending, its arguments can be edited."""
@@ -193,6 +224,8 @@ class Asker:
         }
         ask = self._ask(raw, source, lane, call, fields)
         marks_of(ask.body).update(_choices(ask))
+        if "parameters" in source:
+            marks_of(ask.body)["parameters"] = source["parameters"]
         return ask
 
     def _ask(

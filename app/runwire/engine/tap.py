@@ -19,6 +19,7 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command
 
 from runwire.engine.answers import Answers
+from runwire.engine.asks import exact
 from runwire.engine.budget import Budget
 from runwire.engine.emitted import named
 from runwire.engine.hooks import Asking, SkipCall
@@ -189,7 +190,7 @@ class Tap(StreamMessagesHandler):
             return None
         if answer is not None:
             asked = to_json(asking.question)
-            outcome = self._answers.judge(answer, asked, asking)
+            outcome = self._answers.judge(answer, asked, exact(asking.question), asking)
             self.tell(self._answers.record, answer, outcome, asked)
             if outcome == "delivered":
                 with self._questions.lock:
