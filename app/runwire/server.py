@@ -19,6 +19,7 @@ from runwire.api.login import Login
 from runwire.api.mounts import Guards
 from runwire.api.origins import HAS_LOGIN
 from runwire.api.sessions import Verifier
+from runwire.api.socket_guard import TRIAL, answer_trial, verifier_for_socket
 from runwire.api.tokens import Tokens
 from runwire.engine.agent import Agent
 from runwire.engine.loading_safeguards import check_checkpointers, check_environment
@@ -87,6 +88,11 @@ class Runwire:
         scope[HOST_APP] = scope.get("app")
         scope[GUARDS] = None if self._verify else self._guards.verifier_for(scope)
         scope[HAS_LOGIN] = bool(scope[GUARDS]) or isinstance(self._verify, Login)
+        if TRIAL in scope:
+            await answer_trial(scope[GUARDS], scope, receive, send)
+            return
+        if scope["type"] == "websocket" and "router" in scope and not self._verify:
+            scope[GUARDS] = verifier_for_socket(scope)
         await self._app(scope, receive, send)
 
     async def _follow_lifespan(self, receive: Receive, send: Send) -> None:

@@ -1,11 +1,14 @@
-"""An app whose `dependencies` guard a Runwire with no `auth`, mounted in each way there is."""
+"""An app whose own guards stand before a Runwire with no `auth`, mounted in each way there is."""
 
 from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Cookie, Depends, FastAPI, Header, HTTPException, Request
 from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.responses import RedirectResponse
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.routing import Mount
 
 from runwire import Runwire
@@ -23,6 +26,23 @@ def check_key(authorization: Annotated[str, Header()] = "", key: Annotated[str, 
 def check_tenant(tenant: str, request: Request):
     if tenant not in request.app.state.tenants:
         raise HTTPException(403)
+
+
+def has_key(request):
+    return Path(f"{request.headers.get('authorization', '').removeprefix('Bearer ')}.key").exists()
+
+
+def check_writes(request: Request):
+    if request.method != "GET" and not has_key(request):
+        raise HTTPException(401)
+
+
+async def login(request, call_next):
+    """Like all `@app.middleware("http")`, it never sees a socket."""
+    await request.body()
+    if "/members/" in request.url.path and not has_key(request):
+        return RedirectResponse("/login")
+    return await call_next(request)
 
 
 def refuse():
@@ -45,6 +65,10 @@ KEY = [Depends(check_key)]
 
 app = FastAPI(lifespan=runwire.lifespan)
 app.mount("/open", runwire)
+members = holding(runwire, FastAPI())
+members.middleware("http")(login)
+app.mount("/members", members)
+app.mount("/readable", holding(runwire, FastAPI(dependencies=[Depends(check_writes)])))
 app.mount("/app", holding(runwire, FastAPI(dependencies=KEY)))
 app.mount("/outer", holding(holding(runwire, FastAPI()), FastAPI(dependencies=KEY)))
 app.mount("/plain", holding(Starlette(routes=[Mount("/ai", runwire)]), FastAPI(dependencies=KEY)))
@@ -65,3 +89,11 @@ app.mount("/limited", holding(runwire, FastAPI(dependencies=[Depends(refuse)])))
 overridden = holding(runwire, FastAPI(dependencies=[Depends(refuse)]))
 overridden.dependency_overrides[refuse] = check_key
 app.mount("/overridden", overridden)
+
+ROUTES = [Mount("/open", runwire), Mount("/members", holding(runwire, FastAPI()))]
+fastapi = FastAPI(routes=ROUTES, lifespan=runwire.lifespan)
+fastapi.middleware("http")(login)
+starlette = Starlette(
+    routes=ROUTES, middleware=[Middleware(BaseHTTPMiddleware, login)], lifespan=runwire.lifespan
+)
+wrapped = BaseHTTPMiddleware(FastAPI(routes=ROUTES, lifespan=runwire.lifespan), login)

@@ -58,6 +58,38 @@ def test_the_hosts_dependencies_guard_the_routes_and_the_socket(host, key, prefi
         assert member.chat().do("unsubscribe")["status"] == "applied"
 
 
+def check_socket_needs_key(host, prefix):
+    key = host.folder / f"{uuid.uuid4().hex}.key"
+    key.touch()
+    with (
+        caller(host, prefix, "wrong") as stranger,
+        caller(host, prefix, key.stem) as by_message,
+        caller(host, prefix, Authorization=f"Bearer {key.stem}") as by_header,
+    ):
+        check_turned_away(stranger.socket(), 401, "unauthorized")
+        chats = [by_message.chat(), by_header.chat()]
+        for chat in chats:
+            assert chat.do("unsubscribe")["status"] == "applied"
+
+        key.unlink()
+
+        for chat in chats:
+            check_turned_away(chat.socket, 401, "unauthorized")
+
+
+@pytest.mark.parametrize("prefix", ["/readable/ai", "/members/ai"])
+def test_the_socket_is_no_more_open_than_a_posted_command(host, prefix):
+    check_socket_needs_key(host, prefix)
+
+
+@pytest.mark.parametrize("app", ["fastapi", "starlette", "wrapped"])
+def test_the_outermost_middleware_guards_the_socket_in_any_host(database, tmp_path, app):
+    with Host(f"tests.security.guarded:{app}", "/open", database, tmp_path) as host:
+        check_socket_needs_key(host, "/members/ai")
+        with caller(host, "/open") as anyone:
+            assert anyone.chat().do("unsubscribe")["status"] == "applied"
+
+
 def test_a_mount_that_nothing_guards_is_open(host):
     with caller(host, "/open") as anyone:
         chat = anyone.chat()

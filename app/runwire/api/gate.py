@@ -27,7 +27,7 @@ SignIn: TypeAlias = Callable[[object], Awaitable[Service]]
 SIGN_IN = "runwire.sign_in"
 HOST_APP = "runwire.host_app"
 GUARDS = "runwire.guards"
-"""The `Verifier` of the host's dependencies, for a mount with no sign-in of its own."""
+"""The `Verifier` of the host's guards, for a mount with no sign-in of its own."""
 
 _HEALTH = ("/healthz", "/readyz")
 _CONSOLE = re.compile(r"/|/console(/.*)?")

@@ -66,7 +66,7 @@ class HostCall:
         except RequestValidationError:
             pass
         if not answers:
-            raise _refusal(status)
+            raise refusal_for(status)
         return answers[0]
 
 
@@ -81,11 +81,11 @@ class Login:
             case str() as user_id:
                 return User(user_id)
             case None:
-                raise _refusal(401)
+                raise refusal_for(401)
         raise TypeError("`auth` must return a runwire.User, a user's id as a string, or None.")
 
 
-def _refusal(status: int) -> Refusal:
+def refusal_for(status: int) -> Refusal:
     if status >= 500:
         return Refusal(503, "login_unavailable", "The login could not be checked. Try again.")
     if status == 429:

@@ -44,7 +44,7 @@ def _dependencies_by_app(scope: Scope) -> dict[Any, list[Any]]:
     as_it_came.pop("fastapi", None)  # Its notes on the first match would steer the second.
     nearest = scope.get("app")
     # The nearest app is known even when it lies behind a wrapper that cannot be seen through.
-    passed = [*_passed(scope["router"], as_it_came), *filter(None, [_router_of(nearest)])]
+    passed = [*_passed(scope["router"], as_it_came), *filter(None, [router_of(nearest)])]
     found: dict[Any, list[Any]] = {}
     app = nearest
     for step in passed:
@@ -65,7 +65,7 @@ def _passed(router: Router, scope: Scope) -> Iterator[object]:
         yield included.include_context
         yield included.original_router
         _, inside, route, _ = included._match(scope)
-    if isinstance(route, Mount | Host) and (inner := _router_of(route.app)):
+    if isinstance(route, Mount | Host) and (inner := router_of(route.app)):
         yield from _passed(inner, {**scope, **inside})
 
 
@@ -77,7 +77,7 @@ def _first_match(routes: Iterable[BaseRoute], scope: Scope) -> tuple[BaseRoute |
     return None, {}
 
 
-def _router_of(app: object) -> Router | None:
+def router_of(app: object) -> Router | None:
     """By convention, middleware keeps the app that it wraps as `app`."""
     while app is not None and not isinstance(app, Router):
         app = getattr(app, "router", None) or getattr(app, "app", None)
