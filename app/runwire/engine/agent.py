@@ -17,6 +17,7 @@ from langgraph.pregel import Pregel
 
 from runwire.engine.artifacts import Artifact
 from runwire.engine.claims import ClaimGate
+from runwire.engine.loading_safeguards import check_made_graph
 from runwire.errors import SetupError
 
 Graph: TypeAlias = Pregel[Any, Any, Any, Any]
@@ -135,6 +136,7 @@ class Agent:
                 made = made.compile()
             if not isinstance(made, Pregel):
                 raise SetupError(_not_a_graph(made))
+            check_made_graph(self.graph, made)
             yield made
 
 

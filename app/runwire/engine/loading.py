@@ -4,15 +4,18 @@ LangGraph reads some variables as it is imported, so this module imports it only
 after `read_project` has applied the project's `env`.
 """
 
+import contextlib
+import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from runwire.engine.loading_config import Config, apply_env, read_config
 from runwire.engine.loading_modules import Importer, describe_failure
+from runwire.engine.loading_safeguards import check_config
 from runwire.errors import SetupError
 
 if TYPE_CHECKING:
@@ -57,8 +60,10 @@ def read_project(arguments: Sequence[str], config_path: Path | None = None) -> P
         # A dependency that is no local folder is a package's name, for the user to install.
         folders += [folder, *(_absolute(folder / entry) for entry in config.dependencies)]
     _check_names(targets)
-    roots = [root for folder in folders for root in (folder, folder / "src") if root.is_dir()]
-    return Project(targets, roots)
+    project = Project(targets, _roots_of(folders))
+    if config_path is None:
+        _check_unread_configs(project)
+    return project
 
 
 def load_agents(project: Project) -> dict[str, "Agent"]:
@@ -68,6 +73,45 @@ def load_agents(project: Project) -> dict[str, "Agent"]:
     ordered = sorted(project.targets, key=lambda target: str(target.source))
     agents = {target.name: _load(target, importer) for target in ordered}
     return {target.name: agents[target.name] for target in project.targets}
+
+
+def _roots_of(folders: Iterable[Path]) -> list[Path]:
+    return [root for folder in folders for root in (folder, folder / "src") if root.is_dir()]
+
+
+def _check_unread_configs(project: Project) -> None:
+    """Naming a graph as a target must not shed the safeguards that its project asks for."""
+    served = {each for t in project.targets for each in _aliases(t.source, project.roots)}
+    above = [folder for each in served if isinstance(each, Path) for folder in each.parents]
+    for folder in dict.fromkeys([Path.cwd(), *above]):
+        try:
+            config = json.loads((folder / _DEFAULT_CONFIG).read_bytes())
+        except (OSError, ValueError):
+            continue
+        if isinstance(config, dict) and served & _listed_in(config, folder):
+            check_config(folder / _DEFAULT_CONFIG, config)
+
+
+def _listed_in(config: dict[str, Any], folder: Path) -> set[Path | str]:
+    """Give the graphs' files and modules, passing over whatever is malformed."""
+    graphs, dependencies = config.get("graphs"), config.get("dependencies")
+    others = dependencies if isinstance(dependencies, list) else []
+    roots = _roots_of([folder, *(folder / str(entry) for entry in others)])
+    listed: set[Path | str] = set()
+    for entry in graphs.values() if isinstance(graphs, dict) else ():
+        location = entry.get("path") if isinstance(entry, dict) else entry
+        with contextlib.suppress(SetupError):
+            listed |= _aliases(_parse_location(str(location), folder)[0], roots)
+    return listed
+
+
+def _aliases(source: Path | str, roots: Sequence[Path]) -> set[Path | str]:
+    """One side may name a file, and the other its module."""
+    if isinstance(source, Path):
+        return {source, source.resolve()}
+    stem = source.replace(".", "/").lstrip("/")
+    files = [root / name for root in roots for name in (f"{stem}.py", f"{stem}/__init__.py")]
+    return {source, *(file.resolve() for file in files if file.is_file())}
 
 
 def _absolute(path: Path) -> Path:

@@ -5,13 +5,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from runwire.errors import SetupError
+from runwire.errors import Refusal, SetupError
 
 if TYPE_CHECKING:
     from runwire.engine.agent import Agent
 
 _SIGN_IN = "Set RUNWIRE_JWT_SECRET or RUNWIRE_JWKS_URL, or pass your login as Runwire(auth=...)"
 _ENCRYPT = "Runwire stores threads unencrypted, so encrypt the database's storage instead"
+_REPLACED = (
+    f"and Runwire would replace it. {_ENCRYPT}. Then compile the graph with no checkpointer."
+)
 _OWN_STORAGE = "Runwire keeps all its data in the Postgres at RUNWIRE_DATABASE_URL. Set that"
 
 _ADVICE = {
@@ -80,13 +83,22 @@ def check_environment() -> None:
 
 def check_checkpointers(agents: Mapping[str, "Agent"]) -> None:
     """Runwire's checkpointer takes the place of a graph's own, and so of its encryption."""
+    for name, agent in agents.items():
+        if _encrypts(agent.graph):
+            raise SetupError(f"The checkpointer of {name!r} encrypts, {_REPLACED}")
+
+
+def check_made_graph(factory: object, graph: object) -> None:
+    """A factory's graph is not known at the start, so it is its run that is refused."""
+    if _encrypts(graph):
+        name = getattr(factory, "__name__", type(factory).__name__)
+        message = f"The factory {name!r} gave a checkpointer with an EncryptedSerializer, "
+        raise Refusal(500, "agent_error", message + _REPLACED)
+
+
+def _encrypts(graph: object) -> bool:
     # Here, since this module is imported before the project's `env` is applied.
     from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
-    for name, agent in agents.items():
-        checkpointer = getattr(agent.graph, "checkpointer", None)
-        if isinstance(getattr(checkpointer, "serde", None), EncryptedSerializer):
-            raise SetupError(
-                f"The checkpointer of {name!r} encrypts, and Runwire would replace it. {_ENCRYPT}. "
-                "Then compile the graph with no checkpointer."
-            )
+    checkpointer = getattr(graph, "checkpointer", None)
+    return isinstance(getattr(checkpointer, "serde", None), EncryptedSerializer)
