@@ -21,9 +21,10 @@ from runwire.api.origins import HAS_LOGIN
 from runwire.api.sessions import Verifier
 from runwire.api.socket_guard import TRIAL, answer_trial, verifier_for_socket
 from runwire.api.tokens import Tokens
+from runwire.engine import hooks
 from runwire.engine.agent import Agent
 from runwire.engine.loading_safeguards import check_checkpointers, check_environment
-from runwire.engine.memory import STORE_MIGRATIONS
+from runwire.engine.memory import STORE_MIGRATIONS, redirect_compiled_stores
 from runwire.errors import SetupError
 from runwire.identity import Policy
 from runwire.runs import webhooks
@@ -135,6 +136,8 @@ class Runwire:
 
     async def _open(self, stack: contextlib.AsyncExitStack) -> Service:
         settings = self.settings
+        hooks.install()
+        redirect_compiled_stores()
         if settings.webhook_urls:
             webhooks.signer_for(settings)
         redis = RedisCarrier(settings.redis_url) if settings.redis_url else None

@@ -6,6 +6,7 @@ from tests.security.users import SECRET
 
 GRAPHS = Path(__file__).with_name("memory_graphs.py")
 AGENTS = ("compiled", "named", "nested", "created", "functional")
+AGENTS += ("routed", "late", "detached", "under_own_store", "borrowed")
 
 
 def notes_after(caller, agent, text):

@@ -22,7 +22,7 @@ from runwire.engine.budget import Budget
 from runwire.engine.checkpoints import subgraph_at, walk
 from runwire.engine.editor import Editor
 from runwire.engine.finished_calls import FinishedCall, FinishedCalls
-from runwire.engine.memory import store_for
+from runwire.engine.memory import memory_for, store_for
 from runwire.engine.messages import to_graph
 from runwire.engine.progress import Log
 from runwire.engine.questions import Questions
@@ -75,6 +75,7 @@ class Execution:
     ) -> None:
         hooks.install()
         lease, self.store = claim.lease, store_for(graph, db, claim.owner)
+        self.memory = memory_for(db, claim.owner)
         self._brings_page = "page" in claim.input
         self.agent, self.graph, self.config, self.rules = agent, graph, config, rules
         self.db, self.log, self.lease, self.wants_boundary = db, log, lease, wants_boundary
@@ -211,6 +212,7 @@ class Pass:
         graph = copy.copy(run.graph)
         graph.checkpointer = self._saver
         graph.store = run.store
+        run.memory.enter()
         interrupt_ids: set[str] | None = None
         try:
             async for update in graph.astream(

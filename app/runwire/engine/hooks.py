@@ -1,7 +1,7 @@
 """Five places where a run must have a say, and LangGraph offers no way in.
 
-Each is wrapped once for the process. A wrapper does nothing more than the original unless the
-config holds a `Listener`, so a graph that runs outside Runwire is not affected.
+Each is wrapped once for the process. A wrapper does nothing more than the original unless it
+is called inside a run, so a graph that runs outside Runwire is not affected.
 `tests/integration/test_hooks.py` fails when an upgrade changes what they rely on.
 """
 
@@ -26,6 +26,7 @@ from runwire.engine.internals import (
     runner,
     skip_checkpoint_wait,
 )
+from runwire.engine.memory import running_memory
 from runwire.engine.siblings import Siblings
 
 CONFIG_KEY = "__runwire_listener"
@@ -92,6 +93,9 @@ def _hear_steps() -> None:
 
     @functools.wraps(tick)
     def heard(loop: PregelLoop) -> bool:
+        if memory := running_memory(loop.store):
+            # A loop knows only the store that it inherits. Its caller is the graph itself.
+            memory.adopt(getattr(sys._getframe(1).f_locals.get("self"), "store", None))
         if (listener := _listener(loop.config)) is None:
             return tick(loop)
         skip_checkpoint_wait(loop)

@@ -1,14 +1,16 @@
 """Long-term memory: LangGraph's Postgres store, with each owner's namespaces kept apart.
 
-Invariant: no run writes to an `InMemoryStore` that its graph was compiled with. That store gives
+Invariant: no run writes to an `InMemoryStore` that any graph was compiled with. That store gives
 the index, and the items that everyone starts with. Once it has served a signed-in owner nothing
 else writes to it either, since what comes from outside a run may still be one owner's.
 """
 
 import contextlib
 import functools
+import gc
 import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
 
 from langgraph.config import get_store
@@ -38,6 +40,10 @@ _sealed: weakref.WeakValueDictionary[int, InMemoryStore] = weakref.WeakValueDict
 """The stores that have served a signed-in owner, by `id`."""
 
 
+_running: ContextVar["Memory | None"] = ContextVar("runwire_memory", default=None)
+"""LangGraph's own context does not do: a graph may be run with another store, or a new config."""
+
+
 def store_for(graph: Graph, db: Database, owner: str | None) -> BaseStore:
     """A graph keeps a store of its own, unless that is in memory.
 
@@ -45,12 +51,32 @@ def store_for(graph: Graph, db: Database, owner: str | None) -> BaseStore:
     """
     if graph.store is not None and not isinstance(graph.store, InMemoryStore):
         return graph.store
-    return Memory(Rows(db, owner), _take_over(graph, is_signed_in=owner is not None))
+    is_signed_in = owner is not None
+    return Memory(Rows(db, owner), _take_over(graph, is_signed_in), is_signed_in)
+
+
+def memory_for(db: Database, owner: str | None) -> "Memory":
+    """Give what stands behind every in-memory store in a run, whatever store its root has."""
+    return Memory(Rows(db, owner), None, is_signed_in=owner is not None)
 
 
 def scratch_for(graph: object, is_signed_in: bool) -> BaseStore:
-    """Give a store that has the graph's seeded items, and keeps nothing that is put in it."""
-    return Memory(ScratchRows(), _take_over(graph, is_signed_in))
+    """Give this task a store that has the graph's seeded items, and keeps nothing put in it."""
+    memory = Memory(ScratchRows(), _take_over(graph, is_signed_in), is_signed_in)
+    memory.enter()
+    return memory
+
+
+def redirect_compiled_stores() -> None:
+    """A node may use a subagent's store by name before that subagent has ever run."""
+    for each in gc.get_objects():
+        if Pregel in type(each).__mro__:  # `isinstance` would wake a lazy proxy.
+            _redirect(getattr(each, "store", None), is_signed_in=False)
+
+
+def running_memory(given: BaseStore | None) -> "Memory | None":
+    """Give the memory of the run that this code is part of, if any. `given` is LangGraph's."""
+    return given if isinstance(given, Memory) else _running.get()
 
 
 def _take_over(graph: object, is_signed_in: bool) -> InMemoryStore | None:
@@ -61,11 +87,17 @@ def _take_over(graph: object, is_signed_in: bool) -> InMemoryStore | None:
     stores = [getattr(each, "store", None) for each in graphs]
     seeds = [store for store in stores if isinstance(store, InMemoryStore)]
     for seed in seeds:
-        if not isinstance(seed, _Redirected):
-            seed.__class__ = _redirected(type(seed))
-        if is_signed_in:
-            _sealed[id(seed)] = seed
+        _redirect(seed, is_signed_in)
     return seeds[0] if seeds else None
+
+
+def _redirect(store: object, is_signed_in: bool) -> None:
+    if not isinstance(store, InMemoryStore):
+        return
+    if not isinstance(store, _Redirected):
+        store.__class__ = _redirected(type(store))
+    if is_signed_in:
+        _sealed[id(store)] = store
 
 
 class Memory(BaseStore):
@@ -73,13 +105,24 @@ class Memory(BaseStore):
 
     supports_ttl = False
 
-    def __init__(self, rows: Rows | ScratchRows, seed: InMemoryStore | None) -> None:
-        self._rows, self._seed = rows, seed
+    def __init__(
+        self, rows: Rows | ScratchRows, seed: InMemoryStore | None, is_signed_in: bool
+    ) -> None:
+        self._rows, self._seed, self._is_signed_in = rows, seed, is_signed_in
         self.index_config = seed.index_config if seed is not None else None
         self.embeddings = seed.embeddings if seed is not None else None
 
+    def enter(self) -> None:
+        """Be the memory of the current task, and of all that it starts."""
+        _running.set(self)
+
+    def adopt(self, store: object) -> None:
+        """Take over the store of a graph that runs as part of this owner's run."""
+        _redirect(store, self._is_signed_in)
+
     def over(self, seed: InMemoryStore) -> "Memory":
-        return Memory(self._rows, seed)
+        self.adopt(seed)
+        return Memory(self._rows, seed, self._is_signed_in)
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         if self._seed is None:
@@ -136,14 +179,14 @@ class _Redirected(InMemoryStore):
         return await (memory.abatch(ops) if memory else super().abatch(ops))
 
     def _memory_for(self, ops: list[Op]) -> Memory | None:
-        if running := _running_memory():
+        if running := running_memory(_given_store()):
             return running.over(self)
         if id(self) not in _sealed:
             return None
         if any(isinstance(op, PutOp) for op in ops):
             raise RunwireError(NO_OWNER)
         # The store itself would hand out its own values, which a reader could change in place.
-        return Memory(ScratchRows(), self)
+        return Memory(ScratchRows(), self, is_signed_in=False)
 
 
 @functools.cache
@@ -153,8 +196,7 @@ def _redirected(kind: type[InMemoryStore]) -> type[InMemoryStore]:
     return type(kind.__name__, bases, {"__slots__": (), "__module__": kind.__module__})
 
 
-def _running_memory() -> Memory | None:
+def _given_store() -> BaseStore | None:
     with contextlib.suppress(RuntimeError, KeyError):
-        store = get_store()
-        return store if isinstance(store, Memory) else None
+        return get_store()
     return None
