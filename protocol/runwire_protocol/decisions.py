@@ -29,6 +29,7 @@ Form: TypeAlias = Literal["middleware", "breakpoint", "inbox", "agent", "approve
 _OFFER_VERDICTS = ("middleware", "breakpoint", "inbox")
 
 DENIED = "A person denied this call, so it was not made."
+DENIED_PARTWAY = "A person denied a later step of this call. What it did before that step stands."
 
 
 class InvalidAnswer(ValueError):
@@ -207,10 +208,10 @@ def new_edit(body: Json, source: Json, decision: Decision) -> Json | None:
     return edit if is_approval and isinstance(edit, dict) and not same(edit, shown) else None
 
 
-def denial_text(decision: Decision) -> str:
+def denial_text(decision: Decision, is_partway: bool = False) -> str:
     """Give what a model is told in place of the result of a call that was denied."""
-    reason = decision.field("reason")
-    return f"{DENIED} Their reason: {reason}" if reason else DENIED
+    text, reason = DENIED_PARTWAY if is_partway else DENIED, decision.field("reason")
+    return f"{text} Their reason: {reason}" if reason else text
 
 
 def _is_literal(form: Form | None, decision: Decision) -> bool:

@@ -12,6 +12,7 @@ NAMES = (
     *("own_loop", "filing", "approving"),
     *("titling", "surveying", "finishing", "confirming", "unsaved_inside"),
     "circling_through_agents",
+    *("gated", "gated_blocking", "asking_side_by_side", "confirming_by_hand", "two_steps"),
     *("circling", "circling_inside", "circling_in_a_node", "circling_in_a_tool", "wide"),
 )
 

@@ -8,7 +8,7 @@ from typing import Annotated, TypedDict
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, after_agent
 from langchain.tools import tool
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import HumanMessage, ToolMessage
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
@@ -150,6 +150,48 @@ async def answer_and_run_tools(state):
     return {"messages": [*new, await model.ainvoke([*state["messages"], *new])]}
 
 
+def leave_for(request):
+    return interrupt(f"Allow {request.tool_call['args']['order']}?", response_schema=bool)
+
+
+def refused(request):
+    return ToolMessage("refused", tool_call_id=request.tool_call["id"], status="error")
+
+
+async def gate(request, handler):
+    return await handler(request) if leave_for(request) else refused(request)
+
+
+def gate_blocking(request, handler):
+    return handler(request) if leave_for(request) else refused(request)
+
+
+async def ask_side_by_side(state):
+    async def ask(name):
+        return interrupt(f"Allow {name}?", response_schema=bool) and name
+
+    for name in filter(None, await asyncio.gather(ask("a"), ask("b"))):
+        act(f"refunded {name}")
+
+
+@tool
+def confirm_refund(order: str) -> bool:
+    """Ask, and leave the refund to the caller."""
+    return bool(interrupt(order))
+
+
+def refund_if_confirmed(state):
+    (call,) = state["messages"][-1].tool_calls
+    said = confirm_refund.invoke(call["args"])
+    return {"messages": [ToolMessage(act("refunded") if said else said, tool_call_id=call["id"])]}
+
+
+@tool
+def refund_and_mail(order: str) -> str:
+    """Ask before each of two steps."""
+    return [interrupt(step) and act(step) for step in ("refund", "mail")][-1]
+
+
 def file_reply(state):
     act("filed")
 
@@ -228,6 +270,11 @@ created = create_agent(model, SHOP)
 created_inside = in_sequence(MessagesState, inner=created)
 own_loop = in_sequence(State, everything=answer_and_run_tools)
 filing = in_sequence(State, model=answer, file=file_reply)
+gated = loop(answer, ToolNode(SHOP, awrap_tool_call=gate))
+gated_blocking = loop(answer, ToolNode(SHOP, wrap_tool_call=gate_blocking))
+asking_side_by_side = in_sequence(State, ask=ask_side_by_side, model=answer)
+confirming_by_hand = loop(answer, refund_if_confirmed)
+two_steps = loop(answer, ToolNode([refund_and_mail]))
 titling = in_sequence(State, model=answer, title=make_title)
 surveying = create_agent(model, middleware=[send_survey])
 finishing = in_sequence(State, model=answer, finish=finish_slowly)

@@ -85,6 +85,14 @@ def test_if_that_may_have_been_another_tabs_tick_its_loss_is_told(thread):
     assert told["value"] == {"conflicts": [{"path": "/count", "kept": 0, "lost": 1}]}
 
 
+def test_two_tabs_that_each_add_an_item_and_regenerate_keep_both(thread):
+    chat = thread("shop")
+    one, other = chat.tab().set(state={"data": ["x"]}).send("first"), chat.tab().load()
+    regenerate(one, data=["x", "a"])
+
+    assert regenerate(other, data=["x", "b"]).state["data"] == ["x", "a", "b"]
+
+
 def test_a_tab_that_holds_the_old_answer_undoes_no_tick_of_a_regeneration(thread):
     chat = thread("shop")
     one, other = chat.tab().set(state={"count": 0}).send("first"), chat.tab().load()

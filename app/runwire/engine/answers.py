@@ -95,6 +95,10 @@ class Answers:
     def owns(self, task: str) -> bool:
         return task in self._log.progress.asking
 
+    def has_unplaced(self, task: str) -> bool:
+        """Tell whether a task has answers of format 1, which go by the order of asking alone."""
+        return any(d.source["task"] == task and "position" not in d.source for d in self._decided)
+
     def has_answered(self, use: ToolUse) -> bool:
         return (use.task, use.key) in self._answers and not self.denial_of(use)
 

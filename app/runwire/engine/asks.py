@@ -106,6 +106,8 @@ class Asker:
         lane, use = task.lane if task else None, question.use
         if use:
             source |= {"kind": "tool", "call": use.key, "by_hand": use.name}
+        elif question.place.call:
+            source["call"] = question.place.call
         if (mode := middleware_mode(raw)) == "batch":
             actions = zip(value["action_requests"], value["review_configs"], strict=False)
             for index, (action, review) in enumerate(actions):

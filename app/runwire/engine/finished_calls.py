@@ -16,7 +16,20 @@ from runwire.engine.internals import CONFIG_KEY_SCRATCHPAD, number_subgraphs
 from runwire.engine.siblings import Siblings
 from runwire_protocol.values import digest, to_json
 
-_subgraphs_of_call: ContextVar[list[int] | None] = ContextVar("runwire_subgraphs", default=None)
+
+class _UnderWay(NamedTuple):
+    call_id: str
+    task: str
+    subgraphs: list[int]
+
+
+_under_way: ContextVar[_UnderWay | None] = ContextVar("runwire_call", default=None)
+
+
+def call_under_way(config: Mapping[str, Any]) -> str | None:
+    """Give the id of the call that a `ToolNode` is making here, in this config's own task."""
+    call, task = _under_way.get(), config["metadata"].get("langgraph_checkpoint_ns", "")
+    return call.call_id if call and call.task == task else None
 
 
 class FinishedCall(NamedTuple):
@@ -55,7 +68,7 @@ class FinishedCalls:
         key, task = self._name(call, config)
         if key in self._finished:
             return self._finished[key].output
-        with _noting_subgraphs() as subgraphs:
+        with _making(call["id"], task) as subgraphs:
             return self._finish(FinishedCall(key, task, make(), subgraphs))
 
     async def arun(
@@ -65,7 +78,7 @@ class FinishedCalls:
         if key in self._finished:
             return self._finished[key].output
         async with self._siblings.among(task.rpartition("|")[0]):
-            with _noting_subgraphs() as subgraphs:
+            with _making(call["id"], task) as subgraphs:
                 return self._finish(FinishedCall(key, task, await make(), subgraphs))
 
     def _finish(self, finished: FinishedCall) -> Any:
@@ -92,18 +105,18 @@ class FinishedCalls:
 
         def next_number(count: Callable[[], int]) -> int:
             number = next(number for number in iter(count, None) if number not in taken)
-            if (subgraphs := _subgraphs_of_call.get()) is not None:
-                subgraphs.append(number)
+            if (call := _under_way.get()) is not None:
+                call.subgraphs.append(number)
             return number
 
         number_subgraphs(scratchpad, next_number)
 
 
 @contextlib.contextmanager
-def _noting_subgraphs() -> Iterator[list[int]]:
+def _making(call_id: str, task: str) -> Iterator[list[int]]:
     subgraphs: list[int] = []
-    token = _subgraphs_of_call.set(subgraphs)
+    token = _under_way.set(_UnderWay(call_id, task, subgraphs))
     try:
         yield subgraphs
     finally:
-        _subgraphs_of_call.reset(token)
+        _under_way.reset(token)

@@ -64,6 +64,15 @@ class SkipCall(BaseException):
     """Raised as a tool starts, to give its caller this text in place of a result."""
 
 
+class _Refusal(str):
+    """What a skipped tool gives to code that runs it by hand, which may go on to test it."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        return False
+
+
 def _listener(config: Mapping[str, Any]) -> Listener | None:
     listener: Listener | None = config.get("configurable", {}).get(CONFIG_KEY)
     return listener
@@ -148,7 +157,7 @@ def _allow_skipping() -> None:
 
     def result(tool: BaseTool, skip: SkipCall, call_id: str | None) -> ToolMessage | str:
         if call_id is None:
-            return str(skip)
+            return _Refusal(skip)
         return ToolMessage(str(skip), tool_call_id=call_id, name=tool.name, status="error")
 
     @functools.wraps(run)

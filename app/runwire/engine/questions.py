@@ -17,6 +17,7 @@ from langgraph.types import Interrupt
 from runwire.engine.answers import Asker
 from runwire.engine.hooks import Asking
 from runwire.engine.tool_uses import ToolUse
+from runwire_protocol.values import digest, to_json
 
 SIBLING_PATIENCE_SECONDS = 60
 
@@ -26,6 +27,8 @@ class Place(NamedTuple):
     """How many questions the same asker has put before."""
     is_validated: bool = True
     """LangGraph holds the answer to the schema."""
+    call: str | None = None
+    """The key of the tool's call for which it is asked, by the tool or by code around it."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,8 @@ class Question:
 class Questions:
     def __init__(self) -> None:
         self._counts: Counter[tuple[object, Asker]] = Counter()
-        self._latest: dict[Asker, Place] = {}
+        self._open: dict[Asker, dict[str, Place]] = {}
+        """For each task and tool use, the places of the unanswered questions, by their digests."""
         self.lock = threading.Lock()
         self._asked: list[Question] = []
         self._tools: dict[UUID, ToolUse] = {}
@@ -52,8 +56,12 @@ class Questions:
         """Count a question. It runs in the asker's own thread, under `lock`."""
         position = self._counts[asking.attempt, asker]
         self._counts[asking.attempt, asker] += 1
-        self._latest[asker] = Place(position, asking.validator is not None)
         return position
+
+    def note_open(self, task: str, use: ToolUse | None, asking: Asking, place: Place) -> None:
+        """Code that runs side by side may leave several open, of which the task reports one."""
+        places = self._open.setdefault((task, use.key if use else None), {})
+        places.setdefault(digest(to_json(asking.question)), place)
 
     def tool_started(self, run_id: UUID, use: ToolUse) -> None:
         self._tools[run_id] = use
@@ -74,7 +82,8 @@ class Questions:
             self._add(task_id, asked["id"], asked["value"], asked.get("response_schema"), None)
 
     def _add(self, task: str, key: str, value: Any, schema: Any, use: ToolUse | None) -> None:
-        place = self._latest.get((task, use.key if use else None), Place())
+        places = self._open.get((task, use.key if use else None), {})
+        place = places.get(digest(to_json(value))) or next(iter(places.values()), Place())
         question = Question(task, key, value, schema, use, place)
         # An interrupt is reported again by each tool and task around the one that raised it.
         for earlier in self._asked:

@@ -14,6 +14,7 @@ from uuid import UUID
 
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
 from langchain_core.outputs import LLMResult
+from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command
@@ -22,9 +23,10 @@ from runwire.engine.answers import Answers
 from runwire.engine.asks import exact
 from runwire.engine.budget import Budget
 from runwire.engine.emitted import named
+from runwire.engine.finished_calls import call_under_way
 from runwire.engine.hooks import Asking, SkipCall
 from runwire.engine.internals import StreamMessagesHandler
-from runwire.engine.questions import Questions
+from runwire.engine.questions import Place, Questions
 from runwire.engine.tasks import task_id_in
 from runwire.engine.tool_runs import TOOL_RUN
 from runwire.engine.tool_uses import ToolUse, ToolUses
@@ -165,7 +167,7 @@ class Tap(StreamMessagesHandler):
         assert denial.decision is not None
         self.allow()
         self.tell(self._answers.record_skip, denial)
-        raise SkipCall(denial_text(denial.decision))
+        raise SkipCall(denial_text(denial.decision, is_partway=bool(denial.source.get("position"))))
 
     def _may_run(self, use: ToolUse) -> bool:
         if self.only_calls is None or use.key in self.only_calls:
@@ -181,14 +183,13 @@ class Tap(StreamMessagesHandler):
         task = task_id_in(config.get("metadata", {}))
         run_id = getattr(config.get("callbacks"), "parent_run_id", None)
         use = self._uses.of(self._in_tool.get(run_id), task)
-        asker = task, use.key if use else None
+        call = use.key if use else self._call_around(task, config)
         if use is None:
             self._asking[run_id] = task
         with self._questions.lock:
-            answer = self._answers.find(asker, self._questions.position_of(asker, asking))
-        if not self._answers.owns(task):
-            return None
-        if answer is not None:
+            position = self._questions.position_of((task, call), asking)
+        is_ours = self._answers.owns(task)
+        if is_ours and (answer := self._answers.find((task, call), position)):
             asked = to_json(asking.question)
             outcome = self._answers.judge(answer, asked, exact(asking.question), asking)
             self.tell(self._answers.record, answer, outcome, asked)
@@ -196,7 +197,14 @@ class Tap(StreamMessagesHandler):
                 with self._questions.lock:
                     asking.answers.append(self._answers.value_of(answer))
                     return len(asking.answers) - 1
-        return sys.maxsize
+        with self._questions.lock:
+            place = Place(position, asking.validator is not None, call)
+            self._questions.note_open(task, use, asking, place)
+        return sys.maxsize if is_ours else None
+
+    def _call_around(self, task: str, config: RunnableConfig) -> str | None:
+        """A `ToolNode`'s `wrap_tool_call` asks for one call, outside its tool."""
+        return None if self._answers.has_unplaced(task) else call_under_way(config)
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **__: Any) -> None:
         self.tell(self._questions.tool_ended, run_id, ())

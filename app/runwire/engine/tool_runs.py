@@ -34,8 +34,14 @@ class ToolRuns:
 
     def start(self, run_id: UUID, run: Mapping[str, Any], lane: str | None) -> None:
         task_id, outer = task_id_in(run["metadata"]), run["metadata"].get(TOOL_RUN)
-        if outer in self._running and self._running[outer].task_id == task_id:
-            self._running[run_id] = self._running[outer]
+        named = run["metadata"].get("lc_tool_call_id")
+        around = (
+            known
+            for key, known in self._running.items()
+            if known.task_id == task_id and (key == outer or graph_call_id(known.call_id) == named)
+        )
+        if shared := next(around, None):
+            self._running[run_id] = shared
         elif call := self._call_for(run, lane):
             self._running[run_id] = _Run(call["id"], task_id)
         elif unshown_id := run.get("tool_call_id"):

@@ -52,14 +52,22 @@ class PostedState:
         }
         differing = _differing(posted, now)
         window = await reader.window() if reader and differing else None
-        bases = {"base": await self._base(window, posted, differing) if window else now}
+        bases = await self._bases(window, posted, differing) if window else {"base": now}
         state = {key: posted[key] for key in _differing(posted, bases["base"]) & differing}
         if not state:
             return {}
-        if window and window.if_stale:
-            bases["base_if_stale"] = await self._base(window.if_stale, posted, differing)
         trimmed = {name: {k: base[k] for k in state if k in base} for name, base in bases.items()}
         return trimmed | {"state": state}
+
+    async def _bases(self, window: Window, posted: Json, differing: set[str]) -> dict[str, Json]:
+        """One change is taken as made. With more, a client is stale if that explains any."""
+        base = await self._base(window, posted, differing)
+        if window.if_stale is None:
+            return {"base": base}
+        older = await self._base(window.if_stale, posted, differing)
+        if count_edits(base, posted) > max(count_edits(older, posted), 1):
+            return {"base": older}
+        return {"base": base, "base_if_stale": older}
 
     async def _base(self, window: Window, posted: Json, differing: set[str]) -> Json:
         """Give the version that is nearest to what is posted. Of equals, the oldest is surest."""

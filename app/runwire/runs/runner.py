@@ -33,6 +33,7 @@ Halt = Literal["stop", "timeout", "release"]
 STOPPED = "The run was stopped before this call returned a result."
 FAILED = "The run failed before this call returned a result."
 NOT_APPROVED = "This call was not approved, so it was not made."
+ENDED_PARTWAY = "The turn ended at a call's later question. What was done before that stands."
 NOT_ALL_APPROVED = "This call was not made: the turn ended before all its calls were approved."
 
 
@@ -244,6 +245,8 @@ class Runner:
     def _reason(self, ending: Ending) -> str:
         if not any(held.ends_turn for held in self._holding):
             return FAILED if ending.error else STOPPED
+        if any(h.source["kind"] == "tool" and h.source.get("position") for h in self._holding):
+            return ENDED_PARTWAY
         resolved = [held for held in self._holding if held.status == "resolved"]
         if any(held.meaning.verdict != "denied" for held in resolved):
             return NOT_ALL_APPROVED

@@ -250,22 +250,27 @@ class RunStream:
             if not view.running:
                 return
             after = view.cursor
+        # A POST that joins a failed run may yet follow the edit that it has brought.
+        failure = await self._error_of(run)
         async for frames in _until_run_ends(watch, after):
-            yield [*frames[:-1], self._as_own(frames[-1])]
+            yield [*frames[:-1], self._as_own(frames[-1], failure)]
 
     async def _error_in(self, view: View, run: Run | None) -> Json | None:
         """Give the error that a request ends with: that of its run, or of the turn since."""
         if view.running or view.interrupts:
             return None
-        if view.error:
-            return view.error
+        return view.error or await self._error_of(run)
+
+    async def _error_of(self, run: Run | None) -> Json | None:
         row = run and await runs.detail(self._node.db, self._ticket.thread_id, run.id)
         error: Json | None = shapes.run(row)["error"] if row else None
         return error
 
-    def _as_own(self, frame: Frame) -> Frame:
+    def _as_own(self, frame: Frame, failure: Json | None) -> Frame:
         """A stream must finish the run that it started. Being changed, the frame has no id."""
         if frame.ends_run and "runId" in (event := decode(frame.data)):
+            if failure and event.get("outcome", events.SUCCESS) == events.SUCCESS:
+                return Frame(None, encode(events.run_error(failure["code"], failure["message"])))
             return Frame(None, encode(event | {"runId": self._ticket.posted_id}))
         return frame
 
