@@ -94,6 +94,8 @@ export interface InterruptMarks {
   tool?: string;
   args?: Json;
   expiresAt?: string;
+  /** The names of the arguments that a tool takes, if it asks a question of its own. */
+  parameters?: string[];
   /** What `deny` does. Only a question whose answer goes to the graph's own code has it. */
   onDeny?: "answer" | "skip_call" | "end_turn";
   /** What the graph gets for `approve` and `deny`, where it has declared that. */
