@@ -98,16 +98,8 @@ class Asker:
         task = self._tasks.get(question.task)
         raw = to_json(question.value)
         value = raw if isinstance(raw, dict) else {}
-        source: Json = {"key": question.interrupt_id, "task": question.task, "kind": "value"}
-        source |= {"group": new_id(), "position": question.place.position}
-        source["namespace"] = task.namespace if task else ""
-        if (in_full := exact(question.value)) != raw:
-            source["exact"] = in_full
+        source = _source_of(question, raw, task.namespace if task else "")
         lane, use = task.lane if task else None, question.use
-        if use:
-            source |= {"kind": "tool", "call": use.key, "by_hand": use.name}
-        elif question.place.call:
-            source["call"] = question.place.call
         if (mode := middleware_mode(raw)) == "batch":
             actions = zip(value["action_requests"], value["review_configs"], strict=False)
             for index, (action, review) in enumerate(actions):
@@ -272,6 +264,19 @@ class Asker:
             properties["editedArgs"] = {k: v for k, v in arguments.items() if k != "$defs"}
             schema |= {key: value for key, value in arguments.items() if key == "$defs"}
         return schema
+
+
+def _source_of(question: Question, raw: Any, namespace: str) -> Json:
+    """Say who asks, and where."""
+    source: Json = {"key": question.interrupt_id, "task": question.task, "kind": "value"}
+    source |= {"group": new_id(), "position": question.place.position, "namespace": namespace}
+    if (in_full := exact(question.value)) != raw:
+        source["exact"] = in_full
+    if use := question.use:
+        source |= {"kind": "tool", "call": use.key, "by_hand": use.name}
+    elif question.place.call:
+        source["call"] = question.place.call
+    return source
 
 
 def _choices(ask: Ask) -> Json:
