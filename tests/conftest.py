@@ -2,7 +2,7 @@
 
 import gc
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -71,11 +71,23 @@ def cluster(postgres, tmp_path_factory, pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def features(postgres, tmp_path_factory, pytestconfig):
+def shared_server(postgres, tmp_path_factory, pytestconfig):
+    """Serve graphs on a database of their own, for a fixture that outlasts one test."""
+
+    @contextmanager
+    def serving(graphs, name):
+        with Server(graphs, create_database(postgres), tmp_path_factory.mktemp(name)) as server:
+            pytestconfig.stash[SERVERS].append(server)
+            yield server
+            pytestconfig.stash[SERVERS].remove(server)
+
+    return serving
+
+
+@pytest.fixture(scope="session")
+def features(shared_server):
     """A shared server of the graphs in `graphs/features.py`."""
-    folder, graphs = tmp_path_factory.mktemp("features"), targets(*FEATURES, file="features.py")
-    with Server(graphs, create_database(postgres), folder) as server:
-        pytestconfig.stash[SERVERS].append(server)
+    with shared_server(targets(*FEATURES, file="features.py"), "features") as server:
         yield server
 
 

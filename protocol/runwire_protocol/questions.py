@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from runwire_protocol.patch import same
 from runwire_protocol.values import Json, encode
@@ -11,6 +11,17 @@ Edit: TypeAlias = tuple[Json, Json]
 """A call's arguments, before and after an approver changed them."""
 Change: TypeAlias = tuple[Any, Any]
 """One value in them, before and after."""
+Outcome: TypeAlias = Literal[
+    "delivered",
+    "call_skipped",
+    "turn_ended",
+    "question_changed",
+    "refused",
+    "not_asked",
+    "edited",
+    "unknown",
+]
+"""What came of a question and its answer."""
 
 _DEADLINES = {"expiresInSeconds", "expires_in_seconds"}
 # These say how to ask, and a summary leaves them out.

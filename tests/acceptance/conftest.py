@@ -5,17 +5,12 @@ import pytest
 pytest.register_assert_rewrite("tests.acceptance.terminal")
 
 from tests.acceptance.terminal import GRAPHS, NAMES, Terminal  # noqa: E402
-from tests.conftest import SERVERS  # noqa: E402
-from tests.support.postgres import create_database  # noqa: E402
-from tests.support.server import Server  # noqa: E402
 
 
 @pytest.fixture(scope="session")
-def terminal_server(postgres, tmp_path_factory, pytestconfig):
+def terminal_server(shared_server):
     """A shared server of the graphs in `terminal_graphs.py`."""
-    graphs, folder = [f"{GRAPHS}:{name}" for name in NAMES], tmp_path_factory.mktemp("terminal")
-    with Server(graphs, create_database(postgres), folder) as server:
-        pytestconfig.stash[SERVERS].append(server)
+    with shared_server([f"{GRAPHS}:{name}" for name in NAMES], "terminal") as server:
         yield server
 
 

@@ -9,7 +9,6 @@ import httpx
 import psycopg
 import pytest
 
-from tests.conftest import SERVERS
 from tests.support.chat import open_stream
 from tests.support.checks import check_problem, check_thread
 from tests.support.events import (
@@ -24,9 +23,7 @@ from tests.support.events import (
 )
 from tests.support.graphs import targets
 from tests.support.judge import user
-from tests.support.postgres import create_database
 from tests.support.script import SECRET, call, echo, fail, gate, script
-from tests.support.server import Server
 from tests.support.waiting import wait_until
 
 JSON = {"Content-Type": "application/json"}
@@ -246,13 +243,11 @@ def recorded(server, marker, kind):
 
 
 @pytest.fixture(scope="module")
-def suggesting(postgres, tmp_path_factory, pytestconfig):
+def suggesting(shared_server):
     names = ("by_node", "by_blocking_node", "by_model", "created", "ticketing", "guarded")
     graphs = [f"{Path(__file__).with_name('suggestion_graphs.py')}:{name}" for name in names]
-    with Server(graphs, create_database(postgres), tmp_path_factory.mktemp("suggest")) as server:
-        pytestconfig.stash[SERVERS].append(server)
+    with shared_server(graphs, "suggest") as server:
         yield server
-        pytestconfig.stash[SERVERS].remove(server)
 
 
 @pytest.mark.parametrize("single", [False, True])

@@ -5,12 +5,9 @@ from pathlib import Path
 import pytest
 
 from tests.acceptance.guardrail_graphs import SECRET
-from tests.conftest import SERVERS
 from tests.support.checks import check_agreement
 from tests.support.events import outcome, texts
-from tests.support.postgres import create_database
 from tests.support.script import echo
-from tests.support.server import Server
 
 BLOCKED = "[This message was blocked.]"
 TAKEN_BACK = [
@@ -34,11 +31,10 @@ KEPT = {
 
 
 @pytest.fixture(scope="module")
-def guarding(postgres, tmp_path_factory, pytestconfig):
+def guarding(shared_server):
     file, names = Path(__file__).with_name("guardrail_graphs.py"), {row[0] for row in TAKEN_BACK}
     graphs = [f"{file}:{name}" for name in (*names, *KEPT)]
-    with Server(graphs, create_database(postgres), tmp_path_factory.mktemp("guards")) as server:
-        pytestconfig.stash[SERVERS].append(server)
+    with shared_server(graphs, "guards") as server:
         yield server
 
 

@@ -6,12 +6,9 @@ import psycopg
 import pytest
 
 from runwire_protocol.values import digest
-from tests.conftest import SERVERS
 from tests.faults.effect_graphs import NEEDS_KEY, TWO_EFFECTS
 from tests.support.events import outcome, texts
-from tests.support.postgres import create_database
 from tests.support.script import call, script
-from tests.support.server import Server
 
 GRAPHS = Path(__file__).with_name("effect_graphs.py")
 TARGETS = [f"{GRAPHS}:{name}" for name in ("repeating", "retrying_tools")]
@@ -19,11 +16,9 @@ WAYS = [*TWO_EFFECTS, "injected", "at once"]
 
 
 @pytest.fixture(scope="module")
-def server(postgres, tmp_path_factory, pytestconfig):
-    with Server(TARGETS, create_database(postgres), tmp_path_factory.mktemp("effects")) as server:
-        pytestconfig.stash[SERVERS].append(server)
+def server(shared_server):
+    with shared_server(TARGETS, "effects") as server:
         yield server
-        pytestconfig.stash[SERVERS].remove(server)
 
 
 def go_on(chat):

@@ -2,10 +2,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import SERVERS
-from tests.support.postgres import create_database
-from tests.support.server import Server
-
 NAMES = (
     *("billing", "billing_inside", "billing_side_by_side", "billing_tasks", "counting"),
     *("shop", "shop_blocking", "shop_inside", "shop_deep", "created", "created_inside"),
@@ -18,10 +14,9 @@ NAMES = (
 
 
 @pytest.fixture(scope="package")
-def server(postgres, tmp_path_factory, pytestconfig):
+def server(shared_server):
     graphs = [f"{Path(__file__).with_name('graphs.py')}:{name}" for name in NAMES]
-    with Server(graphs, create_database(postgres), tmp_path_factory.mktemp("repeats")) as server:
-        pytestconfig.stash[SERVERS].append(server)
+    with shared_server(graphs, "repeats") as server:
         yield server
 
 

@@ -5,11 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import SERVERS
 from tests.support.checks import check_agreement
 from tests.support.events import outcome
-from tests.support.postgres import create_database
-from tests.support.server import Server
 
 FAILING = ("failing", "failing_in_place", "failing_delta", "failing_sent")
 PAUSING = ("pausing_sent", "pausing_delta", "pausing_inside")
@@ -20,11 +17,10 @@ PLAN = {"op": "add", "path": "/plan", "value": "mine"}
 
 
 @pytest.fixture(scope="module")
-def branching(postgres, tmp_path_factory, pytestconfig):
+def branching(shared_server):
     file = Path(__file__).with_name("branch_graphs.py")
     graphs = [f"{file}:{name}" for name in (*FAILING, *PAUSING, "pausing")]
-    with Server(graphs, create_database(postgres), tmp_path_factory.mktemp("branches")) as server:
-        pytestconfig.stash[SERVERS].append(server)
+    with shared_server(graphs, "branches") as server:
         yield server
 
 

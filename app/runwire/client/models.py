@@ -7,22 +7,14 @@ from ag_ui.core import AgentCapabilities, Event, Interrupt, Message
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
+from runwire_protocol.questions import Outcome
+
 Item = TypeVar("Item")
 ThreadStatus = Literal["idle", "running", "interrupted"]
 RunKind = Literal[
     "turn", "resume", "retry", "regenerate", "rewind", "switch", "edit", "close", "notice"
 ]
 Verdict = Literal["approved", "denied"]
-Outcome = Literal[
-    "delivered",
-    "call_skipped",
-    "turn_ended",
-    "question_changed",
-    "refused",
-    "not_asked",
-    "edited",
-    "unknown",
-]
 
 
 class _Wire(BaseModel):

@@ -18,12 +18,12 @@ from runwire.engine.agent import Agent
 from runwire.engine.hooks import Asking
 from runwire.engine.progress import Log
 from runwire.engine.tool_uses import ToolUse, key_for
-from runwire.store.interrupts import Interrupt, Outcome
+from runwire.store.interrupts import Interrupt
 from runwire_protocol import questions
 from runwire_protocol.decisions import declared_form, form_of, question_of, schema_for
 from runwire_protocol.messages import marks_of
 from runwire_protocol.patch import same
-from runwire_protocol.questions import Edit
+from runwire_protocol.questions import Edit, Outcome
 from runwire_protocol.values import encode, to_json
 
 Asker: TypeAlias = tuple[str, str | None]

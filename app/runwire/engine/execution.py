@@ -73,7 +73,6 @@ class Execution:
         budget: int,
         wants_boundary: Callable[[], Awaitable[bool]],
     ) -> None:
-        hooks.install()
         lease, self.store = claim.lease, store_for(graph, db, claim.owner)
         self.memory = memory_for(db, claim.owner)
         self._brings_page = "page" in claim.input

@@ -291,6 +291,8 @@ def _values_in(checkpoint: Mapping[str, Any]) -> dict[str, Value]:
 
 
 def _writes_of(saved: Saved) -> list[_Write]:
+    if not saved.writes:
+        return []
     rows = map(ormsgpack.unpackb, saved.writes)
     writes = sorted(_Write(row[0], row[1], row[2], row[3], Value(*row[4])) for row in rows)
     absorbed = {tuple(pair) for pair in ormsgpack.unpackb(saved.body)[1].get(ABSORBED, ())}

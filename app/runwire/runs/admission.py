@@ -204,7 +204,7 @@ class _Admission:
     async def _make_way(self, rewinds_to: str | None = None) -> None:
         """A rewind never queues: it would erase from the transcript what was done meanwhile."""
         if self.if_busy == "reject" and await self._is_busy():
-            raise Refusal(409, "thread_busy", "The thread is running or paused.")
+            raise retries.thread_busy()
         if self.idle:
             return
         # A rewind to a pruned turn is bound to fail, which is no reason to stop anything.

@@ -200,7 +200,7 @@ async def _retry(change: Change, command: wire.Retry) -> None:
         await _settle(change, command, "applied", await schedule(change))
         return
     if await retries.is_busy(change):
-        raise Refusal(409, "thread_busy", "The thread is running or paused.")
+        raise retries.thread_busy()
     stored = await views.load(db, thread_id)
     progress = Progress.decode(stored.progress if stored else None)
     if progress.failure is None:

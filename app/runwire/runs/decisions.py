@@ -13,10 +13,11 @@ from runwire.errors import Refusal
 from runwire.runs import webhooks
 from runwire.runs.node import Change, no_such
 from runwire.store import interrupts
-from runwire.store.interrupts import Interrupt, Outcome
+from runwire.store.interrupts import Interrupt
 from runwire_protocol import decisions, questions
 from runwire_protocol.decisions import Decision, InvalidAnswer, Meaning, meaning_of, question_of
 from runwire_protocol.messages import marks_of
+from runwire_protocol.questions import Outcome
 from runwire_protocol.values import Json, encode
 
 ALREADY_DECIDED = "already_decided"

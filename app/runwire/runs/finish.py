@@ -18,12 +18,13 @@ from runwire.runs.node import Change, Node
 from runwire.runs.schedule import schedule
 from runwire.store import commands, interrupts, log, messages, runs, threads, views
 from runwire.store.database import Database
-from runwire.store.interrupts import Interrupt, Outcome
+from runwire.store.interrupts import Interrupt
 from runwire.store.log import Batch, Chunk
 from runwire.store.runs import Claim
 from runwire_protocol import events, legacy
 from runwire_protocol.commands import rejection
 from runwire_protocol.messages import marks_of, this_turn, unanswered
+from runwire_protocol.questions import Outcome
 from runwire_protocol.values import Event, Json
 
 RUN_OVER = rejection("run_over", "The run ended before the stop reached it.")

@@ -124,9 +124,11 @@ async def _with_results_in_place(
     return [*ordered.messages, *(message for message in brought if message not in results)]
 
 
-async def _fenced(
+async def fenced(
     node: Node, db: Database, claim: Claim, work: Callable[[Change], Awaitable[None]]
 ) -> None:
+    """Change the thread under its lock, unless the run is no longer this worker's."""
+
     async def if_held(change: Change) -> None:
         if not await runs.holds(change.db, claim.lease):
             raise LeaseLost
@@ -143,7 +145,7 @@ async def _start_branch(node: Node, db: Database, claim: Claim) -> None:
             await branches.put_away(change.db, change.thread)
             await branches.start(change.db, change.thread, claim.input["target"], run_id)
 
-    await _fenced(node, db, claim, fork)
+    await fenced(node, db, claim, fork)
 
 
 async def _retry(node: Node, db: Database, claim: Claim, log: RunLog) -> _Branch:
@@ -184,6 +186,6 @@ async def _switch(node: Node, db: Database, claim: Claim, log: RunLog) -> _Branc
             await branches.put_away(change.db, change.thread)
             await branches.make_current(change.db, thread_id, branch_id)
 
-    await _fenced(node, db, claim, move)
+    await fenced(node, db, claim, move)
     transcript, state, progress = await branches.contents(db, thread_id, branch_id)
     return _Branch(transcript, state, Progress.decode(progress))

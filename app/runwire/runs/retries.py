@@ -13,6 +13,10 @@ def nothing_to_retry() -> Refusal:
     )
 
 
+def thread_busy() -> Refusal:
+    return Refusal(409, "thread_busy", "The thread is running or paused.")
+
+
 async def is_busy(change: Change) -> bool:
     """Tell whether the thread runs or is paused. The moment that an edit takes does not count."""
     db, thread_id = change.db, change.thread.id

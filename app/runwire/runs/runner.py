@@ -162,10 +162,8 @@ class Runner:
                 timer.cancel()
 
     async def _with_graph(self) -> Ending | None:
-        claim, effects = (
-            self.claim,
-            Effects(self._db, self.claim.lease, self._lose, self._note_effect),
-        )
+        claim = self.claim
+        effects = Effects(self._db, claim.lease, self._lose, self._note_effect)
         given = page.configurable_for(self._log.progress.page) | user.configurable_for(claim.user)
         config = config_for(self._agent, claim.lease.thread_id, **given, **{CONFIG_KEY: effects})
         # The timeout has no deadline: it lets a stop break off a factory that hangs.
@@ -248,7 +246,7 @@ class Runner:
         if any(h.source["kind"] == "tool" and h.source.get("position") for h in self._holding):
             return ENDED_PARTWAY
         resolved = [held for held in self._holding if held.status == "resolved"]
-        if any(held.meaning.verdict != "denied" for held in resolved):
+        if not all(held.is_denied for held in resolved):
             return NOT_ALL_APPROVED
         decision = next((held.decision for held in resolved), None)
         return denial_text(decision) if decision and decision.field("reason") else NOT_APPROVED

@@ -4,7 +4,7 @@ A stock client posts all of its state, and does not say which version that began
 tell how far it has read, and the record of the thread's POSTs how far their answers got.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from runwire.runs.posted import History, Post
 from runwire.store import messages, runs
@@ -58,7 +58,7 @@ class Reader:
             return own
         later = [one for one in lacking if one.cursor >= last["cursor"]]
         seen = await self._window_from(last["cursor"], self.view.cursor, last["id"], newest, later)
-        return Window(seen.since, seen.until, seen.own_post, if_stale=own)
+        return replace(seen, if_stale=own)
 
     async def _lacking(self, since: int, newest: Message) -> list[Shown]:
         view, posted = self.view, self.post.messages

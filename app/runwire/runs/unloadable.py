@@ -5,9 +5,10 @@ Invariant: nothing that is stored for the graph is changed, so a node that can r
 
 import contextlib
 
-from runwire.errors import LeaseLost, Refusal
+from runwire.errors import Refusal
 from runwire.runs import decisions, notices, webhooks
 from runwire.runs.node import Change, Node
+from runwire.runs.opening import fenced
 from runwire.runs.schedule import schedule
 from runwire.store import commands, interrupts, log, messages, runs, threads
 from runwire.store.database import Database
@@ -25,8 +26,6 @@ async def fail(node: Node, db: Database, claim: Claim, cause: Exception) -> Json
     error = {"code": refusal.code, "message": refusal.message}
 
     async def work(change: Change) -> None:
-        if not await runs.holds(change.db, claim.lease):
-            raise LeaseLost
         await _end(change, claim, error)
         await _settle(change, claim, error)
         if await schedule(change, quiet=True) is None:
@@ -35,7 +34,7 @@ async def fail(node: Node, db: Database, claim: Claim, cause: Exception) -> Json
                     change, await interrupts.holding(change.db, change.thread.id)
                 )
 
-    await node.change(claim.lease.thread_id, work, db=db)
+    await fenced(node, db, claim, work)
     return error
 
 

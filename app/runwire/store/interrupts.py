@@ -4,23 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Literal, TypeAlias
 
 from runwire.store import records
 from runwire.store.database import Queries, Row
 from runwire_protocol.decisions import Decision, Meaning, meaning_of
+from runwire_protocol.questions import Outcome
 from runwire_protocol.values import Json, decode, encode
-
-Outcome: TypeAlias = Literal[
-    "delivered",
-    "call_skipped",
-    "turn_ended",
-    "question_changed",
-    "refused",
-    "not_asked",
-    "edited",
-    "unknown",
-]
 
 _COLUMNS = """
     id, body, source, approvers, status, payload, is_verdict, even_if_changed, outcome, expires_at,
