@@ -16,7 +16,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder
-HAS_POSTGRES := import sys; from runwire.store.private_binaries import has_binaries; sys.exit(not has_binaries())
+HAS_POSTGRES := import sys; from runwire.store.private.binaries import has_binaries; sys.exit(not has_binaries())
 sources = $(shell find $(1) -type f -not -path '*/node_modules/*' -not -path '*/dist/*' -not -path '*/.runwire/*' -not -name '*.py*')
 
 .PHONY: run copilotkit-example test test-all test-model lint lint-python lint-web chaos bench bench-all setup web lock

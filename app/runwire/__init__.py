@@ -4,11 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from runwire.engine.agent import Agent
-    from runwire.engine.artifacts import Artifact
-    from runwire.engine.claims import CLAIM_PROMPT, ClaimGate
-    from runwire.engine.effects import idempotency_key, once
-    from runwire.engine.emitted import report_progress
+    from runwire.engine.agent import Agent, Artifact
+    from runwire.engine.claim_gate.gate import CLAIM_PROMPT, ClaimGate
+    from runwire.engine.effects.once import idempotency_key, once
+    from runwire.engine.translation.emitted import report_progress
     from runwire.errors import Refusal, RunwireError, SetupError
     from runwire.identity import Access, User
     from runwire.server import Runwire
@@ -35,15 +34,15 @@ __all__ = [
 _MODULES = {
     "Access": "identity",
     "Agent": "engine.agent",
-    "Artifact": "engine.artifacts",
-    "CLAIM_PROMPT": "engine.claims",
-    "ClaimGate": "engine.claims",
+    "Artifact": "engine.agent",
+    "CLAIM_PROMPT": "engine.claim_gate.gate",
+    "ClaimGate": "engine.claim_gate.gate",
     "Runwire": "server",
     "Settings": "settings",
     "User": "identity",
-    "idempotency_key": "engine.effects",
-    "once": "engine.effects",
-    "report_progress": "engine.emitted",
+    "idempotency_key": "engine.effects.once",
+    "once": "engine.effects.once",
+    "report_progress": "engine.translation.emitted",
 }
 
 

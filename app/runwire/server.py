@@ -13,30 +13,30 @@ import psycopg
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from runwire.api.app import create_app
+from runwire.api.auth.gate import GUARDS, HOST_APP
+from runwire.api.auth.login import Login
+from runwire.api.auth.mounts import Guards
+from runwire.api.auth.origins import HAS_LOGIN
+from runwire.api.auth.sessions import Verifier
+from runwire.api.auth.socket_guard import TRIAL, answer_trial, verifier_for_socket
+from runwire.api.auth.tokens import Tokens
 from runwire.api.common import Service
-from runwire.api.gate import GUARDS, HOST_APP
-from runwire.api.login import Login
-from runwire.api.mounts import Guards
-from runwire.api.origins import HAS_LOGIN
-from runwire.api.sessions import Verifier
-from runwire.api.socket_guard import TRIAL, answer_trial, verifier_for_socket
-from runwire.api.tokens import Tokens
-from runwire.engine import hooks
 from runwire.engine.agent import Agent
-from runwire.engine.loading_safeguards import check_checkpointers, check_environment
-from runwire.engine.memory import STORE_MIGRATIONS, redirect_compiled_stores
+from runwire.engine.internals import hooks
+from runwire.engine.memory.store import STORE_MIGRATIONS, redirect_compiled_stores
+from runwire.engine.safeguards import check_checkpointers, check_environment
 from runwire.errors import SetupError
 from runwire.identity import Policy
-from runwire.runs import webhooks
-from runwire.runs.hub import Hub
-from runwire.runs.meter import Meter
-from runwire.runs.node import Node
-from runwire.runs.retention import Retention
-from runwire.runs.worker import Worker
+from runwire.runs.services.hub import Hub
+from runwire.runs.services.meter import Meter
+from runwire.runs.services.node import Node
+from runwire.runs.upkeep import webhooks
+from runwire.runs.upkeep.retention import Retention
+from runwire.runs.worker.worker import Worker
 from runwire.settings import Settings, read_settings
 from runwire.store.database import Database, with_defaults
 from runwire.store.migrate import check_migrated, migrate
-from runwire.store.private_postgres import private_postgres
+from runwire.store.private.postgres import private_postgres
 from runwire.store.wakeups import Carrier, PostgresCarrier, RedisCarrier, Wakeups
 from runwire_protocol.frames import is_id
 
@@ -66,7 +66,7 @@ class Runwire:
             raise SetupError(f"{bad[0]!r} cannot be part of a URL. Give the agent another name.")
         self.agents = {n: g if isinstance(g, Agent) else Agent(g) for n, g in graphs.items()}
         check_environment()
-        check_checkpointers(self.agents)
+        check_checkpointers({name: agent.graph for name, agent in self.agents.items()})
         self.settings = settings or read_settings()
         self._verify, self._policy = _verifier(auth, self.settings), policy
         if policy and not self._verify:
@@ -153,7 +153,7 @@ class Runwire:
         jobs = [wakeups.send, wakeups.receive, hub.run, meter.run]
         worker = Worker(node) if settings.role != "api" else None
         if worker:
-            jobs += [worker.journal.run, worker.claim_runs, worker.poll]
+            jobs += [worker.journal.run, worker.lease_runs, worker.poll]
             jobs += [webhooks.Sender(node, url).run for url in settings.webhook_urls]
             if settings.retention_days is not None:
                 jobs.append(Retention(db, settings.retention_days).run)

@@ -9,7 +9,7 @@ from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
 from bench.peers.talker import builder
-from runwire.cli.serve_node import tune_collector
+from runwire.cli.serve.node import tune_collector
 
 
 @asynccontextmanager

@@ -4,7 +4,7 @@ Invariant: a denial reaches a graph only in a form that the graph has declared. 
 declared none, no value is safe: graphs write `if answer`, `answer != "no"`, or ignore it.
 
 An interrupt is its `body`, which clients are shown, and its `source`, which says where in the graph
-it comes from. `runwire.engine.asks` makes both.
+it comes from. `runwire.engine.interrupts.builder` makes both.
 """
 
 from collections.abc import Collection

@@ -5,7 +5,7 @@ posted value wins, an edit wins over a removal, and what gave way is in a `Confl
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, NotRequired, TypeAlias, TypedDict
 
 from runwire_protocol.pairing import id_of, pair, pair_by
 from runwire_protocol.patch import pointer, same
@@ -13,6 +13,21 @@ from runwire_protocol.values import Json, digest
 
 Conflict: TypeAlias = Json
 """`{path, kept, lost}`. It has no `lost` if what gave way is a removal."""
+
+
+class StateEdit(TypedDict):
+    """A change to some keys of a graph's state."""
+
+    state: Json
+    """Those keys, with the values that the client wants."""
+    base: NotRequired[Json]
+    """What the client held for them before. With none, its values replace those that stand."""
+    base_if_stale: NotRequired[Json]
+    """What it held if it had missed the thread's last change, which cannot be known."""
+    removed: NotRequired[list[str]]
+    again: NotRequired[bool]
+    """It was made before, and is repeated since the graph has gone back to an earlier step."""
+
 
 _ABSENT: Final = object()
 
@@ -123,3 +138,8 @@ def _interleaved(leading: Iterable[int], other: Iterable[int]) -> Iterator[int]:
         yield from ahead_of.get(name, ())
         yield name
     yield from waiting
+
+
+def differing_keys(posted: Json, other: Json) -> set[str]:
+    """Give the posted keys that the other state lacks, or holds with another value."""
+    return {key for key, value in posted.items() if key not in other or not same(value, other[key])}

@@ -9,7 +9,7 @@ import httpx
 import pytest
 from uv import find_uv_bin
 
-from runwire.store.private_binaries import has_binaries
+from runwire.store.private.binaries import has_binaries
 from tests.acceptance.launch import GRAPH_FILE, Launched, environment, get, say
 from tests.support.server import ROOT
 

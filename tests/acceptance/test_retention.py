@@ -2,7 +2,7 @@
 
 import pytest
 
-from runwire.runs.retention import BATCH_ROWS
+from runwire.runs.upkeep.retention import BATCH_ROWS
 from tests.integration.state_graphs import prose
 from tests.integration.storage import age_and_prune, checkpoint_bytes, grow_old, measure, prune
 from tests.support.chat import open_stream

@@ -12,7 +12,7 @@ from importlib.metadata import version
 import httpx
 import pytest
 
-from runwire.store.private_home import Home
+from runwire.store.private.home import Home
 from tests.acceptance.launch import (
     GRAPH_FILE,
     SERVE,

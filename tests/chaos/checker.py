@@ -6,7 +6,7 @@ from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from runwire.client import Frame
-from runwire.engine.effects import NOT_REPEATED
+from runwire.engine.effects.once import NOT_REPEATED
 from runwire_protocol.events import QUEUED
 from runwire_protocol.view import fold
 from tests.chaos import audit

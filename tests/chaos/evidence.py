@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import psycopg
 from psycopg.rows import dict_row
 
-from runwire.engine.transcript import RESULT_LOST
+from runwire.engine.translation.transcript import RESULT_LOST
 from runwire_protocol.frames import Frame
 from tests.chaos.users import Diary
 from tests.support.chat import all_pages

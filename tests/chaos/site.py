@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psycopg
 
-from runwire.store.private_home import Home
-from runwire.store.private_postgres import private_postgres
+from runwire.store.private.home import Home
+from runwire.store.private.postgres import private_postgres
 from tests.support.proxy import CuttingProxy
 from tests.support.server import Server
 from tests.support.waiting import wait_until

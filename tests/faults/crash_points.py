@@ -26,8 +26,9 @@ import os
 import signal
 from contextvars import ContextVar
 
-from runwire.engine.saver import RunSaver
-from runwire.runs import admission, commands, runner
+from runwire.engine.checkpoints.saver import RunSaver
+from runwire.runs.control import admission, commands
+from runwire.runs.worker import runner
 from runwire.store import log, runs
 from runwire.store.database import Database
 from tests.support.events import select, streamed_text
@@ -77,12 +78,12 @@ def _die_in_transaction_of(module, name, moment):
 
 
 def _die_at_claim(moment):
-    claim = runs.claim
+    claim = runs.lease_due
 
     async def dying(db, *args):
         return await _die_around(Database.transact, db, lambda t: claim(t, *args), moment, bool)
 
-    runs.claim = dying
+    runs.lease_due = dying
 
 
 def _die_after_input(in_subgraph):

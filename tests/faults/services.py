@@ -13,9 +13,9 @@ import psycopg
 import redis
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from runwire.store.private_binaries import Account
-from runwire.store.private_home import Home
-from runwire.store.private_postgres import private_postgres
+from runwire.store.private.binaries import Account
+from runwire.store.private.home import Home
+from runwire.store.private.postgres import private_postgres
 from tests.support.server import free_port
 from tests.support.waiting import wait_until
 

@@ -22,7 +22,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import interrupt
 
-from runwire.engine.effects import CONFIG_KEY
+from runwire.engine.effects.once import CONFIG_KEY
 from tests.support.graphs import agents
 from tests.support.graphs.model import current_probe
 

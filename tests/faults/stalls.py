@@ -8,7 +8,7 @@ import asyncio
 from collections import Counter
 from pathlib import Path
 
-from runwire.engine.saver import RunSaver
+from runwire.engine.checkpoints.saver import RunSaver
 from tests.support.probe import Probe
 
 

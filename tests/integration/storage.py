@@ -4,7 +4,7 @@ import asyncio
 
 import psycopg
 
-from runwire.runs.retention import Retention
+from runwire.runs.upkeep.retention import Retention
 from runwire.store.database import Database
 
 CHECKPOINT_TABLES = ("checkpoints", "writes", "pieces")

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from runwire.engine.progress import Progress
-from runwire.runs.journal import Journal, RunLog
+from runwire.engine.record.run import Progress
+from runwire.runs.worker.journal import Journal, RunLog
 from runwire.store.database import Database
 from runwire.store.runs import Lease
 from runwire_protocol import events

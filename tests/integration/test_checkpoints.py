@@ -6,9 +6,9 @@ import copy
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
-from runwire.engine.progress import Progress
-from runwire.engine.saver import RunSaver
-from runwire.runs.journal import RunLog
+from runwire.engine.checkpoints.saver import RunSaver
+from runwire.engine.record.run import Progress
+from runwire.runs.worker.journal import RunLog
 from runwire.store import views
 from runwire.store.database import Database
 from tests.integration import state_graphs

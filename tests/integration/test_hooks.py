@@ -9,8 +9,8 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, interrupt
 
-from runwire.engine import hooks
-from runwire.engine.finished_calls import FinishedCalls
+from runwire.engine.internals import hooks
+from runwire.engine.tools.finished_calls import FinishedCalls
 
 hooks.install()
 

@@ -20,8 +20,8 @@ from langgraph.runtime import Runtime, get_runtime
 from langgraph.types import Command, Send, interrupt
 
 import runwire
-from runwire.engine import internals
-from runwire.engine.saver import RunSaver
+from runwire.engine.checkpoints.saver import RunSaver
+from runwire.engine.internals import private
 
 THREAD = {"configurable": {"thread_id": "thread"}}
 
@@ -51,8 +51,8 @@ async def test_a_graph_uses_the_stream_and_the_runtime_in_its_config():
     parts, store = [], object()
     graph = one_node(lambda _: {"notes": [get_runtime().store is store]})
     ours = {
-        internals.CONFIG_KEY_STREAM: StreamProtocol(parts.append, {"tasks", "values"}),
-        internals.CONFIG_KEY_RUNTIME: Runtime(store=store),
+        private.CONFIG_KEY_STREAM: StreamProtocol(parts.append, {"tasks", "values"}),
+        private.CONFIG_KEY_RUNTIME: Runtime(store=store),
     }
     graph.checkpointer, graph.store = None, store
 
@@ -85,10 +85,10 @@ async def test_a_node_and_a_tool_find_their_place_in_the_config():
 
 def test_the_default_recursion_limit_is_the_one_that_a_graph_uses():
     def note_limit(_):
-        scratchpad = get_config()["configurable"][internals.CONFIG_KEY_SCRATCHPAD]
+        scratchpad = get_config()["configurable"][private.CONFIG_KEY_SCRATCHPAD]
         return {"notes": [scratchpad.stop]}
 
-    limited = THREAD | {"recursion_limit": internals.DEFAULT_RECURSION_LIMIT}
+    limited = THREAD | {"recursion_limit": private.DEFAULT_RECURSION_LIMIT}
     unset, given = (one_node(note_limit).invoke({"notes": []}, c) for c in (THREAD, limited))
 
     assert unset == given
@@ -97,7 +97,7 @@ def test_the_default_recursion_limit_is_the_one_that_a_graph_uses():
 async def test_the_stream_handler_makes_an_invoked_model_stream():
     tokens = []
 
-    class Listener(internals.StreamMessagesHandler):
+    class Listener(private.StreamMessagesHandler):
         def on_llm_new_token(self, token, **_):
             tokens.append(token)
 
@@ -115,9 +115,9 @@ def test_a_paused_task_writes_only_control_channels():
     graph.invoke(Command(resume="yes"), THREAD)
 
     channels = {channel for _, channel, _ in graph.checkpointer.get_tuple(THREAD).pending_writes}
-    assert channels == {internals.INTERRUPT, internals.RESUME}
-    assert channels <= set(internals.CONTROL_WRITES) & WRITES_IDX_MAP.keys()
-    assert "notes" not in internals.CONTROL_WRITES
+    assert channels == {private.INTERRUPT, private.RESUME}
+    assert channels <= set(private.CONTROL_WRITES) & WRITES_IDX_MAP.keys()
+    assert "notes" not in private.CONTROL_WRITES
 
 
 def test_a_send_waits_in_the_tasks_channel_and_runs_as_a_push():
@@ -127,19 +127,19 @@ def test_a_send_waits_in_the_tasks_channel_and_runs_as_a_push():
 
     planned, _ = graph.stream({"notes": []}, THREAD, stream_mode="tasks")
 
-    assert internals.PUSH in planned["triggers"]
-    assert graph.checkpointer.get(THREAD)["channel_values"][internals.TASKS] == [
+    assert private.PUSH in planned["triggers"]
+    assert graph.checkpointer.get(THREAD)["channel_values"][private.TASKS] == [
         Send("node", "argument")
     ]
 
 
 async def test_a_delta_channel_is_restored_from_a_snapshot():
-    checkpoint, saver = internals.empty_checkpoint(), InMemorySaver()
-    stored = saver.serde.dumps_typed(internals.DeltaSnapshot(["kept"]))
+    checkpoint, saver = private.empty_checkpoint(), InMemorySaver()
+    stored = saver.serde.dumps_typed(private.DeltaSnapshot(["kept"]))
     checkpoint["channel_values"]["notes"] = saver.serde.loads_typed(stored)
     specs = {"notes": DeltaChannel(operator.add, list)}
 
-    channels, _ = await internals.achannels_from_checkpoint(
+    channels, _ = await private.achannels_from_checkpoint(
         specs, checkpoint, saver=saver, config=None
     )
 
@@ -149,7 +149,7 @@ async def test_a_delta_channel_is_restored_from_a_snapshot():
 def test_an_empty_checkpoint_is_as_a_graph_writes_them():
     graph = one_node(lambda _: {})
     graph.invoke({"notes": []}, THREAD)
-    written, empty = graph.checkpointer.get(THREAD), internals.empty_checkpoint()
+    written, empty = graph.checkpointer.get(THREAD), private.empty_checkpoint()
 
     assert empty["v"] == written["v"]
     assert empty["id"] > written["id"]

@@ -13,14 +13,14 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from runwire.errors import SetupError
-from runwire.store.private_home import Home
-from runwire.store.private_postgres import private_postgres
+from runwire.store.private.home import Home
+from runwire.store.private.postgres import private_postgres
 from tests.support.waiting import wait_until
 
 OWNER = """
 import signal, sys
 from pathlib import Path
-from runwire.store.private_postgres import private_postgres
+from runwire.store.private.postgres import private_postgres
 
 signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
 with private_postgres(Path(sys.argv[1])) as conninfo:

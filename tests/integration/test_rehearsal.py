@@ -26,9 +26,9 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import RetryPolicy, interrupt
 
-from runwire import Agent, once
-from runwire.engine.rehearsal import rehearse
-from runwire.engine.suggester import TOOL, NoSuggester
+from runwire import Agent, User, once
+from runwire.engine.suggestions.first_reply import rehearse
+from runwire.engine.suggestions.graphs import TOOL, NoSuggester
 from runwire.errors import RunwireError, SetupError
 
 SUGGESTED = [("c", TOOL, "{}")]
@@ -233,9 +233,7 @@ async def test_a_signed_in_users_suggestion_cannot_write_from_a_thread_with_no_c
 
     builder = StateGraph(MessagesState).add_node(remember).add_edge(START, "remember")
     with pytest.raises(RunwireError, match="to_thread"):
-        await suggest(
-            builder.compile(store=store), {"id": "ann", "claims": {}}, suggest_with="remember"
-        )
+        await suggest(builder.compile(store=store), User("ann"), suggest_with="remember")
 
     assert store.search(()) == []
 

@@ -7,7 +7,7 @@ import uuid
 import psycopg
 import pytest
 
-from runwire.runs.stats import quantile
+from runwire.runs.telemetry.stats import quantile
 from runwire.store import metrics
 from runwire.store.database import Database
 from tests.operations.figures import Growth

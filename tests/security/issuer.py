@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from runwire.api import tokens
+from runwire.api.auth import tokens
 
 CLAIMS = {"sub": "ann", "aud": "runwire", "iss": "https://login.example"}
 

@@ -11,8 +11,8 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from runwire.cli.serve_heads import MAX_HEAD_BYTES
-from runwire.runs.pace import BURST_SECONDS
+from runwire.cli.serve.heads import MAX_HEAD_BYTES
+from runwire.runs.services.pace import BURST_SECONDS
 from runwire.settings import Settings
 from tests.security.users import SECRET, bearer, check_turned_away, rows_of
 from tests.support.chat import open_stream

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from runwire.engine.loading import read_project
+from runwire.engine.loading.project import read_project
 from runwire.errors import SetupError
 from tests.support.commands import Command
 

@@ -9,7 +9,7 @@ import psycopg
 from psycopg import sql
 from psycopg.conninfo import make_conninfo
 
-from runwire.store.private_postgres import private_postgres
+from runwire.store.private.postgres import private_postgres
 
 
 @contextmanager

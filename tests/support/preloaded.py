@@ -7,7 +7,7 @@ gc.set_threshold(100_000)
 
 for name in (
     "runwire.cli.app",
-    "runwire.cli.serve_node",
+    "runwire.cli.serve.node",
     "runwire.server",
     "runwire_agents",
     "redis.asyncio",

@@ -3,7 +3,7 @@
 import pytest
 
 from runwire import ClaimGate
-from runwire.engine.failures import reads_as_error
+from runwire.engine.claim_gate.failures import reads_as_error
 
 TOOLS = ["look_up_order", "cancel_order", "issue_refund", "sendEmail", "deleteEmail", "merge_pr"]
 TOOLS += ["create_booking", "cancel_booking"]

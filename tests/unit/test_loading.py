@@ -9,7 +9,7 @@ from unittest.mock import patch
 import pytest
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from runwire.engine.loading import load_agents, read_project
+from runwire.engine.loading.project import load_agents, read_project
 from runwire.errors import SetupError
 
 GRAPH = """

@@ -6,22 +6,12 @@ from typing import Any
 from fastapi import APIRouter, FastAPI, Request, Response
 from pydantic import TypeAdapter
 
-from runwire.api import (
-    approvals,
-    console,
-    control,
-    copilotkit,
-    log,
-    metrics,
-    probe,
-    problems,
-    runs,
-    threads,
-)
+from runwire.api import copilotkit, problems
+from runwire.api.auth.gate import Gate
+from runwire.api.auth.origins import Origins
+from runwire.api.auth.sessions import Verifier
 from runwire.api.common import BODIES, Service, json_response
-from runwire.api.gate import Gate
-from runwire.api.origins import Origins
-from runwire.api.sessions import Verifier
+from runwire.api.routes import approvals, console, control, log, metrics, probe, runs, threads
 from runwire.api.timing import StreamTiming
 from runwire.errors import Refusal
 

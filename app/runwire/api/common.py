@@ -12,10 +12,10 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.requests import HTTPConnection
 
 from runwire.api import limits
-from runwire.api.sessions import Session
+from runwire.api.auth.sessions import Session
 from runwire.errors import Refusal, unauthorized
-from runwire.runs.node import Node
-from runwire.runs.queries import Page
+from runwire.runs.reading.queries import Page
+from runwire.runs.services.node import Node
 from runwire_protocol.commands import explain
 from runwire_protocol.frames import Id, parse_cursor
 from runwire_protocol.values import encode

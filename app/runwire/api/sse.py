@@ -14,8 +14,8 @@ from starlette.types import Receive, Scope, Send
 
 from runwire.api.common import Service
 from runwire.errors import Refusal
-from runwire.runs.hub import Frames
-from runwire.runs.streams import Stream
+from runwire.runs.reading.streams import Stream
+from runwire.runs.services.hub import Frames
 
 logger = logging.getLogger(__name__)
 

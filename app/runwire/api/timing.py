@@ -7,9 +7,9 @@ from starlette.datastructures import Headers, QueryParams
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from runwire.logs import log_context
-from runwire.runs import meter
-from runwire.runs.meter import Tally
-from runwire.runs.timing import Gaps, count_resume
+from runwire.runs.services import meter
+from runwire.runs.services.meter import Tally
+from runwire.runs.telemetry.timing import Gaps, count_resume
 
 # The first is no user's stream, and the feeds of the second are measured one by one.
 _UNMEASURED = ("/probe", "/events")

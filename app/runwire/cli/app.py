@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from runwire.cli.approvals import approvals_app
-from runwire.cli.chat import chat
+from runwire.cli.approvals.command import approvals_app
+from runwire.cli.chat.command import chat
 from runwire.cli.migrate import migrate
-from runwire.cli.probe import probe
+from runwire.cli.probe.command import probe
 from runwire.cli.replay import export, replay
-from runwire.cli.serve import serve
+from runwire.cli.serve.command import serve
 from runwire.errors import RunwireError
 
 app = typer.Typer(

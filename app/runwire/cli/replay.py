@@ -14,9 +14,9 @@ from jsonpatch import JsonPatchException
 from jsonpointer import JsonPointerException
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
-from runwire.cli.chat_options import Token, Url, run_command
-from runwire.cli.chat_screen import Screen
-from runwire.cli.chat_transcript import Transcript
+from runwire.cli.terminal.options import Token, Url, run_command
+from runwire.cli.terminal.screen import Screen
+from runwire.cli.terminal.transcript import Transcript
 from runwire.client import DEFAULT_URL, Client
 from runwire.errors import RunwireError
 from runwire_protocol.commands import explain

@@ -9,18 +9,33 @@ from contextlib import (
     asynccontextmanager,
 )
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from langchain_core.runnables import Runnable, RunnableConfig
-from langgraph.graph import END, StateGraph
+from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
-from runwire.engine.artifacts import Artifact
-from runwire.engine.claims import ClaimGate
-from runwire.engine.loading_safeguards import check_made_graph
+from runwire.engine.claim_gate.gate import ClaimGate
+from runwire.engine.graphs import Graph
+from runwire.engine.safeguards import check_made_graph
 from runwire.errors import SetupError
 
-Graph: TypeAlias = Pregel[Any, Any, Any, Any]
+
+@dataclass(frozen=True)
+class Artifact:
+    """How a tool's work is shown. Its data is the tool's `artifact`, or else its result as JSON.
+
+    Attributes:
+        live: The data is the call's arguments instead, shown field by field as they arrive.
+    """
+
+    kind: Literal["card", "table", "chart"]
+    _: KW_ONLY
+    live: bool = False
+
+    def __post_init__(self) -> None:
+        if self.kind not in ("card", "table", "chart"):
+            raise SetupError(f'An artifact is a "card", a "table" or a "chart", not {self.kind!r}.')
 
 
 @dataclass
@@ -138,11 +153,6 @@ class Agent:
                 raise SetupError(_not_a_graph(made))
             check_made_graph(self.graph, made)
             yield made
-
-
-def is_functional(graph: Graph) -> bool:
-    """Tell whether a graph is an `@entrypoint`, which has a result and no state."""
-    return graph.output_channels == END
 
 
 def _check_answers(declared: object) -> None:

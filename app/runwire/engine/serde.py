@@ -7,7 +7,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Interrupt, Send
 from pydantic import BaseModel
 
-from runwire.engine.internals import DeltaSnapshot
+from runwire.engine.internals.private import DeltaSnapshot
 from runwire_protocol.values import MAX_DEPTH, to_json
 
 logger = logging.getLogger(__name__)

@@ -119,7 +119,7 @@ async def find(db: Queries, thread_id: str, interrupt_id: str) -> Interrupt | No
     return _interrupt(rows[0]) if rows else None
 
 
-async def holding(db: Queries, thread_id: str) -> list[Interrupt]:
+async def blocking(db: Queries, thread_id: str) -> list[Interrupt]:
     """Give the interrupts at which the graph is paused, decided or not."""
     rows = await db.fetch(
         f"select {_COLUMNS} from runwire.interrupts where thread_id = %(thread)s and holds"

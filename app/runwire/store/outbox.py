@@ -15,7 +15,7 @@ async def add(db: Queries, thread_id: str, urls: Sequence[str], body: bytes) -> 
     )
 
 
-async def claim(db: Queries, url: str, limit: int, lease_seconds: float) -> list[Row]:
+async def lease_due(db: Queries, url: str, limit: int, lease_seconds: float) -> list[Row]:
     """Take due webhooks. If the sender dies, they are due again after `lease_seconds`."""
     return await db.fetch(
         """

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
-from runwire.identity import User
 from runwire.store import records
 from runwire.store.database import Params, Queries, Row
-from runwire_protocol.values import Json, to_json
+from runwire.store.spec import RunSpec
+from runwire_protocol.values import Json
 
 Kind: TypeAlias = Literal[
     "turn", "resume", "retry", "regenerate", "rewind", "switch", "edit", "close", "notice"
@@ -44,7 +44,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Claim:
+class LeasedRun:
     """A run as the worker that holds it knows it.
 
     Its records are read on first use, so that a damaged one fails no run that was claimed with it.
@@ -53,7 +53,7 @@ class Claim:
     lease: Lease
     agent: str
     kind: Kind
-    stored_input: bytes
+    stored_spec: bytes
     tries: int
     """Its attempts so far, with this one, less those that were handed over in good order."""
     started: bool
@@ -65,21 +65,16 @@ class Claim:
     """Its last holder fell silent, and did not hand it over."""
     owner: str | None = None
     """The thread's owner, to whom its memories belong."""
-    caller: bytes | None = None
+    stored_caller: bytes | None = None
 
     @cached_property
-    def input(self) -> Json:
-        return records.load(self.stored_input)
+    def spec(self) -> RunSpec:
+        return RunSpec.decode(self.stored_spec, self.stored_caller)
 
     @property
-    def enters(self) -> bool:
+    def gives_input(self) -> bool:
         """The run gives the graph an input, and does not go on from a checkpoint."""
-        return self.kind in ("turn", "rewind") or "enters" in self.input
-
-    @cached_property
-    def user(self) -> Json | None:
-        """The verified user for whom the graph runs: `{"id", "claims"}`."""
-        return records.load(self.caller) or None
+        return self.kind in ("turn", "rewind") or self.spec.repeats_input
 
 
 async def add(
@@ -87,12 +82,10 @@ async def add(
     thread_id: str,
     run_id: str,
     kind: Kind,
-    run_input: Json,
+    spec: RunSpec,
     fingerprint: Json | None = None,
     active: bool = False,
-    user: User | None = None,
 ) -> None:
-    """Add a run. With no `user`, it runs for the user of the last turn that started."""
     await db.fetch(
         """
         with thread as (
@@ -108,9 +101,9 @@ async def add(
         {
             "thread": thread_id,
             "id": run_id,
-            "caller": user and records.dump(to_json(user)),
+            "caller": spec.encode_caller(),
             "kind": kind,
-            "input": records.dump(run_input),
+            "input": spec.encode(),
             "fingerprint": fingerprint and records.dump(fingerprint),
             "active": active,
         },
@@ -232,39 +225,39 @@ async def cancel_queued(db: Queries, thread_id: str, run_ids: Collection[str]) -
     return [row["id"] for row in rows]
 
 
-async def queued_input(db: Queries, thread_id: str, run_id: str) -> Json | None:
-    """Give the input of a run that no worker has claimed. None can until the transaction ends."""
+async def queued_spec(db: Queries, thread_id: str, run_id: str) -> RunSpec | None:
+    """Give the spec of a run that no worker has claimed. None can until the transaction ends."""
     rows = await db.fetch(
         "select input from runwire.runs"
         " where thread_id = %(thread)s and id = %(id)s and status = 'queued' for no key update",
         {"thread": thread_id, "id": run_id},
     )
-    return records.load(rows[0]["input"]) if rows else None
+    return RunSpec.decode(rows[0]["input"]) if rows else None
 
 
-async def input_of(db: Queries, thread_id: str, run_id: str) -> Json:
+async def spec_of(db: Queries, thread_id: str, run_id: str) -> RunSpec:
     [row] = await db.fetch(
         "select input from runwire.runs where thread_id = %(thread)s and id = %(id)s",
         {"thread": thread_id, "id": run_id},
     )
-    return records.load(row["input"])
+    return RunSpec.decode(row["input"])
 
 
-async def set_input(db: Queries, thread_id: str, run_id: str, run_input: Json) -> None:
+async def set_spec(db: Queries, thread_id: str, run_id: str, spec: RunSpec) -> None:
     await db.fetch(
         "update runwire.runs set input = %(input)b where thread_id = %(thread)s and id = %(id)s",
-        {"thread": thread_id, "id": run_id, "input": records.dump(run_input)},
+        {"thread": thread_id, "id": run_id, "input": spec.encode()},
     )
 
 
-async def claim(
+async def lease_due(
     db: Queries,
     agents: Sequence[str],
     held: Sequence[int],
     limit: int,
     lease_seconds: float,
     takes_over: bool,
-) -> list[Claim]:
+) -> list[LeasedRun]:
     """Take due runs under new tokens. If it `takes_over`, also lapsed ones that are not `held`."""
     rows = await db.fetch(
         """
@@ -281,13 +274,13 @@ async def claim(
             batch = 0, due_at = clock_timestamp() + make_interval(secs => %(lease)s),
             started_at = coalesce(started_at, now())
         from due where (r.thread_id, r.id) = (due.thread_id, due.id)
-        returning r.thread_id, r.id, token, agent, kind, input as stored_input,
+        returning r.thread_id, r.id, token, agent, kind, input as stored_spec,
             attempts - handover_count as tries,
             first_cursor is not null as started, was_lost, progress, owner,
             case when owner is not null then coalesce(caller, (
                 select caller from runwire.runs
                 where thread_id = r.thread_id and caller is not null and started_at is not null
-                order by seq desc limit 1)) end as caller,
+                order by seq desc limit 1)) end as stored_caller,
             extract(epoch from now() - started_at)::float8 as age_seconds,
             extract(epoch from clock_timestamp() - created_at)::float8 as waited_seconds
         """,
@@ -300,7 +293,8 @@ async def claim(
         },
     )
     return [
-        Claim(Lease(row.pop("thread_id"), row.pop("id"), row.pop("token")), **row) for row in rows
+        LeasedRun(Lease(row.pop("thread_id"), row.pop("id"), row.pop("token")), **row)
+        for row in rows
     ]
 
 
@@ -319,7 +313,7 @@ def renewal(leases: Collection[Lease], lease_seconds: float) -> tuple[str, Param
     return sql, {"threads": list(threads), "tokens": list(tokens), "lease": lease_seconds}
 
 
-async def holds(db: Queries, lease: Lease) -> bool:
+async def has_lease(db: Queries, lease: Lease) -> bool:
     """Check the fence, and keep it shut until the transaction ends."""
     return bool(
         await db.fetch(

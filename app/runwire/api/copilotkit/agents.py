@@ -8,13 +8,14 @@ from fastapi import Response
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 from pydantic.alias_generators import to_camel
 
-from runwire.api import runs
 from runwire.api.common import Service, json_response, validate
-from runwire.api.runs import INPUT, answer_post, describe_agents
+from runwire.api.routes import runs
+from runwire.api.routes.runs import INPUT, answer_post, describe_agents
 from runwire.api.sse import EventStream
-from runwire.runs import commands, streams
-from runwire.runs.node import Node, no_such
-from runwire.runs.posted import Post
+from runwire.runs.control import commands
+from runwire.runs.control.posted import Post
+from runwire.runs.reading import streams
+from runwire.runs.services.node import Node, no_such
 from runwire_protocol.commands import Stop
 from runwire_protocol.frames import Id
 

@@ -9,10 +9,10 @@ from pydantic import TypeAdapter
 from runwire.api.common import TheCursor, TheService, json_body, takes, validate
 from runwire.api.copilotkit import agents, threads
 from runwire.api.copilotkit.agents import Body
-from runwire.api.runs import INPUT
+from runwire.api.routes.runs import INPUT
 from runwire.errors import Refusal
-from runwire.runs.node import Node
-from runwire.runs.posted import Post
+from runwire.runs.control.posted import Post
+from runwire.runs.services.node import Node
 from runwire_protocol.frames import Id
 
 router = APIRouter()

@@ -6,10 +6,10 @@ from fastapi import APIRouter, Query, Request, Response
 
 from runwire.api.common import PathId, TheCursor, TheNode, TheService, json_body, takes, validate
 from runwire.api.copilotkit import agents, threads
-from runwire.api.runs import INPUT
+from runwire.api.routes.runs import INPUT
 from runwire.api.sse import SSE_DOCS
 from runwire.errors import Refusal
-from runwire.runs.posted import Post
+from runwire.runs.control.posted import Post
 
 router = APIRouter()
 

@@ -7,9 +7,9 @@ from pydantic import ConfigDict, Field, TypeAdapter
 
 from runwire.api.common import json_response, validate
 from runwire.api.copilotkit.agents import Body, agent_named
-from runwire.api.threads import ThreadChanges
-from runwire.runs import queries, streams
-from runwire.runs.node import Node
+from runwire.api.routes.threads import ThreadChanges
+from runwire.runs.reading import queries, streams
+from runwire.runs.services.node import Node
 from runwire_protocol.messages import calls_of, text_of
 from runwire_protocol.restate import restate
 from runwire_protocol.values import Json, Message

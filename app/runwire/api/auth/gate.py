@@ -1,0 +1,111 @@
+"""The one way in.
+
+Invariant: a route reaches data only through the `Service` that the gate puts in its scope, and that
+one acts for the verified caller. A request with no such caller gets no further than the gate,
+unless its path is open or it is a socket that has yet to sign in. Those get no `Service`.
+"""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+from typing import TypeAlias
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from runwire.api.auth import origins
+from runwire.api.auth.origins import TRUST, Trust
+from runwire.api.auth.sessions import Grants, Session, Verifier
+from runwire.api.common import SERVICE, Service
+from runwire.api.problems import problem
+from runwire.errors import Refusal, unauthorized
+
+SignIn: TypeAlias = Callable[[object], Awaitable[Service]]
+"""Takes a token, or `None` to go by the headers alone."""
+
+SIGN_IN = "runwire.sign_in"
+HOST_APP = "runwire.host_app"
+GUARDS = "runwire.guards"
+"""The `Verifier` of the host's guards, for a mount with no sign-in of its own."""
+
+_HEALTH = ("/healthz", "/readyz")
+_CONSOLE = re.compile(r"/|/console(/.*)?")
+"""Static files, among them the form to sign in with."""
+_USER_ID = re.compile(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,256}")
+_TOKEN = re.compile(r"[!-~]{1,16384}")
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, service: Service, verify: Verifier | None) -> None:
+        self._app, self._service, self._verify = app, service, verify
+        self._settings = service.node.settings
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._admit(scope)
+        except Refusal as refusal:
+            if scope["type"] == "websocket":
+                await send({"type": "websocket.close"})
+            else:
+                await problem(refusal)(scope, receive, send)
+            return
+        await self._app(scope, receive, send)
+
+    async def _admit(self, scope: Scope) -> None:
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        reads = scope.get("method") in ("GET", "HEAD")
+        if reads and path in _HEALTH:
+            return
+        if self._verify is None:
+            origins.check_host(self._settings, Headers(scope=scope), scope)
+            if scope[HOST_APP] is None:  # A host app may guard a mount with its middleware.
+                origins.check_address(self._settings, scope)
+        verify = self._verify or scope[GUARDS]
+        # The host's dependencies expect their own app at `request.app`.
+        request = {**scope, "app": scope[HOST_APP] or scope["app"]}
+        await _check_page(request, verify, reads)
+        if verify is None:
+            scope[SERVICE] = self._service
+            return
+        policy = self._service.node.policy
+        sign_in = partial(self._sign_in, verify, request, Grants(policy) if policy else None)
+        if scope["type"] == "websocket":
+            scope[SIGN_IN] = sign_in
+        elif not (reads and _CONSOLE.fullmatch(path)):
+            scope[SERVICE] = await sign_in(None)
+
+    async def _sign_in(
+        self, verify: Verifier, scope: Scope, grants: Grants | None, token: object
+    ) -> Service:
+        if token is not None:
+            if not isinstance(token, str) or not _TOKEN.fullmatch(token):
+                raise unauthorized("That is not a token.")
+            others = [header for header in scope["headers"] if header[0] != b"authorization"]
+            scope = {**scope, "headers": [*others, (b"authorization", f"Bearer {token}".encode())]}
+        user = await verify(scope)
+        if user and not _USER_ID.fullmatch(user.id):
+            raise unauthorized("A user's id has 1 to 256 characters, and no control character.")
+        node = replace(self._service.node, user=user, policy=grants)
+        return replace(self._service, node=node, session=Session(node, verify, scope, grants))
+
+
+async def _check_page(scope: Scope, verify: Verifier | None, reads: bool) -> None:
+    """CORS keeps answers from a page, but stops neither its socket nor a plain POST."""
+    if scope[TRUST] is Trust.NONE and not reads:
+        raise Refusal(403, "foreign_origin", "That page is not in RUNWIRE_CORS_ORIGINS.")
+    if scope[TRUST] is not Trust.SENT_COOKIES:
+        return
+    # A page cannot keep cookies out of a socket's handshake. They do no harm if they open nothing.
+    if scope["type"] == "websocket" and verify and await _is_refused(verify, scope):
+        return
+    message = "To call with cookies, that page's origin must be listed in RUNWIRE_CORS_ORIGINS."
+    raise Refusal(403, "foreign_origin", message)
+
+
+async def _is_refused(verify: Verifier, scope: Scope) -> bool:
+    try:
+        await verify(scope)
+    except Refusal as refusal:
+        return refusal.status in (401, 403)
+    return False

@@ -1,0 +1,4 @@
+"""Runwire's own routes, which are the same whatever dialect a thread was begun in.
+
+They check input and leave the work to `runwire.runs`.
+"""

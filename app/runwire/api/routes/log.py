@@ -1,0 +1,14 @@
+"""The route behind export and replay."""
+
+from fastapi import APIRouter, Response
+
+from runwire.api.common import PathId, TheNode, ThePage, json_response
+from runwire.runs.reading import timeline
+
+router = APIRouter(tags=["threads"])
+
+
+@router.get("/threads/{thread_id}/log")
+async def list_log(node: TheNode, thread_id: PathId, page: ThePage) -> Response:
+    """The logged events with their commit times, oldest first. `cursor` is an event's cursor."""
+    return json_response(await timeline.log_page(node, thread_id, page))

@@ -1,0 +1,26 @@
+"""The routes that give the deployment's figures."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from runwire.api.common import TheOperatorsNode, json_response
+from runwire.runs.services.meter import HISTORY_MINUTES
+from runwire.runs.telemetry import stats
+
+router = APIRouter(tags=["operations"])
+
+
+@router.get("/metrics", responses={200: {"content": {"text/plain": {}}}})
+async def metrics(node: TheOperatorsNode) -> Response:
+    """Totals for Prometheus. Every node answers for the whole deployment."""
+    return Response(await stats.exposition(node), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.get("/stats")
+async def recent_stats(
+    node: TheOperatorsNode, minutes: Annotated[int, Query(ge=1, le=HISTORY_MINUTES)] = 60
+) -> Response:
+    """The same figures for each of the last minutes."""
+    return json_response(await stats.history(node, minutes))

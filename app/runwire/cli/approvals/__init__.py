@@ -1,0 +1,1 @@
+"""`runwire approvals`. It reaches a server only through `runwire.client`."""

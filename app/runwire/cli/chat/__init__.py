@@ -1,0 +1,1 @@
+"""`runwire chat`. It reaches a server only through `runwire.client`."""

@@ -1,0 +1,1 @@
+"""`runwire probe`. It knows a deployment only by its HTTP responses."""

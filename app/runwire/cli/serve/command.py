@@ -1,0 +1,134 @@
+"""`runwire serve`: its flags, its port and what it prints."""
+
+import errno
+import ipaddress
+import json
+import shlex
+import shutil
+import socket
+import sys
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from runwire.client import DEFAULT_URL
+from runwire.errors import SetupError
+
+
+class _Role(StrEnum):
+    ALL = "all"
+    API = "api"
+    WORKER = "worker"
+
+
+class _LogLevel(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+def serve(
+    targets: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="TARGET", help="NAME=file.py:attr or NAME=module:attr."),
+    ] = None,
+    config: Annotated[Path | None, typer.Option(help="A langgraph.json to read.")] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    role: Annotated[
+        _Role | None, typer.Option(help="Serve routes, run graphs, or (by default) both.")
+    ] = None,
+    workers: Annotated[int, typer.Option(min=1, help="How many processes share the port.")] = 1,
+    no_auth: Annotated[
+        bool, typer.Option("--no-auth", help="Listen beyond loopback with no token settings.")
+    ] = False,
+    policy: Annotated[
+        str | None,
+        typer.Option(help="file.py:attr of a function that grants watching and approving."),
+    ] = None,
+    access_log: Annotated[bool, typer.Option("--access-log", help="Log each request.")] = False,
+    log_level: Annotated[_LogLevel, typer.Option(help="For Runwire's own log.")] = _LogLevel.INFO,
+) -> None:
+    """Serve graphs over HTTP.
+
+    With no target it reads ./langgraph.json, and with none there it serves the demo agents.
+    """
+    # Here, so that the other commands start without the server's imports.
+    from runwire.cli.serve.node import NodeOptions, run_node
+    from runwire.cli.serve.workers import run_workers
+
+    with _listen(host, port) as listener:
+        needs_auth = not no_auth and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+        options = NodeOptions(
+            targets or [],
+            config,
+            role and role.value,
+            access_log,
+            log_level.name,
+            host,
+            needs_auth,
+            policy,
+        )
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        if workers == 1:
+            run_node(options, listener, partial(_announce, url))
+        else:
+            run_workers(workers, options, listener, partial(_announce, url))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        # IPv4 first: `localhost` has both kinds, and more clients try that one.
+        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+    except (OSError, UnicodeError):
+        raise SetupError(f"--host {host!r} is not a known address. Try 127.0.0.1.") from None
+    try:
+        listener = socket.create_server(address, family=family, backlog=2048)
+        # The kernel would take megabytes for each reader that has stopped reading.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 16 * 1024)
+        return listener
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise SetupError(
+                f"Port {port} on {host} is in use. Stop what uses it, or pick another with --port."
+            ) from None
+        raise SetupError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
+        ) from None
+
+
+def _announce(url: str, names: list[str], show_tips: bool, has_console: bool) -> None:
+    lines = [f"Runwire is ready at {url}", f"Agents: {', '.join(names)}"]
+    if has_console:
+        lines.append(f"Console: {url}/console")
+    if show_tips:
+        lines += _tips(url, names[0])
+    print("\n".join(lines), flush=True)
+
+
+def _tips(url: str, agent: str) -> list[str]:
+    message = {"id": "m1", "role": "user", "content": "Where is order A1002?"}
+    body = json.dumps({"threadId": "t1", "runId": "r1", "messages": [message]})
+    return [
+        "",
+        "These are the demo agents. In another terminal, try:",
+        f"  {_command()} chat" + ("" if url == DEFAULT_URL else f" --url {url}"),
+        f"  curl -N {url}/agents/{agent} -H 'Content-Type: application/json' -d '{body}'",
+        f"Every route is described at {url}/docs",
+        f"To serve your own graph: {_command()} serve agent.py:graph",
+    ]
+
+
+def _command() -> str:
+    """How to call Runwire from a shell, in which its environment may not be active."""
+    script = Path(sys.executable).with_name("runwire")
+    if not script.exists():
+        return f"{shlex.quote(sys.executable)} -m runwire"
+    if shutil.which("runwire") == str(script):
+        return "runwire"
+    inside = script.parent.parent.is_relative_to(Path.cwd())
+    return shlex.quote(str(script.relative_to(Path.cwd()) if inside else script))

@@ -1,0 +1,155 @@
+"""Reading and changing the checkpoints of a graph that stands still.
+
+A change goes into the checkpoint in place, under the same id. The tasks that it has scheduled, and
+their interrupts and finished results, all derive from that id and so stay as they are.
+`aupdate_state` would route again and drop them, and pending writes can break a thread for good.
+"""
+
+import contextlib
+import copy
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, Final
+
+from langgraph.channels import BaseChannel, DeltaChannel
+from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
+
+from runwire.engine.checkpoints.saver import ABSORBED, RunSaver
+from runwire.engine.graphs import Graph
+from runwire.engine.internals.private import (
+    TASKS,
+    DeltaSnapshot,
+    achannels_from_checkpoint,
+    empty_checkpoint,
+    is_trigger,
+)
+
+ABSENT: Final = object()
+
+
+@dataclass
+class Level:
+    """The newest checkpoint of the root graph, or of a subgraph that is under way."""
+
+    saver: RunSaver
+    graph: Graph | None
+    namespace: str
+    saved: CheckpointTuple | None
+    channels: Mapping[str, BaseChannel[Any, Any, Any]]
+    values: dict[str, Any]
+
+    def assign(self, changes: Mapping[str, Any], absorbs: bool = False) -> None:
+        """Set values in place, past their reducers. `ABSENT` clears one.
+
+        With `absorbs` they hold what this step's finished tasks wrote, which is not applied again.
+        """
+        if self.saved is None:
+            self.restart(changes)
+            return
+        parent = (self.saved.parent_config or {}).get("configurable", {}).get("checkpoint_id")
+        metadata: dict[str, Any] = {**self.saved.metadata}
+        taken = [[task, key] for task, key, _ in self._finished_writes() if key in changes]
+        if absorbs and taken:
+            metadata[ABSORBED] = [*self._absorbed(), *taken]
+        self._store(self.saved.checkpoint, parent, metadata, changes)
+
+    def written_keys(self) -> set[str]:
+        """Give the keys to which this step's finished tasks have written."""
+        return {write[1] for write in (*self._finished_writes(), *self._absorbed())}
+
+    def take_finished_writes(self, keys: Collection[str] | None = None) -> dict[str, Any]:
+        """Give the values that the tasks which finished in this step would have set."""
+        writes = defaultdict(list)
+        for _, key, value in self._finished_writes():
+            if keys is None or key in keys:
+                writes[key].append(value)
+        changes = {}
+        for key, updates in writes.items():
+            # These writes may be the very thing that failed the run.
+            with contextlib.suppress(Exception):
+                channel = self.channels[key].copy()
+                if keys and key in self.values:  # A reducer may change its arguments.
+                    channel = channel.from_checkpoint(copy.deepcopy(self.values[key]))
+                channel.update(updates)
+                changes[key] = channel.get()
+        return changes
+
+    def _finished_writes(self) -> list[tuple[str, str, Any]]:
+        writes = (self.saved and self.saved.pending_writes) or ()
+        return [w for w in writes if w[1] in self.channels and not self._schedules(w[1])]
+
+    def _absorbed(self) -> list[list[str]]:
+        metadata: Mapping[str, Any] = self.saved.metadata if self.saved else {}
+        return list(metadata.get(ABSORBED, ()))
+
+    def restart(self, changes: Mapping[str, Any]) -> None:
+        """Follow this checkpoint with one that has its state, these changes and nothing to do."""
+        old = self.saved.checkpoint if self.saved else empty_checkpoint()
+        checkpoint = empty_checkpoint()
+        for name in ("channel_values", "channel_versions"):
+            checkpoint[name] = {k: v for k, v in old[name].items() if not self._schedules(k)}
+        step = self.saved.metadata.get("step", -2) + 1 if self.saved else -1
+        metadata = {"source": "update", "step": step, "parents": {}}
+        parent_id = old["id"] if self.saved else None
+        self._store(checkpoint, parent_id, metadata, self._deltas() | dict(changes))
+
+    def fork(self, namespace: str, parents: Mapping[str, str]) -> str:
+        """Copy this checkpoint, so that its tasks run anew. Give the copy's id."""
+        assert self.saved is not None
+        old, fresh = self.saved.checkpoint, empty_checkpoint()
+        checkpoint: Any = {**old, "id": fresh["id"], "ts": fresh["ts"]}
+        metadata = {"source": "fork", "step": self.saved.metadata["step"], "parents": {**parents}}
+        parent_id = old["id"] if namespace == self.namespace else None
+        self.namespace = namespace
+        self._store(checkpoint, parent_id, metadata, self._deltas())
+        return fresh["id"]
+
+    def _deltas(self) -> dict[str, Any]:
+        """A delta channel is rebuilt from its ancestors' writes, which are not all ours to keep."""
+        return {key: value for key, value in self.values.items() if self._is_delta(key)}
+
+    def _schedules(self, channel: str) -> bool:
+        is_known = self.graph is not None and channel in self.graph.trigger_to_nodes
+        return is_known or channel == TASKS or is_trigger(channel)
+
+    def _is_delta(self, key: str) -> bool:
+        return isinstance(self.channels.get(key), DeltaChannel)
+
+    def _store(
+        self,
+        checkpoint: Checkpoint,
+        parent_id: str | None,
+        metadata: Mapping[str, Any],
+        changes: Mapping[str, Any],
+    ) -> None:
+        versions: Any = checkpoint["channel_versions"]
+        version = self.saver.get_next_version(max(versions.values(), default=None), None)
+        for key, value in changes.items():
+            versions[key] = version
+            if self._is_delta(key):
+                self.values[key] = self.channels[key].typ() if value is ABSENT else value
+                checkpoint["channel_values"][key] = DeltaSnapshot(self.values[key])
+            elif value is ABSENT:
+                checkpoint["channel_values"].pop(key, None)
+                self.values.pop(key, None)
+            else:
+                checkpoint["channel_values"][key] = self.values[key] = value
+        new_versions = dict.fromkeys(changes, version)
+        self.saver.store(self.namespace, parent_id, checkpoint, metadata, new_versions)  # type: ignore[arg-type]
+
+
+async def load_level(
+    saver: RunSaver, graph: Graph | None, namespace: str = "", checkpoint_id: str | None = None
+) -> Level:
+    """Load a level. Without its graph, only the values that a checkpoint holds whole are known."""
+    where = {"checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}
+    saved = await saver.aget_tuple({"configurable": where})
+    checkpoint = saved.checkpoint if saved else empty_checkpoint()
+    if graph is None:
+        return Level(saver, None, namespace, saved, {}, dict(checkpoint["channel_values"]))
+    channels, _ = await achannels_from_checkpoint(
+        graph.channels, checkpoint, saver=saver, config=saved.config if saved else None
+    )
+    values = {key: channel.get() for key, channel in channels.items() if channel.is_available()}
+    return Level(saver, graph, namespace, saved, channels, values)

@@ -1,0 +1,48 @@
+"""A graph's values, on their way to and from a thread's pieces."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from runwire.engine.record.log import Log
+from runwire.store import pieces
+from runwire.store.database import Database
+
+
+class Value(NamedTuple):
+    """The serializer's name for an encoding, and the encoded bytes as `pieces` has packed them."""
+
+    kind: str
+    head: bytes
+    keys: bytes
+    tail: bytes
+
+
+def keys_of(values: Iterable[Value]) -> bytes:
+    return b"".join([value.keys for value in values])
+
+
+class Values:
+    def __init__(self, db: Database, log: Log, thread_id: str) -> None:
+        self._db, self._log, self._thread_id = db, log, thread_id
+        # Retention leaves a thread alone while it has a run, so these stay stored.
+        self._stored: set[bytes] = set()
+
+    def dump(self, serde: SerializerProtocol, value: Any) -> Value:
+        """Encode all of a value, for any part may have changed in place, and write what is new."""
+        kind, data = serde.dumps_typed(value)
+        return Value(kind, *pieces.pack(bytes(data), self._keep))
+
+    def _keep(self, key: bytes, data: bytes) -> None:
+        if key not in self._stored:
+            self._stored.add(key)
+            self._log.write("pieces", {"key": key.hex(), "data": data})
+
+    async def load(self, serde: SerializerProtocol, values: Sequence[Value]) -> list[Any]:
+        found = await pieces.read(self._db, self._thread_id, keys_of(values))
+        self._stored.update(found)
+        return [
+            serde.loads_typed((kind, pieces.unpack(pieces.Packed(*packed), found)))
+            for kind, *packed in values
+        ]

@@ -1,0 +1,179 @@
+"""Messages between LangChain's form and AG-UI's."""
+
+import contextlib
+import json
+import uuid
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+    convert_to_messages,
+)
+from langgraph.types import Overwrite
+
+from runwire.engine.messages import providers
+from runwire_protocol.messages import calls_of, marks, text_of
+from runwire_protocol.values import Json, Message, clean, clip, encode, to_json
+
+# Some models use one tool call id again and again. Clients need it unique, so it gets a suffix.
+_SUFFIX = "~rw"
+PART = "~part:"
+"""Joins a reply's id to the name of its reasoning or attachment, which share its fate."""
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())
+
+
+def unique_call_id(call_id: str) -> str:
+    return f"{call_id}{_SUFFIX}{uuid.uuid4().hex[:8]}"
+
+
+def graph_call_id(shown_id: str) -> str:
+    return shown_id.partition(_SUFFIX)[0]
+
+
+def messages_in(update: Any) -> Iterator[BaseMessage]:
+    """Yield the messages of a write to the `messages` key, in any form that a node may give."""
+    if isinstance(update, BaseMessage):
+        yield update
+    elif isinstance(update, Overwrite):
+        yield from messages_in(update.value)
+    elif isinstance(update, Mapping) and "$writes" in update:
+        yield from messages_in(update["$writes"])
+    elif isinstance(update, list) or (isinstance(update, tuple) and not _is_role_pair(update)):
+        for item in update:
+            yield from messages_in(item)
+    elif update is not None:
+        # The key may hold something else entirely. That is the graph's business.
+        with contextlib.suppress(ValueError, NotImplementedError, KeyError, TypeError):
+            yield from convert_to_messages([update])
+
+
+def returned_by_function(value: Any) -> list[BaseMessage]:
+    """Give the messages in the result of a task or an entrypoint, which may be anything."""
+    value = value.get("messages") if isinstance(value, Mapping) else value
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if isinstance(item, BaseMessage)]
+
+
+def _is_role_pair(value: tuple[Any, ...]) -> bool:
+    return len(value) == 2 and isinstance(value[0], str)
+
+
+def text_in(message: BaseMessage) -> str:
+    if isinstance(message, AIMessage):
+        return "".join(text for kind, text in providers.pieces(message) if kind == "text")
+    return clean(message.content if isinstance(message.content, str) else str(message.text))
+
+
+def calls_in(message: AIMessage) -> list[tuple[str, str, str]]:
+    """Give the id, name and arguments of each tool call."""
+    calls = [(c["id"], c["name"], arguments_text(c["args"])) for c in message.tool_calls]
+    calls += [(c["id"], c["name"] or "", c["args"] or "") for c in message.invalid_tool_calls]
+    return [(clean(call_id or ""), clean(name), clean(args)) for call_id, name, args in calls]
+
+
+def arguments_text(arguments: object) -> str:
+    return encode(to_json(arguments)).decode()
+
+
+def arguments_of(call: Json) -> Any:
+    """Give a shown call's arguments, or their text if they are not JSON."""
+    try:
+        return to_json(json.loads(call["function"]["arguments"]))
+    except (ValueError, RecursionError):
+        return call["function"]["arguments"]
+
+
+def content_in(message: BaseMessage) -> str | list[Json]:
+    """Give what a user or a tool said: text, or parts if it has attachments."""
+    content = message.content
+    if parts := providers.media(message):
+        return [*([{"type": "text", "text": text}] if (text := text_in(message)) else []), *parts]
+    if isinstance(content, str) or all(
+        isinstance(block, str) or block.get("type") == "text" for block in content
+    ):
+        return clip(text_in(message))
+    return clip(arguments_text(content))
+
+
+def without_attachments(message: BaseMessage) -> BaseMessage:
+    """Give a user's message with a note in place of each attachment."""
+    if not isinstance(message, HumanMessage) or not (parts := providers.media(message)):
+        return message
+    notes = [f"[The attachment {providers.file_name(p) or p['type']} was left out.]" for p in parts]
+    return message.model_copy(update={"content": "\n".join([text_in(message), *notes]).strip()})
+
+
+def blocked_by(error: Exception) -> list[str]:
+    """Give the text for which `PIIMiddleware` has raised this error, if it has."""
+    matches = error.matches if type(error).__name__ == "PIIDetectionError" else ()  # type: ignore[attr-defined]
+    return [match["value"] for match in matches]
+
+
+def without_text(message: Any, blocked: Collection[str]) -> Any:
+    """Give a note in place of a message that holds any of this text."""
+    if isinstance(message, BaseMessage) and any(text in text_in(message) for text in blocked):
+        return message.model_copy(update={"content": "[This message was blocked.]"})
+    return message
+
+
+def to_graph(message: Message) -> BaseMessage:
+    """Give a transcript message as the graph holds it."""
+    message_id = message["id"]
+    match message["role"]:
+        case "user":
+            return HumanMessage(_content(message), id=message_id, name=message.get("name"))
+        case "assistant":
+            calls = [_call(call) for call in calls_of(message)]
+            return AIMessage(text_of(message), id=message_id, tool_calls=calls)
+        case "tool":
+            failed = message.get("error") or message.get("metadata") == marks(status="failed")
+            return ToolMessage(
+                _content(message) or message.get("error", ""),
+                id=message_id,
+                tool_call_id=graph_call_id(message["toolCallId"]),
+                status="error" if failed else "success",
+            )
+    return SystemMessage(text_of(message), id=message_id)
+
+
+def _call(call: Json) -> Json:
+    arguments = arguments_of(call)
+    return {
+        "id": graph_call_id(call["id"]),
+        "name": call["function"]["name"],
+        "args": arguments if isinstance(arguments, dict) else {},
+    }
+
+
+def _content(message: Message) -> str | list[Any]:
+    content = message["content"]
+    return content if isinstance(content, str) else list(map(providers.block_for, content))
+
+
+def with_arguments(message: AIMessage, call_id: str, arguments: Json) -> AIMessage:
+    """Give the message with one call's arguments replaced, in its provider's own blocks too."""
+
+    def block(item: Any) -> Any:
+        if not isinstance(item, dict) or call_id not in (item.get("id"), item.get("call_id")):
+            return item
+        forms = {"input": arguments, "args": arguments, "arguments": arguments_text(arguments)}
+        kept = {key: value for key, value in item.items() if key != "partial_json"}
+        return kept | {key: value for key, value in forms.items() if key in item}
+
+    content = message.content
+    extras = message.additional_kwargs.items()
+    return message.model_copy(
+        update={
+            "content": content if isinstance(content, str) else [block(item) for item in content],
+            "tool_calls": [block(call) for call in message.tool_calls],
+            "additional_kwargs": {k: v for k, v in extras if k != "tool_calls"},
+        }
+    )

@@ -1,0 +1,21 @@
+"""The engine's one way out: the log of the run that it works on."""
+
+from typing import Protocol
+
+from runwire.engine.record.run import Progress
+from runwire.store.database import Row
+from runwire_protocol.values import Event
+from runwire_protocol.view import View
+
+
+class Log(Protocol):
+    """Where the engine writes. What it adds between two `await`s commits together, in order."""
+
+    view: View
+    progress: Progress
+
+    def emit(self, event: Event) -> None: ...
+
+    def write(self, part: str, row: Row) -> None: ...
+
+    async def flush(self) -> None: ...

@@ -1,0 +1,44 @@
+"""A tool's card, table or chart, as an AG-UI activity that is there from the start of its call."""
+
+import contextlib
+from typing import Any
+
+from pydantic_core import from_json
+
+from runwire.engine.agent import Artifact
+from runwire.engine.record.log import Log
+from runwire_protocol import events
+from runwire_protocol.patch import diff
+from runwire_protocol.values import MAX_VALUE_BYTES, Json, Message, digest, encode, to_json
+
+
+def begin(log: Log, artifact: Artifact, call_id: str, lane: str | None) -> None:
+    content = {"status": "pending", "toolCallId": call_id, "data": {}}
+    message = {"id": _id_for(call_id), "activityType": artifact.kind, "content": content}
+    log.emit(events.activity_snapshot(message | {"subagentRunId": lane}))
+
+
+def sketch(log: Log, call_id: str, arguments: str) -> None:
+    """Show what has come of a call's arguments."""
+    with contextlib.suppress(ValueError):
+        data = to_json(from_json(arguments, allow_partial="trailing-strings"))
+        if (shown := _find(log, call_id)) and len(arguments) < MAX_VALUE_BYTES // 8:
+            content = shown["content"] | {"status": "partial", "data": data}
+            if data and (patch := list(diff(shown["content"], content))):
+                log.emit(events.activity_delta(shown, patch))
+
+
+def fill(log: Log, call_id: str, data: Any, ok: bool) -> None:
+    """Give a call's artifact, if it has one, its last content."""
+    if shown := _find(log, call_id):
+        ok = ok and len(encode(data := to_json(data))) <= MAX_VALUE_BYTES
+        content: Json = {"status": "ready" if ok else "failed", "data": data if ok else {}}
+        log.emit(events.activity_snapshot(shown | {"content": shown["content"] | content}))
+
+
+def _id_for(call_id: str) -> str:
+    return f"artifact-{digest(call_id)}"
+
+
+def _find(log: Log, call_id: str) -> Message | None:
+    return log.view.find(_id_for(call_id))

@@ -1,0 +1,81 @@
+"""What a graph's own code sends: custom events, stream writer output and progress."""
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langgraph.config import get_stream_writer
+
+from runwire.engine.context.state import StateRules
+from runwire.engine.record.run import Draft
+from runwire.engine.translation.replies import Reply, ReplyContext
+from runwire.engine.translation.tasks import Task
+from runwire.engine.translation.transcript import Transcript
+from runwire_protocol import events
+from runwire_protocol.messages import marks
+from runwire_protocol.values import MAX_VALUE_BYTES, Json, encode, parse, to_json
+
+
+def report_progress(message: str | None = None, fraction: float | None = None) -> None:
+    """Say how far the running tool call or node has come. `fraction` is from 0 to 1."""
+    value = {"message": message, "fraction": fraction}
+    with contextlib.suppress(RuntimeError, KeyError):  # Outside a graph, nobody is listening.
+        get_stream_writer()({"name": events.PROGRESS, "value": value})
+
+
+def named(written: Any) -> tuple[str, Any]:
+    """Give the name and the value of the event for what a stream writer was given."""
+    if isinstance(written, Mapping) and written.keys() == {"name", "value"}:
+        return str(written["name"]), written["value"]
+    return "custom", written
+
+
+class Emitted:
+    def __init__(self, context: ReplyContext, transcript: Transcript, rules: StateRules) -> None:
+        self._context, self._log = context, context.log
+        self._transcript, self._rules = transcript, rules
+
+    def take(self, name: str, given: Any, task: Task | None, call_id: str | None) -> None:
+        """`given` is strict JSON. An event whose value has the wrong shape is only passed on."""
+        lane, value = task.lane if task else None, given if isinstance(given, dict) else {}
+        match name.removeprefix("copilotkit_"), value:
+            case events.PROGRESS, _:
+                self._progress(value, lane, call_id)
+            case "manually_emit_message", {"message_id": str(key), "message": str(text)}:
+                self._show(AIMessage(text, id=key), task)
+            case "manually_emit_tool_call", {"id": str(key), "name": str(tool), "args": arguments}:
+                call = {"id": key, "name": tool, "args": _arguments(arguments)}
+                self._show(AIMessage("", id=key, tool_calls=[call]), task)
+            case "manually_emit_state" | "manually_emit_intermediate_state", _:
+                self._transcript.show_state(self._log.view.state | self._rules.shown(value))
+            case _:
+                self._pass_on("Exit" if name == "copilotkit_exit" else name, given, lane)
+
+    def _pass_on(self, name: str, value: Any, lane: str | None) -> None:
+        # Clients rely on the events under our own prefix.
+        event = events.custom(to_json(name.replace("runwire.", "custom.runwire.", 1)), value, lane)
+        if len(encode(event)) > MAX_VALUE_BYTES:
+            event |= {"value": None, "metadata": marks(truncated=True)}
+        self._log.emit(event)
+
+    def _progress(self, given: Json, lane: str | None, call_id: str | None) -> None:
+        value: Json = {}
+        if call := self._context.names.open_call(call_id):
+            value["toolCallId"] = call["id"]
+        if given.get("message") is not None:
+            value["message"] = str(given["message"])[:1000]
+        if type(given.get("fraction")) in (int, float):
+            value["fraction"] = min(max(given["fraction"], 0), 1)
+        self._log.emit(events.custom(events.PROGRESS, value, lane))
+
+    def _show(self, message: AIMessage, task: Task | None) -> None:
+        """Like a model's reply, it stays only if its node returns it."""
+        draft = Draft(task.path if task else "", saved=task is None, carry=False)
+        Reply(self._context, draft, task.lane if task else None).finish(message)
+
+
+def _arguments(given: Any) -> Json:
+    with contextlib.suppress(ValueError):
+        given = parse(given) if isinstance(given, str) else given
+    return given if isinstance(given, dict) else {}

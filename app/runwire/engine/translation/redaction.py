@@ -1,0 +1,51 @@
+"""Taking out of the log the text that a graph has withdrawn or replaced."""
+
+from collections.abc import Sequence
+
+from runwire.engine.record.log import Log
+from runwire.store import log as stored_log
+from runwire.store import messages
+from runwire.store.database import Database, Row
+from runwire_protocol.messages import calls_of
+from runwire_protocol.redact import TakenBack, redact
+from runwire_protocol.values import Message, decode, encode
+
+
+async def redactions(
+    db: Database, log: Log, thread_id: str, before: Sequence[Message], after: Sequence[Message]
+) -> list[Row]:
+    """Give the log's rows to write again, without what `before` has and `after` does not."""
+    contents = {message["id"]: message.get("content") for message in after}
+    calls = {call["id"]: call["function"] for message in after for call in calls_of(message)}
+    changed = [m for m in before if m.get("content") and m["content"] != contents.get(m["id"])]
+    changed_calls = {
+        call["id"]: message
+        for message in before
+        for call in calls_of(message)
+        if call["function"] != calls.get(call["id"])
+    }
+    if not (holders := [*changed, *changed_calls.values()]):
+        return []
+    taken = TakenBack({message["id"] for message in changed}, changed_calls.keys())
+    marks = [encode(key) for key in (*taken.messages, *taken.calls)]
+    last, rows = log.view.cursor, []
+    await log.flush()
+    first = await _first_cursor(db, log, thread_id, holders)
+    async for chunk in stored_log.between(db, thread_id, first, last):
+        lines = [
+            encode(redact(decode(line), taken)) if any(mark in line for mark in marks) else line
+            for line in chunk.lines.split(b"\n")
+        ]
+        if (data := b"\n".join(lines)) != chunk.lines:
+            rows.append({"last": chunk.last, "data": data})
+    return rows
+
+
+async def _first_cursor(db: Database, log: Log, thread_id: str, holders: list[Message]) -> int:
+    if any(message["role"] == "user" for message in holders):
+        return 1  # It may have been listed as waiting, long before it entered.
+    ids = [message["id"] for message in holders]
+    cursors = [log.view.first_seen.get(key) for key in ids]
+    if not all(cursors):  # A pause came between the message and its guardrail.
+        cursors.append(await messages.first_cursor(db, thread_id, ids))
+    return min(filter(None, cursors), default=1)

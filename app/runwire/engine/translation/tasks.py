@@ -1,0 +1,173 @@
+"""The graph's running tasks, shown as steps and lanes."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from runwire.engine.internals.namespaces import task_id_in
+from runwire.engine.internals.private import PUSH
+from runwire.engine.record.log import Log
+from runwire_protocol import events
+from runwire_protocol.messages import marks
+from runwire_protocol.values import Event, Json, clean, digest
+
+FAILED = {"code": "agent_error", "message": "This part of the run failed."}
+
+
+@dataclass(eq=False)
+class Task:
+    id: str
+    name: str
+    namespace: str
+    """That of the graph which runs the task. The root's is empty."""
+    parent: "Task | None" = None
+    is_branch: bool = False
+    """It came from a `Send` that is not just a tool call."""
+    aside: bool = False
+    """It is in a branch or a tool's own graph, so its messages are not the conversation's."""
+    lane: str | None = None
+    call_id: str | None = None
+    running: bool = False
+    has_children: bool = False
+    own_lanes: dict[str, str] = field(default_factory=dict)
+    replies: list[str] = field(default_factory=list)
+    """The ids of the whole model replies that it has streamed."""
+    broken: list[str] = field(default_factory=list)
+    """The ids of those that broke off."""
+
+    @property
+    def path(self) -> str:
+        return f"{self.parent.path if self.parent else ''}/{self.id}"
+
+
+class Tasks:
+    def __init__(
+        self, log: Log, has_branches: bool, on_failure: Callable[[Task, str], None]
+    ) -> None:
+        """The functional API's tasks are calls, not branches. `on_failure` is told of a lane."""
+        self._log, self._has_branches, self._on_failure = log, has_branches, on_failure
+        self._failed_lanes: set[str | None] = set()
+        """Those whose last task failed. A tool may catch that and go on."""
+        self._known: dict[str, Task] = {}
+        self._steps: Counter[tuple[str, str | None]] = Counter()
+        self.running: dict[str, Task] = {}
+
+    def get(self, task_id: str) -> Task | None:
+        return self._known.get(task_id)
+
+    def at(self, metadata: Mapping[str, Any]) -> Task | None:
+        """Give the task in which a callback's run takes place."""
+        return self.get(task_id_in(metadata))
+
+    def plan(self, namespace: tuple[str, ...], planned: Mapping[str, Any]) -> None:
+        """Note a task. It may never start, as when its result is already stored."""
+        if planned["id"] not in self._known:
+            is_branch = PUSH in planned["triggers"] and not _is_tool_call(planned["input"])
+            parent = self._parent(namespace)
+            task = Task(planned["id"], clean(planned["name"]), "|".join(namespace), parent)
+            task.is_branch = is_branch and self._has_branches
+            self._known[task.id] = task
+
+    def _parent(self, namespace: tuple[str, ...]) -> Task | None:
+        # A node's second subgraph adds a number, and one with its own memory drops the task's id.
+        for part in reversed(namespace):
+            name, _, task_id = part.partition(":")
+            by_name = (task for task in self.running.values() if task.name == name)
+            if parent := self._known.get(task_id) or next(by_name, None):
+                return parent
+        return None
+
+    def start(
+        self, task: Task, agent_name: str | None, call_id: str | None, shown_call_id: str | None
+    ) -> None:
+        task.replies.clear()  # A retry's earlier replies were for nothing.
+        if task.running:
+            return
+        task.running = True
+        task.call_id = call_id
+        self.running[task.id] = task
+        if parent := task.parent:
+            parent.has_children = True
+            task.aside = parent.aside or task.call_id is not None
+            task.lane = parent.lane
+            if not parent.is_branch or task.call_id != parent.call_id:
+                name = agent_name or parent.name
+                cause = shown_call_id if task.call_id != parent.call_id else None
+                task.lane = self._lane(parent, task.namespace, name, parent.lane, cause)
+        if task.is_branch:
+            task.aside = True
+            task.lane = self._lane(task, task.id, task.name, task.lane, None)
+        # Parallel tasks of one node share a step: a client refuses a name that is open already.
+        self._steps[task.name, task.lane] += 1
+        if self._steps[task.name, task.lane] == 1:
+            self._log.emit(timed(events.step_started(task.name, task.lane)))
+
+    def _lane(
+        self, owner: Task, key: str, name: str, parent: str | None, call_id: str | None
+    ) -> str:
+        if key not in owner.own_lanes:
+            view = self._log.view
+            # The id is the same after a pause or a takeover, but a closed one cannot reopen.
+            lane = digest([owner.id, key])[:16]
+            while lane in view.closed_lanes:
+                lane = digest(lane)[:16]
+            if lane not in view.lanes:
+                self._log.emit(timed(events.lane_started(lane, clean(name), parent, call_id)))
+            owner.own_lanes[key] = lane
+        return owner.own_lanes[key]
+
+    def end(self, task: Task, failed: bool = False, paused: bool = False) -> None:
+        """End a task's step, and its lanes unless it is only paused."""
+        if task.has_children:
+            for child in [child for child in self.running.values() if child.parent is task]:
+                self.end(child, failed, paused)
+        if task.running:
+            task.running = False
+            del self.running[task.id]
+            self._steps[task.name, task.lane] -= 1
+            if not self._steps[task.name, task.lane]:
+                self._log.emit(timed(events.step_finished(task.name, task.lane)))
+        if not paused:
+            (self._failed_lanes.add if failed else self._failed_lanes.discard)(task.lane)
+            self.end_lanes(task, list(reversed(task.own_lanes.values())), failed)
+
+    def pause_all(self) -> None:
+        """End the steps of a halted pass, whose tasks report no end, so that they can restart."""
+        for task in reversed(list(self.running.values())):
+            self.end(task, paused=True)
+
+    def lanes_of_call(self, task: Task, call_id: str) -> list[str]:
+        starts = [self._log.view.lanes[lane] for lane in task.own_lanes.values()]
+        return [s["subagentRunId"] for s in starts if s.get("parentToolCallId") == call_id]
+
+    def end_lanes(self, task: Task, lanes: list[str], failed: bool = False) -> None:
+        for child in [c for c in self.running.values() if c.parent is task and c.lane in lanes]:
+            self.end(child, failed)
+        task.own_lanes = {key: lane for key, lane in task.own_lanes.items() if lane not in lanes}
+        for lane in lanes:
+            error = FAILED if failed or lane in self._failed_lanes else None
+            if error:
+                self._on_failure(task, lane)
+            end_lane(self._log, lane, error)
+
+
+def timed(event: Event) -> Event:
+    return event | {"timestamp": time.time_ns() // 1_000_000}
+
+
+def end_lane(log: Log, lane: str, error: Json | None, outcome: str = "success") -> None:
+    used = log.progress.lane_usage.pop(lane, None)
+    metadata = marks(usage=used) if used else None
+    if error:
+        log.emit(timed(events.lane_failed(lane, error["code"], error["message"], metadata)))
+    else:
+        log.emit(timed(events.lane_finished(lane, outcome, metadata)))
+
+
+def _is_tool_call(argument: Any) -> bool:
+    first = argument[0] if isinstance(argument, list) and argument else argument
+    return isinstance(first, dict) and (
+        first.get("type") == "tool_call" or first.get("__type") == "tool_call_with_context"
+    )

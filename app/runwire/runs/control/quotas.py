@@ -1,0 +1,32 @@
+"""How much one user may ask for."""
+
+from collections.abc import Iterable
+
+from runwire.runs.services.node import Change
+from runwire.settings import Settings
+from runwire.store import runs
+from runwire_protocol.values import Json
+
+
+def check_attachments(settings: Settings, messages: Iterable[Json]) -> None:
+    for message in messages:
+        content = message.get("content")
+        for part in content if isinstance(content, list) else ():
+            encoded = part.get("source", {}).get("value", "")
+            settings.check("max_attachment_bytes", len(encoded.rstrip("=")) * 3 // 4)
+
+
+async def check_queue(change: Change) -> None:
+    """Refuse to have one more thing wait on the thread."""
+    change.settings.check("max_queued_runs", await runs.backlog(change.db, change.thread.id) + 1)
+
+
+async def check_runs(change: Change) -> None:
+    """Refuse the caller one more run, if they have too many on all their threads."""
+    if user := change.node.user:
+        change.settings.check("max_user_runs", await runs.unfinished(change.db, user.id) + 1)
+
+
+def check_pace(change: Change) -> None:
+    """With no auth there are no users to tell apart, so each thread has its own allowance."""
+    change.node.pace.charge(change.node.user_id or change.thread.id, change.settings)

@@ -1,0 +1,37 @@
+"""A thread's log in pages, each event with the time at which it was committed."""
+
+from datetime import UTC
+
+from runwire.errors import Refusal
+from runwire.runs.reading.queries import Page
+from runwire.runs.reading.streams import find_thread
+from runwire.runs.services.node import Node
+from runwire.store import timeline
+from runwire_protocol.frames import parse_cursor
+from runwire_protocol.values import Json, decode
+
+
+async def log_page(node: Node, thread_id: str, page: Page) -> Json:
+    """Give the events after the page's cursor, or else from the oldest one that is kept."""
+    asked = _position(page)
+    thread = await find_thread(node, thread_id, asked)
+    after = thread["pruned_cursor"] if asked is None else asked
+    chunks = await timeline.read(node.db, thread_id, after, page.limit)
+    timed = [(at, frame) for at, chunk in chunks for frame in chunk.frames(after)][: page.limit]
+    # Retention may have run since the thread was looked up, and must leave no silent gap.
+    await find_thread(node, thread_id, after)
+    last = after + len(timed)
+    return {
+        "log": [
+            {"cursor": frame.cursor, "at": at.astimezone(UTC), "event": decode(frame.data)}
+            for at, frame in timed
+        ],
+        "nextCursor": str(last) if last < thread["head"] else None,
+    }
+
+
+def _position(page: Page) -> int | None:
+    try:
+        return None if page.cursor is None else parse_cursor(page.cursor)
+    except ValueError as error:
+        raise Refusal(400, "invalid_cursor", str(error)) from None

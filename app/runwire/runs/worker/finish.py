@@ -1,0 +1,195 @@
+"""A run's last transaction.
+
+Invariant: its terminal event, its status, its interrupts, the stored view, its commands and the
+thread's next run commit together, under the fence.
+"""
+
+import copy
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from runwire.engine.interrupts.builder import Ask
+from runwire.engine.translation.tasks import end_lane, timed
+from runwire.errors import LeaseLost
+from runwire.runs import shapes
+from runwire.runs.control import decisions, notices, webhooks
+from runwire.runs.control.schedule import schedule
+from runwire.runs.services.node import Change, Node
+from runwire.runs.worker.journal import RunLog
+from runwire.store import commands, interrupts, log, messages, runs, threads, views
+from runwire.store.database import Database
+from runwire.store.interrupts import Interrupt
+from runwire.store.log import Batch, Chunk
+from runwire.store.runs import LeasedRun
+from runwire_protocol import events, legacy
+from runwire_protocol.commands import rejection
+from runwire_protocol.messages import marks_of, this_turn, unanswered
+from runwire_protocol.questions import Outcome
+from runwire_protocol.values import Event, Json
+
+RUN_OVER = rejection("run_over", "The run ended before the stop reached it.")
+CUT_OFF = "The run ended before this part did."
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: str
+    """`cancelled`, `failed`, or `succeeded`, which becomes `interrupted` if anything is open."""
+    error: Json | None = None
+    asks: Sequence[Ask] = ()
+    kept: Collection[str] = ()
+    """The ids of earlier interrupts at which the graph is still paused. A failure reopens a yes."""
+
+
+async def finish(
+    node: Node, db: Database, leased: LeasedRun, run_log: RunLog, ending: Ending
+) -> Batch:
+    """End the run, and give the batch that was committed."""
+    if run_log.has_rows("outcomes"):  # The last transaction reads them.
+        await run_log.flush()
+    _close_steps_and_lanes(run_log, ending)
+    pending, is_legacy = await run_log.seal(), node.agents[leased.agent].legacy_interrupts
+
+    async def work(change: Change) -> Batch:
+        return await _Finish(change, leased, run_log, ending).commit(pending, is_legacy)
+
+    return await node.change(leased.lease.thread_id, work, db=db)
+
+
+def _close_steps_and_lanes(run_log: RunLog, ending: Ending) -> None:
+    for name, lane in list(reversed(run_log.view.steps)):
+        run_log.emit(timed(events.step_finished(name, lane)))
+    for lane in list(reversed(run_log.view.lanes)):
+        if ending.status == "succeeded":
+            paused = ending.asks or ending.kept
+            end_lane(run_log, lane, None, "suspended" if paused else "success")
+        else:
+            code = ending.error["code"] if ending.error else "cancelled"
+            end_lane(run_log, lane, {"code": code, "message": CUT_OFF})
+
+
+class _Finish:
+    def __init__(self, change: Change, leased: LeasedRun, run_log: RunLog, ending: Ending) -> None:
+        self.change, self.db, self.leased, self.ending = change, change.db, leased, ending
+        self.thread_id, self.run_id, _ = leased.lease
+        # The transaction may run again, and the last events only replace fields of the view.
+        self.view, self.progress = copy.copy(run_log.view), run_log.progress
+
+    async def commit(self, pending: Batch, is_legacy: bool) -> Batch:
+        is_clear = await threads.is_clear(self.db, self.thread_id)
+        still_open = [] if is_clear else await self._settle_interrupts()
+        still_open += [await self._add(ask) for ask in self.ending.asks]
+        marked = [] if is_clear else await messages.waiting(self.db, self.thread_id)
+        terminal = timed(self._terminal(still_open))
+        last = legacy.ending(terminal, still_open if is_legacy and not self.ending.error else [])
+        last = [*notices.waiting_events(self.view, marked), *last]
+        chunk = notices.fold_into_chunk(self.view, last)
+        if before := pending.chunk:
+            chunk = Chunk(before.first, chunk.last, b"%b\n%b" % (before.lines, chunk.lines))
+        batch = replace(pending, chunk=chunk)
+        if not await log.write(self.db, [batch]):
+            raise LeaseLost
+        carried = self.progress.for_next_run().encode()
+        await views.save(self.db, self.thread_id, self.view, carried, self.progress.rewind_points)
+        status = "interrupted" if still_open and not self.ending.error else self.ending.status
+        result = {"usage": self.progress.usage, "error": self.ending.error}
+        cursors = range(chunk.first, chunk.last + 1)
+        await runs.end(self.db, self.thread_id, self.run_id, status, result, cursors)
+        if self.leased.kind == "resume" and (asked := self.progress.turn_message):
+            # If that message is posted again, it is to end as its turn did.
+            await messages.assign(self.db, self.thread_id, asked, self.run_id)
+        await webhooks.run_ended(self.change, self.run_id)
+        self.change.topics.add("thread")
+        if not is_clear:
+            await self._settle_commands()
+            await schedule(self.change, quiet=not (still_open and self.ending.error))
+        return batch
+
+    def _terminal(self, still_open: list[Json]) -> Event:
+        usage = self.progress.usage or None
+        if error := self.ending.error:
+            return events.run_error(error["code"], error["message"], usage)
+        cancelled = self.ending.status == "cancelled"
+        outcome = events.CANCELLED if cancelled else events.interrupted(still_open)
+        # A paused call whose answer came during an edit waits for the resume, not for the page.
+        is_over = outcome == events.SUCCESS and not self.ending.kept
+        if is_over and (calls := unanswered(this_turn(self.view.messages))):
+            outcome = outcome | {"pendingToolCallIds": [call["id"] for _, call in calls]}
+        finished = events.run_finished(self.thread_id, self.run_id, outcome, usage=usage)
+        return events.with_error(finished, self._standing_error())
+
+    def _standing_error(self) -> Json | None:
+        """Give the failure of a turn that this run has not taken up, as an edit does not."""
+        if self.progress.failure:
+            error: Json = self.progress.failure["error"]
+            return error
+        return self.view.error if self.leased.kind == "edit" and self.ending.kept else None
+
+    async def _settle_interrupts(self) -> list[Json]:
+        """Let go of those that the graph has left, and give those that are still open."""
+        still_open = []
+        for interrupt in await interrupts.blocking(self.db, self.thread_id):
+            if interrupt.id not in self.ending.kept:
+                await self._release(interrupt)
+            elif interrupt.status == "open":
+                still_open.append(interrupt.body)
+            elif self.ending.error and interrupt.status == "resolved" and not interrupt.is_denied:
+                await decisions.reopen(self.change, interrupt)
+                still_open.append(interrupt.body)
+        return still_open
+
+    async def _release(self, interrupt: Interrupt) -> None:
+        outcome = interrupt.outcome or self._outcome_of_unused(interrupt)
+        if outcome not in ("delivered", "refused") and self._may_have_been_used(interrupt):
+            outcome = "unknown"
+        self.change.topics.add("approvals")
+        is_void = outcome in ("question_changed", "refused") or (
+            outcome == "not_asked" and self.leased.kind == "edit"
+        )
+        if interrupt.status == "open" or (interrupt.status == "resolved" and is_void):
+            await decisions.withdraw(self.change, interrupt.id, interrupt.decision, outcome)
+        else:
+            await interrupts.release(self.db, self.thread_id, interrupt.id, outcome)
+
+    def _may_have_been_used(self, interrupt: Interrupt) -> bool:
+        """A worker that was lost may have given the graph the answer, and died before saying so."""
+        has_answer = interrupt.status == "resolved" and interrupt.meaning.effect == "answer"
+        return has_answer and self.leased.kind == "resume" and self.leased.tries > 1
+
+    def _outcome_of_unused(self, interrupt: Interrupt) -> Outcome:
+        earlier = (marks_of(ask.body).get("previous", {}).get("id") for ask in self.ending.asks)
+        if self.ending.asks and self.progress.rewritten.get(interrupt.id) is False:
+            return "refused"  # The call could not be given its edit.
+        if interrupt.id in earlier:
+            return "question_changed"
+        return "not_asked" if self.ending.status == "succeeded" else "turn_ended"
+
+    async def _add(self, ask: Ask) -> Json:
+        expires_at = None
+        if ask.expires_seconds:
+            expires_at = await interrupts.now(self.db) + timedelta(seconds=ask.expires_seconds)
+            # Not as `expiresAt`: past that time CopilotKit can neither answer nor cancel.
+            ask.body["metadata"]["runwire"]["expiresAt"] = shapes.timestamp(expires_at)
+        await interrupts.add(self.db, self.thread_id, self.run_id, ask.body, ask.source, expires_at)
+        await webhooks.approval_changed(self.change, "requested", ask.body["id"])
+        return ask.body
+
+    async def _settle_commands(self) -> None:
+        """What is not settled here is handed on by `schedule`."""
+        for command in await commands.pending(self.db, self.thread_id):
+            refused = self.progress.settled.get(command.id)
+            if refused is None and command.type == "stop":
+                if self.ending.status == "cancelled":
+                    refused = {}
+                elif command.run_id == self.run_id:
+                    refused = RUN_OVER
+            if refused is None and self.leased.kind == "edit" and command.type == "edit_state":
+                # Handed on, it would only fail one run after another.
+                refused = {"error": self.ending.error} if self.ending.error else None
+            if refused is not None:
+                status = "rejected" if refused else "applied"
+                run_id = command.run_id or self.run_id
+                await commands.settle(
+                    self.db, self.thread_id, [command.id], status, refused, run_id
+                )

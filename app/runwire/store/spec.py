@@ -1,0 +1,69 @@
+"""What a run is asked to do. It is fixed when the run is added, and stored with it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from runwire.identity import User
+from runwire.store import records
+from runwire_protocol.frontend import Frontend
+from runwire_protocol.merge import StateEdit
+from runwire_protocol.values import Json, Message, to_json
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSpec:
+    messages: Sequence[Message] = ()
+    """The messages that the run adds to the transcript, and gives the graph."""
+    state_edit: StateEdit | None = None
+    """What the client has changed in the graph's state."""
+    frontend: Frontend | None = None
+    """The context and tools of the client that asked. With none, those of the last turn stay."""
+    caller: User | None = None
+    """The verified user for whom the graph runs. With none, it is the user of the last turn."""
+    target_message_id: str | None = None
+    """The user message to which a rewind or a regeneration goes back."""
+    branch_id: int | None = None
+    """The branch to which a switch goes."""
+    repeats_input: bool = False
+    """It retries a run that failed before the graph had its input, and so gives that again."""
+    unknown: Json = field(default_factory=dict)
+    """Fields that a newer Runwire stored. They are stored again as they are."""
+
+    def encode(self) -> bytes:
+        """Give all but the caller, who has a column of their own."""
+        optional = {
+            "page": self.frontend,
+            "target": self.target_message_id,
+            "branch": self.branch_id,
+            "enters": self.repeats_input or None,
+        }
+        given = {key: value for key, value in optional.items() if value is not None}
+        state_edit: Mapping[str, object] = self.state_edit or {}
+        return records.dump({**self.unknown, **given, **state_edit, "messages": [*self.messages]})
+
+    def encode_caller(self) -> bytes | None:
+        return records.dump(to_json(self.caller)) if self.caller else None
+
+    @classmethod
+    def decode(cls, data: bytes, caller: bytes | None = None) -> Self:
+        stored, user = records.load(data), records.load(caller)
+        return cls(
+            messages=stored.pop("messages", []),
+            state_edit=_take_state_edit(stored),
+            frontend=stored.pop("page", None),
+            caller=User(user["id"], user["claims"]) if user else None,
+            target_message_id=stored.pop("target", None),
+            branch_id=stored.pop("branch", None),
+            repeats_input=stored.pop("enters", False),
+            unknown=stored,
+        )
+
+
+def _take_state_edit(stored: Json) -> StateEdit | None:
+    edit = StateEdit(state=stored.pop("state", {}))
+    if "base" in stored:
+        edit["base"] = stored.pop("base")
+    if "base_if_stale" in stored:
+        edit["base_if_stale"] = stored.pop("base_if_stale")
+    return edit if edit["state"] else None
