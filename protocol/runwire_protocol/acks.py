@@ -1,0 +1,54 @@
+"""What the server says about a command, and about anything that it turns down."""
+
+from typing import Any, Literal, NotRequired
+
+from pydantic import ConfigDict, with_config
+from typing_extensions import TypedDict
+
+from runwire_protocol.statuses import CommandStatus, InterruptStatus
+
+
+@with_config(ConfigDict(use_attribute_docstrings=True))
+class WireObject(TypedDict):
+    """A JSON object that the server sends. It is a plain `dict`, with the wire's own keys."""
+
+
+class ErrorInfo(WireObject):
+    """Why a run failed, or why a command was rejected."""
+
+    code: str
+    """Stable, for programs to compare."""
+    message: str
+    """One line that is safe to show to a user."""
+
+
+class StandingDecision(WireObject):
+    """How an interrupt was settled."""
+
+    status: InterruptStatus
+    payload: Any
+
+
+class RefusalDetails(WireObject, total=False):
+    decision: StandingDecision
+    """With `already_decided`, the decision that came first."""
+    limit: str
+    """The name of the setting whose limit was reached."""
+
+
+class Rejection(RefusalDetails):
+    """The part of an acknowledgement that says why the command is rejected."""
+
+    error: ErrorInfo
+
+
+class Ack(RefusalDetails):
+    """A command's acknowledgement."""
+
+    type: Literal["ack"]
+    id: str | None
+    """The command's id. It is missing only if a socket message had none that could be read."""
+    status: CommandStatus
+    runId: NotRequired[str]
+    """The run that carries the command out."""
+    error: NotRequired[ErrorInfo]
