@@ -10,25 +10,33 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.support.chat import Chat  # noqa: E402
 from tests.support.cluster import Cluster  # noqa: E402
-from tests.support.graphs import FEATURES, TARGETS, targets  # noqa: E402
+from tests.support.graphs import TARGETS  # noqa: E402
 from tests.support.judge import Judge  # noqa: E402
 from tests.support.postgres import create_database, temporary_postgres  # noqa: E402
 from tests.support.proxy import CuttingProxy  # noqa: E402
 from tests.support.server import Server  # noqa: E402
 
+pytest_plugins = ["tests.support.servers"]
+
 SERVERS = pytest.StashKey[list[Server]]()
 SLOWEST_FILES = {"test_install.py", "test_webhooks.py", "test_chaos.py"}
+# Each fixture that starts a database or a process depends on one of these.
+SERVER_FIXTURES = {"postgres", "judge", "sign_in"}
 
 
 def pytest_configure(config):
     config.stash[SERVERS] = []
+    config.addinivalue_line("markers", "server: needs a database or another process")
     # A shell's background job ignores Ctrl-C, and the tests' processes would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     gc.set_threshold(100_000)  # Searching the many imported objects for garbage takes long.
 
 
 def pytest_collection_modifyitems(items):
-    """The slowest tests go first, so that no core waits for them at the end."""
+    for item in items:
+        if SERVER_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("server")
+    # The slowest tests go first, so that no core waits for them at the end.
     items.sort(key=lambda item: item.path.name not in SLOWEST_FILES)
 
 
@@ -82,18 +90,6 @@ def shared_server(postgres, tmp_path_factory, pytestconfig):
             pytestconfig.stash[SERVERS].remove(server)
 
     return serving
-
-
-@pytest.fixture(scope="session")
-def features(shared_server):
-    """A shared server of the graphs in `graphs/features.py`."""
-    with shared_server(targets(*FEATURES, file="features.py"), "features") as server:
-        yield server
-
-
-@pytest.fixture
-def featuring(new_chat, features):
-    return lambda agent: new_chat(agent, features)
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ import uuid
 import pytest
 
 from runwire_protocol.patch import apply
-from tests.acceptance.launch import Launched
 from tests.support.checks import check_agreement
 from tests.support.events import roles, select, texts, tool_calls
+from tests.support.launch import Launched
 from tests.support.postgres import create_database
 from tests.support.server import ROOT, Server
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 import httpx
 import pytest
 
-from tests.acceptance.launch import Launched, get
 from tests.model import ENDLESS_TOKENS
 from tests.support.checks import check_agreement
 from tests.support.events import marks, outcome, select, texts
+from tests.support.launch import Launched, get
 from tests.support.server import free_port
 from tests.support.waiting import wait_until
 

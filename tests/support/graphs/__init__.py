@@ -47,6 +47,15 @@ FEATURES = (
     "windowed",
     "adding",
 )
+REPEATS = (
+    *("billing", "billing_inside", "billing_side_by_side", "billing_tasks", "counting"),
+    *("shop", "shop_blocking", "shop_inside", "shop_deep", "created", "created_inside"),
+    *("own_loop", "filing", "approving"),
+    *("titling", "surveying", "finishing", "confirming", "unsaved_inside"),
+    "circling_through_agents",
+    *("gated", "gated_blocking", "asking_side_by_side", "confirming_by_hand", "two_steps"),
+    *("circling", "circling_inside", "circling_in_a_node", "circling_in_a_tool", "wide"),
+)
 
 
 def targets(*names, file="agents.py"):

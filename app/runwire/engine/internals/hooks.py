@@ -2,7 +2,7 @@
 
 Each is wrapped once for the process. A wrapper does nothing more than the original unless it
 is called inside a run, so a graph that runs outside Runwire is not affected.
-`tests/integration/test_hooks.py` fails when an upgrade changes what they rely on.
+`tests/engine/internals/test_hooks.py` fails when an upgrade changes what they rely on.
 """
 
 import functools

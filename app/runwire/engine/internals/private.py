@@ -1,6 +1,6 @@
 """The parts of LangGraph that we use although they are not public.
 
-No other module imports a private name. `tests/integration/test_internals.py` fails when an upgrade
+No other module imports a private name. `tests/engine/internals` fails when an upgrade
 moves one of them or changes the checkpoint tables.
 """
 

@@ -1,0 +1,223 @@
+"""Every route and command, taken from the app's own tables, with the wrong credentials."""
+
+import re
+import uuid
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import get_args
+
+import pytest
+from fastapi.routing import iter_route_contexts
+from websockets.exceptions import ConnectionClosed
+
+from runwire.api.app import create_app
+from runwire.api.copilotkit.envelope import Envelope
+from runwire.api.copilotkit.threads import Part
+from runwire.settings import Settings
+from runwire_protocol.commands import Command
+from tests.support.checks import check_problem
+from tests.support.control import command
+from tests.support.judge import user
+from tests.support.script import call, script
+from tests.support.users import OPERATOR, Caller, check_turned_away, new_user, rows_of, token_for
+
+PRIVATE = "for the owner's eyes"
+OPEN = re.compile(r"/healthz|/readyz|/|/console(/.*)?")
+APP = create_app(SimpleNamespace(node=SimpleNamespace(settings=Settings(), meter=None)), None)
+TABLE = list(iter_route_contexts(APP.routes))
+ROUTES = [(method, r.path) for r in TABLE for method in sorted(r.methods or ()) if method != "HEAD"]
+COMMANDS = [
+    kind for model in get_args(Command) for kind in get_args(model.model_fields["type"].annotation)
+]
+BAD_TOKENS = [None, token_for("ann", key="a secret that the server does not know")]
+
+
+def paused_chat(caller):
+    chat = caller.chat("batched")
+    chat.say(script(call("send_mail", to="ann", body=PRIVATE)))
+    view = chat.view()
+    chat.ids = {
+        "thread_id": chat.id,
+        "run_id": chat.runs()[0]["id"],
+        "interrupt_id": view["interrupts"][0]["id"],
+        "message_id": view["messages"][0]["id"],
+    }
+    return chat
+
+
+@pytest.fixture(scope="module")
+def owned(secured):
+    with new_user(secured) as owner:
+        yield paused_chat(owner)
+
+
+def request_for(method, path, ids):
+    """The request that names the thread in whichever way the route takes one."""
+    thread_id = ids["thread_id"]
+    run = {"threadId": thread_id, "runId": uuid.uuid4().hex, "messages": [user("hello")]}
+    bodies = {
+        ("PATCH", "/threads/{thread_id}"): {"name": "taken"},
+        ("POST", "/threads/{thread_id}/commands"): command("stop", thread_id),
+        ("POST", "/events"): {"threads": {thread_id: 0}},
+        ("POST", "/copilotkit"): {"method": "resource/request", "params": {"path": "/threads"}},
+    }
+    return {
+        "method": method,
+        "url": path.format(agent="batched", branch_id=1, name="x", part="messages", **ids),
+        "json": None if method == "GET" else bodies.get((method, path), run),
+    }
+
+
+def answer_to(caller, request):
+    """The status, and the body or a stream's first event."""
+    with caller.http.stream(**request) as response:
+        if not response.headers.get("content-type", "").startswith("text/event-stream"):
+            return response.status_code, response.read().decode()
+        return 200, next(line for line in response.iter_lines() if line.startswith("data:"))
+
+
+def command_for(kind, ids):
+    said = {"message": {"id": uuid.uuid4().hex, "content": "hello"}}
+    decided = {"interruptId": ids["interrupt_id"]}
+    fields = {
+        **dict.fromkeys(["stop", "retry", "subscribe", "unsubscribe"], {}),  # noqa: RUF024
+        **dict.fromkeys(["approve", "deny"], decided),
+        **dict.fromkeys(["steer", "follow_up"], said),
+        **dict.fromkeys(["withdraw", "rewind"], {"messageId": ids["message_id"]}),  # noqa: RUF024
+        "resolve": decided | {"status": "cancelled"},
+        "edit_state": {"patch": []},
+        "switch_branch": {"branchId": 1},
+    }
+    return command(kind, ids["thread_id"], **fields[kind])
+
+
+def test_the_tables_are_the_real_ones(owned):
+    described = owned.server.http.get("/openapi.json").json()["paths"]
+    assert {(m.upper(), path) for path in described for m in described[path]} <= set(ROUTES)
+    assert sum(not route.methods for route in TABLE) == 1, "The one socket is walked below."
+
+
+@pytest.mark.parametrize(("method", "path"), ROUTES)
+def test_a_route_needs_a_good_token(secured, owned, method, path):
+    for token in BAD_TOKENS:
+        response = Caller(secured, token).http.request(**request_for(method, path, owned.ids))
+        if OPEN.fullmatch(path):
+            assert response.status_code != 401
+        else:
+            assert check_problem(response, 401)["code"] == "unauthorized"
+            assert response.headers["www-authenticate"] == "Bearer"
+
+
+@pytest.mark.parametrize(("method", "path"), ROUTES)
+def test_a_route_neither_shows_nor_changes_anothers_thread(secured, owned, sign_in, method, path):
+    request, before = request_for(method, path, owned.ids), rows_of(secured.database, owned.id)
+
+    status, body = answer_to(sign_in(), request)
+
+    assert rows_of(secured.database, owned.id) == before
+    assert PRIVATE not in body
+    if path == "/events":
+        assert '"thread_not_found"' in body
+    elif path.endswith("/suggest"):
+        assert status == 200, "Suggestions read only what is posted, whichever thread it names."
+    elif (method, path) == ("DELETE", "/threads/{thread_id}/approvals"):
+        assert status == 403, "It is for operators, whether or not there is such a thread."
+    elif "{thread_id}" in path or "{agent}" in path:
+        assert (status, '"thread_not_found"' in body) == (404, True)
+    else:
+        assert owned.id not in body
+
+
+def envelopes_for(thread_id):
+    """Each operation of CopilotKit's single endpoint that reaches a thread."""
+    run = {"threadId": thread_id, "runId": uuid.uuid4().hex, "messages": [user("hello")]}
+    params = {"agentId": "batched", "threadId": thread_id}
+    for method in get_args(Envelope.model_fields["method"].annotation):
+        if method not in ("info", "agent/suggest", "resource/request"):
+            yield {"method": method, "params": params, "body": run}
+    resources = [("GET", f"/{part}") for part in get_args(Part)]
+    for verb, rest in [*resources, ("PATCH", ""), ("POST", "/archive"), ("DELETE", "")]:
+        params = {"httpMethod": verb, "path": f"/threads/{thread_id}{rest}"}
+        yield {"method": "resource/request", "params": params, "body": {"name": "taken"}}
+
+
+def test_copilotkits_single_endpoint_reaches_no_thread_but_the_callers(secured, owned, sign_in):
+    before, other = rows_of(secured.database, owned.id), sign_in()
+    for envelope in envelopes_for(owned.id):
+        refused = other.http.post("/copilotkit", json=envelope)
+        assert check_problem(refused, 404)["code"] == "thread_not_found", envelope
+    assert rows_of(secured.database, owned.id) == before
+
+
+@pytest.fixture
+def operator(secured):
+    with Caller(secured, token_for(OPERATOR), OPERATOR) as operator:
+        yield operator
+
+
+def test_the_same_requests_work_for_the_owner(operator):
+    """Otherwise a 404 would prove nothing."""
+    chat = paused_chat(operator)
+    for method, path in ROUTES:
+        if not OPEN.fullmatch(path):
+            ids = paused_chat(operator).ids if method == "DELETE" else chat.ids
+            status, body = answer_to(operator, request_for(method, path, ids))
+            assert status < 300 and "thread_not_found" not in body, (method, path, body)
+
+
+@pytest.mark.parametrize("kind", COMMANDS)
+def test_a_command_reaches_no_thread_but_the_senders_own(secured, owned, sign_in, kind):
+    before, sent = rows_of(secured.database, owned.id), command_for(kind, owned.ids)
+    for token in BAD_TOKENS:
+        with Caller(secured, token) as stranger:
+            check_problem(stranger.http.post(f"{owned.path}/commands", json=sent), 401)
+            control = stranger.socket()
+            with suppress(ConnectionClosed):
+                control.send(sent)
+            check_turned_away(control, 401, "unauthorized")
+
+    other, elsewhere = sign_in(), sent | {"threadId": "unused"}
+    ack = other.socket().do(sent)
+    posted = other.http.post(f"{owned.path}/commands", json=sent)
+
+    assert ack == other.socket().do(elsewhere)
+    assert kind == "unsubscribe" or ack["error"]["code"] == "thread_not_found"
+    assert posted.json() == other.http.post("/threads/unused/commands", json=elsewhere).json()
+    assert rows_of(secured.database, owned.id) == before
+
+
+@pytest.mark.parametrize("if_busy", ["enqueue", "reject", "interrupt", "steer"])
+def test_a_post_cannot_join_resume_or_displace_anothers_run(secured, owned, sign_in, if_busy):
+    before, intruder = rows_of(secured.database, owned.id), sign_in()
+    resume = [{"interruptId": owned.ids["interrupt_id"], "status": "cancelled"}]
+    for agent in ("batched", "chat"):
+        chat = intruder.chat(agent, owned.id)
+        for body in (chat.body(runId=owned.ids["run_id"]), chat.body("hi", resume=resume)):
+            refused = chat.request(body, if_busy=if_busy)
+            assert check_problem(refused, 404)["code"] == "thread_not_found"
+    assert rows_of(secured.database, owned.id) == before
+
+
+def test_lists_hold_the_callers_own(owned, sign_in):
+    mine = paused_chat(me := sign_in())
+    threads = me.http.get("/threads").json()["threads"]
+    approvals = me.http.get("/approvals").json()["approvals"]
+    assert [(thread["id"], thread["owner"]) for thread in threads] == [(mine.id, me.name)]
+    assert [approval["threadId"] for approval in approvals] == [mine.id]
+    assert me.chat(thread_id=owned.id).approvals() == []
+
+
+def test_memories_cross_threads_but_not_users(sign_in):
+    ann, bob = sign_in(), sign_in()
+    seen = []
+    for caller, text in [(ann, "ann 1"), (bob, "bob 1"), (ann, "ann 2")]:
+        chat = caller.chat("personal")
+        chat.say(script(call("remember", text=text)))
+        seen += chat.probe.values("memories")
+    assert seen == [["ann 1"], ["bob 1"], ["ann 1", "ann 2"]]
+
+
+def test_a_factory_gets_the_caller_also_when_a_posted_state_is_checked(sign_in):
+    chat = sign_in().chat("tailored")
+    chat.post(chat.body("Hello", state={"count": 1})).finish()
+    assert chat.view()["state"]["count"] == 1

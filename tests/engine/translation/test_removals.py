@@ -1,0 +1,77 @@
+"""What counts as taking text back, and what is only compaction."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.engine.translation.guardrail_graphs import SECRET
+from tests.support.checks import check_agreement
+from tests.support.events import outcome, texts
+from tests.support.script import echo
+
+BLOCKED = "[This message was blocked.]"
+TAKEN_BACK = [
+    ("refusing", "leak", ["leak", "More?", "Sorry."]),
+    ("refusing_inside", "leak", ["leak", "More?", "Sorry."]),
+    ("masking", "leak", ["leak", echo("***")]),
+    ("masking_held", "leak", ["leak", echo("***")]),
+    ("masking_question", f"my {SECRET}", ["my ***", echo("my ***")]),
+    ("swapping", f"my {SECRET}", ["[blocked]", echo("[blocked]")]),
+    ("blocking", f"my {SECRET}", [BLOCKED]),
+    ("blocking_reply", "leak", ["leak", BLOCKED]),
+]
+KEPT = {
+    "prompting": [echo("Be brief: hi.")],
+    "prompting_anew": [echo("Be brief: hi.")],
+    "shortening": [echo("short"), "More?"],
+    "keeping_ends": [echo("hi "), "More?"],
+    "trimming_as_it_answers": [echo("hi "), "More?", echo("last")],
+    "summarising": [echo("hi "), "More?"],
+}
+
+
+@pytest.fixture(scope="module")
+def guarding(shared_server):
+    file, names = Path(__file__).with_name("guardrail_graphs.py"), {row[0] for row in TAKEN_BACK}
+    graphs = [f"{file}:{name}" for name in (*names, *KEPT)]
+    with shared_server(graphs, "guards") as server:
+        yield server
+
+
+def served(chat):
+    return str([chat.view(), chat.runs(), chat.get("/log"), [frame.raw for frame in chat.log()]])
+
+
+@pytest.mark.parametrize("earlier_turns", [0, 1])
+@pytest.mark.parametrize(("agent", "said", "left"), TAKEN_BACK)
+def test_what_is_taken_back_is_served_nowhere(new_chat, guarding, agent, said, left, earlier_turns):
+    chat = new_chat(agent, guarding)
+    tab = chat.tab()
+    earlier = texts(tab.send("hello").messages) if earlier_turns else []
+
+    tab.send(said)
+
+    assert texts(tab.messages) == [*earlier, *left]
+    assert SECRET not in served(chat)
+    check_agreement(chat, tab)
+    assert outcome(tab.send("next").events) == "success"
+    assert SECRET not in served(chat)
+
+
+def test_a_retry_of_a_blocked_message_is_blocked_again(new_chat, guarding):
+    chat = new_chat("blocking", guarding)
+    tab = chat.tab().send(f"my {SECRET}").send()
+
+    assert (outcome(tab.events), texts(tab.messages)) == ("error", [BLOCKED])
+    assert chat.probe.inputs == []
+    assert SECRET not in served(chat)
+
+
+@pytest.mark.parametrize(("agent", "replies"), KEPT.items())
+def test_compaction_and_prompts_leave_the_user_every_message(new_chat, guarding, agent, replies):
+    chat = new_chat(agent, guarding)
+
+    tab = chat.tab().send("hi ").send("hi ")
+
+    assert texts(tab.messages) == ["hi ", *replies] * 2
+    check_agreement(chat, tab)

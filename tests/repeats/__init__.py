@@ -1,1 +1,0 @@
-"""What runs again, and what must not: retries, regenerations, finished calls and the budget."""
