@@ -21,6 +21,7 @@ from runwire.api.auth.sessions import Verifier
 from runwire.api.auth.socket_guard import TRIAL, answer_trial, verifier_for_socket
 from runwire.api.auth.tokens import Tokens
 from runwire.api.common import Service
+from runwire.dialects import DIALECTS
 from runwire.engine.agent import Agent
 from runwire.engine.internals import hooks
 from runwire.engine.memory.store import STORE_MIGRATIONS, redirect_compiled_stores
@@ -124,7 +125,7 @@ class Runwire:
         async with self._changing:
             if self._running is None:
                 async with contextlib.AsyncExitStack() as stack:
-                    self._app = create_app(await self._open(stack), self._verify)
+                    self._app = create_app(await self._open(stack), self._verify, DIALECTS)
                     self._running = stack.pop_all()
 
     async def stop(self) -> None:

@@ -1,12 +1,13 @@
 """The FastAPI app of one node."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from pydantic import TypeAdapter
 
-from runwire.api import copilotkit, problems
+from runwire.api import problems
 from runwire.api.auth.gate import Gate
 from runwire.api.auth.origins import Origins
 from runwire.api.auth.sessions import Verifier
@@ -47,7 +48,7 @@ class _App(FastAPI):
         return document
 
 
-def create_app(service: Service, verify: Verifier | None) -> FastAPI:
+def create_app(service: Service, verify: Verifier | None, dialects: Sequence[APIRouter]) -> FastAPI:
     app = _App(title="Runwire", version=version("runwire"), redoc_url=None)
     app.state.service = service
     problems.install(app)
@@ -57,6 +58,8 @@ def create_app(service: Service, verify: Verifier | None) -> FastAPI:
     app.add_middleware(Origins, settings=service.node.settings)
     app.include_router(health)
     if service.node.settings.role != "worker":
-        for module in (runs, threads, log, control, approvals, copilotkit, console, metrics, probe):
+        for module in (runs, threads, log, control, approvals, console, metrics, probe):
             app.include_router(module.router)
+        for dialect in dialects:
+            app.include_router(dialect)
     return app

@@ -11,8 +11,9 @@ from fastapi.routing import iter_route_contexts
 from websockets.exceptions import ConnectionClosed
 
 from runwire.api.app import create_app
-from runwire.api.copilotkit.envelope import Envelope
-from runwire.api.copilotkit.threads import Part
+from runwire.dialects import DIALECTS
+from runwire.dialects.copilotkit.envelope import Envelope
+from runwire.dialects.copilotkit.threads import Part
 from runwire.settings import Settings
 from runwire_protocol.commands import Command
 from tests.support.checks import check_problem
@@ -23,7 +24,9 @@ from tests.support.users import OPERATOR, Caller, check_turned_away, new_user, r
 
 PRIVATE = "for the owner's eyes"
 OPEN = re.compile(r"/healthz|/readyz|/|/console(/.*)?")
-APP = create_app(SimpleNamespace(node=SimpleNamespace(settings=Settings(), meter=None)), None)
+APP = create_app(
+    SimpleNamespace(node=SimpleNamespace(settings=Settings(), meter=None)), None, DIALECTS
+)
 TABLE = list(iter_route_contexts(APP.routes))
 ROUTES = [(method, r.path) for r in TABLE for method in sorted(r.methods or ()) if method != "HEAD"]
 COMMANDS = [

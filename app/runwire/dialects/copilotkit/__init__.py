@@ -5,7 +5,7 @@ The client reaches the same operations by paths (`paths`) or through one endpoin
 
 from fastapi import APIRouter
 
-from runwire.api.copilotkit import envelope, paths
+from runwire.dialects.copilotkit import envelope, paths
 
 router = APIRouter(tags=["copilotkit"])
 router.include_router(paths.router, prefix="/copilotkit")

@@ -6,8 +6,8 @@ from fastapi import Response
 from pydantic import ConfigDict, Field, TypeAdapter
 
 from runwire.api.common import json_response, validate
-from runwire.api.copilotkit.agents import Body, agent_named
 from runwire.api.routes.threads import ThreadChanges
+from runwire.dialects.copilotkit.agents import Body, agent_named
 from runwire.runs.reading import queries, streams
 from runwire.runs.services.node import Node
 from runwire_protocol.messages import calls_of, text_of

@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from runwire.api.common import PathId, TheCursor, TheNode, TheService, json_body, takes, validate
-from runwire.api.copilotkit import agents, threads
-from runwire.api.routes.runs import INPUT
 from runwire.api.sse import SSE_DOCS
+from runwire.dialects.agui.routes import INPUT
+from runwire.dialects.copilotkit import agents, threads
 from runwire.errors import Refusal
 from runwire.runs.control.posted import Post
 

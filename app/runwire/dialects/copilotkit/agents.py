@@ -9,9 +9,10 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 from pydantic.alias_generators import to_camel
 
 from runwire.api.common import Service, json_response, validate
-from runwire.api.routes import runs
-from runwire.api.routes.runs import INPUT, answer_post, describe_agents
+from runwire.api.routes.runs import describe_agents
 from runwire.api.sse import EventStream
+from runwire.dialects.agui import routes
+from runwire.dialects.agui.routes import INPUT, answer_post
 from runwire.runs.control import commands
 from runwire.runs.control.posted import Post
 from runwire.runs.reading import streams
@@ -76,7 +77,7 @@ async def run(service: Service, agent_id: str, body: Any, cursor: int | None) ->
 
 
 async def suggest(service: Service, agent_id: str, post: Post) -> Response:
-    return await runs.suggest(service, agent_named(service.node, agent_id), post)
+    return await routes.suggest(service, agent_named(service.node, agent_id), post)
 
 
 async def connect(service: Service, agent_id: str, body: Any) -> Response:

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Request, Response
 from pydantic import TypeAdapter
 
 from runwire.api.common import TheCursor, TheService, json_body, takes, validate
-from runwire.api.copilotkit import agents, threads
-from runwire.api.copilotkit.agents import Body
-from runwire.api.routes.runs import INPUT
+from runwire.dialects.agui.routes import INPUT
+from runwire.dialects.copilotkit import agents, threads
+from runwire.dialects.copilotkit.agents import Body
 from runwire.errors import Refusal
 from runwire.runs.control.posted import Post
 from runwire.runs.services.node import Node

@@ -1,0 +1,1 @@
+"""AG-UI, which is also the form in which events are stored."""
