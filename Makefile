@@ -19,7 +19,7 @@ PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder
 HAS_POSTGRES := import sys; from runwire.store.private.binaries import has_binaries; sys.exit(not has_binaries())
 sources = $(shell find $(1) -type f -not -path '*/node_modules/*' -not -path '*/dist/*' -not -path '*/.runwire/*' -not -name '*.py*')
 
-.PHONY: run copilotkit-example test test-all test-model lint lint-python lint-web chaos bench bench-all setup web lock
+.PHONY: run copilotkit-example test test-all test-model lint lint-python lint-web chaos bench bench-all setup web types lock
 
 run: setup
 	@$(MAKE) --no-print-directory --silent $(CONSOLE) || echo "Going on without the console."
@@ -61,6 +61,9 @@ bench-all: setup $(PEERS)/.installed
 setup: $(VENV)/.installed
 
 web: $(NODE_MODULES) $(CONSOLE) $(EXAMPLE)
+
+types: setup
+	$(BIN)/python protocol/write_client_types.py
 
 lock: setup
 	$(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \

@@ -47,7 +47,7 @@ class Ack(RefusalDetails):
 
     type: Literal["ack"]
     id: str | None
-    """The command's id. It is missing only if a socket message had none that could be read."""
+    """The command's id. There is none only if a socket message had none that could be read."""
     status: CommandStatus
     runId: NotRequired[str]
     """The run that carries the command out."""

@@ -1,5 +1,6 @@
 """An async, typed client for a Runwire server."""
 
+from runwire.client.base import Page
 from runwire.client.client import DEFAULT_URL, Client
 from runwire.client.commands import Rejected
 from runwire.client.models import (
@@ -7,9 +8,9 @@ from runwire.client.models import (
     AgentInfo,
     Approval,
     Branch,
+    BranchContents,
     Decision,
     Frame,
-    Page,
     Run,
     Thread,
     ThreadSummary,
@@ -23,6 +24,7 @@ __all__ = [
     "AgentInfo",
     "Approval",
     "Branch",
+    "BranchContents",
     "Client",
     "Decision",
     "Frame",

@@ -42,8 +42,9 @@ class Client(Commands, Views):
         url: The server's address, with the prefix under which it is mounted.
         token: A bearer token, or an async function that is asked for one at each connection.
         headers: Sent with every request and socket handshake.
-        retry_seconds: How long a call retries without progress before it raises `Unreachable`.
-        silence_seconds: Silence after which a connection counts as cut. Servers beat within 15.
+        retry_seconds: How long a call retries in vain before it raises `Unreachable`.
+        silence_seconds: Silence after which a connection counts as cut. A server is never that
+            silent: it sends a heartbeat within 15 seconds.
         websocket: `False` sends commands over HTTP without trying the socket first.
         on_outage: Called when a call loses the server and begins to retry.
     """

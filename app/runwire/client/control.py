@@ -9,7 +9,7 @@ from typing import Any
 from websockets.asyncio.client import ClientConnection
 from websockets.frames import CloseCode
 
-from runwire.client.models import Ack, Failure
+from runwire.client.models import Ack, ErrorInfo
 from runwire.client.retry import FAULTS
 from runwire.client.transport import Transport, path
 from runwire.errors import Refusal, RunwireError
@@ -25,12 +25,12 @@ class Control:
     def __init__(self, transport: Transport, websocket: bool) -> None:
         self._transport = transport
         self._websocket = websocket
-        self._line: _Line | None = None
+        self._shared: _CommandSocket | None = None
         self._opening = asyncio.Lock()
 
     async def close(self) -> None:
-        if self._line:
-            await self._line.close()
+        if self._shared:
+            await self._shared.close()
 
     async def send(self, command: dict[str, Any], wait: bool) -> Ack:
         """Give the final acknowledgement, or the first one if not `wait`."""
@@ -42,9 +42,9 @@ class Control:
 
     async def _acks(self, command: dict[str, Any]) -> AsyncGenerator[Ack, None]:
         backoff = self._transport.backoff()
-        while line := await self._open():
+        while socket := await self._open():
             try:
-                async with aclosing(line.exchange(command)) as acks:
+                async with aclosing(socket.exchange(command)) as acks:
                     async for ack in acks:
                         backoff.reset()
                         yield ack
@@ -53,17 +53,17 @@ class Control:
             except FAULTS as fault:
                 await backoff.wait(fault)
         while True:
-            # The server holds each post for some seconds before it answers `accepted`.
+            # This is no busy loop: the server waits some seconds before it answers `accepted`.
             yield await self._post(command)
 
-    async def _open(self) -> "_Line | None":
+    async def _open(self) -> "_CommandSocket | None":
         async with self._opening:
-            if self._websocket and (self._line is None or self._line.ended):
+            if self._websocket and (self._shared is None or self._shared.ended):
                 try:
-                    self._line = _Line(await self._transport.socket())
+                    self._shared = _CommandSocket(await self._transport.socket())
                 except FAULTS:
-                    self._line = None
-            return self._line
+                    self._shared = None
+            return self._shared
 
     async def _post(self, command: dict[str, Any]) -> Ack:
         route = path("threads", command["threadId"], "commands")
@@ -73,16 +73,16 @@ class Control:
             if refusal.status not in (403, 404, 413, 422, 429) or refusal.code == "http_error":
                 raise
             # The socket gives these as rejections, and a caller should not have to care.
-            error = Failure(code=refusal.code, message=refusal.message)
+            error = ErrorInfo(code=refusal.code, message=refusal.message)
             return Ack(id=command["id"], status="rejected", error=error)
 
 
-class _Line:
+class _CommandSocket:
     """One socket, whose reader hands each acknowledgement to those who wait for its id."""
 
     def __init__(self, socket: ClientConnection) -> None:
         self._socket = socket
-        self._inboxes: dict[asyncio.Queue[Ack | Exception], str] = {}
+        self._waiters: dict[asyncio.Queue[Ack | Exception], str] = {}
         self._reader = asyncio.create_task(self._read(), name="runwire-client-socket")
 
     @property
@@ -95,15 +95,15 @@ class _Line:
         await self._reader
 
     async def exchange(self, command: dict[str, Any]) -> AsyncGenerator[Ack, None]:
-        inbox: asyncio.Queue[Ack | Exception] = asyncio.Queue()
-        self._inboxes[inbox] = command["id"]
+        queue: asyncio.Queue[Ack | Exception] = asyncio.Queue()
+        self._waiters[queue] = command["id"]
         try:
             await self._socket.send(json.dumps(command, allow_nan=False))
-            while isinstance(item := await inbox.get(), Ack):
+            while isinstance(item := await queue.get(), Ack):
                 yield item
             raise item
         finally:
-            del self._inboxes[inbox]
+            del self._waiters[queue]
 
     async def _read(self) -> None:
         try:
@@ -111,14 +111,14 @@ class _Line:
                 message = json.loads(await self._socket.recv())
                 if message["type"] == "error" or message["id"] is None:
                     raise _TurnedAway
-                for inbox, command_id in self._inboxes.items():
+                for queue, command_id in self._waiters.items():
                     if message.get("id") == command_id:
-                        inbox.put_nowait(Ack.model_validate(message))
+                        queue.put_nowait(Ack.model_validate(message))
         except Exception as fault:  # Raised again in each waiting command.
             too_big = self._socket.close_code == CloseCode.MESSAGE_TOO_BIG
             self._tell_all(_TurnedAway() if too_big else fault)
             await self._socket.close()
 
     def _tell_all(self, fault: Exception) -> None:
-        for inbox in self._inboxes:
-            inbox.put_nowait(fault)
+        for queue in self._waiters:
+            queue.put_nowait(fault)

@@ -1,101 +1,92 @@
-"""What the server answers, as typed values. Messages, events and interrupts are AG-UI's own."""
+"""What the server answers. Messages, events and interrupts are AG-UI's own.
+
+Written by `make types` from protocol/runwire_protocol. Edit the models there.
+"""
 
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from ag_ui.core import AgentCapabilities, Event, Interrupt, Message
-from pydantic import BaseModel, ConfigDict
-from pydantic.alias_generators import to_camel
 
-from runwire_protocol.questions import Outcome
-
-Item = TypeVar("Item")
-ThreadStatus = Literal["idle", "running", "interrupted"]
-RunKind = Literal[
-    "turn", "resume", "retry", "regenerate", "rewind", "switch", "edit", "close", "notice"
-]
-Verdict = Literal["approved", "denied"]
+from runwire.client.base import Model
 
 
-class _Wire(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, extra="allow")
+class ErrorInfo(Model):
+    """Why a run failed, or why a command was rejected."""
 
-
-class Page(_Wire, Generic[Item]):
-    """Part of a list. Pass `next_cursor` as `cursor` for the next part; it is `None` at the end."""
-
-    items: list[Item]
-    next_cursor: str | int | None = None
-
-
-class Failure(_Wire):
     code: str
+    """Stable, for programs to compare."""
     message: str
+    """One line that is safe to show to a user."""
 
 
-class Frame(_Wire):
-    """An event of a thread. `cursor` is `None` on all but the last frame of a restatement."""
+class Ack(Model):
+    """A command's acknowledgement."""
 
-    thread_id: str
-    cursor: int | None = None
-    event: Event
-
-
-class Unfollowed(_Wire):
-    """A thread that a many-thread feed cannot follow. The other threads go on."""
-
-    thread_id: str
-    error: Failure
-
-
-class Ack(_Wire):
-    id: str
-    status: Literal["accepted", "applied", "rejected"]
-    run_id: str | None = None
-    error: Failure | None = None
     decision: dict[str, Any] | None = None
+    limit: str | None = None
+    type: Literal["ack"] | str = "ack"
+    id: str | None = None
+    """The command's id. There is none only if a socket message had none that could be read."""
+    status: Literal["accepted", "applied", "rejected"] | str
+    run_id: str | None = None
+    """The run that carries the command out."""
+    error: ErrorInfo | None = None
 
 
-class AgentInfo(_Wire):
+class AgentInfo(Model):
     name: str
-    description: str = ""
+    description: str
     capabilities: AgentCapabilities
 
 
-class WaitingMessage(_Wire):
-    id: str
-    content: Any
-    mode: Literal["steer", "follow_up"]
-
-
-class ThreadSummary(_Wire):
+class ThreadSummary(Model):
     id: str
     agent: str
-    status: ThreadStatus
+    owner: str | None = None
     name: str | None = None
-    archived: bool = False
-    created_at: datetime | None = None
-    updated_at: datetime | None = None
+    archived: bool
+    status: Literal["idle", "running", "interrupted"] | str
+    created_at: datetime
+    updated_at: datetime
+
+
+class WaitingMessage(Model):
+    """A user's message that is stored, but has not entered the transcript yet."""
+
+    id: str
+    content: Any = None
+    mode: Literal["steer", "follow_up"] | str
+    metadata: dict[str, Any] | None = None
+    """Marks one whose `content` is only the start of a very long text."""
 
 
 class Thread(ThreadSummary):
+    """A thread as of `cursor`."""
+
     messages: list[Message]
     state: dict[str, Any]
     interrupts: list[Interrupt]
+    """Those that are open."""
     waiting: list[WaitingMessage]
     active_run_id: str | None = None
     branch_id: int
     cursor: int
 
 
-class Run(_Wire):
+class Run(Model):
     id: str
-    thread_id: str
-    kind: RunKind
-    status: Literal["queued", "running", "succeeded", "interrupted", "cancelled", "failed"]
+    kind: (
+        Literal[
+            "turn", "resume", "retry", "regenerate", "rewind", "switch", "edit", "close", "notice"
+        ]
+        | str
+    )
+    status: Literal["queued", "running", "succeeded", "interrupted", "cancelled", "failed"] | str
     attempts: int
-    usage: Any = None
-    error: Any = None
+    thread_id: str
+    usage: list[dict[str, Any]]
+    error: dict[str, Any] | None = None
     first_cursor: int | None = None
     last_cursor: int | None = None
     created_at: datetime
@@ -103,53 +94,96 @@ class Run(_Wire):
     ended_at: datetime | None = None
 
 
-class Branch(_Wire):
-    """`messages` and `state` are filled in only when one branch is asked for."""
-
+class Branch(Model):
     id: int
     parent_id: int | None = None
     message_id: str | None = None
+    """The user message at which it leaves its parent."""
     current: bool
     created_at: datetime
-    messages: list[Message] | None = None
-    state: dict[str, Any] | None = None
 
 
-class Decision(_Wire):
+class BranchContents(Branch):
+    messages: list[Message]
+    state: dict[str, Any]
+
+
+class Decision(Model):
+    """What one person sent."""
+
     actor: str | None = None
-    status: str
-    verdict: Verdict | None = None
+    status: Literal["open", "resolved", "cancelled", "expired", "withdrawn"] | str
+    verdict: Literal["approved", "denied"] | str | None = None
+    """A cancellation has none, nor has a free answer, which only the graph can read."""
     payload: Any = None
-    reason: str | None = None
-    even_if_changed: bool = False
+    reason: Any = None
+    """The payload's `reason`, if any. It is text, unless a free answer put something else there."""
+    even_if_changed: bool
     at: datetime
 
 
-class Approval(_Wire):
+class Approval(Model):
+    """An interrupt with its decisions: an entry of the approval inbox or of the audit trail."""
+
     id: str
-    thread_id: str
-    thread_deleted: bool = False
-    run_id: str
+    """The interrupt's id."""
     agent: str
-    status: Literal["open", "resolved", "cancelled", "expired", "withdrawn"]
+    owner: str | None = None
+    status: Literal["open", "resolved", "cancelled", "expired", "withdrawn"] | str
+    tool: str | None = None
+    approvers: int
+    thread_id: str
+    thread_deleted: bool
+    run_id: str
     interrupt: Interrupt
     question: Any = None
     """The value that the graph gave to `interrupt()`."""
     later_question: Any = None
     """What the graph asked when it went on, if that was something else."""
-    tool: str | None = None
     args: Any = None
+    """The call's arguments, as they were shown."""
     used_args: Any = None
-    approvers: int
-    expires_at: datetime | None = None
-    created_at: datetime
-    decided_at: datetime | None = None
-    decision: dict[str, Any] | None = None
-    decisions: list[Decision]
-    verdict: Verdict | None = None
-    """It is `None` for a free answer, which only the graph knows how to read."""
+    """The arguments with which the call went ahead."""
+    verdict: Literal["approved", "denied"] | str | None = None
+    """A free answer has none, since only the graph can read it."""
     answer: Any = None
     """What `interrupt()` returned, or was to return."""
-    delivered: bool = False
-    outcome: Outcome | None = None
+    delivered: bool
+    outcome: (
+        Literal[
+            "delivered",
+            "call_skipped",
+            "turn_ended",
+            "question_changed",
+            "refused",
+            "not_asked",
+            "edited",
+            "unknown",
+        ]
+        | str
+        | None
+    ) = None
     """What came of the decision, once that is known."""
+    decision: dict[str, Any] | None = None
+    decisions: list[Decision]
+    created_at: datetime
+    expires_at: datetime | None = None
+    decided_at: datetime | None = None
+
+
+class Frame(Model):
+    """An event of a thread, as a feed of many threads gives it."""
+
+    thread_id: str
+    cursor: int | None = None
+    """Of a restatement's frames, only the last has one."""
+    event: Event
+
+
+class Unfollowed(Model):
+    """A thread that a feed of many threads cannot follow. The other threads go on."""
+
+    decision: dict[str, Any] | None = None
+    limit: str | None = None
+    error: ErrorInfo
+    thread_id: str

@@ -24,7 +24,7 @@ class Unreachable(RunwireError):
 
 @dataclass
 class Backoff:
-    """The waits of one operation, which gives up after `retry_seconds` without progress."""
+    """The waits of one operation, which gives up when `retry_seconds` bring no answer."""
 
     url: str
     retry_seconds: float

@@ -4,7 +4,7 @@ A frame is handed over only once there is a cursor to go on from after it. So a 
 a restatement, never repeats or loses an event.
 
 A failure always ends in `RUN_ERROR`. The server restates one as a cancelled run with a mark, for
-the sake of a page's error handler, and a program would take that for a stop.
+the sake of a frontend's error handler, and a program would take that for a stop.
 """
 
 import json
@@ -17,8 +17,9 @@ from uuid import uuid4
 
 from ag_ui.core import RunErrorEvent, RunFinishedEvent
 
+from runwire.client.base import Page
 from runwire.client.commands import Rejected
-from runwire.client.models import Ack, Approval, Frame, Page, Run, Unfollowed
+from runwire.client.models import Ack, Approval, Frame, Run, Unfollowed
 from runwire.client.retry import FAULTS
 from runwire.client.transport import NothingMore, Transport, given, path
 from runwire.errors import Refusal
@@ -33,7 +34,7 @@ Frames = AsyncGenerator[Frame, None]
 Batches = AsyncGenerator[list[Item], None]
 
 
-class _Afresh(Exception):
+class _StartOver(Exception):
     """A cursor was pruned and has been dropped, so the next connection brings a restatement."""
 
 
@@ -44,27 +45,30 @@ class _Position:
     thread_id: str
     cursor: int | None
     in_run: bool = False
-    held: list[Frame] = field(default_factory=list)
+    buffered: list[Frame] = field(default_factory=list)
+    """Frames with no cursor, which wait for one that has a cursor."""
     pruned_run: Run | None = None
     """The run that is being read, if a restatement has to stand in for its events."""
 
     def take(self, cursor: int | None, event: Any) -> list[Frame]:
-        # Frames are held only in a restatement. An edit's logged ending may carry an error too.
-        if event.get("type") in events.TERMINAL and (self.held or self.pruned_run):
+        """Take in one event, and give the frames that can now be handed over."""
+        # Frames are buffered only in a restatement. An edit's logged ending may carry an error too.
+        if event.get("type") in events.TERMINAL and (self.buffered or self.pruned_run):
             event = _true_ending(event, self.pruned_run)
-        self.held.append(Frame(thread_id=self.thread_id, cursor=cursor, event=event))
-        ends_run = isinstance(self.held[-1].event, RunFinishedEvent | RunErrorEvent)
+        self.buffered.append(Frame(thread_id=self.thread_id, cursor=cursor, event=event))
+        ends_run = isinstance(self.buffered[-1].event, RunFinishedEvent | RunErrorEvent)
         if cursor is None and not ends_run:
             return []
-        ready, self.held = self.held, []
-        self.cursor = self.cursor if cursor is None else cursor
+        ready, self.buffered = self.buffered, []
+        if cursor is not None:
+            self.cursor = cursor
         self.in_run = not ends_run
         return ready
 
     def restart_if(self, pruned: bool) -> None:
         if pruned and self.cursor is not None:
             self.cursor = None
-            raise _Afresh
+            raise _StartOver
 
 
 def _true_ending(ending: Json, pruned_run: Run | None) -> Json:
@@ -134,7 +138,7 @@ async def _resume(
             return
         except NothingMore:
             return
-        except _Afresh:
+        except _StartOver:
             continue
         except FAULTS as fault:
             await backoff.wait(fault)
@@ -143,7 +147,7 @@ async def _resume(
 async def _read_run(
     transport: Transport, position: _Position, run_id: str, request: dict[str, Any]
 ) -> Batches[Frame]:
-    position.held.clear()
+    position.buffered.clear()
     try:
         async with transport.stream(after=position.cursor, **request) as frames:
             if request["method"] == "POST":  # Sent again, it would bring back a deleted thread.
@@ -165,7 +169,7 @@ async def _read_run(
         request.clear()
         request.update(_feed_request(position, follow=False))
         position.cursor = None
-        raise _Afresh from None
+        raise _StartOver from None
     # Some proxies turn a cut into a clean end.
     raise ConnectionError("The stream ended inside a run")
 
@@ -180,7 +184,7 @@ def _feed_request(position: _Position, follow: bool) -> dict[str, Any]:
 
 
 async def _read_thread(transport: Transport, position: _Position, follow: bool) -> Batches[Frame]:
-    position.held.clear()
+    position.buffered.clear()
     try:
         request = _feed_request(position, follow)
         async with transport.stream(after=position.cursor, **request) as frames:
@@ -192,7 +196,7 @@ async def _read_thread(transport: Transport, position: _Position, follow: bool) 
     except Refusal as refusal:
         position.restart_if(refusal.code == PRUNED)
         raise
-    if follow or position.in_run or position.held:
+    if follow or position.in_run or position.buffered:
         raise ConnectionError("The feed ended early")
 
 
@@ -202,7 +206,7 @@ async def _read_threads(
     if not positions:
         return
     for position in positions.values():
-        position.held.clear()
+        position.buffered.clear()
     body = {"threads": {thread_id: position.cursor for thread_id, position in positions.items()}}
     async with transport.stream("POST", "/events", json=body) as frames:
         async for _, data in frames:
@@ -221,7 +225,7 @@ async def _read_threads(
 
 async def _read_subscription(transport: Transport, position: _Position) -> Batches[Frame]:
     """Use a socket of its own, so that a slow reader delays no acknowledgement."""
-    position.held.clear()
+    position.buffered.clear()
     command = given(
         id=uuid4().hex, type="subscribe", threadId=position.thread_id, after=position.cursor
     )

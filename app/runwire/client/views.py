@@ -5,7 +5,16 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from ag_ui.core import Message
 
-from runwire.client.models import AgentInfo, Approval, Branch, Page, Run, Thread, ThreadSummary
+from runwire.client.base import Page
+from runwire.client.models import (
+    AgentInfo,
+    Approval,
+    Branch,
+    BranchContents,
+    Run,
+    Thread,
+    ThreadSummary,
+)
 from runwire.client.streams import read_approvals
 from runwire.client.transport import Transport, given, path
 
@@ -23,7 +32,10 @@ class ApprovalFilter(Paging, total=False):
 
 
 def _approval_params(where: ApprovalFilter) -> dict[str, Any]:
-    return given(**{**where, "thread_id": None, "threadId": where.get("thread_id")})
+    params = given(**where)
+    if "thread_id" in params:
+        params["threadId"] = params.pop("thread_id")
+    return params
 
 
 class Views:
@@ -72,8 +84,9 @@ class Views:
         page = await self._list(given(**paging), "threads", thread_id, "branches")
         return Page[Branch].model_validate(page)
 
-    async def get_branch(self, thread_id: str, branch_id: int) -> Branch:
-        return Branch.model_validate(await self._get("threads", thread_id, "branches", branch_id))
+    async def get_branch(self, thread_id: str, branch_id: int) -> BranchContents:
+        body = await self._get("threads", thread_id, "branches", branch_id)
+        return BranchContents.model_validate(body)
 
     async def list_approvals(self, **where: Unpack[ApprovalFilter]) -> Page[Approval]:
         """Open approvals across threads, or the audit trail with `status="decided"`."""

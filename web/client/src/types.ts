@@ -1,83 +1,44 @@
-/** The JSON of Runwire's routes. AG-UI's own types come from `@ag-ui/client`. */
+/**
+ * The types that the client's users see. What the server sends is in `wire.ts`, which is written
+ * from the server's own models. AG-UI's types come from `@ag-ui/client`.
+ */
 
-import type { AGUIEvent, Interrupt, Message, UserMessage } from "@ag-ui/client";
+import type { UserMessage } from "@ag-ui/client";
+import type * as Wire from "./wire.js";
+
+export type {
+  AgentInfo,
+  Approval,
+  ApprovalOutcome,
+  ApprovalVerdict as Verdict,
+  ApprovalWebhook,
+  Branch,
+  BranchContents,
+  Decision,
+  ErrorInfo as Problem,
+  LogEntry,
+  LogPage,
+  Period,
+  Run,
+  RunKind,
+  RunWebhook,
+  Stats,
+  ThreadSummary as ThreadInfo,
+  Timing,
+  Usage,
+} from "./wire.js";
 
 export type Json = Record<string, unknown>;
 export type Content = UserMessage["content"];
 
 /** An event and its place in the thread's log. One that is not in the log has no cursor. */
-export interface Frame {
-  cursor: number | null;
-  event: AGUIEvent;
-}
+export type Frame = Omit<Wire.Frame, "threadId">;
 
-export interface Problem {
-  code: string;
-  message: string;
-}
-
-export interface Page<Item> {
+export interface Page<Item> extends Wire.Paged {
   items: Item[];
-  nextCursor: string | null;
 }
 
 export type PageQuery = { limit?: number; cursor?: string | null };
-
-export interface AgentInfo {
-  name: string;
-  description?: string | null;
-  capabilities: Json;
-}
-
-export interface ThreadInfo {
-  id: string;
-  agent: string;
-  name: string | null;
-  archived: boolean;
-  status: "idle" | "running" | "interrupted";
-  createdAt: string;
-  updatedAt: string;
-}
-
-export interface Usage {
-  provider?: string;
-  model?: string;
-  inputTokens?: number;
-  outputTokens?: number;
-  totalTokens?: number;
-}
-
-export type RunKind =
-  "turn" | "resume" | "retry" | "regenerate" | "rewind" | "switch" | "edit" | "close" | "notice";
-
-export interface Run {
-  id: string;
-  threadId: string;
-  kind: RunKind;
-  status: "queued" | "running" | "succeeded" | "interrupted" | "cancelled" | "failed";
-  attempts: number;
-  usage: Usage[];
-  error: Problem | null;
-  firstCursor: number | null;
-  lastCursor: number | null;
-  createdAt: string;
-  startedAt: string | null;
-  endedAt: string | null;
-}
-
-export interface Branch {
-  id: number;
-  parentId: number | null;
-  /** The user message at which it leaves its parent. */
-  messageId: string | null;
-  current: boolean;
-  createdAt: string;
-}
-
-export interface BranchContents extends Branch {
-  messages: Message[];
-  state: Json;
-}
 
 /** Two changes to one field of the shared state. */
 export interface Conflict {
@@ -111,61 +72,6 @@ export interface InterruptMarks {
   };
 }
 
-export type Verdict = "approved" | "denied";
-
-/** What came of an interrupt. Only with `delivered` did the graph get the answer. */
-export type ApprovalOutcome =
-  | "delivered"
-  | "call_skipped"
-  | "turn_ended"
-  | "question_changed"
-  | "refused"
-  | "not_asked"
-  | "unknown"
-  | "edited";
-
-export interface Decision {
-  actor: string | null;
-  status: string;
-  /** `null` for a cancellation, and for a free answer, which only the graph can read. */
-  verdict: Verdict | null;
-  payload: unknown;
-  reason: string | null;
-  evenIfChanged: boolean;
-  at: string;
-}
-
-export interface Approval {
-  /** The interrupt's id. */
-  id: string;
-  threadId: string;
-  threadDeleted: boolean;
-  runId: string;
-  agent: string;
-  owner: string | null;
-  status: string;
-  tool: string | null;
-  approvers: number;
-  interrupt: Interrupt;
-  /** The value that the graph gave to `interrupt()`. */
-  question: unknown;
-  /** What it asked when it went on, if that was something else. */
-  laterQuestion: unknown;
-  args: Json | null;
-  usedArgs: Json | null;
-  verdict: Verdict | null;
-  /** The literal value for `interrupt()` to return. */
-  answer: unknown;
-  delivered: boolean;
-  /** `null` while it is not yet known. */
-  outcome: ApprovalOutcome | null;
-  decision: { status: string; payload: unknown } | null;
-  decisions: Decision[];
-  createdAt: string;
-  expiresAt: string | null;
-  decidedAt: string | null;
-}
-
 export type ApprovalQuery = {
   /** `decided` is the audit trail. */
   status?: "open" | "decided";
@@ -182,34 +88,20 @@ export interface PatchOperation {
   value?: unknown;
 }
 
-export interface Waiver {
-  /** The answer holds even if the graph asks something else when it goes on. */
-  evenIfChanged?: boolean;
-}
+/** With `evenIfChanged`, the answer stands even if the graph asks something else when it goes on. */
+export type Waiver = { evenIfChanged?: boolean };
 
-export type Command = { id?: string; actor?: string } & (
-  | { type: "stop"; runId?: string }
-  | ({ type: "approve" | "deny"; interruptId: string; editedArgs?: Json; reason?: string } & Waiver)
-  | ({
-      type: "resolve";
-      interruptId: string;
-      status: "resolved" | "cancelled";
-      payload?: unknown;
-    } & Waiver)
-  | { type: "steer" | "follow_up"; message: { id: string; content: Content } }
-  | { type: "withdraw"; messageId: string }
-  | { type: "edit_state"; patch: PatchOperation[] }
-  | { type: "retry" }
-  | { type: "rewind"; messageId: string; content?: Content }
-  | { type: "switch_branch"; branchId: number }
-);
+/** The client fills in the thread, and an id unless one is given. */
+type Unaddressed<Sent> = Sent extends unknown
+  ? Omit<Sent, "id" | "threadId"> & { id?: string }
+  : never;
+type EditState = Omit<Wire.EditState, "patch"> & { patch: PatchOperation[] };
 
-export interface Ack {
-  type: "ack";
+export type Command = Unaddressed<Exclude<Wire.StoredCommand, Wire.EditState> | EditState>;
+
+/** This client gives every command an id, so every acknowledgement has one. */
+export interface Ack extends Wire.Ack {
   id: string;
-  status: "accepted" | "applied" | "rejected";
-  runId?: string;
-  error?: Problem;
 }
 
 export interface CommandOptions {

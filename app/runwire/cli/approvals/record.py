@@ -55,7 +55,7 @@ def _describe(decision: Decision) -> str:
     if decision.even_if_changed:
         said += ", even if changed"
     if decision.reason and decision.verdict:
-        said += f": {one_line(decision.reason)}"
+        said += f": {one_line(str(decision.reason))}"
     return f"{_minute(decision.at)} {one_line(decision.actor or 'someone')} {said}"
 
 

@@ -68,7 +68,7 @@ export function Decisions({ approval: { decisions } }: { approval: Approval }) {
           {decision.evenIfChanged && ", even if it changes"}
           {verdict === "Answered"
             ? `: ${show(decision.payload)}`
-            : decision.reason && `: ${show(decision.reason)}`}
+            : Boolean(decision.reason) && `: ${show(decision.reason)}`}
         </span>
         <time className="small muted figure" dateTime={decision.at}>
           {dateTime(decision.at)}

@@ -1,11 +1,9 @@
-import type { Frame, Runwire, ThreadSnapshot } from "@runwire/client";
+import type { LogEntry, LogPage, Runwire, ThreadSnapshot } from "@runwire/client";
 import { useRunwire } from "@runwire/client/react";
 import { memo, type ReactNode, useCallback, useState } from "react";
 import { Button, Failure } from "../ui/controls";
 import { useFollowedEnd, useLoaded } from "../ui/hooks";
 import { fieldsOf, pretty, show } from "../ui/values";
-
-export type Logged = Frame & { cursor: number; at: string };
 
 /** How many events are listed at once. */
 export const WINDOW = 200;
@@ -16,10 +14,7 @@ export function readLog(
   cursor: number | string | undefined,
   limit: number,
 ) {
-  return client.get<{ log: Logged[]; nextCursor: string | null }>(
-    `/threads/${encodeURIComponent(threadId)}/log`,
-    { cursor, limit },
-  );
+  return client.get<LogPage>(`/threads/${encodeURIComponent(threadId)}/log`, { cursor, limit });
 }
 
 const reveal = (row: HTMLElement | null) => row?.scrollIntoView({ block: "start" });

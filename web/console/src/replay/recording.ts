@@ -1,5 +1,5 @@
-import { emptyView, fold, type Runwire, type ThreadView } from "@runwire/client";
-import { type Logged, readLog } from "../chat/Events";
+import { emptyView, fold, type LogEntry, type Runwire, type ThreadView } from "@runwire/client";
+import { readLog } from "../chat/Events";
 
 const KEYFRAME_EVERY = 100;
 /** A thread may rest for hours between runs. */
@@ -9,10 +9,10 @@ const LONGEST_GAP_MS = 1000;
 export class Recording {
   readonly #keyframes: ThreadView[] = [emptyView];
 
-  constructor(readonly log: Logged[]) {}
+  constructor(readonly log: LogEntry[]) {}
 
   static async load(client: Runwire, threadId: string): Promise<Recording> {
-    const log: Logged[] = [];
+    const log: LogEntry[] = [];
     let cursor: string | undefined;
     do {
       const page = await readLog(client, threadId, cursor, 1000);

@@ -1,4 +1,4 @@
-import { RunwireError } from "@runwire/client";
+import { type Period, RunwireError, type Stats } from "@runwire/client";
 import { useRunwire } from "@runwire/client/react";
 import { Lock } from "lucide-react";
 import { useCallback, useState } from "react";
@@ -7,23 +7,6 @@ import { Choice, Empty, Failure } from "../ui/controls";
 import { amount, counted, duration } from "../ui/format";
 import { useLoaded } from "../ui/hooks";
 import { Plot } from "../ui/Plot";
-
-interface Timing {
-  count: number;
-  p50: number | null;
-  p95: number | null;
-}
-
-type Period = Record<"firstByte" | "firstEvent" | "eventGap" | "approvalWait", Timing> &
-  Record<"runs" | "failedRuns" | "takeovers" | "inputTokens" | "outputTokens", number> & {
-    resumes: { count: number; successRate: number | null };
-  };
-
-interface Stats {
-  now: Record<"queuedRuns" | "runningRuns" | "openApprovals", number>;
-  total: Period;
-  minutes: (Period & { start: string })[];
-}
 
 interface Measure {
   title: string;
