@@ -24,7 +24,8 @@ from runwire.api.common import Service
 from runwire.dialects import DIALECTS
 from runwire.engine.agent import Agent
 from runwire.engine.internals import hooks
-from runwire.engine.memory.store import STORE_MIGRATIONS, redirect_compiled_stores
+from runwire.engine.internals.stores import STORE_MIGRATIONS
+from runwire.engine.memory.store import redirect_compiled_stores
 from runwire.engine.safeguards import check_checkpointers, check_environment
 from runwire.errors import SetupError
 from runwire.identity import Policy

@@ -8,7 +8,7 @@ def migrate() -> None:
     # Here, so that the other commands start without the server's imports.
     import psycopg
 
-    from runwire.engine.memory.store import STORE_MIGRATIONS
+    from runwire.engine.internals.stores import STORE_MIGRATIONS
     from runwire.settings import read_settings
     from runwire.store import migrate as migrations
     from runwire.store.database import with_defaults

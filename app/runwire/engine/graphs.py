@@ -1,24 +1,33 @@
-"""Questions about a compiled graph and its subgraphs."""
+"""Finding one's way about a compiled graph and its subgraphs."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from langgraph.graph import END
 from langgraph.pregel import Pregel
 from langgraph.types import StateSnapshot
 
-Graph: TypeAlias = Pregel[Any, Any, Any, Any]
+from runwire.engine.internals import structure
+
+Graph: TypeAlias = structure.Graph
 
 
 def subgraph_at(graph: Graph, nodes: list[str], direct: bool = False) -> Graph | None:
-    """Give the subgraph that these nodes lead to. If `direct`, each node must be one itself."""
+    """Give the subgraph that these nodes lead to.
+
+    If `direct`, each node must be a graph itself, and not code that calls one.
+    """
+    find = structure.code_of if direct else structure.subgraph_of
     for name in nodes:
-        node = graph.nodes.get(name)
-        found = node and (node.bound if direct else next(iter(node.subgraphs), None))
+        found = find(graph, name)
         if not isinstance(found, Pregel):
             return None
         graph = found
     return graph
+
+
+def with_subgraphs(graph: Graph) -> list[object]:
+    """Give a graph and its subgraphs at every depth. One of them may be a `RemoteGraph`."""
+    return [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))]
 
 
 def walk(snapshot: StateSnapshot) -> Iterator[tuple[str, StateSnapshot]]:
@@ -29,6 +38,4 @@ def walk(snapshot: StateSnapshot) -> Iterator[tuple[str, StateSnapshot]]:
             yield from walk(task.state)
 
 
-def is_functional(graph: Graph) -> bool:
-    """Tell whether a graph is an `@entrypoint`, which has a result and no state."""
-    return graph.output_channels == END
+is_functional = structure.is_functional

@@ -7,7 +7,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Interrupt, Send
 from pydantic import BaseModel
 
-from runwire.engine.internals.private import DeltaSnapshot
+from runwire.engine.internals.checkpoints import delta_snapshot, is_delta_snapshot
 from runwire_protocol.values import MAX_DEPTH, to_json
 
 logger = logging.getLogger(__name__)
@@ -35,9 +35,9 @@ class LenientSerializer(JsonPlusSerializer):
         def storable(item: Any) -> Any:
             return self._storable(item, parents)
 
+        if is_delta_snapshot(value):
+            return delta_snapshot(storable(value.value))
         match value:
-            case DeltaSnapshot():
-                return DeltaSnapshot(storable(value.value))
             case Send():
                 return Send(value.node, storable(value.arg))
             case Interrupt():

@@ -9,7 +9,8 @@ from langchain_core.embeddings import Embeddings
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 
-from runwire.engine.memory.store import STORE_MIGRATIONS, store_for
+from runwire.engine.internals.stores import STORE_MIGRATIONS
+from runwire.engine.memory.store import store_for
 from runwire.errors import RunwireError
 from runwire.store.database import Database
 from runwire.store.migrate import migrate

@@ -27,7 +27,7 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.types import RetryPolicy, interrupt
 
 from runwire import Agent, User, once
-from runwire.engine.suggestions.first_reply import rehearse
+from runwire.engine.suggestions.first_reply import calls_in_first_reply
 from runwire.engine.suggestions.graphs import TOOL, NoSuggester
 from runwire.errors import RunwireError, SetupError
 
@@ -62,7 +62,7 @@ def ask_model(state):
 async def suggest(graph, caller=None, **options):
     messages = [{"id": "m", "role": "user", "content": "I am ann@example.com."}]
     try:
-        return await rehearse(Agent(graph, **options), messages, {}, PAGE, caller)
+        return await calls_in_first_reply(Agent(graph, **options), messages, {}, PAGE, caller)
     finally:
         await asyncio.get_running_loop().shutdown_default_executor()  # Let stray threads finish.
 

@@ -13,8 +13,9 @@ from langgraph.channels import BinaryOperatorAggregate, DeltaChannel, LastValue
 from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
 from runwire.engine.agent import Agent
-from runwire.engine.context import frontend
+from runwire.engine.conventions.state import FRONTEND_KEYS
 from runwire.engine.graphs import Graph
+from runwire.engine.internals.structure import output_keys, schemas_of
 from runwire.errors import Refusal
 from runwire_protocol.commands import explain
 from runwire_protocol.values import Json, encode, to_json
@@ -24,26 +25,21 @@ _QUALIFIERS = (typing.Required, typing.NotRequired, typing_extensions.ReadOnly)
 
 class StateRules:
     def __init__(self, agent: Agent, graph: Graph) -> None:
-        builder = getattr(graph, "builder", None)
-        schemas = getattr(builder, "schemas", {})
-        outputs = () if isinstance(graph.output_channels, str) else graph.output_channels
-        inputs = schemas.get(getattr(builder, "input_schema", None), ())
-        private = {"messages", *frontend.STATE_KEYS, *agent.hidden}
-        self._schemas = list(schemas)
-        self._schema = getattr(builder, "state_schema", None)
+        self._schemas = schemas_of(graph)
         self._adapters: dict[str, TypeAdapter[Any]] = {}
-        self._fixed = private | set(agent.read_only)
-        self._plain = {
+        private = {"messages", *FRONTEND_KEYS, *agent.hidden}
+        # Any other kind of channel does not simply hold a value that could be replaced.
+        holding_values = {
             key
             for key, channel in graph.channels.items()
             if isinstance(channel, LastValue | BinaryOperatorAggregate | DeltaChannel)
         }
-        self.visible = [key for key in outputs if key not in private]
-        self.editable = frozenset(filter(self._is_writable, outputs))
-        self.postable = frozenset(filter(self._is_writable, inputs))
-
-    def _is_writable(self, key: str) -> bool:
-        return key in self._plain and key not in self._fixed
+        writable = holding_values - private - set(agent.read_only)
+        self.visible = [key for key in output_keys(graph) if key not in private]
+        self.editable = frozenset(writable.intersection(output_keys(graph)))
+        """The keys that a patch may change."""
+        self.postable = frozenset(writable.intersection(self._schemas.input_keys))
+        """The keys that the `state` of a POST may set."""
 
     def shown(self, values: Any) -> Json:
         """Give the state that clients see."""
@@ -63,19 +59,26 @@ class StateRules:
 
     def check(self, values: Mapping[str, Any], changed: set[str]) -> None:
         """Run a Pydantic state's own validators, which would otherwise fail every later node."""
-        if isinstance(self._schema, type) and issubclass(self._schema, BaseModel):
-            try:
-                self._schema(**{k: v for k, v in values.items() if k in self._schema.model_fields})
-            except ValidationError as error:
-                if any(not fault["loc"] or fault["loc"][0] in changed for fault in error.errors()):
-                    message = f"The state would not be valid: {explain(error)}"
-                    raise Refusal(422, "invalid_state", message) from None
+        if (model := self._state_model()) is None:
+            return
+        try:
+            model(**{key: value for key, value in values.items() if key in model.model_fields})
+        except ValidationError as error:
+            # A fault with no location is the whole model's. One in another key was there before.
+            if any(not fault["loc"] or fault["loc"][0] in changed for fault in error.errors()):
+                message = f"The state would not be valid: {explain(error)}"
+                raise Refusal(422, "invalid_state", message) from None
+
+    def _state_model(self) -> type[BaseModel] | None:
+        schema = self._schemas.state
+        return schema if isinstance(schema, type) and issubclass(schema, BaseModel) else None
 
     def _adapter(self, key: str) -> TypeAdapter[Any]:
-        hints = (typing.get_type_hints(schema, include_extras=True) for schema in self._schemas)
+        hints = (typing.get_type_hints(each, include_extras=True) for each in self._schemas.every)
         hint = next((found[key] for found in hints if key in found), Any)
-        if hasattr(self._schema, "model_fields") and key in self._schema.model_fields:  # type: ignore[union-attr]
-            hint = self._schema.model_fields[key].rebuild_annotation()  # type: ignore[union-attr]
+        if (model := self._state_model()) and key in model.model_fields:
+            # This also has the constraints that were given with `Field(...)`.
+            hint = model.model_fields[key].rebuild_annotation()
         while get_origin(hint) in _QUALIFIERS:
             hint = get_args(hint)[0]
         hint = _for_pydantic(hint, ())

@@ -10,10 +10,9 @@ from langchain_core.runnables import RunnableConfig
 
 from runwire.engine.agent import Agent
 from runwire.engine.graphs import Graph
+from runwire.engine.internals import configs
 from runwire.identity import User
 from runwire_protocol.values import Json
-
-_CONFIG_KEY = "langgraph_auth_user"
 
 
 @dataclass(frozen=True)
@@ -46,24 +45,31 @@ class GraphUser(Mapping[str, Any]):
 def configurable_for(user: User | None) -> Json:
     if user is None:
         return {}
-    return {_CONFIG_KEY: GraphUser(user.id, dict(user.claims)), f"{_CONFIG_KEY}_id": user.id}
+    return configs.user_entries(GraphUser(user.id, dict(user.claims)), user.id)
 
 
 def context_for(agent: Agent, graph: Graph, config: RunnableConfig) -> Any:
     """Give the agent's context, or the schema's defaults, with `user_id` and `user` filled in."""
-    schema, context, ours = graph.context_schema, agent.context, {}
-    user = config["configurable"].get(_CONFIG_KEY)
-    if user is not None and schema is not None:
-        fields = getattr(schema, "model_fields", None) or get_type_hints(schema)
-        ours = {k: v for k, v in {"user_id": user.identity, "user": user}.items() if k in fields}
+    schema, context = graph.context_schema, agent.context
+    user_fields = _user_fields(schema, configs.user_in(config))
     if context is None and schema is not None:
         with contextlib.suppress(TypeError, ValueError):  # Some field has no default.
-            return schema(**ours)
-    if not ours or context is None:
+            return schema(**user_fields)
+    if not user_fields or context is None:
         return context
     if isinstance(context, Mapping):
-        return {**context, **ours}
+        return {**context, **user_fields}
+    # The agent's context serves every user, and may be frozen.
     context = copy.copy(context)
-    for key, value in ours.items():
+    for key, value in user_fields.items():
         object.__setattr__(context, key, value)
     return context
+
+
+def _user_fields(schema: type | None, user: GraphUser | None) -> dict[str, object]:
+    """Give those of `user_id` and `user` that a context's schema declares."""
+    if user is None or schema is None:
+        return {}
+    declared = getattr(schema, "model_fields", None) or get_type_hints(schema)
+    values: dict[str, object] = {"user_id": user.identity, "user": user}
+    return {name: value for name, value in values.items() if name in declared}

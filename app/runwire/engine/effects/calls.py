@@ -1,7 +1,8 @@
 """How a call of a `once` function is known again when its step is repeated.
 
-A call is filed under a hash of its arguments as JSON. Stored records depend on that hash, so it
-must not change. It is too coarse to say that two calls are the same: only the fingerprint does.
+A call has two hashes. Its *fingerprint* says whether two calls are the same. Its *bucket* is a hash
+of its place and its arguments as JSON, from which the key of its record is made. Stored records
+depend on the bucket, so it must not change, although it is too coarse to tell all calls apart.
 """
 
 import inspect
@@ -18,30 +19,31 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 
 from runwire.engine.fingerprint import fingerprint, full_name
-from runwire.engine.internals.private import CONFIG_KEY_SCRATCHPAD
+from runwire.engine.internals.configs import is_task_config
 from runwire_protocol.values import digest, to_json
 
 Key: TypeAlias = str | Callable[..., object]
 
 _INJECTED_TYPES = (Runtime, ToolRuntime, BaseStore, BaseCallbackManager, BaseRunManager)
-_UNFILED_NAMES = frozenset({"self", "config", "runtime", "state", "store", "callbacks", "writer"})
+_INJECTED_NAMES = frozenset({"self", "config", "runtime", "state", "store", "callbacks", "writer"})
 
 
 @dataclass(frozen=True)
 class Call:
     function_name: str
-    file: str
-    """What its record is filed under, along with those of calls that look the same as JSON."""
-    former_file: str
-    """The same, for a record that has no fingerprint. It may count what LangGraph injects."""
+    bucket: str
+    """It shares this with the calls that look the same as JSON."""
+    former_bucket: str
+    """Where a record from before fingerprints would be. That counted some injected arguments."""
     fingerprint: str
     has_key: bool = False
+    """It is known by the `key` given to `once`, and not by its arguments."""
 
 
 def call_by_key(place: str, function: Callable[..., Any], key: object) -> Call:
-    mark = fingerprint([full_name(function), key])
-    file = digest([place, mark])
-    return Call(function.__name__, file, file, mark, has_key=True)
+    identity = fingerprint([full_name(function), key])
+    bucket = digest([place, identity])
+    return Call(function.__name__, bucket, bucket, identity, has_key=True)
 
 
 def call_by_arguments(
@@ -56,28 +58,31 @@ def call_by_arguments(
         for name, value in given.items()
         if not (_is_injected(value, state) or _is_marked(hints.get(name), InjectedState))
     }
-    # A client's counters and connections differ from one attempt to the next.
+    # A method's `self` counts only as its class, since an API client's counters and connections
+    # differ from one attempt to the next.
     receiver = None
     first = next(iter(given), "")
     if _is_method_of(function, own.get(first)):
         receiver = type(own.pop(first))
 
-    def file_for(arguments: Mapping[str, Any]) -> str:
-        filed = {k: v for k, v in arguments.items() if _is_filed(signature.parameters[k], v)}
-        return digest([place, function.__qualname__, to_json(filed)])
+    def bucket_for(arguments: Mapping[str, Any]) -> str:
+        counted = {
+            name: value
+            for name, value in arguments.items()
+            if _counts_for_bucket(signature.parameters[name], value)
+        }
+        return digest([place, function.__qualname__, to_json(counted)])
 
-    mark = fingerprint([full_name(function), receiver, own])
-    return Call(function.__name__, file_for(own), file_for(given), mark)
+    identity = fingerprint([full_name(function), receiver, own])
+    return Call(function.__name__, bucket_for(own), bucket_for(given), identity)
 
 
 def _is_injected(value: object, state: object) -> bool:
     """What LangGraph passes in may differ from one attempt to the next."""
     if value is state:
-        # An equal constant may be the same object as such an input, by chance.
+        # Python may share one object between equal constants, so for these `is` proves nothing.
         return not isinstance(value, str | bytes | int | float | tuple | None)
-    configurable = value.get("configurable") if isinstance(value, dict) else None
-    is_config = isinstance(configurable, dict) and CONFIG_KEY_SCRATCHPAD in configurable
-    return is_config or isinstance(value, _INJECTED_TYPES)
+    return is_task_config(value) or isinstance(value, _INJECTED_TYPES)
 
 
 def _is_method_of(function: Callable[..., Any], value: object) -> bool:
@@ -85,14 +90,15 @@ def _is_method_of(function: Callable[..., Any], value: object) -> bool:
     return any(full_name(each) == defined_in for each in type(value).__mro__)
 
 
-def _is_filed(parameter: inspect.Parameter, value: object) -> bool:
-    if parameter.name in _UNFILED_NAMES and not isinstance(value, str | int | float):
+def _counts_for_bucket(parameter: inspect.Parameter, value: object) -> bool:
+    if parameter.name in _INJECTED_NAMES and not isinstance(value, str | int | float):
         return False
     is_langgraphs = type(value).__module__.startswith("langgraph.")
     return not (is_langgraphs or _is_marked(parameter.annotation, InjectedToolArg))
 
 
 def _is_marked(annotation: object, kind: type) -> bool:
+    """Tell whether an `Annotated` hint has this class, or an instance of it, among its extras."""
     marks = getattr(annotation, "__metadata__", ())
     return any(issubclass(mark if isinstance(mark, type) else type(mark), kind) for mark in marks)
 

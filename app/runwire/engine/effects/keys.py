@@ -23,16 +23,21 @@ class Ledger(Protocol):
 
 
 class Attempt:
-    """Each file has a row of keys, and beside each key's record is its call's fingerprint."""
+    """Hands out the keys of records.
+
+    The calls in one bucket get its keys in order. A second row beside each record has its call's
+    fingerprint, by which a later attempt gives the same key to the same call.
+    """
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._lock = asyncio.Lock()
-        self._files: dict[str, list[str]] = {}
-        """The fingerprints in each file, in the order of their keys."""
+        self._buckets: dict[str, list[str]] = {}
+        """The fingerprints in each bucket, in the order of their keys."""
         self._unmatched: dict[str, set[str]] = {}
-        """Those of earlier attempts that no call of this one has had."""
+        """By bucket, the fingerprints of earlier attempts' calls that have not come again yet."""
         self._tool_calls: dict[tuple[str, str], list[str | None]] = defaultdict(list)
+        """By bucket and fingerprint, the ids of the tool calls that have made such a call."""
         self._taken: set[str] = set()
 
     async def take_key(self, call: Call, tool_call_id: str | None) -> str:
@@ -49,46 +54,49 @@ class Attempt:
         self._taken.discard(key)
 
     async def _key_for(self, call: Call, tool_call_id: str | None) -> str:
-        mark = call.fingerprint if call.has_key else self._numbered(call, tool_call_id)
-        file = await self._file_for(call, mark)
-        marks = await self._load(file)
-        if mark not in marks:
-            if self._unmatched[file]:
+        fingerprint = call.fingerprint if call.has_key else self._numbered(call, tool_call_id)
+        bucket = await self._bucket_for(call, fingerprint)
+        known = await self._load(bucket)
+        if fingerprint not in known:
+            # An earlier call that looks like this one has not come again, so this may be it.
+            if self._unmatched[bucket]:
                 raise _needs_key(call, "was given other objects than when its step last ran")
-            beside = _beside(_key(file, len(marks)))
-            await self._ledger.record(beside, 0, (_FINGERPRINT, mark.encode()))
-            marks.append(mark)
-        self._unmatched[file].discard(mark)
-        return _key(file, marks.index(mark))
+            beside = _fingerprint_key(_key(bucket, len(known)))
+            await self._ledger.record(beside, 0, (_FINGERPRINT, fingerprint.encode()))
+            known.append(fingerprint)
+        self._unmatched[bucket].discard(fingerprint)
+        return _key(bucket, known.index(fingerprint))
 
     def _numbered(self, call: Call, tool_call_id: str | None) -> str:
         """Tell a model's equal calls apart by their order, as a repeat may give them new ids."""
-        ids = self._tool_calls[call.file, call.fingerprint]
+        ids = self._tool_calls[call.bucket, call.fingerprint]
         if tool_call_id not in ids:
             ids.append(tool_call_id)
         return f"{call.fingerprint}:{ids.index(tool_call_id)}"
 
-    async def _file_for(self, call: Call, mark: str) -> str:
-        """A record with no fingerprint goes to the first call that would have been filed there."""
-        former = call.former_file
-        if former == call.file or await self._ledger.find(former) is None:
-            return call.file
-        return former if (await self._load(former))[:1] in ([], [mark]) else call.file
+    async def _bucket_for(self, call: Call, fingerprint: str) -> str:
+        """A record from before fingerprints goes to the first call that has its former bucket."""
+        former = call.former_bucket
+        if former == call.bucket or await self._ledger.find(former) is None:
+            return call.bucket
+        known = await self._load(former)
+        is_another_calls = bool(known) and known[0] != fingerprint
+        return call.bucket if is_another_calls else former
 
-    async def _load(self, file: str) -> list[str]:
-        if file not in self._files:
-            marks: list[str] = []
-            while row := await self._ledger.find(_beside(_key(file, len(marks)))):
-                marks.append(row["result"].decode())
-            self._files[file], self._unmatched[file] = marks, set(marks)
-        return self._files[file]
-
-
-def _key(file: str, index: int) -> str:
-    return digest([file, index]) if index else file
+    async def _load(self, bucket: str) -> list[str]:
+        if bucket not in self._buckets:
+            known: list[str] = []
+            while row := await self._ledger.find(_fingerprint_key(_key(bucket, len(known)))):
+                known.append(row["result"].decode())
+            self._buckets[bucket], self._unmatched[bucket] = known, set(known)
+        return self._buckets[bucket]
 
 
-def _beside(key: str) -> str:
+def _key(bucket: str, index: int) -> str:
+    return digest([bucket, index]) if index else bucket
+
+
+def _fingerprint_key(key: str) -> str:
     return f"{key}:{_FINGERPRINT}"
 
 

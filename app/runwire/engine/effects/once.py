@@ -1,7 +1,8 @@
 """Side effects that a repeated tool call does not make again.
 
 Invariant: an effect is recorded as started before it begins, and its result before the tool
-returns, both under the run's fence. So a repeat finds nothing, the result, or an honest doubt.
+returns, both under the run's fence. So a repeat finds no record, or the result, or a start with
+no end, after which nobody knows whether the effect took place.
 """
 
 import asyncio
@@ -21,7 +22,9 @@ from langgraph.types import interrupt
 from runwire.engine.effects.calls import Call, Key, call_by_arguments, call_by_key
 from runwire.engine.effects.keys import Attempt
 from runwire.engine.effects.scopes import Scope, Scopes
-from runwire.engine.internals.private import CONFIG_KEY_SCRATCHPAD
+from runwire.engine.internals.callbacks import tool_node_call_id
+from runwire.engine.internals.configs import attempt_of
+from runwire.engine.internals.namespaces import task_namespace_in
 from runwire.engine.serde import SERDE
 from runwire.errors import LeaseLost, RunwireError
 from runwire.store import effects
@@ -47,7 +50,7 @@ _running: ContextVar["_Effect | None"] = ContextVar("runwire_effect", default=No
 
 
 class Effects:
-    """A run's way to its thread's record. It travels in the graph's config.
+    """Reads and writes a thread's effects for one run. `once` finds it in the graph's config.
 
     It must be made in the task that goes on to start the graph, whose nodes it listens to.
     """
@@ -76,10 +79,11 @@ class Effects:
         return _Effect(self, attempt, Attempt(self), call, scope.tool_call_id)
 
     def _attempt_at(self, config: RunnableConfig, scope: Scope) -> Attempt:
-        # Each attempt at a task has a new scratchpad. It is kept, so that its id is not reused.
-        scratchpad = config["configurable"].get(CONFIG_KEY_SCRATCHPAD)
-        which = (id(scratchpad), scope.tool_run)
-        return self._attempts.setdefault(which, (Attempt(self), scratchpad))[0]
+        task_attempt = attempt_of(config)
+        which = (id(task_attempt), scope.tool_run)
+        # The object is kept beside its id, so that Python does not give that id to another.
+        attempt, _ = self._attempts.setdefault(which, (Attempt(self), task_attempt))
+        return attempt
 
     async def find(self, key: str) -> Row | None:
         self._on_call()
@@ -114,6 +118,7 @@ class _Effect:
     tries: int = 0
     """How often it was started before, and not seen to fail."""
     result: tuple[str, bytes] | None = None
+    """What it returned, serialized, if an earlier try came that far."""
 
     async def look_up(self) -> None:
         self.key = await self.attempt.take_key(self.call, self.tool_call_id)
@@ -139,7 +144,7 @@ class _Effect:
                 self.attempt.release(self.key)
 
     def known_result(self, asks: bool) -> tuple[Any] | None:
-        """Give the result to return without calling the function, if there is one."""
+        """Give the result to return without calling the function, in a tuple, or else `None`."""
         name = self.call.function_name
         question = {
             "reason": "runwire:unsure",
@@ -147,7 +152,8 @@ class _Effect:
             "idempotencyKey": self.key,
         }
         # One question for each try that was never seen to end. Those already answered do not pause.
-        for _ in range(self.tries - bool(self.result) if asks else 0):
+        unfinished = self.tries - 1 if self.result else self.tries
+        for _ in range(unfinished if asks else 0):
             if not interrupt(question, response_schema=_ANSWER_SCHEMA)["approved"]:
                 return (NOT_REPEATED,)
         return (SERDE.loads_typed(self.result),) if self.result else None
@@ -171,7 +177,7 @@ def idempotency_key() -> str:
     except RuntimeError:
         raise RunwireError("idempotency_key() works only inside a tool or a node.") from None
     metadata = config.get("metadata", {})
-    place = [metadata.get("langgraph_checkpoint_ns"), metadata.get("lc_tool_call_id")]
+    place = [task_namespace_in(metadata), tool_node_call_id(metadata)]
     return digest(to_json([config["configurable"].get("thread_id"), *place]))
 
 

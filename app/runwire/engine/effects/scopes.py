@@ -1,6 +1,8 @@
 """What surrounds a call of a `once` function: its node's state, and the tool that is running.
 
-LangGraph's config tells neither, so a callback handler notes them as runs start.
+LangGraph's config tells neither, so a callback handler notes them as LangChain's runs start. It is
+not the tap, which travels in the config: `once` must also work below code that passes on a config
+with callbacks of its own.
 """
 
 from contextvars import ContextVar
@@ -11,9 +13,13 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tracers.context import register_configure_hook
 
+from runwire.engine.internals.callbacks import current_run_id, tool_node_call_id
+from runwire.engine.internals.namespaces import task_namespace_in
+
 
 class Scope(NamedTuple):
     task: str | None = None
+    """Its namespace."""
     state: object = None
     """The object that the node was given."""
     tool_run: UUID | None = None
@@ -33,18 +39,19 @@ class Scopes(BaseCallbackHandler):
         _listener.set(self)
 
     def of(self, config: RunnableConfig) -> Scope:
-        return self._by_run.get(getattr(config.get("callbacks"), "parent_run_id", None), Scope())
+        return self._by_run.get(current_run_id(config), Scope())
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **run: Any) -> None:
         outer = self._by_run.get(run.get("parent_run_id"), Scope())
-        task = (run.get("metadata") or {}).get("langgraph_checkpoint_ns")
+        task = task_namespace_in(run.get("metadata") or {})
+        # The first run of a task is its node's, whose input is the state.
         self._by_run[run_id] = outer if task == outer.task else Scope(task, inputs)
 
     def on_tool_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
         scope = self._by_run.get(run.get("parent_run_id"), Scope())
         if call_id := run.get("tool_call_id"):
             scope = scope._replace(tool_call_id=call_id)
-            if call_id == (run.get("metadata") or {}).get("lc_tool_call_id"):
+            if call_id == tool_node_call_id(run.get("metadata") or {}):
                 scope = scope._replace(tool_run=scope.tool_run or run_id)
         self._by_run[run_id] = scope
 

@@ -21,11 +21,15 @@ from langgraph.store.base import (
 )
 from langgraph.store.memory import InMemoryStore
 
+from runwire.engine.internals.stores import embedder_of, index_of, with_embedder
 from runwire.engine.memory.index import Index, KnownQuery, best_score, pack, page_of_ranked
 
 Address: TypeAlias = tuple[tuple[str, ...], str]
 
 _ALL = 2**31
+"""A `limit` that leaves nothing out."""
+
+# The sections of an owner's rows. An item has the same namespace and key in each.
 _ITEMS = ""
 _MARKS = "-marks"
 """What an item's value cannot say: that it has its own `index=`, or that a seeded one is gone."""
@@ -50,7 +54,10 @@ class Overlay:
         match op:
             case GetOp():
                 own, mark = await self.rows([(_ITEMS, op), (_MARKS, op)])
-                return own or (None if _hides(mark) else copy.deepcopy(self._seeded(op)))
+                if own is None and not _hides(mark):
+                    return copy.deepcopy(self._seeded(op))
+                item: Item | None = own
+                return item
             case SearchOp():
                 return copy.deepcopy(await self._search(op))
             case ListNamespacesOp():
@@ -86,11 +93,12 @@ class Overlay:
         everything = SearchOp(op.namespace_prefix, limit=_ALL)
         own, marks = await self.rows([(_ITEMS, everything), (_MARKS, everything)])
         items = _matching(self._visible(everything, own, marks), op)
-        if not (items and op.query and self.seed.embeddings):
+        embedder = embedder_of(self.seed)
+        if not (items and op.query and embedder):
             return items[op.offset : op.offset + op.limit]
-        query = await self.embed_query(self.seed.embeddings, op.query)
-        scorer = copy.copy(self.seed)
-        scorer.embeddings = KnownQuery(query)
+        query = await self.embed_query(embedder, op.query)
+        # The seed scores its own items. The owner's are scored here, and take their place.
+        scorer = with_embedder(self.seed, KnownQuery(query))
         seeded = _ask(scorer, op._replace(limit=_ALL, offset=0))
         scores = {_address(item): item.score for item in seeded}
         found = _by_address(items)
@@ -120,24 +128,32 @@ class Overlay:
             address: self._texts_of(item.value, paths.get(address))
             for address, item in _by_address(items).items()
         }
-        lacking = {a: t for a, t in texts.items() if not t.keys() <= stored.get(a, {}).keys()}
+        lacking = {
+            address: names
+            for address, names in texts.items()
+            if names.keys() - stored.get(address, {}).keys()
+        }
         if lacking:
             made = await self._embed(lacking.values())
             for address, names in lacking.items():
                 stored[address] = stored.get(address, {}) | {name: made[name] for name in names}
             await self.rows([(_VECTORS, PutOp(*address, stored[address])) for address in lacking])
-        return {a: [stored[a][name] for name in names] for a, names in texts.items()}
+        return {
+            address: [stored[address][name] for name in names] for address, names in texts.items()
+        }
 
     def _texts_of(self, value: Any, paths: Any) -> dict[str, str]:
-        if value is None or not self.seed.index_config:
+        index = index_of(self.seed)
+        if value is None or not index:
             return {}
-        return Index(self.seed.index_config).texts_of(value, paths)
+        return Index(index).texts_of(value, paths)
 
     async def _embed(self, texts: Iterable[dict[str, str]]) -> dict[str, str]:
         named = {name: text for each in texts for name, text in each.items()}
-        if not (named and self.seed.embeddings):
+        embedder = embedder_of(self.seed)
+        if not (named and embedder):
             return {}
-        vectors = await self.embed_documents(self.seed.embeddings, list(named.values()))
+        vectors = await self.embed_documents(embedder, list(named.values()))
         return dict(zip(named, map(pack, vectors), strict=True))
 
     async def _list_namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:

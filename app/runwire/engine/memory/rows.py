@@ -1,4 +1,4 @@
-"""An owner's part of LangGraph's Postgres store: all that is under one first label."""
+"""An owner's part of LangGraph's Postgres store: the namespaces that start with their label."""
 
 import asyncio
 import base64
@@ -23,11 +23,11 @@ _SERIALIZED = "__runwire_serialized__"
 
 
 class Rows:
-    """Each operation names a section. The items are in the one named `""`."""
+    """Each operation names a section, a suffix of the label. Items are in the section `""`."""
 
     def __init__(self, db: Database, owner: str | None) -> None:
         self._db = db
-        # A label may hold no dot, and an id may.
+        # A user's id is hashed, since it may have a dot in it and a label may not.
         self._root = "shared" if owner is None else f"user-{digest(owner)}"
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
 
@@ -38,7 +38,8 @@ class Rows:
     def run(self, ops: Sequence[tuple[str, Op]]) -> list[Any]:
         if threading.get_ident() != self._thread:
             return asyncio.run_coroutine_threadsafe(self.arun(ops), self._loop).result()
-        # An async node is blocking the loop that serves the pool, as with `store.get(...)`.
+        # An async node has called a blocking method such as `store.get`. The pool needs the loop
+        # that the node is blocking, so this takes a connection of its own.
         options: Any = {"row_factory": dict_row, "prepare_threshold": None}
         with psycopg.Connection[Any].connect(self._db.conninfo, **options) as connection:
             # A write that the blocked loop has yet to commit would be waited for without end.
@@ -51,7 +52,7 @@ class Rows:
 
 
 class ScratchRows:
-    """Rows that are nobody's, and go with this object."""
+    """Rows that are kept in memory, and thrown away with this object."""
 
     def __init__(self) -> None:
         self._sections: dict[str, InMemoryStore] = defaultdict(InMemoryStore)

@@ -1,7 +1,10 @@
 """Long-term memory: LangGraph's Postgres store, with each owner's namespaces kept apart.
 
-Invariant: no run writes to an `InMemoryStore` that any graph was compiled with. That store gives
-the index, and the items that everyone starts with. Once it has served a signed-in owner nothing
+An `InMemoryStore` that a graph was compiled with is a *seed*: it gives the index, and the items
+that everyone starts with. A node may use that object by its name, so its class is changed to one
+that *redirects* each operation inside a run to the memory of the run's owner.
+
+Invariant: no run writes to a seed. Once it has served a signed-in owner it is *sealed*, and nothing
 else writes to it either, since what comes from outside a run may still be one owner's.
 """
 
@@ -17,9 +20,9 @@ from langgraph.config import get_store
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore, Op, PutOp, Result
 from langgraph.store.memory import InMemoryStore
-from langgraph.store.postgres.aio import AsyncPostgresStore
 
-from runwire.engine.graphs import Graph
+from runwire.engine.graphs import Graph, with_subgraphs
+from runwire.engine.internals.stores import embedder_of, index_of
 from runwire.engine.memory.overlay import Overlay
 from runwire.engine.memory.rows import Rows, ScratchRows
 from runwire.errors import RunwireError
@@ -27,8 +30,6 @@ from runwire.store.database import Database
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-STORE_MIGRATIONS = AsyncPostgresStore.MIGRATIONS
 
 NO_OWNER = (
     "The graph's InMemoryStore was written to from outside any run, so every user would get the "
@@ -41,11 +42,12 @@ _sealed: weakref.WeakValueDictionary[int, InMemoryStore] = weakref.WeakValueDict
 
 
 _running: ContextVar["Memory | None"] = ContextVar("runwire_memory", default=None)
-"""LangGraph's own context does not do: a graph may be run with another store, or a new config."""
+"""The memory of the run that this code is part of. LangGraph's `get_store()` does not always give
+that, since a node may run a graph with another store, or with a new config."""
 
 
 def store_for(graph: Graph, db: Database, owner: str | None) -> BaseStore:
-    """A graph keeps a store of its own, unless that is in memory.
+    """Give the store that a run passes to its graph: the graph's own, unless that is in memory.
 
     Subgraphs share the root's store, as in LangGraph. If it has none, the first of theirs counts.
     """
@@ -68,7 +70,10 @@ def scratch_for(graph: object, is_signed_in: bool) -> BaseStore:
 
 
 def redirect_compiled_stores() -> None:
-    """A node may use a subagent's store by name before that subagent has ever run."""
+    """Redirect the seed of every graph in the process.
+
+    A node may use a subagent's store by name before that subagent has ever run.
+    """
     for each in gc.get_objects():
         if Pregel in type(each).__mro__:  # `isinstance` would wake a lazy proxy.
             _redirect(getattr(each, "store", None), is_signed_in=False)
@@ -83,8 +88,7 @@ def _take_over(graph: object, is_signed_in: bool) -> InMemoryStore | None:
     """Redirect the in-memory stores of a graph and its subgraphs, and give the first."""
     if not isinstance(graph, Pregel):
         return None
-    graphs = [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))]
-    stores = [getattr(each, "store", None) for each in graphs]
+    stores = [getattr(each, "store", None) for each in with_subgraphs(graph)]
     seeds = [store for store in stores if isinstance(store, InMemoryStore)]
     for seed in seeds:
         _redirect(seed, is_signed_in)
@@ -109,8 +113,8 @@ class Memory(BaseStore):
         self, rows: Rows | ScratchRows, seed: InMemoryStore | None, is_signed_in: bool
     ) -> None:
         self._rows, self._seed, self._is_signed_in = rows, seed, is_signed_in
-        self.index_config = seed.index_config if seed is not None else None
-        self.embeddings = seed.embeddings if seed is not None else None
+        self.index_config = index_of(seed) if seed is not None else None
+        self.embeddings = embedder_of(seed) if seed is not None else None
 
     def enter(self) -> None:
         """Be the memory of the current task, and of all that it starts."""
@@ -120,7 +124,7 @@ class Memory(BaseStore):
         """Take over the store of a graph that runs as part of this owner's run."""
         _redirect(store, self._is_signed_in)
 
-    def over(self, seed: InMemoryStore) -> "Memory":
+    def with_seed(self, seed: InMemoryStore) -> "Memory":
         self.adopt(seed)
         return Memory(self._rows, seed, self._is_signed_in)
 
@@ -136,7 +140,7 @@ class Memory(BaseStore):
         return await overlay.run(list(ops))
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        """Embed in the caller's thread, since the loop may have no thread to spare, or be this."""
+        """Embed in the caller's thread: the loop may have none to spare, or run in this one."""
         if self._seed is None:
             return self._rows.run([("", op) for op in ops])
         overlay = Overlay(
@@ -180,7 +184,7 @@ class _Redirected(InMemoryStore):
 
     def _memory_for(self, ops: list[Op]) -> Memory | None:
         if running := running_memory(_given_store()):
-            return running.over(self)
+            return running.with_seed(self)
         if id(self) not in _sealed:
             return None
         if any(isinstance(op, PutOp) for op in ops):

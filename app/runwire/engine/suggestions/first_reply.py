@@ -17,8 +17,9 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.checkpoint.memory import InMemorySaver
 
 from runwire.engine.agent import Agent
-from runwire.engine.context import frontend, user
+from runwire.engine.context import user
 from runwire.engine.context.config import config_for
+from runwire.engine.conventions.state import configurable_for, state_for
 from runwire.engine.effects import once
 from runwire.engine.graphs import Graph
 from runwire.engine.memory.store import scratch_for
@@ -30,48 +31,50 @@ from runwire_protocol.frontend import Frontend
 from runwire_protocol.values import Json, Message
 
 
-async def rehearse(
+async def calls_in_first_reply(
     agent: Agent,
     messages: Sequence[Message],
     state: Json,
-    brought: Frontend,
+    frontend: Frontend,
     caller: User | None = None,
 ) -> list[tuple[str, str, str]]:
     """Give the id, name and arguments of each tool call in the first reply, if there is one.
 
     Raises `NoSuggester` if the agent has no step that is known to be safe.
     """
-    curtain = _StopAfterFirstReply()
+    stop = _StopAfterFirstReply()
     graph_input = state | {"messages": [to_graph(message) for message in messages]}
-    play = _play(agent, graph_input, brought, caller, curtain)
-    task = asyncio.create_task(play, name="runwire-rehearsal")
+    step = _run_step(agent, graph_input, frontend, caller, stop)
+    task = asyncio.create_task(step, name="runwire-suggestions")
     try:
-        await asyncio.wait([task, curtain.fallen], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([task, stop.stopped], return_when=asyncio.FIRST_COMPLETED)
     finally:
-        curtain.is_down = True
+        stop.is_stopped = True
         task.cancel()
+        # Taking its error keeps asyncio from logging that nobody did.
         task.add_done_callback(lambda done: done.cancelled() or done.exception())
-    if task.done() and not task.cancelled() and not curtain.fallen.done():
-        task.result()
-    return calls_in(curtain.reply) if curtain.reply else []
+    ended_by_itself = task.done() and not task.cancelled() and not stop.stopped.done()
+    if ended_by_itself:
+        task.result()  # It raises the step's error, if there was one.
+    return calls_in(stop.reply) if stop.reply else []
 
 
-async def _play(
+async def _run_step(
     agent: Agent,
     graph_input: Json,
-    brought: Frontend,
+    frontend: Frontend,
     caller: User | None,
-    curtain: "_StopAfterFirstReply",
+    stop: "_StopAfterFirstReply",
 ) -> None:
-    given = frontend.configurable_for(brought) | user.configurable_for(caller)
+    given = configurable_for(frontend) | user.configurable_for(caller)
     # The thread's id is new, so that nothing which the graph keeps by thread is touched.
-    config = config_for(agent, new_id(), **given, **{once.CONFIG_KEY: curtain})
-    async with _open(agent, config, brought, caller is not None) as graph:
+    config = config_for(agent, new_id(), **given, **{once.CONFIG_KEY: stop})
+    async with _open(agent, config, frontend, caller is not None) as graph:
         graph.checkpointer = InMemorySaver(serde=SERDE)
-        config = merge_configs(config, {"callbacks": [curtain]})
+        config = merge_configs(config, {"callbacks": [stop]})
         with contextlib.suppress(SystemExit):  # It would take the event loop with it.
             await graph.ainvoke(
-                graph_input | frontend.state_for(brought, graph.channels),
+                graph_input | state_for(frontend, graph.channels),
                 config,
                 context=user.context_for(agent, graph, config),
                 durability="exit",
@@ -80,10 +83,10 @@ async def _play(
 
 @contextlib.asynccontextmanager
 async def _open(
-    agent: Agent, config: RunnableConfig, brought: Frontend, is_signed_in: bool
+    agent: Agent, config: RunnableConfig, frontend: Frontend, is_signed_in: bool
 ) -> AsyncIterator[Graph]:
     if isinstance(agent.suggest_with, Runnable):
-        graph = graph_of_model(agent.suggest_with, brought)
+        graph = graph_of_model(agent.suggest_with, frontend)
         graph.store = scratch_for(agent.graph, is_signed_in)
         yield graph
         return
@@ -94,35 +97,42 @@ async def _open(
 
 
 class _StopAfterFirstReply(BaseCallbackHandler):
-    """It raises `CancelledError`, which neither a retry policy nor `except Exception` catches."""
+    """Ends the step at its first reply, or as soon as it tries to do anything else.
+
+    It raises `CancelledError`, which neither a retry policy nor `except Exception` catches.
+    """
 
     raise_error = run_inline = True
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self.fallen: asyncio.Future[None] = self._loop.create_future()
-        self.is_down = False
+        self.stopped: asyncio.Future[None] = self._loop.create_future()
+        """It wakes the caller, even if the graph's code swallows the error."""
+        self.is_stopped = False
+        """The same for other threads, which must know before the loop has come round."""
         self.reply: AIMessage | None = None
 
-    def _fall(self) -> NoReturn:
-        self.is_down = True
-        self._loop.call_soon_threadsafe(self.fallen.cancel)
+    def _stop(self) -> NoReturn:
+        self.is_stopped = True
+        self._loop.call_soon_threadsafe(self.stopped.cancel)
         raise asyncio.CancelledError
 
     def on_llm_end(self, response: LLMResult, **_: Any) -> None:
         first = next((g for generations in response.generations for g in generations), None)
-        if not self.is_down and isinstance(message := getattr(first, "message", None), AIMessage):
+        if not self.is_stopped and isinstance(
+            message := getattr(first, "message", None), AIMessage
+        ):
             self.reply = message
-        self._fall()
+        self._stop()
 
     def on_chain_start(self, *_: Any, **__: Any) -> None:
-        """A node in another thread outlives the task's cancellation."""
-        if self.is_down:
-            self._fall()
+        """A node in another thread goes on after its task is cancelled, so it is stopped here."""
+        if self.is_stopped:
+            self._stop()
 
     def on_tool_start(self, *_: Any, **__: Any) -> None:
-        self._fall()
+        self._stop()
 
     def effect_of(self, *_: object) -> None:
-        """This stands in for the ledger that a `once` function consults first."""
-        self._fall()
+        """This object stands in for the run's `Effects`, which a `once` function asks first."""
+        self._stop()

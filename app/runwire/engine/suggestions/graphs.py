@@ -5,23 +5,19 @@ stands before the model, since it may be a guardrail that keeps text from the pr
 `create_agent` graph suggests by itself only if nothing but `CopilotKitMiddleware` stands there.
 """
 
-from types import SimpleNamespace
-from typing import Any, Self
+from typing import Any
 
 from langchain_core.messages import SystemMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph import START, MessagesState, StateGraph
-from langsmith import RunTree, tracing_context
 
+from runwire.engine.conventions import copilotkit
 from runwire.engine.graphs import Graph
+from runwire.engine.internals import middleware, structure
 from runwire.errors import RunwireError, SetupError
 from runwire_protocol.frontend import Frontend
-from runwire_protocol.values import Json
 
-TOOL = "copilotkitSuggest"
-_COPILOTKIT = "CopilotKitMiddleware"
-_NO_CLIENT = SimpleNamespace(otel_exporter=None)
-"""A span with no client makes a real one, which may call LangSmith's servers."""
+TOOL = copilotkit.SUGGEST_TOOL
 
 
 class NoSuggester(RunwireError):
@@ -47,45 +43,29 @@ def graph_of_model(model: Runnable[Any, Any], frontend: Frontend) -> Graph:
 
 def graph_of_node(served: Graph, name: str | None) -> Graph:
     """Give a graph of only the named node, or else of a `create_agent` graph's model step."""
-    builder: Any = getattr(served, "builder", None)
-    nodes = builder.nodes if builder else {}
     if name is None:
-        _check_model_comes_first(served, nodes)
-    elif name not in nodes:
+        return _graph_of_model_step(served)
+    nodes = structure.added_nodes(served)
+    if name not in nodes:
         raise SetupError(f"`suggest_with` names {name!r}, which is not a node of the graph.")
-    node = nodes[name or "model"]
+    return structure.with_only_node(served, name, "suggest", nodes[name])
+
+
+def _graph_of_model_step(served: Graph) -> Graph:
+    if not middleware.is_from_create_agent(served):
+        raise NoSuggester("its nodes may have side effects")
+    for hook in middleware.hooks_before_model(served):
+        _refuse_unless_copilotkits(hook)
+    model_step = structure.added_nodes(served)[middleware.MODEL_NODE]
 
     async def guarded(state: Any, config: RunnableConfig) -> None:
-        # LangSmith holds the span only weakly.
-        gate = _MiddlewareGate(name="suggestions", ls_client=_NO_CLIENT)
-        with tracing_context(parent=gate, enabled=False):
-            await node.runnable.ainvoke(state, config)
+        # Middleware that wraps the model call is no node, so it is found only as it starts.
+        with middleware.checking_model_wrappers(_refuse_unless_copilotkits):
+            await model_step.ainvoke(state, config)
 
-    alone = StateGraph(
-        builder.state_schema, builder.context_schema, input_schema=builder.input_schema
-    )
-    alone.add_node("suggest", node.runnable if name else guarded, input_schema=node.input_schema)
-    return alone.add_edge(START, "suggest").compile().with_config(served.config)
+    return structure.with_only_node(served, middleware.MODEL_NODE, "suggest", guarded)
 
 
-def _check_model_comes_first(served: Graph, nodes: Json) -> None:
-    if (served.config or {}).get("metadata", {}).get("ls_integration") != "langchain_create_agent":
-        raise NoSuggester("its nodes may have side effects")
-    for name, node in nodes.items():
-        if name.endswith((".before_agent", ".before_model")):
-            # A subclass inherits the middleware's name, so the class itself is what counts.
-            hook = node.runnable.afunc or node.runnable.func
-            if type(getattr(hook, "__self__", None)).__name__ != _COPILOTKIT:
-                raise NoSuggester(f"{name} runs before its model")
-
-
-class _MiddlewareGate(RunTree):
-    """A parent span that stops `wrap_model_call` middleware before its first line.
-
-    Such middleware is no node of the graph. It shows only in the span that LangChain opens for it.
-    """
-
-    def create_child(self, name: str, *_: Any, **__: Any) -> Self:
-        if name.endswith("wrap_model_call") and not name.startswith(f"{_COPILOTKIT}."):
-            raise NoSuggester(f"{name} runs before its model")
-        return self
+def _refuse_unless_copilotkits(hook: middleware.Hook) -> None:
+    if hook.middleware != copilotkit.MIDDLEWARE:
+        raise NoSuggester(f"{hook.name} runs before its model")

@@ -8,7 +8,7 @@ import functools
 import logging
 
 from runwire.engine.messages.convert import new_id
-from runwire.engine.suggestions.first_reply import rehearse
+from runwire.engine.suggestions.first_reply import calls_in_first_reply
 from runwire.engine.suggestions.graphs import TOOL, NoSuggester
 from runwire.runs.control import quotas
 from runwire.runs.control.posted import History, Post
@@ -48,7 +48,7 @@ async def _frames(node: Node, agent_name: str, post: Post, state: Json) -> Strea
     yield unlogged([events.run_started(post.thread_id, post.run_id)])
     try:
         async with asyncio.timeout(min(agent.timeout_seconds or TIMEOUT_SECONDS, TIMEOUT_SECONDS)):
-            calls = await rehearse(agent, history, state, post.frontend, node.user)
+            calls = await calls_in_first_reply(agent, history, state, post.frontend, node.user)
     except NoSuggester as reason:
         _log_once(agent_name, str(reason))
         calls = []

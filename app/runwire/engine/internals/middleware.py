@@ -1,0 +1,95 @@
+"""How `create_agent` builds its graph, and how its middleware shows there.
+
+Each `before_` or `after_` method of a middleware becomes a node named `Middleware.method`.
+`wrap_model_call` runs inside the model's node, and shows only as a LangSmith span of such a name.
+"""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any, NamedTuple, Self
+
+from langsmith import RunTree, tracing_context
+from pydantic import Field
+
+from runwire.engine.internals.structure import Graph, added_nodes
+
+MODEL_NODE = "model"
+
+_NO_CLIENT = SimpleNamespace(otel_exporter=None)
+"""A span with no client makes a real one, which may call LangSmith's servers."""
+
+
+class Hook(NamedTuple):
+    """One method of a middleware."""
+
+    name: str
+    """That of its node or its span."""
+    middleware: str
+    """The name of its class, where that can be known, or else the middleware's own `name`."""
+
+
+def is_from_create_agent(graph: Graph) -> bool:
+    metadata = (graph.config or {}).get("metadata", {})
+    return metadata.get("ls_integration") == "langchain_create_agent"
+
+
+def is_after_model(node: str) -> bool:
+    return node.endswith(".after_model")
+
+
+def is_after_agent(node: str) -> bool:
+    return node.endswith(".after_agent")
+
+
+def is_any_after_hook(node: str) -> bool:
+    return ".after_" in node
+
+
+def middleware_of(node: str) -> str:
+    """Give the name of the middleware to which a hook's node belongs."""
+    return node.rpartition(".")[0]
+
+
+def hooks_before_model(graph: Graph) -> Iterator[Hook]:
+    """Yield the nodes that run ahead of the model, each with the class of its middleware.
+
+    The node's name does not tell the class, since a subclass may inherit its base's `name`.
+    """
+    for name, code in added_nodes(graph).items():
+        if name.endswith((".before_agent", ".before_model")):
+            method = getattr(code, "afunc", None) or getattr(code, "func", None)
+            yield Hook(name, type(getattr(method, "__self__", None)).__name__)
+
+
+@contextlib.contextmanager
+def checking_model_wrappers(check: Callable[[Hook], None]) -> Iterator[None]:
+    """Call `check` before the first line of each `wrap_model_call`, which it may stop by raising.
+
+    Nothing is traced meanwhile.
+    """
+    # LangSmith holds the span only weakly, so this variable keeps it.
+    parent = _CheckingSpan(name="suggestions", ls_client=_NO_CLIENT, check=check)
+    with tracing_context(parent=parent, enabled=False):
+        yield
+
+
+class _CheckingSpan(RunTree):
+    check: Callable[[Hook], None] = Field(exclude=True)
+
+    def create_child(self, name: str, *_: Any, **__: Any) -> Self:
+        if name.endswith("wrap_model_call"):
+            self.check(Hook(name, name.partition(".")[0]))
+        return self
+
+
+def blocked_by(error: Exception) -> list[str]:
+    """Give the text for which `PIIMiddleware` has raised this error, if it has."""
+    # The package is slow to import, and cannot have raised the error unless the graph imported it.
+    if "langchain.agents.middleware" not in sys.modules:
+        return []
+    from langchain.agents.middleware import PIIDetectionError
+
+    matches = error.matches if isinstance(error, PIIDetectionError) else ()
+    return [match["value"] for match in matches]

@@ -1,0 +1,110 @@
+"""What a compiled graph is made of: its nodes' code, its schemas and its breakpoints.
+
+A subgraph may be a `RemoteGraph`, and a graph may have been built without a `StateGraph`. So the
+functions that take any `object` find nothing in such a one, and do not fail.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool
+from langgraph.constants import END, START
+from langgraph.graph import StateGraph
+from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel
+
+Graph: TypeAlias = Pregel[Any, Any, Any, Any]
+
+_WRAPPED = ("bound", "runnable", "default", "func", "afunc")
+
+
+def code_of(graph: Graph, node: str) -> Runnable[Any, Any] | None:
+    """Give what a node runs. That is a graph, if one was added as the node."""
+    found = graph.nodes.get(node)
+    return found.bound if found else None
+
+
+def subgraph_of(graph: Graph, node: str) -> object:
+    """Give the graph that a node is, or else the first that LangGraph has seen its code call."""
+    found = graph.nodes.get(node)
+    return next(iter(found.subgraphs), None) if found else None
+
+
+def wrapped_by(runnable: Runnable[Any, Any]) -> list[object]:
+    """Give the runnables and functions directly inside a binding, a sequence or a node."""
+    parts = [getattr(runnable, name, None) for name in _WRAPPED]
+    return [part for part in parts if part is not None] + getattr(runnable, "steps", [])
+
+
+def declared_tools(graph: object) -> Iterator[tuple[str, BaseTool]]:
+    """Yield the tools of a graph's own `ToolNode`s, with their names."""
+    for node in getattr(graph, "nodes", {}).values():
+        if isinstance(node.bound, ToolNode):
+            yield from node.bound.tools_by_name.items()
+
+
+def is_functional(graph: Graph) -> bool:
+    """Tell whether a graph is an `@entrypoint`, which has a result and no state."""
+    return graph.output_channels == END
+
+
+def output_keys(graph: Graph) -> Sequence[str]:
+    """Give the state keys that a graph returns. One that returns a single value has none."""
+    return () if isinstance(graph.output_channels, str) else graph.output_channels
+
+
+class Schemas(NamedTuple):
+    """The classes that declare a `StateGraph`'s keys."""
+
+    state: type | None
+    every: list[type]
+    """The state's, the input's, the output's, and those that single nodes take."""
+    input_keys: list[str]
+
+
+def schemas_of(graph: object) -> Schemas:
+    builder = getattr(graph, "builder", None)
+    keys_by_schema = getattr(builder, "schemas", {})
+    input_keys = keys_by_schema.get(getattr(builder, "input_schema", None), ())
+    return Schemas(getattr(builder, "state_schema", None), list(keys_by_schema), list(input_keys))
+
+
+def added_nodes(graph: object) -> dict[str, Runnable[Any, Any]]:
+    """Give the code of each node that was added to a `StateGraph`, by the node's name."""
+    builder = getattr(graph, "builder", None)
+    return {name: node.runnable for name, node in builder.nodes.items()} if builder else {}
+
+
+def with_only_node(
+    graph: Graph, node: str, name: str, code: Runnable[Any, Any] | Callable[..., Any]
+) -> Graph:
+    """Give a graph with this one's state and config, whose one node takes the input of `node`."""
+    builder: Any = graph.builder  # type: ignore[attr-defined]
+    alone = StateGraph(
+        builder.state_schema, builder.context_schema, input_schema=builder.input_schema
+    )
+    alone.add_node(name, code, input_schema=builder.nodes[node].input_schema)
+    return alone.add_edge(START, name).compile().with_config(graph.config)
+
+
+def has_breakpoints(graph: object) -> bool:
+    return has_breakpoints_before(graph) or bool(getattr(graph, "interrupt_after_nodes", None))
+
+
+def has_breakpoints_before(graph: object) -> bool:
+    return bool(getattr(graph, "interrupt_before_nodes", None))
+
+
+def pauses_before(graph: Graph, nodes: Collection[str]) -> bool:
+    """Tell whether a graph was compiled with `interrupt_before` for any of these nodes."""
+    return _names_any(graph.interrupt_before_nodes, nodes)
+
+
+def pauses_after(graph: Graph, nodes: Collection[str]) -> bool:
+    """The same for `interrupt_after`."""
+    return _names_any(graph.interrupt_after_nodes, nodes)
+
+
+def _names_any(breakpoints: Collection[str], nodes: Collection[str]) -> bool:
+    return any(breakpoints == "*" or node in breakpoints for node in nodes if node != START)
