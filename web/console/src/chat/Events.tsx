@@ -1,4 +1,4 @@
-import type { LogEntry, LogPage, Runwire, ThreadSnapshot } from "@runwire/client";
+import type { Frame, LogPage, Runwire, ThreadSnapshot } from "@runwire/client";
 import { useRunwire } from "@runwire/client/react";
 import { memo, type ReactNode, useCallback, useState } from "react";
 import { Button, Failure } from "../ui/controls";
