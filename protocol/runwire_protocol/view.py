@@ -149,6 +149,8 @@ class View:
             message["content"] = patch.apply(message["content"], event["patch"])
         else:
             message["content"] = event["content"]
+            message.pop("subagentRunId", None)
+            message |= _pick(event, "subagentRunId")
 
     def place_of_result(self, call_id: str) -> int:
         """A result goes behind its call, and after the results and artifacts there."""
@@ -247,6 +249,7 @@ _HANDLERS: dict[str, Callable[[View, Event], None]] = {
     "SUBAGENT_ERROR": View._lane_ended,
     "CUSTOM": View._custom,
 }
+FOLDED_TYPES = frozenset(_HANDLERS)
 
 
 def fold(events: Iterable[Event], view: View | None = None) -> View:

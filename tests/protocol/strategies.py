@@ -3,17 +3,21 @@
 import dataclasses
 import enum
 import itertools
+import json
 import threading
 from collections import deque
 from typing import Any
 
+from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from runwire_protocol import events, patch
+from runwire_protocol import events, legacy, patch
+from runwire_protocol.frames import unlogged
 from runwire_protocol.messages import marks
 from runwire_protocol.restate import replace_messages
 from runwire_protocol.view import View
+from tests.support.sse import parse_frame
 
 THREAD = "thread"
 
@@ -123,7 +127,7 @@ class _Writer:
         for _ in range(self.draw(st.integers(0, 25))):
             self.choose(self.moves())()
         self.close_all()
-        self.emit(self.ending(run_id))
+        self.emit(*self.ending(run_id))
 
     def moves(self):
         view = self.view
@@ -144,6 +148,7 @@ class _Writer:
             self.change_state: True,
             self.steer: True,
             self.show_waiting: True,
+            self.report_progress: True,
             self.withdraw: not view.texts and not view.calls,
         }
         return [move for move, possible in allowed.items() if possible]
@@ -244,6 +249,10 @@ class _Writer:
         message = {"id": next(self.ids), "content": "later", "mode": "follow_up"}
         self.emit(events.waiting(self.choose([[], [message]])))
 
+    def report_progress(self):
+        about = self.choose([{}, *({"toolCallId": call_id} for call_id in self.unanswered)])
+        self.emit(events.custom(events.PROGRESS, about | {"message": self.draw(texts)}))
+
     def withdraw(self):
         """Drop some messages, and perhaps turn the rest round, as a change of branch may."""
         kept = [message for message in self.view.messages if self.draw(st.booleans())]
@@ -261,11 +270,33 @@ class _Writer:
             self.end_lane()
 
     def ending(self, run_id):
-        paused = events.interrupted([{"id": next(self.ids), "reason": "langgraph:interrupt"}])
-        outcomes = [events.SUCCESS, events.CANCELLED, paused]
-        endings = [events.run_finished(THREAD, run_id, outcome) for outcome in outcomes]
-        return self.choose([*endings, events.run_error("agent_error", "The agent failed.")])
+        interrupt = {"id": next(self.ids), "reason": "langgraph:interrupt"}
+        interrupt["metadata"] = {"langgraph": {"raw": "Sure?"}}
+        outcomes = [events.SUCCESS, events.CANCELLED, events.interrupted([interrupt])]
+        done, stopped, paused = (events.run_finished(THREAD, run_id, one) for one in outcomes)
+        failed = events.run_error("agent_error", "The agent failed.")
+        in_adapter_form = legacy.ending(paused, [interrupt])
+        return self.choose([[done], [stopped], [paused], [failed], in_adapter_form])
 
 
 def _lane(message):
     return message.get("subagentRunId")
+
+
+def seeded(examples):
+    return settings(
+        max_examples=examples,
+        derandomize=True,
+        deadline=None,
+        suppress_health_check=[HealthCheck.too_slow],
+    )
+
+
+def over_the_wire(stream):
+    """Give the frames as the strict reader takes them, which refuses one over 10 MiB."""
+    return [parse_frame(frame.sse()) for frame in unlogged(stream)]
+
+
+def exactly(value):
+    """Python takes `True` for `1`, and JSON text does not."""
+    return json.dumps(value, sort_keys=True)

@@ -1,36 +1,29 @@
 """Properties of the fold, of restatements, and of the JSON and frames that carry them."""
 
 import copy
-import json
 from contextlib import closing
 
 import pytest
-from hypothesis import HealthCheck, example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from runwire_protocol import events, patch
-from runwire_protocol.frames import encode_event, unlogged
+from runwire_protocol.frames import encode_event
 from runwire_protocol.restate import restate
 from runwire_protocol.values import decode, encode, to_json
 from runwire_protocol.view import fold
-from tests.protocol.strategies import THREAD, json_values, logs, python_values, states
-from tests.support.sse import parse_frame
+from tests.protocol.strategies import (
+    THREAD,
+    exactly,
+    json_values,
+    logs,
+    over_the_wire,
+    python_values,
+    seeded,
+    states,
+)
 
 MIB = 2**20
-
-
-def seeded(examples):
-    return settings(
-        max_examples=examples,
-        derandomize=True,
-        deadline=None,
-        suppress_health_check=[HealthCheck.too_slow],
-    )
-
-
-def over_the_wire(stream):
-    """Give the frames as the strict reader takes them, which refuses one over 10 MiB."""
-    return [parse_frame(frame.sse()) for frame in unlogged(stream)]
 
 
 def received(stream):
@@ -50,11 +43,6 @@ def standing(view):
         "interrupts": None if view.running else view.interrupts,
         "open": (set(view.texts), set(view.calls), view.steps, view.spans, view.lanes),
     }
-
-
-def exactly(value):
-    """Python takes `True` for `1`, and JSON text does not."""
-    return json.dumps(value, sort_keys=True)
 
 
 def check_client_holds(judge, view, *streams):

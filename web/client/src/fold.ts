@@ -4,6 +4,7 @@
  * Invariant: the messages and state are those that the stock client holds after the same events.
  * The stock client copies every message on every event. This copies only what an event changes,
  * and alters neither the view nor the event that it is given.
+ * The server has the same fold in Python, and tests/protocol/view_cases.json holds both to it.
  */
 
 import type { AGUIEvent, Interrupt, Message } from "@ag-ui/client";
@@ -118,7 +119,7 @@ type Of<Type extends string> = AGUIEvent extends infer Event
   : never;
 type Text<Part extends string> = Of<`${"TEXT" | "REASONING"}_MESSAGE_${Part}`>;
 
-function marks(event: AGUIEvent): { usage?: Usage[] } {
+function marks(event: AGUIEvent): { usage?: Usage[]; interrupts?: Interrupt[] } {
   return event.metadata?.runwire ?? {};
 }
 
@@ -142,6 +143,12 @@ function ended(view: ThreadView, event: Of<"RUN_FINISHED" | "RUN_ERROR">): Chang
     usage: event.usage ?? [],
     lanes: view.lanes.map(close),
   };
+}
+
+/** A pause in ag-ui-langgraph's form has no outcome, and keeps its interrupts among the marks. */
+function outcomeOf(event: Of<"RUN_FINISHED">): Of<"RUN_FINISHED">["outcome"] {
+  const { interrupts } = marks(event);
+  return event.outcome ?? (interrupts && { type: "interrupt", interrupts });
 }
 
 function textStart(view: ThreadView, event: Text<"START">): Changes {
@@ -179,6 +186,8 @@ function custom(view: ThreadView, { name, value }: Of<"CUSTOM">): Changes | unde
     case "runwire.conflict":
       return { conflicts: [...view.conflicts, ...value.conflicts].slice(-KEPT_CONFLICTS) };
     case "runwire.progress":
+      // A node that is no tool call may report too. Its progress is only an event.
+      if (value.toolCallId === undefined) return undefined;
       return {
         progress: { ...view.progress, [value.toolCallId]: pick(value, "message", "fraction") },
       };
@@ -196,7 +205,7 @@ const HANDLERS: { [Type in `${AGUIEvent["type"]}`]?: Handler<Of<Type>> } = {
     messages: addMissing(view.messages, input?.messages ?? []),
   }),
   RUN_FINISHED: (view, event) => {
-    const { outcome } = event;
+    const outcome = outcomeOf(event);
     const error = failureIn(event);
     const interrupts = outcome?.type === "interrupt" ? outcome.interrupts : [];
     return {
@@ -258,14 +267,17 @@ const HANDLERS: { [Type in `${AGUIEvent["type"]}`]?: Handler<Of<Type>> } = {
   ACTIVITY_SNAPSHOT: (view, event) => {
     const fields = pick(event, "activityType", "content", "subagentRunId");
     const fresh: Message = { id: event.messageId, role: "activity", ...fields };
-    const replace = (old: Message) =>
-      marked(event.replace === false ? old : ({ ...old, ...fresh } as Message), event);
+    const replace = (old: Message) => {
+      const { subagentRunId: _oldLane, ...kept } = old;
+      return marked(event.replace === false ? old : ({ ...kept, ...fresh } as Message), event);
+    };
     return { messages: change(view.messages, fresh.id, replace, fresh) };
   },
   ACTIVITY_DELTA: (view, event) => ({
-    messages: change(view.messages, event.messageId, (old) =>
-      marked({ ...old, content: patched(old.content, event.patch) } as Message, event),
-    ),
+    messages: change(view.messages, event.messageId, (old) => {
+      const content = patched(old.content, event.patch);
+      return marked({ ...old, activityType: event.activityType, content } as Message, event);
+    }),
   }),
   MESSAGES_SNAPSHOT: (view, event) => ({ messages: reuse(view.messages, event.messages) }),
   STATE_SNAPSHOT: (view, event) => ({ state: keep(view.state, event.snapshot) }),

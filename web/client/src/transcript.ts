@@ -51,15 +51,20 @@ export function changeCall(
   return messages.with(index, { ...owner, toolCalls });
 }
 
-/** A result goes behind its call and that message's other results, not at the end. */
+/** A result goes behind its call and that message's other results and artifacts, not at the end. */
 export function addResult(messages: Messages, result: Message & { role: "tool" }): Messages {
   let place = indexOfCall(messages, result.toolCallId) + 1 || messages.length;
-  while (messages[place]?.role === "tool") place++;
+  while (messages[place]?.role === "tool" || messages[place]?.role === "activity") place++;
   return messages.toSpliced(place, 0, result);
 }
 
 export function addMissing(messages: Messages, others: Messages): Messages {
-  const missing = others.filter(({ id }) => !messages.some((message) => message.id === id));
+  const known = new Set(messages.map(({ id }) => id));
+  const missing: Message[] = [];
+  for (const message of others) {
+    if (!known.has(message.id)) missing.push(message);
+    known.add(message.id);
+  }
   return missing.length ? [...messages, ...missing] : messages;
 }
 
