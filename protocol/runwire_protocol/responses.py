@@ -108,7 +108,7 @@ class Thread(ThreadSummary):
     state: Json
     interrupts: list[Interrupt]
     """Those that are open."""
-    waiting: list[WaitingMessage]
+    waiting: list[Annotated[Json, _described_as(WaitingMessage)]]
     activeRunId: str | None
     branchId: int
     cursor: int

@@ -13,6 +13,7 @@ from schemathesis import GenerationMode
 
 from tests.api.auth.test_gate import COMMANDS, command_for, paused_chat
 from tests.support.checks import check_problem
+from tests.support.openapi import check_described
 from tests.support.script import echo
 
 SCALE = int(os.environ.get("FUZZ_SCALE", "1"))
@@ -54,7 +55,7 @@ def aim(case, chat):
         case.body = {key: known.get(key, value) for key, value in case.body.items()}
 
 
-def send(caller, case):
+def send(caller, case, document):
     """Give the status. A stream is left once it has begun, since some never end."""
     made = case.as_transport_kwargs(base_url=caller.url)
     headers = {k: v for k, v in made["headers"].items() if k.lower() != "authorization"}
@@ -70,13 +71,16 @@ def send(caller, case):
             response.read()
             check_problem(response, response.status_code)
         assert response.status_code < 500, response.text
+        if response.request.method == case.operation.method.upper():
+            check_described(document, case.operation.path, response)
         return response.status_code
 
 
 def test_no_request_that_schemathesis_makes_fails_the_server_or_breaks_a_thread(sign_in):
     caller = sign_in()
     chat, statuses = paused_chat(caller), []
-    schema = schemathesis.openapi.from_dict(caller.http.get("/openapi.json").json())
+    document = caller.http.get("/openapi.json").json()
+    schema = schemathesis.openapi.from_dict(document)
 
     for found in schema.get_all_operations():
         operation = found.ok()
@@ -92,7 +96,7 @@ def test_no_request_that_schemathesis_makes_fails_the_server_or_breaks_a_thread(
         @given(cases | operation.as_strategy(GenerationMode.NEGATIVE))
         def attempt(case):
             aim(case, chat)
-            statuses.append(send(caller, case))
+            statuses.append(send(caller, case, document))
 
         attempt()
 

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
 
@@ -14,7 +14,7 @@ from starlette.requests import HTTPConnection
 from runwire.api import limits
 from runwire.api.auth.sessions import Session
 from runwire.errors import Refusal, unauthorized
-from runwire.runs.reading.queries import Page
+from runwire.runs.reading.paging import Page
 from runwire.runs.services.node import Node
 from runwire_protocol.commands import explain
 from runwire_protocol.frames import Id, parse_cursor
@@ -117,7 +117,7 @@ def validate(kind: TypeAdapter[T], value: Any, code: str = "invalid_request") ->
 
 
 async def json_body(request: Request) -> Any:
-    # A foreign page can post a form or plain text with no CORS check, but not this type.
+    # A foreign site can post a form or plain text with no CORS check, but not this type.
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if not media_type.endswith(("/json", "+json")):
         raise Refusal(415, "json_required", "Send the body as `Content-Type: application/json`.")
@@ -125,15 +125,5 @@ async def json_body(request: Request) -> Any:
     return limits.parse_json(await limits.read_body(request, settings), settings)
 
 
-def json_response(value: object, status: int = 200) -> Response:
+def json_response(value: Mapping[str, object], status: int = 200) -> Response:
     return Response(encode(value), status, media_type="application/json")
-
-
-BODIES: dict[str, TypeAdapter[Any]] = {}
-
-
-def takes(name: str, kind: TypeAdapter[Any]) -> dict[str, Any]:
-    """Describe, for OpenAPI, a body that a route reads itself."""
-    BODIES[name] = kind
-    content = {"application/json": {"schema": {"$ref": f"#/components/schemas/{name}"}}}
-    return {"requestBody": {"required": True, "content": content}}

@@ -19,7 +19,6 @@ from runwire.runs.services.hub import Frames
 
 logger = logging.getLogger(__name__)
 
-SSE_DOCS: dict[int | str, dict[str, object]] = {200: {"content": {"text/event-stream": {}}}}
 _HEARTBEAT = b": heartbeat\n\n"
 _HEADERS = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
 
@@ -60,13 +59,10 @@ class EventStream(Response):
             end = session.revoked() if self._outlives_token else session.ended()
             tasks.append(asyncio.create_task(end, name="runwire-sse-token"))
         settings = self._service.node.settings
-        interval = settings.heartbeat_seconds
         try:
             with contextlib.suppress(TimeoutError, OSError):
-                while not (
-                    await asyncio.wait(tasks, timeout=interval, return_when="FIRST_COMPLETED")
-                )[0]:
-                    # It also finds a client that has stopped reading.
+                while not await _any_ends(tasks, settings.heartbeat_seconds):
+                    # A heartbeat also finds a client that has stopped reading.
                     async with asyncio.timeout(settings.stall_seconds):
                         await _write(send, _HEARTBEAT)
                 # The response ends here, and not in the pump, so that no heartbeat follows its end.
@@ -90,6 +86,11 @@ class EventStream(Response):
             logger.exception("A stream failed.")
             return False
         return True
+
+
+async def _any_ends(tasks: list[asyncio.Future[Any]], seconds: float) -> bool:
+    ended, _ = await asyncio.wait(tasks, timeout=seconds, return_when="FIRST_COMPLETED")
+    return bool(ended)
 
 
 async def _write(send: Send, data: bytes) -> None:

@@ -1,57 +1,67 @@
 """Stored rows as the JSON that routes and webhooks give."""
 
-import base64
 from datetime import UTC, datetime
 
 from runwire.store import records
+from runwire.store.branches import Branch
 from runwire.store.database import Row
+from runwire.store.runs import RunDetail
+from runwire_protocol import responses
 from runwire_protocol.decisions import meaning_of
 from runwire_protocol.messages import marks_of
-from runwire_protocol.values import Json, decode, encode
+from runwire_protocol.values import decode
 
 
-def timestamp(at: datetime | None) -> str | None:
-    return at and at.astimezone(UTC).isoformat().replace("+00:00", "Z")  # type: ignore[return-value]
+def timestamp(at: datetime) -> str:
+    return at.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
-def page_cursor(place: object) -> str:
-    return base64.urlsafe_b64encode(encode(place)).decode().rstrip("=")
+def _timestamp_if_any(at: datetime | None) -> str | None:
+    return None if at is None else timestamp(at)
 
 
-def thread(row: Row) -> Json:
+def thread(row: Row) -> responses.ThreadSummary:
     return {
-        **{key: row[key] for key in ("id", "agent", "owner", "name", "archived", "status")},
+        "id": row["id"],
+        "agent": row["agent"],
+        "owner": row["owner"],
+        "name": row["name"],
+        "archived": row["archived"],
+        "status": row["status"],
         "createdAt": timestamp(row["created_at"]),
         "updatedAt": timestamp(row["updated_at"]),
     }
 
 
-def run(row: Row) -> Json:
-    result = records.load(row["result"])
+def run(row: RunDetail) -> responses.Run:
+    result = records.load(row.result)
     return {
-        **{key: row[key] for key in ("id", "kind", "status", "attempts")},
-        "threadId": row["thread_id"],
+        "id": row.id,
+        "kind": row.kind,
+        "status": row.status,
+        "attempts": row.attempts,
+        "threadId": row.thread_id,
         "usage": result.get("usage", []),
         "error": result.get("error"),
-        "firstCursor": row["first_cursor"],
-        "lastCursor": row["last_cursor"],
-        "createdAt": timestamp(row["created_at"]),
-        "startedAt": timestamp(row["started_at"]),
-        "endedAt": timestamp(row["ended_at"]),
+        "firstCursor": row.first_cursor,
+        "lastCursor": row.last_cursor,
+        "createdAt": timestamp(row.created_at),
+        "startedAt": _timestamp_if_any(row.started_at),
+        "endedAt": _timestamp_if_any(row.ended_at),
     }
 
 
-def branch(row: Row, current: int) -> Json:
+def branch(row: Branch, current_id: int) -> responses.Branch:
     return {
-        "id": row["id"],
-        "parentId": row["parent_id"],
-        "messageId": row["message_id"],
-        "current": row["id"] == current,
-        "createdAt": timestamp(row["created_at"]),
+        "id": row.id,
+        "parentId": row.parent_id,
+        "messageId": row.message_id,
+        "current": row.id == current_id,
+        "createdAt": timestamp(row.created_at),
     }
 
 
-def approval(row: Row) -> Json:
+def approval(row: Row) -> responses.Approval:
     body, status, outcome = row["body"], row["status"], row["outcome"]
     decision = None if status == "open" else row["decision"]
     meaning = decision and meaning_of(body, row["source"], decision)
@@ -63,7 +73,12 @@ def approval(row: Row) -> Json:
         used = shown if meaning.arguments is None else meaning.arguments
     answer = decode(row["answer"]) if row["answer"] else meaning and meaning.answer
     return {
-        **{key: row[key] for key in ("id", "agent", "owner", "status", "tool", "approvers")},
+        "id": row["id"],
+        "agent": row["agent"],
+        "owner": row["owner"],
+        "status": row["status"],
+        "tool": row["tool"],
+        "approvers": row["approvers"],
         "threadId": row["thread_id"],
         "threadDeleted": row["thread_deleted"],
         "runId": row["run_id"],
@@ -72,7 +87,7 @@ def approval(row: Row) -> Json:
         "laterQuestion": decode(row["later_question"] or b"null"),
         "args": shown,
         "usedArgs": used,
-        "verdict": meaning and meaning.verdict,
+        "verdict": meaning.verdict if meaning else None,
         "answer": answer,
         "delivered": outcome == "delivered",
         "outcome": outcome,
@@ -81,12 +96,12 @@ def approval(row: Row) -> Json:
         else {"status": status, "payload": decision and decision.payload},
         "decisions": [_decision(row, one) for one in row["decisions"]],
         "createdAt": timestamp(row["created_at"]),
-        "expiresAt": timestamp(row["expires_at"]),
-        "decidedAt": timestamp(row["decided_at"]),
+        "expiresAt": _timestamp_if_any(row["expires_at"]),
+        "decidedAt": _timestamp_if_any(row["decided_at"]),
     }
 
 
-def _decision(approval: Row, row: Row) -> Json:
+def _decision(approval: Row, row: Row) -> responses.Decision:
     decision, verdict = row["decision"], None
     if row["status"] == "resolved":
         verdict = meaning_of(approval["body"], approval["source"], decision).verdict

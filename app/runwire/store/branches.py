@@ -1,11 +1,23 @@
 """Branches. The current one lives in the thread's own rows; the others are put away here."""
 
+from dataclasses import dataclass
+from datetime import datetime
+
 from runwire.store import records
-from runwire.store.database import Queries, Row
+from runwire.store.database import Queries
 from runwire.store.threads import Thread
-from runwire_protocol.values import Message, decode
+from runwire_protocol.values import Json, Message, decode
 
 _COLUMNS = "id, parent_id, message_id, created_at"
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    id: int
+    parent_id: int | None
+    message_id: str | None
+    """The user message at which it leaves its parent."""
+    created_at: datetime
 
 
 async def put_away(db: Queries, thread: Thread) -> None:
@@ -54,8 +66,9 @@ async def make_current(db: Queries, thread_id: str, branch_id: int) -> None:
     )
 
 
-async def page(db: Queries, thread_id: str, after: int, limit: int) -> list[Row]:
-    return await db.fetch(
+async def page(db: Queries, thread_id: str, after: int, limit: int) -> list[Branch]:
+    """Give branches, oldest first. A thread that was never rewound has no row for its only one."""
+    rows = await db.fetch(
         f"""
         select {_COLUMNS} from runwire.branches where thread_id = %(thread)s and id > %(after)s
         union all
@@ -66,17 +79,18 @@ async def page(db: Queries, thread_id: str, after: int, limit: int) -> list[Row]
         """,
         {"thread": thread_id, "after": after, "limit": limit},
     )
+    return [Branch(**row) for row in rows]
 
 
-async def find(db: Queries, thread_id: str, branch_id: int) -> Row | None:
-    rows = await page(db, thread_id, branch_id - 1, 1)
-    return rows[0] if rows and rows[0]["id"] == branch_id else None
+async def find(db: Queries, thread_id: str, branch_id: int) -> Branch | None:
+    found = await page(db, thread_id, branch_id - 1, 1)
+    return found[0] if found and found[0].id == branch_id else None
 
 
 async def contents(
     db: Queries, thread_id: str, branch_id: int
-) -> tuple[list[Message], Row, bytes | None]:
-    """Give the messages, state and progress of a branch that is put away."""
+) -> tuple[list[Message], Json, bytes | None]:
+    """Give the messages and state of a branch that is put away, and its last run's record."""
     [row] = await db.fetch(
         """
         select view, progress, (

@@ -1,14 +1,27 @@
 """Counters that every process adds to, and the gauges that the other tables give."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
+from datetime import datetime
+from typing import NamedTuple, TypeAlias
 from uuid import UUID
 
-from runwire.store.database import Queries, Row
+from runwire.store.database import Queries
 from runwire_protocol.values import encode
 
 Series: TypeAlias = tuple[str, tuple[str, ...]]
 """A name, and the values of its labels."""
+
+
+class Minute(NamedTuple):
+    start: datetime
+    amounts: dict[Series, float]
+
+
+class Gauges(NamedTuple):
+    queued_runs: int
+    running_runs: int
+    open_approvals: int
+    pending_webhooks: int
 
 
 async def add(db: Queries, writer: UUID, batch: int, amounts: Mapping[Series, float]) -> None:
@@ -57,8 +70,8 @@ async def totals(db: Queries) -> dict[Series, float]:
     return {(row["name"], tuple(row["labels"])): row["value"] for row in rows}
 
 
-async def recent(db: Queries, minutes: int) -> list[Row]:
-    """Give each of the last minutes, oldest first, as its `start` and its `amounts`."""
+async def recent(db: Queries, minutes: int) -> list[Minute]:
+    """Give each of the last minutes, oldest first."""
     rows = await db.fetch(
         """
         select start, (
@@ -71,12 +84,14 @@ async def recent(db: Queries, minutes: int) -> list[Row]:
         """,
         {"minutes": minutes},
     )
+    found = []
     for row in rows:
-        row["amounts"] = {(name, tuple(labels)): v for name, labels, v in row["amounts"] or ()}
-    return rows
+        amounts = {(name, tuple(labels)): value for name, labels, value in row["amounts"] or ()}
+        found.append(Minute(row["start"], amounts))
+    return found
 
 
-async def gauges(db: Queries) -> Row:
+async def gauges(db: Queries) -> Gauges:
     rows = await db.fetch(
         """
         select
@@ -88,4 +103,4 @@ async def gauges(db: Queries) -> Row:
         """,
         {},
     )
-    return rows[0]
+    return Gauges(**rows[0])

@@ -1,8 +1,21 @@
 """Webhooks that wait to be delivered. One is added in the transaction that makes it true."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import UUID
 
-from runwire.store.database import Queries, Row
+from runwire.store.database import Queries
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """One webhook on its way to one URL."""
+
+    thread_id: str
+    id: UUID
+    body: bytes
+    attempts: int
+    """How often it was tried, with the try that is about to be made."""
 
 
 async def add(db: Queries, thread_id: str, urls: Sequence[str], body: bytes) -> None:
@@ -15,9 +28,9 @@ async def add(db: Queries, thread_id: str, urls: Sequence[str], body: bytes) -> 
     )
 
 
-async def lease_due(db: Queries, url: str, limit: int, lease_seconds: float) -> list[Row]:
+async def lease_due(db: Queries, url: str, limit: int, lease_seconds: float) -> list[Delivery]:
     """Take due webhooks. If the sender dies, they are due again after `lease_seconds`."""
-    return await db.fetch(
+    rows = await db.fetch(
         """
         with due as (
             select thread_id, id from runwire.outbox where due_at <= now() and url = %(url)s
@@ -30,19 +43,21 @@ async def lease_due(db: Queries, url: str, limit: int, lease_seconds: float) -> 
         """,
         {"url": url, "limit": limit, "lease": lease_seconds},
     )
+    return [Delivery(**row) for row in rows]
 
 
-async def postpone(db: Queries, webhook: Row, seconds: float) -> None:
+async def postpone(db: Queries, webhook: Delivery, seconds: float) -> None:
     await db.fetch(
         """
         update runwire.outbox set due_at = now() + make_interval(secs => %(seconds)s)
         where thread_id = %(thread_id)s and id = %(id)s
         """,
-        {**webhook, "seconds": seconds},
+        {"thread_id": webhook.thread_id, "id": webhook.id, "seconds": seconds},
     )
 
 
-async def remove(db: Queries, webhook: Row) -> None:
+async def remove(db: Queries, webhook: Delivery) -> None:
     await db.fetch(
-        "delete from runwire.outbox where thread_id = %(thread_id)s and id = %(id)s", webhook
+        "delete from runwire.outbox where thread_id = %(thread_id)s and id = %(id)s",
+        {"thread_id": webhook.thread_id, "id": webhook.id},
     )

@@ -1,22 +1,23 @@
 """Runs, their queue and their leases.
 
-Invariant: a thread has at most one run with a `due_at`, its active run. Any worker may claim that
-run from then on. A claim moves `due_at` a lease ahead, so new work and takeovers share one path.
+Invariant: a thread has at most one run with a `due_at`, its active run. From that time on, any
+worker may lease it. Leasing moves `due_at` to the end of the lease, so a run whose worker has died
+comes due again, and a takeover is no different from new work.
 """
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from runwire.store import records
 from runwire.store.database import Params, Queries, Row
 from runwire.store.spec import RunSpec
+from runwire_protocol.statuses import RunKind, RunStatus
 from runwire_protocol.values import Json
 
-Kind: TypeAlias = Literal[
-    "turn", "resume", "retry", "regenerate", "rewind", "switch", "edit", "close", "notice"
-]
+Kind: TypeAlias = RunKind
 
 _BRIEF = "id, kind, status, first_cursor, last_cursor, was_cut"
 _DETAIL = f"{_BRIEF}, thread_id, seq, attempts, result, created_at, started_at, ended_at"
@@ -32,7 +33,7 @@ class Lease(NamedTuple):
 class Run:
     id: str
     kind: Kind
-    status: str
+    status: RunStatus
     first_cursor: int | None
     last_cursor: int | None
     was_cut: bool
@@ -43,11 +44,26 @@ class Run:
         return self.status not in ("queued", "running")
 
 
+@dataclass(frozen=True, slots=True)
+class RunDetail(Run):
+    """A run with all that its routes and its webhook show."""
+
+    thread_id: str
+    seq: int
+    attempts: int
+    result: bytes | None
+    """A stored record with its `usage` and `error`, once it is over."""
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
 @dataclass(frozen=True)
 class LeasedRun:
-    """A run as the worker that holds it knows it.
+    """A run as the worker that has its lease knows it.
 
-    Its records are read on first use, so that a damaged one fails no run that was claimed with it.
+    One statement leases many runs. Their stored records are decoded only on first use, so that a
+    damaged one fails no run but its own.
     """
 
     lease: Lease
@@ -62,7 +78,7 @@ class LeasedRun:
     waited_seconds: float = 0
     """Since the run was accepted."""
     was_lost: bool = False
-    """Its last holder fell silent, and did not hand it over."""
+    """Its last worker fell silent, and did not hand it over."""
     owner: str | None = None
     """The thread's owner, to whom its memories belong."""
     stored_caller: bytes | None = None
@@ -127,7 +143,7 @@ async def active(db: Queries, thread_id: str) -> Run | None:
 
 
 async def queued(db: Queries, thread_id: str) -> list[Run]:
-    """Give the runs that no worker has claimed yet, oldest first."""
+    """Give the runs that no worker has leased yet, oldest first."""
     rows = await db.fetch(
         f"select {_BRIEF} from runwire.runs where thread_id = %(thread)s and status = 'queued'"
         " order by seq",
@@ -175,15 +191,15 @@ async def unfinished(db: Queries, owner: str) -> int:
     return int(rows[0]["count"])
 
 
-async def detail(db: Queries, thread_id: str, run_id: str) -> Row | None:
+async def detail(db: Queries, thread_id: str, run_id: str) -> RunDetail | None:
     rows = await db.fetch(
         f"select {_DETAIL} from runwire.runs where thread_id = %(thread)s and id = %(id)s",
         {"thread": thread_id, "id": run_id},
     )
-    return rows[0] if rows else None
+    return RunDetail(**rows[0]) if rows else None
 
 
-async def latest(db: Queries, thread_id: str) -> Row | None:
+async def latest(db: Queries, thread_id: str) -> RunDetail | None:
     """Give the run that started last."""
     rows = await db.fetch(
         f"""
@@ -192,11 +208,11 @@ async def latest(db: Queries, thread_id: str) -> Row | None:
         """,
         {"thread": thread_id},
     )
-    return rows[0] if rows else None
+    return RunDetail(**rows[0]) if rows else None
 
 
-async def page(db: Queries, thread_id: str, before: int, limit: int) -> list[Row]:
-    return await db.fetch(
+async def page(db: Queries, thread_id: str, before: int, limit: int) -> list[RunDetail]:
+    rows = await db.fetch(
         f"""
         select {_DETAIL} from runwire.runs
         where thread_id = %(thread)s and seq < %(before)s and kind <> 'notice'
@@ -204,6 +220,7 @@ async def page(db: Queries, thread_id: str, before: int, limit: int) -> list[Row
         """,
         {"thread": thread_id, "before": before, "limit": limit},
     )
+    return [RunDetail(**row) for row in rows]
 
 
 async def activate(db: Queries, thread_id: str, run_id: str) -> None:
@@ -214,7 +231,7 @@ async def activate(db: Queries, thread_id: str, run_id: str) -> None:
 
 
 async def cancel_queued(db: Queries, thread_id: str, run_ids: Collection[str]) -> list[str]:
-    """Cancel those of the runs that no worker has claimed, and give their ids."""
+    """Cancel those of the runs that no worker has leased, and give their ids."""
     rows = await db.fetch(
         """
         update runwire.runs set status = 'cancelled', due_at = null, ended_at = clock_timestamp()
@@ -226,7 +243,7 @@ async def cancel_queued(db: Queries, thread_id: str, run_ids: Collection[str]) -
 
 
 async def queued_spec(db: Queries, thread_id: str, run_id: str) -> RunSpec | None:
-    """Give the spec of a run that no worker has claimed. None can until the transaction ends."""
+    """Give the spec of a run that no worker has leased. None can until the transaction ends."""
     rows = await db.fetch(
         "select input from runwire.runs"
         " where thread_id = %(thread)s and id = %(id)s and status = 'queued' for no key update",
@@ -299,7 +316,7 @@ async def lease_due(
 
 
 def renewal(leases: Collection[Lease], lease_seconds: float) -> tuple[str, Params]:
-    """Give the statement that extends leases, and returns the tokens that still hold."""
+    """Give the statement that extends leases, and returns the tokens that are still valid."""
     sql = """
         with held as (
             select thread_id, id from runwire.runs
@@ -327,7 +344,7 @@ async def has_lease(db: Queries, lease: Lease) -> bool:
 
 
 async def release(db: Queries, lease: Lease) -> None:
-    """Give up a run, so that another worker claims it at once."""
+    """Give up a run, so that another worker leases it at once."""
     await db.fetch(
         """
         update runwire.runs set token = null, due_at = now(), handover_count = handover_count + 1

@@ -13,8 +13,11 @@ from runwire.api.common import (
     TheService,
     json_response,
 )
-from runwire.api.sse import SSE_DOCS, EventStream
-from runwire.runs.reading import queries
+from runwire.api.openapi import STREAM, gives
+from runwire.api.sse import EventStream
+from runwire.runs.reading import approvals
+from runwire.runs.reading.paging import Page
+from runwire_protocol import responses
 from runwire_protocol.frames import Id
 
 router = APIRouter(tags=["approvals"])
@@ -26,32 +29,32 @@ async def _filters(
     agent: QueryId = None,
     thread_id: Annotated[Id | None, Query(alias="threadId")] = None,
     tool: QueryId = None,
-) -> dict[str, str | None]:
+) -> approvals.Filters:
     return {"agent": agent, "thread_id": thread_id, "tool": tool}
 
 
-Filters = Annotated[dict[str, str | None], Depends(_filters)]
+Filters = Annotated[approvals.Filters, Depends(_filters)]
 
 
-@router.get("/approvals")
+@router.get("/approvals", responses=gives(responses.ApprovalPage))
 async def list_approvals(
     node: TheNode, filters: Filters, page: ThePage, status: Status = "open"
 ) -> Response:
     """Open interrupts across threads, or with `status=decided` the audit trail. Newest first."""
-    return json_response(await queries.approval_list(node, status == "decided", filters, page))
+    return json_response(await approvals.approval_list(node, status == "decided", filters, page))
 
 
-@router.delete("/threads/{thread_id}/approvals")
+@router.delete("/threads/{thread_id}/approvals", responses=gives(responses.RemovedApprovals))
 async def remove_approvals(node: TheOperatorsNode, thread_id: PathId) -> Response:
     """For operators: remove the decisions that have outlived a deleted thread."""
-    return json_response(await queries.remove_approvals(node, thread_id))
+    return json_response(await approvals.remove_approvals(node, thread_id))
 
 
-@router.get("/approvals/events", responses=SSE_DOCS)
+@router.get("/approvals/events", responses=STREAM)
 async def approval_events(
     service: TheService, filters: Filters, page: ThePage, status: Status = "open"
 ) -> Response:
     """The first page of `/approvals`, sent again whenever it changes."""
-    first = queries.Page(page.limit)
-    feed = queries.approval_feed(service.node, status == "decided", filters, first)
+    first = Page(page.limit)
+    feed = approvals.approval_feed(service.node, status == "decided", filters, first)
     return EventStream(service, feed)

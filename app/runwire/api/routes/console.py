@@ -8,6 +8,7 @@ from pathlib import Path
 from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
 
+from runwire.api.openapi import gives_media
 from runwire.errors import Refusal
 
 router = APIRouter(include_in_schema=False)
@@ -41,24 +42,26 @@ _NOT_BUILT = """<!doctype html>
 """
 
 
-@router.get("/")
+@router.get("/", responses={307: {}})
 async def home() -> Response:
     return RedirectResponse("console")
 
 
-@router.get("/console/")
+@router.get("/console/", responses={307: {}})
 async def console_with_slash() -> Response:
     return RedirectResponse("../console")
 
 
-@router.get("/console")
+@router.get("/console", responses=gives_media("text/html"))
 def console() -> Response:
-    page = BUILD / "index.html"
-    text = page.read_text("utf-8") if page.is_file() else _NOT_BUILT
+    index = BUILD / "index.html"
+    text = index.read_text("utf-8") if index.is_file() else _NOT_BUILT
     return HTMLResponse(text, headers=_GUARDS | {"Cache-Control": "no-cache"})
 
 
-@router.get("/console/{name}")
+@router.get(
+    "/console/{name}", responses=gives_media("text/javascript", "text/css", "image/svg+xml")
+)
 def console_file(name: str) -> Response:
     """A file's name holds a hash of its content, so it may be kept for ever."""
     file = next((file for file in BUILD.glob("console/*") if file.name == name), None)

@@ -17,12 +17,13 @@ from runwire.api.common import (
     TheNode,
     json_body,
     json_response,
-    takes,
     validate,
 )
+from runwire.api.openapi import gives, takes
 from runwire.errors import Refusal, unauthorized
 from runwire.runs.control import commands
 from runwire.runs.reading import subscriptions
+from runwire_protocol.acks import Ack
 from runwire_protocol.commands import COMMAND, Subscription, ack
 from runwire_protocol.values import Json, encode, parse
 
@@ -38,7 +39,11 @@ REFUSED = 4000
 """Plus an HTTP status, the code that closes a socket which is turned away."""
 
 
-@router.post("/threads/{thread_id}/commands", openapi_extra=takes("Command", COMMAND))
+@router.post(
+    "/threads/{thread_id}/commands",
+    openapi_extra=takes("Command", COMMAND),
+    responses=gives(Ack) | gives(Ack, 202),
+)
 async def post_command(
     request: Request, node: TheNode, thread_id: PathId, prefer: Annotated[str, Header()] = ""
 ) -> Response:

@@ -6,19 +6,21 @@ from fastapi import APIRouter, Query, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from runwire.api.common import TheOperatorsNode, json_response
+from runwire.api.openapi import gives, gives_media
 from runwire.runs.services.meter import HISTORY_MINUTES
 from runwire.runs.telemetry import stats
+from runwire_protocol import responses
 
 router = APIRouter(tags=["operations"])
 
 
-@router.get("/metrics", responses={200: {"content": {"text/plain": {}}}})
+@router.get("/metrics", responses=gives_media("text/plain"))
 async def metrics(node: TheOperatorsNode) -> Response:
     """Totals for Prometheus. Every node answers for the whole deployment."""
     return Response(await stats.exposition(node), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-@router.get("/stats")
+@router.get("/stats", responses=gives(responses.Stats))
 async def recent_stats(
     node: TheOperatorsNode, minutes: Annotated[int, Query(ge=1, le=HISTORY_MINUTES)] = 60
 ) -> Response:

@@ -10,7 +10,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from runwire.api.common import TheCursor, TheService
-from runwire.api.sse import SSE_DOCS, EventStream
+from runwire.api.openapi import STREAM
+from runwire.api.sse import EventStream
 from runwire.runs.reading.streams import Stream
 from runwire_protocol import events
 from runwire_protocol.frames import Frame
@@ -21,7 +22,7 @@ router = APIRouter(tags=["operations"])
 TICK_SECONDS = 0.1
 
 
-@router.get("/probe", responses=SSE_DOCS)
+@router.get("/probe", responses=STREAM)
 async def probe(
     service: TheService,
     cursor: TheCursor,

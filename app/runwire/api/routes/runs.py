@@ -16,16 +16,16 @@ from runwire.api.common import (
     TheService,
     json_body,
     json_response,
-    takes,
     validate,
 )
-from runwire.api.sse import SSE_DOCS, EventStream
+from runwire.api.openapi import STREAM, gives, takes
+from runwire.api.sse import EventStream
 from runwire.runs.reading import streams, subscriptions
 from runwire.runs.services.node import Node
+from runwire_protocol import responses
 from runwire_protocol.commands import Cursor, Model, PageSize
 from runwire_protocol.events import wire
 from runwire_protocol.frames import Id
-from runwire_protocol.values import Json
 
 router = APIRouter(tags=["runs"])
 
@@ -48,22 +48,26 @@ class ThreadCursors(Model):
 _CURSORS = TypeAdapter(ThreadCursors)
 
 
-@router.get("/agents")
+@router.get("/agents", responses=gives(responses.AgentList))
 async def list_agents(node: TheNode) -> Response:
     """The agents that this node serves, with their AG-UI capabilities."""
-    return json_response({"agents": describe_agents(node)})
+    return json_response(responses.AgentList(agents=describe_agents(node)))
 
 
-def describe_agents(node: Node) -> list[Json]:
+def describe_agents(node: Node) -> list[responses.AgentInfo]:
     agents = []
     for name, agent in node.agents.items():
         identity = {"name": name, "description": agent.description}
         capabilities = AgentCapabilities.model_validate(_CAPABILITIES | {"identity": identity})
-        agents.append(identity | {"capabilities": wire(capabilities)})
+        agents.append(
+            responses.AgentInfo(
+                name=name, description=agent.description, capabilities=wire(capabilities)
+            )
+        )
     return agents
 
 
-@router.get("/threads/{thread_id}/events", responses=SSE_DOCS)
+@router.get("/threads/{thread_id}/events", responses=STREAM)
 async def thread_events(
     service: TheService, thread_id: PathId, cursor: TheCursor, follow: bool = True
 ) -> Response:
@@ -72,7 +76,11 @@ async def thread_events(
     return EventStream(service, streams.thread_feed(service.node, thread, cursor, follow))
 
 
-@router.post("/events", openapi_extra=takes("ThreadCursors", _CURSORS), responses=SSE_DOCS)
+@router.post(
+    "/events",
+    openapi_extra=takes("ThreadCursors", _CURSORS),
+    responses=gives(responses.Poll, or_stream=True),
+)
 async def many_threads_events(
     request: Request, service: TheService, wait: Annotated[float | None, Query(ge=0, le=30)] = None
 ) -> Response:
@@ -84,6 +92,7 @@ async def many_threads_events(
     service.check_serving()
     with service.streaming():
         lines = await _unless_ended(service, subscriptions.poll(*feeds, wait))
+    # The frames are encoded already, so they are joined into a `Poll` as they are.
     return Response(b'{"frames":[%b]}' % b",".join(lines), media_type="application/json")
 
 

@@ -12,10 +12,11 @@ from runwire.api.common import (
     ThePage,
     json_body,
     json_response,
-    takes,
     validate,
 )
+from runwire.api.openapi import NO_CONTENT, gives, takes
 from runwire.runs.reading import queries
+from runwire_protocol import responses
 from runwire_protocol.commands import Model
 
 router = APIRouter(tags=["threads"])
@@ -29,7 +30,7 @@ class ThreadChanges(Model):
 _CHANGES = TypeAdapter(ThreadChanges)
 
 
-@router.get("/threads")
+@router.get("/threads", responses=gives(responses.ThreadPage))
 async def list_threads(
     node: TheNode, page: ThePage, agent: QueryId = None, archived: bool = False
 ) -> Response:
@@ -37,51 +38,55 @@ async def list_threads(
     return json_response(await queries.thread_list(node, agent, archived, page))
 
 
-@router.get("/threads/{thread_id}")
+@router.get("/threads/{thread_id}", responses=gives(responses.Thread))
 async def get_thread(node: TheNode, thread_id: PathId) -> Response:
     """A thread's messages, state and open interrupts, as of its `cursor`."""
     return json_response(await queries.thread(node, thread_id))
 
 
-@router.patch("/threads/{thread_id}", openapi_extra=takes("ThreadChanges", _CHANGES))
+@router.patch(
+    "/threads/{thread_id}",
+    openapi_extra=takes("ThreadChanges", _CHANGES),
+    responses=gives(responses.ThreadSummary),
+)
 async def update_thread(request: Request, node: TheNode, thread_id: PathId) -> Response:
     """Rename or archive a thread."""
     changes = validate(_CHANGES, await json_body(request)).model_dump(exclude_unset=True)
     return json_response(await queries.update_thread(node, thread_id, changes))
 
 
-@router.delete("/threads/{thread_id}", status_code=204)
+@router.delete("/threads/{thread_id}", status_code=204, responses=NO_CONTENT)
 async def delete_thread(node: TheNode, thread_id: PathId) -> Response:
     """Delete a thread with its events and checkpoints. Its run, if any, is ended."""
     await queries.delete_thread(node, thread_id)
     return Response(status_code=204)
 
 
-@router.get("/threads/{thread_id}/messages")
+@router.get("/threads/{thread_id}/messages", responses=gives(responses.MessagePage))
 async def list_messages(node: TheNode, thread_id: PathId, page: ThePage) -> Response:
     """The transcript, newest page first."""
     return json_response(await queries.message_list(node, thread_id, page))
 
 
-@router.get("/threads/{thread_id}/runs")
+@router.get("/threads/{thread_id}/runs", responses=gives(responses.RunPage))
 async def list_runs(node: TheNode, thread_id: PathId, page: ThePage) -> Response:
     """A thread's runs, newest first."""
     return json_response(await queries.run_list(node, thread_id, page))
 
 
-@router.get("/threads/{thread_id}/runs/{run_id}")
+@router.get("/threads/{thread_id}/runs/{run_id}", responses=gives(responses.Run))
 async def get_run(node: TheNode, thread_id: PathId, run_id: PathId) -> Response:
     """A run's status, attempts and usage."""
     return json_response(await queries.run(node, thread_id, run_id))
 
 
-@router.get("/threads/{thread_id}/branches")
+@router.get("/threads/{thread_id}/branches", responses=gives(responses.BranchPage))
 async def list_branches(node: TheNode, thread_id: PathId, page: ThePage) -> Response:
     """A thread's branches, oldest first."""
     return json_response(await queries.branch_list(node, thread_id, page))
 
 
-@router.get("/threads/{thread_id}/branches/{branch_id}")
+@router.get("/threads/{thread_id}/branches/{branch_id}", responses=gives(responses.BranchContents))
 async def get_branch(
     node: TheNode, thread_id: PathId, branch_id: Annotated[int, Path(ge=1, lt=2**31)]
 ) -> Response:

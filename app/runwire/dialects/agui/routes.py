@@ -13,21 +13,28 @@ from runwire.api.common import (
     TheService,
     json_body,
     json_response,
-    takes,
     validate,
 )
-from runwire.api.sse import SSE_DOCS, EventStream
+from runwire.api.openapi import NO_CONTENT, STREAM, gives, takes
+from runwire.api.sse import EventStream
 from runwire.runs.control import admission, suggestions
 from runwire.runs.control.posted import Post
 from runwire.runs.reading import queries, streams
 from runwire.runs.services.node import no_such
+from runwire_protocol.responses import Run
 
 router = APIRouter(tags=["runs"])
 
 INPUT = TypeAdapter(RunAgentInput)
+ANSWERS = STREAM | NO_CONTENT
+"""A run's events, or nothing if the cursor is at its end already."""
 
 
-@router.post("/agents/{agent}", openapi_extra=takes("RunAgentInput", INPUT), responses=SSE_DOCS)
+@router.post(
+    "/agents/{agent}",
+    openapi_extra=takes("RunAgentInput", INPUT),
+    responses=ANSWERS | gives(Run, 202),
+)
 async def run_agent(
     request: Request,
     service: TheService,
@@ -80,7 +87,7 @@ async def answer_post(
     return EventStream(service, frames, outlives_token=True)
 
 
-@router.get("/threads/{thread_id}/runs/{run_id}/events", responses=SSE_DOCS)
+@router.get("/threads/{thread_id}/runs/{run_id}/events", responses=ANSWERS)
 async def run_events(
     service: TheService, thread_id: PathId, run_id: PathId, cursor: TheCursor
 ) -> Response:

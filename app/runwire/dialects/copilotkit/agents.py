@@ -17,12 +17,18 @@ from runwire.runs.control import commands
 from runwire.runs.control.posted import Post
 from runwire.runs.reading import streams
 from runwire.runs.services.node import Node, no_such
+from runwire_protocol import copilotkit
 from runwire_protocol.commands import Stop
 from runwire_protocol.frames import Id
 
 DEFAULT_AGENT = "default"
 STOP_WAIT_SECONDS = 5
-_THREAD_ENDPOINTS = {"list": True, "inspect": True, "mutations": True, "realtimeMetadata": False}
+_THREAD_ENDPOINTS: copilotkit.ThreadEndpoints = {
+    "list": True,
+    "inspect": True,
+    "mutations": True,
+    "realtimeMetadata": False,
+}
 
 
 class Body(BaseModel):
@@ -57,18 +63,17 @@ def info(node: Node) -> Response:
     if agents:
         agents[DEFAULT_AGENT] = agents[agent_named(node, DEFAULT_AGENT)]
     # No `licenseStatus`: any value would either claim a licence or put a banner on the page.
-    return json_response(
-        {
-            "version": version("runwire"),
-            "mode": "sse",
-            "agents": agents,
-            "suggestions": True,
-            "threadEndpoints": _THREAD_ENDPOINTS,
-            "singleRoute": {"resourceOperations": True, "threadEndpoints": _THREAD_ENDPOINTS},
-            "audioFileTranscriptionEnabled": False,
-            "telemetryDisabled": True,
-        }
-    )
+    runtime: copilotkit.RuntimeInfo = {
+        "version": version("runwire"),
+        "mode": "sse",
+        "agents": agents,
+        "suggestions": True,
+        "threadEndpoints": _THREAD_ENDPOINTS,
+        "singleRoute": {"resourceOperations": True, "threadEndpoints": _THREAD_ENDPOINTS},
+        "audioFileTranscriptionEnabled": False,
+        "telemetryDisabled": True,
+    }
+    return json_response(runtime)
 
 
 async def run(service: Service, agent_id: str, body: Any, cursor: int | None) -> Response:
@@ -109,8 +114,8 @@ async def stop(node: Node, agent_id: str, thread_id: str, body: Any) -> Response
     ack = await commands.outcome(node, thread_id, first, STOP_WAIT_SECONDS)
     if ack["status"] == "rejected":
         return _not_stopped(ack["error"]["message"])
-    return json_response({"stopped": True})
+    return json_response(copilotkit.StopResult(stopped=True))
 
 
 def _not_stopped(why: str) -> Response:
-    return json_response({"stopped": False, "message": why})
+    return json_response(copilotkit.StopResult(stopped=False, message=why))

@@ -6,13 +6,15 @@ from urllib.parse import parse_qsl, unquote
 from fastapi import APIRouter, Request, Response
 from pydantic import TypeAdapter
 
-from runwire.api.common import TheCursor, TheService, json_body, takes, validate
+from runwire.api.common import TheCursor, TheService, json_body, validate
+from runwire.api.openapi import NO_CONTENT, gives, takes
 from runwire.dialects.agui.routes import INPUT
 from runwire.dialects.copilotkit import agents, threads
 from runwire.dialects.copilotkit.agents import Body
 from runwire.errors import Refusal
 from runwire.runs.control.posted import Post
 from runwire.runs.services.node import Node
+from runwire_protocol import copilotkit
 from runwire_protocol.frames import Id
 
 router = APIRouter()
@@ -41,7 +43,7 @@ _ID: TypeAdapter[str] = TypeAdapter(Id)
 @router.post(
     "",
     openapi_extra=takes("CopilotKitEnvelope", _ENVELOPE),
-    responses={200: {"content": {"application/json": {}, "text/event-stream": {}}}},
+    responses=gives(copilotkit.Answer, or_stream=True) | NO_CONTENT,
 )
 async def single_endpoint(request: Request, service: TheService, cursor: TheCursor) -> Response:
     """Every other CopilotKit route, for an app that sets `useSingleEndpoint`."""

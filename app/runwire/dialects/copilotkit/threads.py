@@ -9,8 +9,11 @@ from runwire.api.common import json_response, validate
 from runwire.api.routes.threads import ThreadChanges
 from runwire.dialects.copilotkit.agents import Body, agent_named
 from runwire.runs.reading import queries, streams
+from runwire.runs.reading.paging import Page
 from runwire.runs.services.node import Node
+from runwire_protocol import copilotkit
 from runwire_protocol.messages import calls_of, text_of
+from runwire_protocol.responses import ThreadSummary
 from runwire_protocol.restate import restate
 from runwire_protocol.values import Json, Message
 
@@ -36,11 +39,11 @@ PATCH = TypeAdapter(ThreadPatch)
 async def page(node: Node, query: ThreadQuery) -> Response:
     agent = agent_named(node, query.agent_id) if query.agent_id else None
     archived = None if query.include_archived else False
-    found = await queries.thread_list(
-        node, agent, archived, queries.Page(query.limit, query.cursor)
-    )
+    found = await queries.thread_list(node, agent, archived, Page(query.limit, query.cursor))
     records = [_record(thread, query.agent_id) for thread in found["threads"]]
-    return json_response(found | {"threads": records})
+    return json_response(
+        copilotkit.ThreadRecordPage(threads=records, nextCursor=found["nextCursor"])
+    )
 
 
 async def update(node: Node, thread_id: str, body: Any) -> Response:
@@ -54,23 +57,24 @@ async def archive(node: Node, thread_id: str) -> Response:
 
 async def delete(node: Node, thread_id: str) -> Response:
     await queries.delete_thread(node, thread_id)
-    return json_response({"threadId": thread_id, "deleted": True})
+    return json_response(copilotkit.DeletedThread(threadId=thread_id, deleted=True))
 
 
 async def inspect(node: Node, thread_id: str, part: Part) -> Response:
     view = (await streams.load_whole(node, thread_id)).view
     match part:
         case "messages":
-            return json_response({part: [_inspected(message) for message in view.messages]})
+            messages = [_inspected(message) for message in view.messages]
+            return json_response(copilotkit.InspectedMessages(messages=messages))
         case "state":
-            return json_response({part: view.state})
+            return json_response(copilotkit.InspectedState(state=view.state))
         case "events":
-            return json_response({part: list(restate(view, thread_id))})
+            return json_response(copilotkit.InspectedEvents(events=list(restate(view, thread_id))))
 
 
-def _record(thread: Json, agent_id: str | None = None) -> Json:
+def _record(thread: ThreadSummary, agent_id: str | None = None) -> copilotkit.ThreadRecord:
     """The client files a thread under the id that it asked for, which may be `default`."""
-    return thread | {"agentId": agent_id or thread["agent"]}
+    return {**thread, "agentId": agent_id or thread["agent"]}
 
 
 def _inspected(message: Message) -> Json:

@@ -1,15 +1,24 @@
 """Putting webhooks into the outbox, in the transaction of the change that they report."""
 
 from datetime import UTC, datetime
+from typing import Literal
 
 from runwire.runs import shapes
 from runwire.runs.services import meter
 from runwire.runs.services.node import Change
 from runwire.store import interrupts, outbox, runs
-from runwire_protocol.values import Json, encode
+from runwire_protocol.responses import ApprovalWebhook, ApprovalWebhookType, EndedRun, RunWebhook
+from runwire_protocol.values import encode
+
+_APPROVAL_TYPES: dict[str, ApprovalWebhookType] = {
+    "requested": "approval.requested",
+    "decided": "approval.decided",
+}
 
 
-async def approval_changed(change: Change, kind: str, interrupt_id: str) -> None:
+async def approval_changed(
+    change: Change, kind: Literal["requested", "decided"], interrupt_id: str
+) -> None:
     change.topics.add("approvals")
     if kind == "requested" and not change.settings.webhook_urls:
         return
@@ -18,17 +27,22 @@ async def approval_changed(change: Change, kind: str, interrupt_id: str) -> None
         waited = record["decided_at"] - record["created_at"]
         change.tally.observe(meter.APPROVAL_WAIT, waited.total_seconds())
     if change.settings.webhook_urls:
-        await _add(change, f"approval.{kind}", shapes.approval(record))
+        data = shapes.approval(record)
+        await _add(change, ApprovalWebhook(type=_APPROVAL_TYPES[kind], timestamp=_now(), data=data))
 
 
 async def run_ended(change: Change, run_id: str) -> None:
-    if change.settings.webhook_urls and (
-        row := await runs.detail(change.db, change.thread.id, run_id)
-    ):
-        await _add(change, "run.ended", shapes.run(row) | {"agent": change.thread.agent})
+    if not change.settings.webhook_urls:
+        return
+    if row := await runs.detail(change.db, change.thread.id, run_id):
+        data: EndedRun = {**shapes.run(row), "agent": change.thread.agent}
+        await _add(change, RunWebhook(type="run.ended", timestamp=_now(), data=data))
 
 
-async def _add(change: Change, kind: str, data: Json) -> None:
-    body = {"type": kind, "timestamp": shapes.timestamp(datetime.now(UTC)), "data": data}
+def _now() -> str:
+    return shapes.timestamp(datetime.now(UTC))
+
+
+async def _add(change: Change, body: ApprovalWebhook | RunWebhook) -> None:
     await outbox.add(change.db, change.thread.id, change.settings.webhook_urls, encode(body))
     change.topics.add("outbox")

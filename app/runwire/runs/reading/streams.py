@@ -8,6 +8,7 @@ from typing import TypeAlias
 from runwire.errors import Refusal
 from runwire.runs import shapes
 from runwire.runs.control.admission import Ticket
+from runwire.runs.reading.paging import cursor_for
 from runwire.runs.services.hub import Watch, cursor_pruned
 from runwire.runs.services.node import Node, no_such
 from runwire.store import messages, runs, threads, views
@@ -74,7 +75,7 @@ async def _restatement(node: Node, thread_id: str, newest: int | None) -> tuple[
         view = await _load_newest(node, thread_id, newest)
     restated = list(restate(view, thread_id))
     if view.earlier:
-        page = {"nextCursor": shapes.page_cursor(view.earlier)}
+        page = {"nextCursor": cursor_for(view.earlier)}
         restated.insert(1, events.custom(EARLIER, page))
     return view.cursor, unlogged(restated, view.cursor)
 
@@ -262,9 +263,9 @@ class RunStream:
         return view.error or await self._error_of(run)
 
     async def _error_of(self, run: Run | None) -> Json | None:
-        row = run and await runs.detail(self._node.db, self._ticket.thread_id, run.id)
-        error: Json | None = shapes.run(row)["error"] if row else None
-        return error
+        row = await runs.detail(self._node.db, self._ticket.thread_id, run.id) if run else None
+        error = shapes.run(row)["error"] if row else None
+        return dict(error) if error else None
 
     def _as_own(self, frame: Frame, failure: Json | None) -> Frame:
         """A stream must finish the run that it started. Being changed, the frame has no id."""

@@ -3,31 +3,31 @@
 from datetime import UTC
 
 from runwire.errors import Refusal
-from runwire.runs.reading.queries import Page
+from runwire.runs.reading.paging import Page
 from runwire.runs.reading.streams import find_thread
 from runwire.runs.services.node import Node
 from runwire.store import timeline
+from runwire_protocol import responses
 from runwire_protocol.frames import parse_cursor
-from runwire_protocol.values import Json, decode
+from runwire_protocol.values import decode
 
 
-async def log_page(node: Node, thread_id: str, page: Page) -> Json:
+async def log_page(node: Node, thread_id: str, page: Page) -> responses.LogPage:
     """Give the events after the page's cursor, or else from the oldest one that is kept."""
     asked = _position(page)
     thread = await find_thread(node, thread_id, asked)
     after = thread["pruned_cursor"] if asked is None else asked
     chunks = await timeline.read(node.db, thread_id, after, page.limit)
-    timed = [(at, frame) for at, chunk in chunks for frame in chunk.frames(after)][: page.limit]
+    entries: list[responses.LogEntry] = []
+    for committed_at, chunk in chunks:
+        at = committed_at.astimezone(UTC).isoformat()
+        for frame in chunk.frames(after)[: page.limit - len(entries)]:
+            assert frame.cursor is not None
+            entries.append({"cursor": frame.cursor, "at": at, "event": decode(frame.data)})
     # Retention may have run since the thread was looked up, and must leave no silent gap.
     await find_thread(node, thread_id, after)
-    last = after + len(timed)
-    return {
-        "log": [
-            {"cursor": frame.cursor, "at": at.astimezone(UTC), "event": decode(frame.data)}
-            for at, frame in timed
-        ],
-        "nextCursor": str(last) if last < thread["head"] else None,
-    }
+    last = after + len(entries)
+    return {"log": entries, "nextCursor": str(last) if last < thread["head"] else None}
 
 
 def _position(page: Page) -> int | None:

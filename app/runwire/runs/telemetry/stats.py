@@ -8,7 +8,6 @@ from typing import TypeAlias
 
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
-from pydantic.alias_generators import to_camel
 
 from runwire.runs import shapes
 from runwire.runs.services import meter
@@ -16,7 +15,7 @@ from runwire.runs.services.meter import Counter, Histogram
 from runwire.runs.services.node import Node
 from runwire.store import metrics
 from runwire.store.metrics import Series
-from runwire_protocol.values import Json
+from runwire_protocol import responses
 
 Amounts: TypeAlias = Mapping[Series, float]
 
@@ -42,7 +41,7 @@ async def exposition(node: Node) -> bytes:
 @dataclass(frozen=True)
 class _Scrape:
     totals: Amounts
-    gauges: Mapping[str, int]
+    gauges: metrics.Gauges
 
     def collect(self) -> Iterator[Metric]:
         for histogram in meter.HISTOGRAMS:
@@ -61,26 +60,33 @@ class _Scrape:
                 if name == counter.name:
                     family.add_metric(labels, value)
             yield family
-        for name, value in self.gauges.items():
+        for name, value in self.gauges._asdict().items():
             yield GaugeMetricFamily(f"runwire_{name}", _GAUGES[name], value)
 
 
-async def history(node: Node, minutes: int) -> Json:
+async def history(node: Node, minutes: int) -> responses.Stats:
     await node.meter.flush()
-    rows = await metrics.recent(node.db, minutes)
+    recent = await metrics.recent(node.db, minutes)
+    gauges = await metrics.gauges(node.db)
     total: defaultdict[Series, float] = defaultdict(float)
-    for row in rows:
-        for series, amount in row["amounts"].items():
+    for minute in recent:
+        for series, amount in minute.amounts.items():
             total[series] += amount
     return {
-        "now": {to_camel(name): value for name, value in (await metrics.gauges(node.db)).items()},
+        "now": {
+            "queuedRuns": gauges.queued_runs,
+            "runningRuns": gauges.running_runs,
+            "openApprovals": gauges.open_approvals,
+            "pendingWebhooks": gauges.pending_webhooks,
+        },
         "total": _period(total),
-        "minutes": [{"start": shapes.timestamp(r["start"])} | _period(r["amounts"]) for r in rows],
+        "minutes": [{"start": shapes.timestamp(m.start), **_period(m.amounts)} for m in recent],
     }
 
 
-def _period(amounts: Amounts) -> Json:
-    resumes, resumed = _sum(amounts, meter.RESUMES), _sum(amounts, meter.RESUMES, "resumed")
+def _period(amounts: Amounts) -> responses.Period:
+    resumes = _sum(amounts, meter.RESUMES)
+    resumed = _sum(amounts, meter.RESUMES, "resumed")
     return {
         "firstByte": _timing(amounts, meter.FIRST_BYTE),
         "firstEvent": _timing(amounts, meter.FIRST_EVENT),
@@ -96,20 +102,19 @@ def _period(amounts: Amounts) -> Json:
 
 
 def _sum(amounts: Amounts, counter: Counter, last_label: str | None = None) -> int:
-    return round(
-        sum(
-            amount
-            for (name, labels), amount in amounts.items()
-            if name == counter.name and last_label in (None, labels[-1])
-        )
-    )
+    """Add up a counter's series, or only those whose last label has that value."""
+    total = 0.0
+    for (name, labels), amount in amounts.items():
+        if name == counter.name and last_label in (None, labels[-1]):
+            total += amount
+    return round(total)
 
 
 def _cumulative(amounts: Amounts, histogram: Histogram) -> list[float]:
     return list(accumulate(amounts.get(bucket, 0) for bucket in histogram.buckets))
 
 
-def _timing(amounts: Amounts, histogram: Histogram) -> Json:
+def _timing(amounts: Amounts, histogram: Histogram) -> responses.Timing:
     counts = _cumulative(amounts, histogram)
     p50, p95 = (quantile(share, histogram.bounds, counts) for share in (0.5, 0.95))
     return {"count": round(counts[-1]), "p50": p50, "p95": p95}
@@ -117,7 +122,8 @@ def _timing(amounts: Amounts, histogram: Histogram) -> Json:
 
 def quantile(share: float, bounds: tuple[float, ...], cumulative: list[float]) -> float | None:
     """Interpolate within a bucket, as Prometheus does. `cumulative` ends with the total."""
-    if not (rank := share * cumulative[-1]):
+    rank = share * cumulative[-1]
+    if not rank:
         return None
     low, below = 0.0, 0.0
     for high, count in zip(bounds, cumulative, strict=False):

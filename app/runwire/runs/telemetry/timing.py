@@ -1,4 +1,7 @@
-"""The four numbers, as far as they do not depend on the transport."""
+"""Measuring streams: the first byte, the first meaningful event, gaps and resumes.
+
+This is the part that is the same for every transport.
+"""
 
 import contextlib
 import re
@@ -37,7 +40,9 @@ class Gaps:
         now = monotonic()
         if self._in_run:
             self._tally.observe(meter.EVENT_GAP, now - self._wrote_at)
-        if (edge := sse.rfind(_RUN_EDGE)) >= 0 or not self._in_run:
+        # Only what follows the last start or end of a run says whether one is now under way.
+        edge = sse.rfind(_RUN_EDGE)
+        if edge >= 0 or not self._in_run:
             self._in_run = has_meaning(sse[max(edge, 0) :])
         self._wrote_at = now
 
@@ -49,8 +54,10 @@ def count_resume(tally: Tally, status: int) -> None:
     """A caller who is turned away for who they are, or for what they posted, is not counted."""
     if status in (200, 204):
         tally.count(meter.RESUMES, "resumed")
-    elif outcome := "failed" if status >= 500 else _REFUSED_RESUMES.get(status):
-        tally.count(meter.RESUMES, outcome)
+    elif status >= 500:
+        tally.count(meter.RESUMES, "failed")
+    elif status in _REFUSED_RESUMES:
+        tally.count(meter.RESUMES, _REFUSED_RESUMES[status])
 
 
 @contextlib.contextmanager

@@ -14,7 +14,6 @@ from runwire.runs.services.hub import wait_and_clear
 from runwire.runs.services.node import Node
 from runwire.settings import Settings
 from runwire.store import outbox
-from runwire.store.database import Row
 
 logger = logging.getLogger(__name__)
 
@@ -65,10 +64,10 @@ class Sender:
                 if len(due) < AT_ONCE:
                     await wait_and_clear(self._due, self._node.settings.poll_seconds)
 
-    async def _deliver(self, client: httpx.AsyncClient, webhook: Row) -> None:
-        delivered = await self._post(client, f"msg_{webhook['id'].hex}", webhook["body"])
-        if not delivered and webhook["attempts"] <= len(RETRY_SECONDS):
-            await outbox.postpone(self._node.db, webhook, RETRY_SECONDS[webhook["attempts"] - 1])
+    async def _deliver(self, client: httpx.AsyncClient, webhook: outbox.Delivery) -> None:
+        delivered = await self._post(client, f"msg_{webhook.id.hex}", webhook.body)
+        if not delivered and webhook.attempts <= len(RETRY_SECONDS):
+            await outbox.postpone(self._node.db, webhook, RETRY_SECONDS[webhook.attempts - 1])
             return
         if not delivered:
             logger.error("Gave up on a webhook to %s.", httpx.URL(self._url).host)
