@@ -1,12 +1,9 @@
-"""Interrupts as clients knew them before AG-UI 1.0: a CUSTOM event out, `forwardedProps` back."""
-
-import contextlib
-from typing import Any
+"""Interrupts as clients knew them before AG-UI 1.0: a CUSTOM event, then a plain RUN_FINISHED."""
 
 from runwire_protocol import events
 from runwire_protocol.fitting import fit_interrupts
 from runwire_protocol.messages import marks, marks_of
-from runwire_protocol.values import MAX_VALUE_BYTES, Event, Json, encode, parse
+from runwire_protocol.values import MAX_VALUE_BYTES, Event, Json, encode
 from runwire_protocol.view import View
 
 
@@ -26,30 +23,3 @@ def ending(finished: Event, interrupts: list[Json]) -> list[Event]:
 def is_used(view: View) -> bool:
     """Tell whether the thread's open interrupts were sent in the old form."""
     return "interrupts" in marks_of(view.ending or {})
-
-
-def resume_in(forwarded_props: Json) -> list[Json]:
-    """Give an answer in the old form as a `resume` entry. That form names no interrupt."""
-    command = forwarded_props.get("command")
-    if not isinstance(command, dict) or "resume" not in command:
-        return []
-    entry = {"interruptId": "", "status": "resolved", "payload": _parsed(command["resume"])}
-    return [entry | {"asked": _parsed(command.get("interruptEvent"))}]
-
-
-def answered(view: View, entry: Json) -> str | None:
-    """Give the open interrupt that an entry from `resume_in` is for, if any.
-
-    The question that the client repeats keeps a second click from answering the next one.
-    """
-    for interrupt in view.interrupts:
-        if entry["asked"] in (None, _parsed(interrupt["metadata"]["langgraph"]["raw"])):
-            return str(interrupt["id"])
-    return None
-
-
-def _parsed(value: Any) -> Any:
-    if isinstance(value, str):
-        with contextlib.suppress(ValueError):
-            return parse(value)
-    return value

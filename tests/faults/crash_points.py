@@ -45,7 +45,7 @@ def install(moment, point):
     assert moment in MOMENTS
     transactions = {
         "admit": (admission, "admit"),
-        "command": (commands, "submit"),
+        "command": (commands, "admit"),
         "finish": (runner, "finish"),
     }
     if point in transactions:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
 
@@ -10,6 +11,7 @@ from runwire.api.auth.gate import Gate
 from runwire.api.auth.origins import Origins
 from runwire.api.auth.sessions import Verifier
 from runwire.api.common import Service, json_response
+from runwire.api.dialect import Dialect
 from runwire.api.openapi import PROBLEM, DescribedApp, gives
 from runwire.api.routes import approvals, console, control, log, metrics, probe, runs, threads
 from runwire.api.timing import StreamTiming
@@ -35,7 +37,9 @@ async def ready(request: Request) -> Response:
     return json_response(Health(status="ok"))
 
 
-def create_app(service: Service, verify: Verifier | None, dialects: Sequence[APIRouter]) -> FastAPI:
+def create_app(
+    service: Service, verify: Verifier | None, dialects: Sequence[Dialect[Any]]
+) -> FastAPI:
     app = DescribedApp(
         title="Runwire",
         version=version("runwire"),
@@ -55,5 +59,5 @@ def create_app(service: Service, verify: Verifier | None, dialects: Sequence[API
         for module in (runs, threads, log, control, approvals, console, metrics, probe):
             app.include_router(module.router)
         for dialect in dialects:
-            app.include_router(dialect)
+            app.include_router(dialect.router)
     return app

@@ -1,10 +1,10 @@
-"""The wire formats in which a client can run an agent, one folder each.
+"""The wire formats in which a client can run an agent. Each is a folder, and a line in this list.
 
 A dialect turns a request into an `Intent`, and the log into its own frames. It may use the plumbing
 of `runwire.api`, and reaches the engine and the store only through `runwire.runs`.
 """
 
-from runwire.dialects import copilotkit
-from runwire.dialects.agui import routes
+from runwire.dialects.agui.routes import AGUI
+from runwire.dialects.copilotkit.routes import COPILOTKIT
 
-DIALECTS = [routes.router, copilotkit.router]
+DIALECTS = (AGUI, COPILOTKIT)

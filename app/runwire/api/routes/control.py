@@ -58,7 +58,7 @@ async def post_command(
         raise Refusal(422, "invalid_command", "Over HTTP, follow threads with `POST /events`.")
     if command.thread_id != thread_id:
         raise Refusal(422, "invalid_command", "`threadId` differs from the thread in the URL.")
-    last = await commands.submit(node, command)
+    last = await commands.admit(node, command)
     if "respond-async" not in prefer.lower():
         last = await commands.outcome(node, thread_id, last, HTTP_WAIT_SECONDS)
     return json_response(last, 202 if last["status"] == "accepted" else 200)
@@ -198,7 +198,7 @@ class _Session:
         if isinstance(command, Subscription):
             await self._subscribe(command)
             return
-        first = await commands.submit(self._node, command)
+        first = await commands.admit(self._node, command)
         await self._send(first)
         if first["status"] == "accepted":
             self._spawn(self._report(command.thread_id, first))

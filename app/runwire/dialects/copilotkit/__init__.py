@@ -1,12 +1,4 @@
-"""CopilotKit's runtime routes.
+"""CopilotKit's runtime: AG-UI's runs, with routes of its own around them.
 
 The client reaches the same operations by paths (`paths`) or through one endpoint (`envelope`).
 """
-
-from fastapi import APIRouter
-
-from runwire.dialects.copilotkit import envelope, paths
-
-router = APIRouter(tags=["copilotkit"])
-router.include_router(paths.router, prefix="/copilotkit")
-router.include_router(envelope.router, prefix="/copilotkit")

@@ -4,22 +4,27 @@ import uuid
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import Response
+from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 from pydantic.alias_generators import to_camel
 
 from runwire.api.common import Service, json_response, validate
+from runwire.api.dialect import Dialect
 from runwire.api.routes.runs import describe_agents
 from runwire.api.sse import EventStream
-from runwire.dialects.agui import routes
-from runwire.dialects.agui.routes import INPUT, answer_post
+from runwire.dialects.agui.facts import find_intent
+from runwire.dialects.agui.posted import parse_post
+from runwire.dialects.agui.stream import frames_for
+from runwire.dialects.copilotkit import suggestions
 from runwire.runs.control import commands
-from runwire.runs.control.posted import Post
 from runwire.runs.reading import streams
 from runwire.runs.services.node import Node, no_such
 from runwire_protocol import copilotkit
 from runwire_protocol.commands import Stop
 from runwire_protocol.frames import Id
+
+COPILOTKIT = Dialect(APIRouter(tags=["copilotkit"]), find_intent, frames_for)
+"""A run is asked for and answered as in AG-UI. `routes` fills the router."""
 
 DEFAULT_AGENT = "default"
 STOP_WAIT_SECONDS = 5
@@ -62,7 +67,7 @@ def info(node: Node) -> Response:
     agents = {agent["name"]: agent for agent in describe_agents(node)}
     if agents:
         agents[DEFAULT_AGENT] = agents[agent_named(node, DEFAULT_AGENT)]
-    # No `licenseStatus`: any value would either claim a licence or put a banner on the page.
+    # No `licenseStatus`: any value would either assert a licence or put a banner in the app.
     runtime: copilotkit.RuntimeInfo = {
         "version": version("runwire"),
         "mode": "sse",
@@ -76,21 +81,27 @@ def info(node: Node) -> Response:
     return json_response(runtime)
 
 
-async def run(service: Service, agent_id: str, body: Any, cursor: int | None) -> Response:
-    post = Post.of(validate(INPUT, body))
-    return await answer_post(service, agent_named(service.node, agent_id), post, cursor)
+async def run(service: Service, agent_id: str, body: object, cursor: int | None) -> Response:
+    post = parse_post(body, cursor=cursor)
+    agent = agent_named(service.node, agent_id)
+    # Through the single endpoint, CopilotKit asks for suggestions as it does for an ordinary run.
+    if suggestions.is_asked_for(post):
+        service.check_serving()
+        return await suggestions.answer(service, agent, post)
+    return await COPILOTKIT.answer(service, agent, post)
 
 
-async def suggest(service: Service, agent_id: str, post: Post) -> Response:
-    return await routes.suggest(service, agent_named(service.node, agent_id), post)
+async def suggest(service: Service, agent_id: str, body: object) -> Response:
+    post = parse_post(body)
+    return await suggestions.answer(service, agent_named(service.node, agent_id), post)
 
 
 async def connect(service: Service, agent_id: str, body: Any) -> Response:
-    """The stream must end once the thread is idle or paused: the page can do nothing until then."""
+    """The stream must end once the thread is idle or paused: the app can do nothing until then."""
     node, given = service.node, validate(CONNECT, body)
     agent_named(node, agent_id)
     if await streams.is_unused(node, given.thread_id):
-        # A page connects to a new thread too, and after an error it would refuse to send.
+        # An app connects to a new thread too, and after an error it would refuse to send.
         return EventStream(service, _no_events())
     thread = await streams.find_thread(node, given.thread_id)
     return EventStream(service, streams.thread_feed(node, thread, None, follow=False))
@@ -110,7 +121,7 @@ async def stop(node: Node, agent_id: str, thread_id: str, body: Any) -> Response
     ):
         return _not_stopped("Nothing is running.")
     fields = {"id": str(uuid.uuid4()), "type": "stop", "threadId": thread_id, "runId": run_id}
-    first = await commands.submit(node, Stop.model_validate(fields))
+    first = await commands.admit(node, Stop.model_validate(fields))
     ack = await commands.outcome(node, thread_id, first, STOP_WAIT_SECONDS)
     if ack["status"] == "rejected":
         return _not_stopped(ack["error"]["message"])

@@ -8,11 +8,9 @@ from pydantic import TypeAdapter
 
 from runwire.api.common import TheCursor, TheService, json_body, validate
 from runwire.api.openapi import NO_CONTENT, gives, takes
-from runwire.dialects.agui.routes import INPUT
 from runwire.dialects.copilotkit import agents, threads
 from runwire.dialects.copilotkit.agents import Body
 from runwire.errors import Refusal
-from runwire.runs.control.posted import Post
 from runwire.runs.services.node import Node
 from runwire_protocol import copilotkit
 from runwire_protocol.frames import Id
@@ -55,7 +53,7 @@ async def single_endpoint(request: Request, service: TheService, cursor: TheCurs
         case "agent/run":
             return await agents.run(service, agent, given.body, cursor)
         case "agent/suggest":
-            return await agents.suggest(service, agent, Post.of(validate(INPUT, given.body)))
+            return await agents.suggest(service, agent, given.body)
         case "agent/connect":
             return await agents.connect(service, agent, given.body)
         case "agent/stop":

@@ -4,12 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from runwire.api.common import PathId, TheCursor, TheNode, TheService, json_body, validate
+from runwire.api.common import PathId, TheCursor, TheNode, TheService, json_body
 from runwire.api.openapi import NO_CONTENT, STREAM, gives, takes
-from runwire.dialects.agui.routes import INPUT
+from runwire.dialects.agui.posted import INPUT
 from runwire.dialects.copilotkit import agents, threads
 from runwire.errors import Refusal
-from runwire.runs.control.posted import Post
 from runwire_protocol import copilotkit
 
 router = APIRouter()
@@ -37,7 +36,7 @@ async def run(request: Request, service: TheService, agent: str, cursor: TheCurs
 @router.post("/agent/{agent}/suggest", openapi_extra=_TAKES_INPUT, responses=STREAM)
 async def suggest(request: Request, service: TheService, agent: str) -> Response:
     """Ask the agent's model what the user could say next. No tool runs, and nothing is stored."""
-    return await agents.suggest(service, agent, Post.of(validate(INPUT, await json_body(request))))
+    return await agents.suggest(service, agent, await json_body(request))
 
 
 @router.post(
@@ -100,7 +99,7 @@ async def inspect_thread(node: TheNode, thread_id: PathId, part: threads.Part) -
 
 
 async def _json_or_nothing(request: Request) -> object:
-    """The body may be empty. Its type is still checked, since that keeps foreign pages out."""
+    """The body may be empty. Its type is still checked, since that keeps foreign sites out."""
     try:
         return await json_body(request)
     except Refusal as refusal:

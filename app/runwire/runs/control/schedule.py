@@ -1,25 +1,47 @@
-"""What a thread does next.
+"""A thread's queue of runs: adding one, cancelling one, and activating the next.
 
 Invariant: every change to a thread ends with `schedule`. So a thread with no active run has
 nothing that it could do: it is idle, or paused at an open interrupt.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from dataclasses import replace
 
 from runwire.engine.messages.convert import new_id
 from runwire.runs.control import decisions, notices, webhooks
+from runwire.runs.control.next_run import Activate, AnswerSteer, Create, Plan, choose
 from runwire.runs.services.node import Change
 from runwire.store import commands, interrupts, messages, runs
 from runwire.store.commands import Pending
-from runwire.store.interrupts import Interrupt
-from runwire.store.runs import Kind, Run
+from runwire.store.runs import Kind
 from runwire.store.spec import RunSpec
 from runwire_protocol.values import Json, Message
 
+_RUNS_AS_REQUESTER: tuple[Kind, ...] = ("turn", "retry", "regenerate", "rewind")
+"""Any other kind of run goes on as the user of the last turn."""
+
 
 def message_in(command: Json) -> Message:
+    """Give the message of a stored `steer` or `follow_up`."""
     message: Message = command["message"]
     return message | {"role": "user"}
+
+
+async def add_run(
+    change: Change,
+    run_id: str,
+    kind: Kind,
+    spec: RunSpec,
+    *,
+    fingerprint: Json | None = None,
+    active: bool = False,
+) -> None:
+    """Add a run for a worker. It may be `active` only on a thread that has no active run."""
+    if kind in _RUNS_AS_REQUESTER:
+        spec = replace(spec, caller=change.requester)
+    await runs.add(change.db, change.thread.id, run_id, kind, spec, fingerprint, active)
+    if active:
+        change.topics.add("work")
 
 
 async def schedule(change: Change, quiet: bool = False) -> str | None:
@@ -35,67 +57,44 @@ async def schedule(change: Change, quiet: bool = False) -> str | None:
     pending = await commands.pending(db, thread_id)
     blocking = await interrupts.blocking(db, thread_id)
     queued = await runs.queued(db, thread_id)
-    run_id = await _next_run(change, pending, blocking, queued)
-    if run_id is not None:
-        change.topics.add("work")
-    elif not quiet:
+    run_id = await _apply(change, choose(pending, blocking, queued))
+    if run_id is None and not quiet:
         await notices.announce(change, blocking)
     return run_id
 
 
-async def _next_run(
-    change: Change, pending: list[Pending], blocking: list[Interrupt], queued: list[Run]
-) -> str | None:
-    stops = [command for command in pending if command.type == "stop"]
-    posted_resumes = [run for run in queued if run.kind == "resume"]
-    if blocking and stops:
-        await decisions.cancel_open(change, stops[0].body.get("actor"))
-    if blocking and (stops or any(interrupt.ends_turn for interrupt in blocking)):
-        return await _activate(change, posted_resumes, "close")
-    await commands.settle(change.db, change.thread.id, [stop.id for stop in stops], "applied")
-    # Edits go first: one that changes a question must do so before the answer is used.
-    if any(command.type == "edit_state" for command in pending):
-        return await _activate(change, [], "edit")
-    if blocking and all(interrupt.status == "resolved" for interrupt in blocking):
-        return await _activate(change, posted_resumes, "resume")
-    await cancel_queued(change, [run.id for run in posted_resumes], {})
-    if blocking:
-        return None
-    if steer := next((command for command in pending if command.type == "steer"), None):
-        return await _follow_up(change, steer)
-    turns = [run for run in queued if run.kind != "resume"]
-    return await _activate(change, turns, "turn") if turns else None
+async def _apply(change: Change, plan: Plan) -> str | None:
+    db, thread_id = change.db, change.thread.id
+    if plan.cancelling_stop:
+        await decisions.cancel_open(change, plan.cancelling_stop.body.get("actor"))
+    await commands.settle(db, thread_id, plan.applied_stops, "applied")
+    await cancel_queued(change, plan.needless_resumes, {})
+    match plan.next_run:
+        case Activate(run_id):
+            await runs.activate(db, thread_id, run_id)
+            change.topics.add("work")
+            return run_id
+        case Create(kind):
+            run_id = new_id()
+            await add_run(change, run_id, kind, RunSpec(), active=True)
+            return run_id
+        case AnswerSteer(steer):
+            return await _answer_steer(change, steer)
+        case None:
+            return None
 
 
-async def _activate(change: Change, queued: Sequence[Run], kind: Kind) -> str:
-    """Activate the first of these runs, or else a new one of that kind."""
-    if queued:
-        await runs.activate(change.db, change.thread.id, queued[0].id)
-        return queued[0].id
-    run_id = new_id()
-    await runs.add(change.db, change.thread.id, run_id, kind, RunSpec(), active=True)
-    return run_id
-
-
-async def _follow_up(change: Change, steer: Pending) -> str:
-    """Give a steer that found no model call to enter before a turn of its own."""
+async def _answer_steer(change: Change, steer: Pending) -> str:
     db, thread_id, run_id = change.db, change.thread.id, new_id()
     message = message_in(steer.body)
-    await runs.add(
-        db,
-        thread_id,
-        run_id,
-        "turn",
-        RunSpec(messages=[message], caller=change.requester),
-        active=True,
-    )
+    await add_run(change, run_id, "turn", RunSpec(messages=[message]), active=True)
     await messages.assign(db, thread_id, message["id"], run_id, "follow_up")
     await commands.settle(db, thread_id, [steer.id], "accepted", run_id=run_id)
     return run_id
 
 
 async def cancel_queued(change: Change, run_ids: Collection[str], rejection: Json) -> list[str]:
-    """Cancel those runs that no worker has claimed, with the commands that asked for them."""
+    """Cancel those runs that no worker has leased, with the commands that asked for them."""
     db, thread_id = change.db, change.thread.id
     cancelled = await runs.cancel_queued(db, thread_id, run_ids) if run_ids else []
     if cancelled:

@@ -1,0 +1,97 @@
+"""Gathering the facts that `interpret` needs, under the thread's lock.
+
+The decisions in `resume` are made here, since what comes of them is one of the facts. If the POST
+is then refused, they are undone with the rest of the transaction.
+"""
+
+from runwire.dialects.agui import old_interrupts
+from runwire.dialects.agui.interpret import Decided, Facts, KnownMessage, interpret
+from runwire.dialects.agui.posted import Post
+from runwire.dialects.agui.posted_state import find_state_edit
+from runwire.errors import Refusal
+from runwire.runs.control.decisions import ALREADY_DECIDED
+from runwire.runs.control.intents import Intent
+from runwire.runs.control.last_turn import LastTurn
+from runwire.runs.control.locked_thread import LockedThread
+from runwire_protocol.decisions import Decision
+from runwire_protocol.frames import is_id
+from runwire_protocol.values import Json
+
+
+async def find_intent(post: Post, thread: LockedThread) -> Intent:
+    return interpret(post, await _gather(post, thread))
+
+
+async def _gather(post: Post, thread: LockedThread) -> Facts:
+    state_edit = await find_state_edit(post, thread) if post.state else None
+    if state_edit:
+        thread.check_state(state_edit)
+    decided = await _decide(post, thread)
+
+    # The last turn takes decoding a record, and `is_busy` may take a query. Neither bears on the
+    # usual POST, which brings something and will wait for its turn, so that is spared both.
+    edited = thread.edited_message
+    brings_something = bool(thread.new_messages or edited or post.has_only_state)
+    may_ask_again = not brings_something and decided is Decided.NOTHING_NEW
+    if may_ask_again or post.if_busy in ("reject", "steer"):
+        is_busy = await thread.is_busy()
+    else:
+        is_busy = not thread.is_idle
+
+    edited_cursor = thread.history.first_cursor(edited["id"]) if edited else None
+    return Facts(
+        is_idle=thread.is_idle,
+        is_busy=is_busy,
+        has_events=thread.view.cursor > 0,
+        new_messages=thread.new_messages,
+        edited_message=edited,
+        edited_is_pruned=thread.past.is_pruned(edited_cursor),
+        last_user_message=_last_user_message(thread),
+        state_edit=state_edit,
+        decided=decided,
+        last_turn=thread.last_turn if may_ask_again and not is_busy else LastTurn(),
+    )
+
+
+def _last_user_message(thread: LockedThread) -> KnownMessage | None:
+    known = thread.history.last_user()
+    if known is None:
+        return None
+    return KnownMessage(known.id, known.run_id, thread.past.is_pruned(known.first_cursor))
+
+
+async def _decide(post: Post, thread: LockedThread) -> Decided:
+    counted = too_late = unknown = 0
+    for entry in post.resume:
+        interrupt_id = entry["interruptId"] or old_interrupts.interrupt_id_for(entry, thread.view)
+        if not interrupt_id:
+            continue
+        try:
+            if await thread.decide(interrupt_id, _decision_in(entry), _actor_in(entry)):
+                counted += 1
+        except Refusal as refusal:
+            if refusal.code == ALREADY_DECIDED:
+                too_late += 1
+            elif refusal.code == "interrupt_not_found":
+                unknown += 1
+            else:
+                raise
+    if counted and await thread.is_pause_over():
+        return Decided.PAUSE_OVER
+    if unknown and unknown == len(post.resume):
+        return Decided.ALL_UNKNOWN
+    if counted or too_late or unknown:
+        return Decided.NO_RESUME
+    return Decided.NOTHING_NEW
+
+
+def _decision_in(entry: Json) -> Decision | None:
+    if entry["status"] == "cancelled":
+        return None
+    even_if_changed = entry.get("metadata", {}).get("evenIfChanged") is True
+    return Decision(entry.get("payload"), even_if_changed=even_if_changed)
+
+
+def _actor_in(entry: Json) -> str | None:
+    actor = entry.get("metadata", {}).get("actor")
+    return actor if isinstance(actor, str) and is_id(actor) else None

@@ -1,0 +1,80 @@
+"""The body and options of an AG-UI POST, checked and made plain."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from ag_ui.core import RunAgentInput
+from pydantic import TypeAdapter
+
+from runwire.api.common import validate
+from runwire.dialects.agui import old_interrupts
+from runwire.errors import Refusal
+from runwire.runs.control.requests import RunRequest
+from runwire_protocol.frames import check_id
+from runwire_protocol.frontend import Frontend
+from runwire_protocol.known_fields import known_fields
+
+IfBusy: TypeAlias = Literal["enqueue", "reject", "interrupt", "steer"]
+
+INPUT = TypeAdapter(RunAgentInput)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Post(RunRequest):
+    if_busy: IfBusy = "enqueue"
+    """What becomes of a new turn if the thread is running or paused."""
+    catch_up: bool = True
+    """If the posted messages are not the thread's transcript, the answer puts them right."""
+
+    @property
+    def has_only_state(self) -> bool:
+        """It has state, and neither a user message nor a decision: the graph runs on the state."""
+        has_user_message = any(message["role"] == "user" for message in self.messages)
+        return bool(self.state) and not has_user_message and not self.resume
+
+
+def parse_post(
+    body: object,
+    *,
+    cursor: int | None = None,
+    state_cursor: int | None = None,
+    rejoin: bool = False,
+    if_busy: IfBusy = "enqueue",
+    catch_up: bool = True,
+) -> Post:
+    given = validate(INPUT, body)
+    messages = {m.id: known_fields(m) for m in given.messages if m.role != "activity"}
+    resume = known_fields(given.resume or [])
+    interrupt_ids = [entry["interruptId"] for entry in resume]
+    try:
+        for one in (given.thread_id, given.run_id, *messages, *interrupt_ids):
+            check_id(one)
+    except ValueError as error:
+        raise Refusal(422, "invalid_id", f"Not a valid id: {error}.") from None
+    if not isinstance(given.state, dict | None):
+        raise Refusal(422, "invalid_state", "`state` must be an object.")
+    frontend = _frontend_of(given)
+    return Post(
+        thread_id=given.thread_id,
+        run_id=given.run_id,
+        messages=list(messages.values()),
+        state=given.state or {},
+        resume=resume or old_interrupts.resume_in(frontend.get("forwardedProps", {})),
+        frontend=frontend,
+        cursor=cursor,
+        state_cursor=state_cursor,
+        rejoin=rejoin,
+        if_busy=if_busy,
+        catch_up=catch_up,
+    )
+
+
+def _frontend_of(given: RunAgentInput) -> Frontend:
+    frontend = Frontend()
+    if given.tools:
+        frontend["tools"] = known_fields(given.tools)
+    if given.context:
+        frontend["context"] = known_fields(given.context)
+    if given.forwarded_props and isinstance(given.forwarded_props, dict):
+        frontend["forwardedProps"] = given.forwarded_props
+    return frontend

@@ -1,0 +1,77 @@
+"""What a client wants of a thread, in whatever dialect or command it has said so.
+
+An intent is plain data, and `submit` acts on it. Its messages are in the stored form, AG-UI's.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from runwire.runs.control.last_turn import LastTurn
+from runwire_protocol.merge import StateEdit
+from runwire_protocol.values import Json, Message
+
+
+@dataclass(frozen=True, kw_only=True)
+class _MayEditState:
+    state_edit: StateEdit | None = None
+    """A change to the graph's state. A new run starts with it. With no new run, it is queued."""
+
+
+@dataclass(frozen=True)
+class StartTurn(_MayEditState):
+    """Run the graph on new messages, or with none on its state. On a busy thread the turn waits."""
+
+    messages: Sequence[Message] = ()
+    stops_first: bool = False
+    """Stop all that is running, queued or paused, so as not to wait for it."""
+
+
+@dataclass(frozen=True)
+class Resume(_MayEditState):
+    """Go on with the paused turn. The decisions that end its pause have been made."""
+
+
+@dataclass(frozen=True)
+class Retry(_MayEditState):
+    """Go on from the step at which the last turn failed."""
+
+    turn: LastTurn
+
+
+@dataclass(frozen=True)
+class Regenerate(_MayEditState):
+    """Make the last turn's last model call again, on a new branch."""
+
+    message_id: str
+    """That turn's user message."""
+
+
+@dataclass(frozen=True)
+class Rewind(_MayEditState):
+    """Go back to a user message on a new branch, and answer it again."""
+
+    message_id: str
+    content: str | list[Json] | None = None
+    """What the message is to say instead, if it is edited."""
+    later: Sequence[Message] = ()
+    """New user messages that follow it."""
+    stops_first: bool = False
+    """Stop all that is running, queued or paused. A rewind that waited would erase that work."""
+
+
+@dataclass(frozen=True)
+class Steer(_MayEditState):
+    """Put the user messages among these into the current turn, before its next model call."""
+
+    messages: Sequence[Message]
+
+
+@dataclass(frozen=True)
+class Join(_MayEditState):
+    """Start nothing, and watch a run. If that is over and another is active, watch that one."""
+
+    run_id: str | None
+
+
+Intent: TypeAlias = StartTurn | Resume | Retry | Regenerate | Rewind | Steer | Join

@@ -1,0 +1,39 @@
+"""What the worker's record says of a thread's newest turn, as far as control needs to know."""
+
+from dataclasses import dataclass
+
+from runwire.engine.record.run import Progress
+from runwire.store import views
+
+
+@dataclass(frozen=True, kw_only=True)
+class LastTurn:
+    """Of a thread that has had no turn, or whose record does not say, every field is false."""
+
+    message_id: str | None = None
+    """Its last user message."""
+    had_no_message: bool = False
+    """It is known to have had none: the graph ran on its state alone, or spoke first."""
+    has_failed: bool = False
+    undelivered_run_id: str | None = None
+    """The run that failed, if it did so before the graph was given its input."""
+    can_regenerate: bool = False
+    """The graph can go back to just before the model call that made the turn's answer."""
+
+
+def last_turn_of(stored: views.Stored) -> LastTurn:
+    record = Progress.decode(stored.progress)
+    can_regenerate = False
+    if record.last_reply and stored.view.messages:
+        # If the answer was there before the last model call, that call made something else, such
+        # as a title, and to make it again would not change the answer.
+        newest = stored.view.messages[-1]
+        came_before_call = newest["id"] == record.last_reply["after"]
+        can_regenerate = not (came_before_call and newest["role"] == "assistant")
+    return LastTurn(
+        message_id=record.turn_message or None,
+        had_no_message=record.turn_message == "",
+        has_failed=record.failure is not None,
+        undelivered_run_id=record.failure["run"] if record.failure else None,
+        can_regenerate=can_regenerate,
+    )

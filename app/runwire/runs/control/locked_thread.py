@@ -1,0 +1,102 @@
+"""A thread as one request finds it. This is all that a dialect has to find the intent with."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Self
+
+from runwire.engine.context.state import StateRules
+from runwire.runs.control import busy, decisions
+from runwire.runs.control.history import History
+from runwire.runs.control.last_turn import LastTurn, last_turn_of
+from runwire.runs.control.past import Past
+from runwire.runs.control.requests import RunRequest
+from runwire.runs.services.node import Change
+from runwire.store import interrupts, messages, views
+from runwire.store.messages import Known
+from runwire_protocol.decisions import Decision
+from runwire_protocol.merge import StateEdit
+from runwire_protocol.messages import unanswered
+from runwire_protocol.values import Message
+from runwire_protocol.view import View
+
+
+class LockedThread:
+    """It is good only while the thread's lock is held. Its async methods may cost queries."""
+
+    def __init__(
+        self, change: Change, stored: views.Stored, history: History, rules: StateRules | None
+    ) -> None:
+        self._change, self._stored, self._rules = change, stored, rules
+        self._is_busy: bool | None = None
+        self.view = stored.view
+        self.history = history
+        self.active_run_id: str | None = stored.thread["active_run_id"]
+        self.is_idle: bool = stored.thread["status"] == "idle"
+        self.past = Past(change.db, change.thread.id, stored.view, stored.thread["pruned_cursor"])
+        self.edited_message = history.edited()
+        """The first user message of the current branch that the request has with other text."""
+        self.new_messages: Sequence[Message] = ()
+        """Those of the request's messages that the thread lacks, and may take from a client."""
+
+    @classmethod
+    async def read(cls, change: Change, request: RunRequest, rules: StateRules | None) -> Self:
+        stored, record = await _load(change, request)
+        thread = cls(change, stored, History(request.messages, record, stored.view), rules)
+        imports = change.node.agents[change.thread.agent].import_messages
+        thread.new_messages = thread.history.new(await thread._calls_left_to_client(), imports)
+        return thread
+
+    async def _calls_left_to_client(self) -> set[str]:
+        """While a turn is under way, a call that has no result is still the graph's to make."""
+        calls = {call["id"] for _, call in unanswered(self.view.messages)}
+        if calls and await self.is_busy():
+            return set()
+        return calls
+
+    async def is_busy(self) -> bool:
+        """Tell whether a turn is running, queued or paused.
+
+        It is the opposite of `is_idle`, but for the moment in which a run only edits the state.
+        """
+        if self.active_run_id is None:
+            return not self.is_idle
+        if self._is_busy is None:
+            self._is_busy = await busy.is_busy(self._change)
+        return self._is_busy
+
+    @cached_property
+    def last_turn(self) -> LastTurn:
+        return last_turn_of(self._stored)
+
+    @property
+    def postable_keys(self) -> Collection[str]:
+        """The keys of the state that a client may set. A request with no state is told of none."""
+        return self._rules.postable if self._rules else ()
+
+    def check_state(self, edit: StateEdit) -> None:
+        """Refuse a value that the graph's state cannot take."""
+        assert self._rules is not None
+        for key, value in edit["state"].items():
+            self._rules.convert(key, value)
+
+    async def decide(self, interrupt_id: str, decision: Decision | None, actor: str | None) -> bool:
+        """Record a decision, or with none a cancellation, and tell whether it is new."""
+        return await decisions.decide(self._change, interrupt_id, decision, actor)
+
+    async def is_pause_over(self) -> bool:
+        """Tell whether every interrupt is decided, or one is in a way that ends the turn."""
+        blocking = await interrupts.blocking(self._change.db, self._change.thread.id)
+        if any(interrupt.ends_turn for interrupt in blocking):
+            return True
+        return all(interrupt.status != "open" for interrupt in blocking)
+
+
+async def _load(change: Change, request: RunRequest) -> tuple[views.Stored, list[Known]]:
+    """Give the thread, and what it has on record of the request's messages."""
+    if change.thread.is_new:
+        empty = {"status": "idle", "active_run_id": None, "pruned_cursor": 0}
+        return views.Stored(View(), empty, None), []
+    stored = await views.load(change.db, change.thread.id)
+    assert stored is not None
+    ids = [message["id"] for message in request.messages]
+    return stored, await messages.known(change.db, change.thread.id, ids)

@@ -1,0 +1,80 @@
+"""A request to run an agent, whatever its dialect, and the ticket that it is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from runwire_protocol.frontend import Frontend
+from runwire_protocol.values import Json, Message, digest
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRequest:
+    """What admission needs of any request. A dialect's subclass adds what only it reads."""
+
+    thread_id: str
+    run_id: str
+    """The client chooses it. A request with an id that the thread knows is a repeat."""
+    messages: Sequence[Message] = ()
+    """As much of the transcript as the client sends, in the stored form, with any new messages."""
+    state: Json = field(default_factory=dict)
+    resume: Sequence[Json] = ()
+    """Its decisions, in the dialect's own form. Admission only takes their digest."""
+    frontend: Frontend = field(default_factory=Frontend)
+    """What the client brings for the graph: its tools and context."""
+    cursor: int | None = None
+    """The last event that the client has had, if it repeats the request after being cut off."""
+    state_cursor: int | None = None
+    """The cursor as of which the client was sent the state that it posts, if it says."""
+    rejoin: bool = False
+    """The client knows that the request was taken, so it must not bring back a deleted thread."""
+
+    def fingerprint(self, taken: Sequence[Message]) -> Json:
+        """Sum up what the request asks for, given the messages that the thread takes from it.
+
+        Other history is left out, since a client may have more of it when it tries again.
+        """
+        last_user = [message for message in self.messages if message["role"] == "user"][-1:]
+        return {
+            "messages": {m["id"]: digest(m.get("content")) for m in [*last_user, *taken]},
+            "resume": digest(self.resume),
+            "state": {key: digest(value) for key, value in self.state.items()},
+        }
+
+    def matches(self, fingerprint: Json) -> bool:
+        """Tell whether it has the decisions and messages of the request with that fingerprint."""
+        if not fingerprint or not self.has_decisions_of(fingerprint):
+            return False
+        content = {message["id"]: message.get("content") for message in self.messages}
+        asked = fingerprint["messages"].items()
+        return all(key in content and digest(content[key]) == value for key, value in asked)
+
+    def has_decisions_of(self, fingerprint: Json) -> bool:
+        return fingerprint.get("resume") == digest(self.resume)
+
+    def state_keys_as_in(self, fingerprint: Json) -> set[str]:
+        """Give the keys that have the same value as in the request with that fingerprint."""
+        digests = fingerprint.get("state", {})
+        return {key for key, value in self.state.items() if digests.get(key) == digest(value)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ticket:
+    """Which of a thread's events answer a request."""
+
+    thread_id: str
+    created_at: datetime
+    """The thread's, which tells it from an earlier or later thread with the same id."""
+    head: int
+    """The thread's cursor when the request was taken."""
+    posted_id: str
+    """The `run_id` that the client chose."""
+    run_id: str | None
+    """The request's own run, if that is `posted_id`. Otherwise the run that it joins, if any."""
+    is_repeat: bool = True
+    starts_next: bool = False
+    """Its run is active and has yet to start, so the event after `head` should start it."""
+    in_step: bool = False
+    """The client has the transcript as it was at `head`, and then what its run brings."""
+    brought: Sequence[Message] | None = None
+    """The new messages of its run. It is `None` for a reader who only asks for a run's events."""

@@ -1,0 +1,169 @@
+"""Acting on an intent, for every dialect and every command alike.
+
+It all happens under the thread's lock. A run that it adds is only queued, unless the thread is
+known to be idle: the caller ends with `schedule`, which chooses what goes next.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import assert_never
+
+from runwire.engine.messages.convert import new_id
+from runwire.runs.control import quotas, stops, stored_commands
+from runwire.runs.control.intents import (
+    Intent,
+    Join,
+    Regenerate,
+    Resume,
+    Retry,
+    Rewind,
+    StartTurn,
+    Steer,
+)
+from runwire.runs.control.last_turn import LastTurn
+from runwire.runs.control.schedule import add_run, schedule
+from runwire.runs.services.node import Change
+from runwire.store import commands, messages, runs
+from runwire.store.runs import Kind
+from runwire.store.spec import RunSpec
+from runwire_protocol.commands import Say
+from runwire_protocol.frontend import Frontend
+from runwire_protocol.merge import StateEdit
+from runwire_protocol.values import Json, Message
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """What `submit` must know of the request or command that an intent came from."""
+
+    is_command: bool
+    """A command has been stored, and its limits checked, before it gets here. A request has not."""
+    run_id: str = field(default_factory=new_id)
+    """The id of the run, if the intent adds one."""
+    actor: str | None = None
+    frontend: Frontend | None = None
+    fingerprint: Json | None = None
+    """It is stored with the run, so that the same request is recognised if it comes again."""
+    found_thread_idle: bool = False
+    """Nothing can be ahead of the run, so it is active at once and its messages do not wait."""
+
+
+@dataclass(frozen=True)
+class NewRun:
+    kind: Kind
+    spec: RunSpec
+    new_messages: Sequence[Message] = ()
+    """Those of the spec's messages that the thread did not have before."""
+
+
+async def submit(change: Change, intent: Intent, origin: Origin) -> NewRun | None:
+    """Do what the intent says. Give the run that this adds, if it adds one."""
+    run: NewRun | None
+    match intent:
+        case StartTurn():
+            run = await _turn(change, intent, origin)
+        case Resume():
+            run = NewRun("resume", RunSpec())
+        case Retry():
+            run = await _retry(change, intent.turn, origin)
+        case Regenerate():
+            await messages.assign(change.db, change.thread.id, intent.message_id, origin.run_id)
+            run = NewRun("regenerate", RunSpec(target_message_id=intent.message_id))
+        case Rewind():
+            run = await _rewind(change, intent, origin)
+        case Steer():
+            await _steer(change, intent.messages, origin)
+            run = None
+        case Join():
+            run = None
+        case _:
+            assert_never(intent)
+    if run is not None:
+        await _add(change, run, intent.state_edit, origin)
+    elif intent.state_edit:
+        edit = {"id": new_id(), "type": "edit_state", "merge": intent.state_edit}
+        await commands.add(change.db, change.thread.id, edit)
+    return run
+
+
+async def _turn(change: Change, intent: StartTurn, origin: Origin) -> NewRun:
+    if intent.stops_first:
+        await stops.stop_everything(change, origin.actor)
+    await _take(change, intent.messages, origin)
+    return NewRun("turn", RunSpec(messages=intent.messages), intent.messages)
+
+
+async def _retry(change: Change, turn: LastTurn, origin: Origin) -> NewRun:
+    db, thread_id = change.db, change.thread.id
+    if turn.message_id:
+        await messages.assign(db, thread_id, turn.message_id, origin.run_id)
+    if turn.undelivered_run_id is None:
+        return NewRun("retry", RunSpec())
+    failed = await runs.spec_of(db, thread_id, turn.undelivered_run_id)
+    return NewRun("retry", replace(failed, repeats_input=True))
+
+
+async def _rewind(change: Change, intent: Rewind, origin: Origin) -> NewRun:
+    db, thread_id = change.db, change.thread.id
+    if intent.stops_first:
+        await stops.stop_everything(change, origin.actor)
+    new: list[Message] = []
+    if intent.content is None:
+        await messages.assign(db, thread_id, intent.message_id, origin.run_id)
+    else:
+        # It gets a new id, or else a stale tab's old text would look like yet another edit.
+        edited: Message = {"id": new_id(), "role": "user", "content": intent.content}
+        # A client that edits by a request goes on to post the new text under the old id.
+        posted_id = None if origin.is_command else intent.message_id
+        await messages.take(db, thread_id, edited, origin.run_id, posted_id=posted_id)
+        new.append(edited)
+    await _take(change, intent.later, origin)
+    new += intent.later
+    return NewRun("rewind", RunSpec(messages=new, target_message_id=intent.message_id), new)
+
+
+async def _steer(change: Change, said: Sequence[Message], origin: Origin) -> None:
+    """A worker finds steers among the pending commands, so a request stores one for each."""
+    db, thread_id = change.db, change.thread.id
+    for message in said:
+        if message["role"] != "user":
+            continue
+        await messages.take(db, thread_id, message, None, waiting="steer")
+        if not origin.is_command:
+            await quotas.check_queue(change)
+            await stored_commands.add(change, _steer_command(thread_id, message))
+            await schedule(change)
+
+
+def _steer_command(thread_id: str, message: Message) -> Say:
+    said = {"id": message["id"], "content": message["content"]}
+    fields = {"id": new_id(), "type": "steer", "threadId": thread_id, "message": said}
+    return Say.model_validate(fields)
+
+
+async def _take(change: Change, new: Sequence[Message], origin: Origin) -> None:
+    """Put messages on record. Clients are shown a user's as waiting until its run starts."""
+    for message in new:
+        waits = message["role"] == "user" and not origin.found_thread_idle
+        waiting = "follow_up" if waits else None
+        await messages.take(change.db, change.thread.id, message, origin.run_id, waiting)
+
+
+async def _add(change: Change, run: NewRun, state_edit: StateEdit | None, origin: Origin) -> None:
+    # This comes after any stop, since the runs that a stop cancels no longer count. A resume is
+    # never refused, or a user who is at a limit could not get below it by deciding.
+    if not origin.is_command and run.kind != "resume":
+        await quotas.check_runs(change)
+        if not origin.found_thread_idle:
+            await quotas.check_queue(change)
+    spec = replace(run.spec, state_edit=state_edit)
+    if origin.frontend is not None:
+        spec = replace(spec, frontend=origin.frontend)
+    await add_run(
+        change,
+        origin.run_id,
+        run.kind,
+        spec,
+        fingerprint=origin.fingerprint,
+        active=origin.found_thread_idle,
+    )

@@ -1,0 +1,82 @@
+"""Asking an agent's model what the user could say next.
+
+Suggestions belong to no thread, so the posted history is all that there is, and nothing is logged.
+It may use the engine and control's limits.
+"""
+
+import asyncio
+import functools
+import logging
+
+from runwire.engine.messages.convert import new_id
+from runwire.engine.suggestions.first_reply import calls_in_first_reply
+from runwire.engine.suggestions.graphs import TOOL, NoSuggester
+from runwire.errors import Refusal
+from runwire.runs.control import quotas
+from runwire.runs.control.history import History
+from runwire.runs.control.requests import RunRequest
+from runwire.runs.services.node import Node, no_such
+from runwire_protocol.messages import calls_of
+from runwire_protocol.values import Json, Message
+from runwire_protocol.view import View
+
+__all__ = ["TOOL", "admit", "suggest"]
+
+logger = logging.getLogger(__name__)
+
+TIMEOUT_SECONDS = 60
+
+
+async def admit(node: Node, agent_name: str, request: RunRequest) -> Json:
+    """Refuse what a run would be refused for. Give the posted state as the graph takes it."""
+    if agent_name not in node.agents:
+        raise no_such("agent")
+    node.pace.charge(node.user_id or request.thread_id, node.settings)
+    quotas.check_attachments(node.settings, request.messages)
+    rules = await node.load_rules(agent_name, new_id())
+    return {
+        key: rules.convert(key, value)
+        for key, value in request.state.items()
+        if key in rules.postable and value is not None
+    }
+
+
+async def suggest(node: Node, agent_name: str, request: RunRequest, state: Json) -> list[str]:
+    """Give the arguments, as JSON, of each call that the model makes to `TOOL`."""
+    agent = node.agents[agent_name]
+    history = _history(request, agent.import_messages)
+    seconds = min(agent.timeout_seconds or TIMEOUT_SECONDS, TIMEOUT_SECONDS)
+    try:
+        async with asyncio.timeout(seconds):
+            calls = await calls_in_first_reply(agent, history, state, request.frontend, node.user)
+    except NoSuggester as reason:
+        _log_once(agent_name, str(reason))
+        return []
+    except Exception:
+        logger.exception("Agent %r failed to make suggestions.", agent_name)
+        raise Refusal(500, "agent_error", "The agent failed to make suggestions.") from None
+    return [arguments for _, name, arguments in calls if name == TOOL]
+
+
+@functools.cache
+def _log_once(agent_name: str, reason: str) -> None:
+    logger.warning(
+        "Agent %r makes no suggestions, since %s. To turn them on, serve it as "
+        "Agent(graph, suggest_with=...), with a chat model or the name of a node that only "
+        "calls one.",
+        agent_name,
+        reason,
+    )
+
+
+def _history(request: RunRequest, imports: bool) -> list[Message]:
+    """Leave out what a provider would refuse, such as a call that still awaits its approval."""
+    outside_lanes = [message for message in request.messages if "subagentRunId" not in message]
+    history = []
+    for message in History(outside_lanes, (), View()).new((), imports=True):
+        role = message["role"]
+        is_forbidden = role in ("system", "developer") and not imports
+        is_empty = role == "assistant" and not message.get("content") and not calls_of(message)
+        if not is_forbidden and not is_empty:
+            history.append(message)
+    return history
