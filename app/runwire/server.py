@@ -64,9 +64,11 @@ class Runwire:
         auth: Callable[..., Any] | None = None,
         policy: Policy | None = None,
     ) -> None:
-        if bad := [name for name in graphs if not is_id(name)]:
-            raise SetupError(f"{bad[0]!r} cannot be part of a URL. Give the agent another name.")
-        self.agents = {n: g if isinstance(g, Agent) else Agent(g) for n, g in graphs.items()}
+        self.agents: dict[str, Agent] = {}
+        for name, graph in graphs.items():
+            if not is_id(name):
+                raise SetupError(f"{name!r} cannot be part of a URL. Give the agent another name.")
+            self.agents[name] = graph if isinstance(graph, Agent) else Agent(graph)
         check_environment()
         check_checkpointers({name: agent.graph for name, agent in self.agents.items()})
         self.settings = settings or read_settings()
@@ -91,7 +93,7 @@ class Runwire:
         scope[HOST_APP] = scope.get("app")
         scope[GUARDS] = None if self._verify else self._guards.verifier_for(scope)
         scope[HAS_LOGIN] = bool(scope[GUARDS]) or isinstance(self._verify, Login)
-        if TRIAL in scope:
+        if TRIAL in scope:  # A socket's sign-in, sent as a POST. `socket_guard` says why.
             await answer_trial(scope[GUARDS], scope, receive, send)
             return
         if scope["type"] == "websocket" and "router" in scope and not self._verify:
@@ -152,14 +154,16 @@ class Runwire:
         meter = Meter(db)
         stack.push_async_callback(meter.flush)
         node = Node(settings, self.agents, db, wakeups, hub, meter, self._policy)
-        jobs = [wakeups.send, wakeups.receive, hub.run, meter.run]
+        loops = [wakeups.send, wakeups.receive, hub.run, meter.run]
         worker = Worker(node) if settings.role != "api" else None
         if worker:
-            jobs += [worker.journal.run, worker.lease_runs, worker.poll]
-            jobs += [webhooks.Sender(node, url).run for url in settings.webhook_urls]
+            loops += [worker.journal.run, worker.lease_runs, worker.poll]
+            loops += [webhooks.Sender(node, url).run for url in settings.webhook_urls]
             if settings.retention_days is not None:
-                jobs.append(Retention(db, settings.retention_days).run)
-        tasks = [asyncio.create_task(_keep_up(job), name=job.__qualname__) for job in jobs]
+                loops.append(Retention(db, settings.retention_days).run)
+        tasks = [
+            asyncio.create_task(_restart_on_failure(work), name=work.__qualname__) for work in loops
+        ]
         stack.push_async_callback(_cancel, tasks)
         stack.enter_context(self._stopping_on_signals())
         if worker:
@@ -172,14 +176,15 @@ class Runwire:
     @contextlib.contextmanager
     def _stopping_on_signals(self) -> Iterator[None]:
         """Stop before the ASGI server hears of a signal: it would wait for our streams for ever."""
-        loop, stopping = asyncio.get_running_loop(), list[asyncio.Task[None]]()
+        loop = asyncio.get_running_loop()
+        stopping: list[asyncio.Task[None]] = []
         handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
         theirs = {number: handler for number, handler in handlers.items() if callable(handler)}
         if threading.current_thread() is not threading.main_thread():
             theirs = {}
 
         def begin(number: signal.Signals) -> None:
-            if stopping:
+            if stopping:  # A second signal does not wait for runs to come to rest.
                 self._hurry.set()
                 return
             stopping.append(loop.create_task(self.stop(), name="runwire-stop"))
@@ -224,12 +229,12 @@ async def _connect(stack: contextlib.AsyncExitStack, settings: Settings) -> Data
     return db
 
 
-async def _keep_up(job: Callable[[], Awaitable[None]]) -> None:
+async def _restart_on_failure(work: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
-            await job()
+            await work()
         except Exception:
-            logger.exception("%s failed, and starts again.", job.__qualname__)
+            logger.exception("%s failed, and starts again.", work.__qualname__)
             await asyncio.sleep(0.5)
 
 

@@ -71,7 +71,8 @@ def send(caller, case, document):
             response.read()
             check_problem(response, response.status_code)
         assert response.status_code < 500, response.text
-        if response.request.method == case.operation.method.upper():
+        # Another method, or an id that is empty, leads to some other operation or to none.
+        if response.request.method == case.operation.method.upper() and not response.is_redirect:
             check_described(document, case.operation.path, response)
         return response.status_code
 

@@ -22,7 +22,8 @@ async def read_body(request: Request, settings: Settings) -> bytes:
         async with asyncio.timeout(settings.stall_seconds) as patience:
             async for chunk in request.stream():
                 chunks.append(chunk)
-                settings.check("max_body_bytes", size := size + len(chunk))
+                size += len(chunk)
+                settings.check("max_body_bytes", size)
                 patience.reschedule(asyncio.get_running_loop().time() + settings.stall_seconds)
     except TimeoutError:
         raise Refusal(408, "request_timeout", "The rest of the body did not come.") from None
@@ -39,12 +40,16 @@ def parse_json(data: bytes, settings: Settings) -> Any:
 
 
 def _check_shape(data: bytes, settings: Settings) -> None:
-    """Parsed, a body of nothing but `[],` would take dozens of times its size."""
-    bare = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    settings.check("max_json_values", bare.count(b'"') // 4)
-    outline = b"".join(bare.split(b'"')[::2])
-    brackets = outline.translate(None, _NOT_BRACKETS)
-    settings.check("max_json_values", max(outline.count(b","), len(brackets) // 2))
-    settings.check(
-        "max_json_depth", max(accumulate(map(_NESTING.__getitem__, brackets), initial=0))
-    )
+    """Bound the values and the depth without parsing.
+
+    Parsed, a body of nothing but `[],` would take dozens of times its size.
+    """
+    # With the escapes gone, each quote starts or ends a string.
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # A value has at most four quotes, with its key's. This check bounds the cost of the split.
+    settings.check("max_json_values", unescaped.count(b'"') // 4)
+    outside_strings = b"".join(unescaped.split(b'"')[::2])
+    brackets = outside_strings.translate(None, _NOT_BRACKETS)
+    settings.check("max_json_values", max(outside_strings.count(b","), len(brackets) // 2))
+    depths = accumulate(map(_NESTING.__getitem__, brackets), initial=0)
+    settings.check("max_json_depth", max(depths))

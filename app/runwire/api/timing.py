@@ -53,7 +53,8 @@ class _Exchange:
         await self._send(message)
 
     def begin(self, status: int, is_stream: bool) -> None:
-        self.answered, scope = True, self._scope
+        self.answered = True
+        scope = self._scope
         _name_thread(scope)
         route = getattr(scope.get("route"), "path", "")
         if route in _UNMEASURED:
@@ -61,7 +62,8 @@ class _Exchange:
         if is_stream:
             self._tally.observe(meter.FIRST_BYTE, monotonic() - self._asked_at)
             self._gaps = Gaps(self._tally)
-        if (scope["method"] == "POST" or route.endswith("/events")) and _has_cursor(scope):
+        can_resume = scope["method"] == "POST" or route.endswith("/events")
+        if can_resume and _has_cursor(scope):
             count_resume(self._tally, status)
 
 

@@ -13,8 +13,9 @@ def migrate() -> None:
     from runwire.store import migrate as migrations
     from runwire.store.database import with_defaults
 
+    url = read_settings().database_url
     try:
-        conninfo = (url := read_settings().database_url) and with_defaults(url)
+        conninfo = with_defaults(url) if url else None
     except psycopg.Error:  # Its text may repeat the password.
         conninfo = None
     if not conninfo:

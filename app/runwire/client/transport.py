@@ -60,8 +60,11 @@ class Transport:
 
     async def _current_token(self) -> str | None:
         token = await self._token() if callable(self._token) else self._token
-        # Left to httpx, the error would quote it.
-        if token and not re.fullmatch(r"[!-~]+", token := token.strip()):
+        if not token:
+            return token
+        token = token.strip()
+        # httpx would refuse such a header too, but its error would quote the token.
+        if not re.fullmatch(r"[!-~]+", token):
             raise RunwireError("The token has a character that no token can have.")
         return token
 
@@ -143,7 +146,8 @@ async def _read_sse(response: httpx.Response) -> Sse:
         if (end := buffer.rfind(b"\n\n", searched)) < 0:
             continue
         for frame in bytes(buffer[:end]).split(b"\n\n"):
-            fields = dict(line.partition(b":")[::2] for line in frame.split(b"\n"))
+            lines = (line.partition(b":") for line in frame.split(b"\n"))
+            fields = {name: value for name, _, value in lines}
             cursor = int(fields[b"id"]) if b"id" in fields else None
             yield cursor, json.loads(fields.get(b"data", b"null"))
         del buffer[: end + 2]

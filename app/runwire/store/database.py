@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Row: TypeAlias = dict[str, Any]
+"""A row as psycopg gives it. The function that has the SQL turns it into a type of its own."""
 Params: TypeAlias = Mapping[str, object]
 Connection: TypeAlias = psycopg.AsyncConnection[DictRow]
 

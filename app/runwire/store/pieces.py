@@ -93,7 +93,10 @@ async def read(
 ) -> dict[bytes, bytes]:
     """Give the pieces of those kinds that have these keys or lie below them, a level at a time."""
     found: dict[bytes, bytes] = {}
-    while wanted := {key for key in split(keys) if key.startswith(kinds)} - found.keys():
+    while True:
+        wanted = {key for key in split(keys) if key.startswith(kinds) and key not in found}
+        if not wanted:
+            return found
         rows = await db.fetch(
             """
             select x.key,
@@ -104,4 +107,3 @@ async def read(
         )
         found |= {row["key"]: row["data"] for row in rows}
         keys = b"".join([row["data"] for row in rows if row["key"].startswith(GROUP)])
-    return found

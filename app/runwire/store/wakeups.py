@@ -20,9 +20,15 @@ from runwire.store.database import Database, is_pooled
 logger = logging.getLogger(__name__)
 
 Topic: TypeAlias = Literal["events", "thread", "inbox", "work", "approvals", "outbox", "deleted"]
+"""What a hint is about. Nodes of different versions hear each other, so the spellings stay.
+
+`inbox` tells a run's worker that its thread has a new command or message. `work` says that a run is
+due, and `outbox` that a webhook is. The others are for readers.
+"""
 
 _CHANNEL = "runwire"
-_MAX_PAYLOAD_BYTES = 7000  # NOTIFY refuses 8,000, and one id takes at most 1,024.
+_MAX_PAYLOAD_BYTES = 7000  # NOTIFY refuses 8,000.
+_MAX_HINT_BYTES = 1100  # A topic, and an id of up to 1,024 bytes.
 _PING_SECONDS = 15
 _ALONE_SECONDS = 0.25
 _HELLO, _WELCOME = "hello", "welcome"
@@ -100,7 +106,7 @@ class Wakeups:
         self._handlers: defaultdict[str, list[Callable[[str], None]]] = defaultdict(list)
         self._unsent: set[str] = set()
         self._has_unsent = asyncio.Event()
-        self._has_company = asyncio.Event()
+        self._knows_other_nodes = asyncio.Event()
 
     def on(self, topic: Topic, handler: Callable[[str], None]) -> None:
         self._handlers[topic].append(handler)
@@ -124,14 +130,15 @@ class Wakeups:
     async def send(self) -> None:
         """Publish for ever. What comes up while one payload is under way shares the next.
 
-        Each costs as much as a commit, so a node that has heard of no other sends them seldom.
+        A payload costs as much as a commit. A node that has heard of no other node probably has no
+        listener, so it pauses between payloads.
         """
         while True:
             await self._has_unsent.wait()
             await self.flush()
-            if not self._has_company.is_set():
+            if not self._knows_other_nodes.is_set():
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._has_company.wait(), _ALONE_SECONDS)
+                    await asyncio.wait_for(self._knows_other_nodes.wait(), _ALONE_SECONDS)
 
     async def flush(self) -> None:
         self._has_unsent.clear()
@@ -148,7 +155,7 @@ class Wakeups:
         for hint in hints:
             lines.append(hint)
             size += len(hint.encode()) + 1
-            if size > _MAX_PAYLOAD_BYTES - 1100:
+            if size > _MAX_PAYLOAD_BYTES - _MAX_HINT_BYTES:
                 yield "\n".join(lines)
                 lines, size = [self._node], 0
         if size:
@@ -172,7 +179,7 @@ class Wakeups:
             await asyncio.sleep(min(0.1 * failures, 2))
 
     def _hear(self, hints: list[str]) -> None:
-        self._has_company.set()
+        self._knows_other_nodes.set()
         if _HELLO in hints:
             self._add(_WELCOME)
         for hint in hints:

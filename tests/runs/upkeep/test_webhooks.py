@@ -12,6 +12,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from tests.support.commands import Command
 from tests.support.graphs import targets
+from tests.support.openapi import check_value
 from tests.support.postgres import create_database, tables_mentioning
 from tests.support.script import SECRET, call, fail, gate, script
 from tests.support.server import Server
@@ -117,6 +118,21 @@ def test_an_approval_and_its_runs_are_announced_once_to_every_url(new_chat, serv
         ended = receiver.taken(chat, "run.ended", path=path)
         assert sorted(ended, key=lambda run: run["firstCursor"]) == runs
         assert len({delivery.id for delivery in receiver.of(chat) if delivery.path == path}) == 4
+
+
+def test_each_webhook_is_as_the_openapi_document_says(new_chat, server, receiver):
+    chat, document = new_chat("batched", server), server.http.get("/openapi.json").json()
+    chat.say(MAIL)
+    chat.apply("deny", interruptId=chat.approvals()[0]["id"])
+    chat.settled()
+    until_outbox_is_empty(chat)
+
+    bodies = [delivery.verified() for delivery in receiver.of(chat)]
+
+    assert {body["type"] for body in bodies} == document["webhooks"].keys()
+    for body in bodies:
+        content = document["webhooks"][body["type"]]["post"]["requestBody"]["content"]
+        check_value(document, content["application/json"]["schema"], body)
 
 
 def test_a_signature_holds_only_for_its_body_and_the_secret(new_chat, server, receiver):

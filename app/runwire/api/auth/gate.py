@@ -64,7 +64,7 @@ class Gate:
         verify = self._verify or scope[GUARDS]
         # The host's dependencies expect their own app at `request.app`.
         request = {**scope, "app": scope[HOST_APP] or scope["app"]}
-        await _check_page(request, verify, reads)
+        await _check_origin(request, verify, reads)
         if verify is None:
             scope[SERVICE] = self._service
             return
@@ -90,13 +90,13 @@ class Gate:
         return replace(self._service, node=node, session=Session(node, verify, scope, grants))
 
 
-async def _check_page(scope: Scope, verify: Verifier | None, reads: bool) -> None:
-    """CORS keeps answers from a page, but stops neither its socket nor a plain POST."""
+async def _check_origin(scope: Scope, verify: Verifier | None, reads: bool) -> None:
+    """CORS keeps a foreign site from reading answers, but stops neither its socket nor a POST."""
     if scope[TRUST] is Trust.NONE and not reads:
         raise Refusal(403, "foreign_origin", "That page is not in RUNWIRE_CORS_ORIGINS.")
     if scope[TRUST] is not Trust.SENT_COOKIES:
         return
-    # A page cannot keep cookies out of a socket's handshake. They do no harm if they open nothing.
+    # A browser adds cookies to every socket's handshake. They do no harm if they sign nobody in.
     if scope["type"] == "websocket" and verify and await _is_refused(verify, scope):
         return
     message = "To call with cookies, that page's origin must be listed in RUNWIRE_CORS_ORIGINS."

@@ -2,6 +2,10 @@
 
 FastAPI applies them to routes but not to mounts, and does not note the way that it took. So the
 request is matched against the host's routes a second time.
+
+This is the one module that uses FastAPI's private names. Its public `iter_route_contexts` gives a
+mount's path, but not the dependencies of the routers that include it. So `pyproject.toml` bounds
+FastAPI's version, and tests/api/auth/test_mounts.py must pass before that bound is raised.
 """
 
 from collections.abc import Iterable, Iterator
@@ -40,11 +44,14 @@ def _dependencies_by_app(scope: Scope) -> dict[Any, list[Any]]:
     """Each dependency expects its own app at `request.app`, and follows that app's overrides."""
     if "router" not in scope:
         return {}
-    as_it_came = dict(scope) | {"root_path": scope.get("app_root_path", scope.get("root_path", ""))}
+    outermost_root = scope.get("app_root_path", scope.get("root_path", ""))
+    as_it_came = {**scope, "root_path": outermost_root}
     as_it_came.pop("fastapi", None)  # Its notes on the first match would steer the second.
     nearest = scope.get("app")
+    passed = list(_passed(scope["router"], as_it_came))
     # The nearest app is known even when it lies behind a wrapper that cannot be seen through.
-    passed = [*_passed(scope["router"], as_it_came), *filter(None, [router_of(nearest)])]
+    if nearest_router := router_of(nearest):
+        passed.append(nearest_router)
     found: dict[Any, list[Any]] = {}
     app = nearest
     for step in passed:
@@ -59,7 +66,8 @@ def _passed(router: Router, scope: Scope) -> Iterator[object]:
     """Yield each router on the request's way, and each `include_router` call's options."""
     yield router
     route, inside = _first_match(router.routes, scope)
-    # FastAPI has no public view of an included router. If these names change, requests fail.
+    # Any other kind of route is an included router. If its names change, requests fail, and so
+    # none gets past a guard.
     while route and not isinstance(route, Mount | Host | Route | WebSocketRoute):
         included: Any = route
         yield included.include_context

@@ -1,7 +1,7 @@
-"""Which pages may call the routes and open the socket, and which hosts are answered.
+"""Which origins may call the routes and open the socket, and which hosts are answered.
 
-Invariant: a browser adds a user's cookies to any page's request. So they count only for the
-server's own pages, for origins that are listed by name, and on a developer's own machine.
+Invariant: a browser adds a user's cookies to any site's request. So they count only for the
+server's own origin, for origins that are listed by name, and on a developer's own machine.
 """
 
 import ipaddress
@@ -22,23 +22,25 @@ HAS_LOGIN = "runwire.has_login"
 """Whether the host app's own code decides who gets in, which it may do by a cookie."""
 
 _LOOPBACK = re.compile(r"(https?://)?(([a-z0-9-]+\.)*localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?")
-_NO_ONE_ELSES = re.compile(r"([a-z0-9-]+\.)*localhost|\d{1,3}(\.\d{1,3}){3}|\[[0-9a-f:.]+\]")
+_LOCALHOST_OR_ADDRESS = re.compile(
+    r"([a-z0-9-]+\.)*localhost|\d{1,3}(\.\d{1,3}){3}|\[[0-9a-f:.]+\]"
+)
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto")
 
 
 class Trust(Enum):
-    """What the page that made a request may do."""
+    """What the site that made a request may do."""
 
     FULL = auto()
     WITHOUT_COOKIES = auto()
-    """It may call with a token that it holds itself."""
+    """It may call with a token of its own."""
     SENT_COOKIES = auto()
     """As `WITHOUT_COOKIES`, but this request has some."""
     NONE = auto()
 
 
 class Origins:
-    """ASGI middleware that answers for CORS, and notes the page's `Trust` for the gate."""
+    """ASGI middleware that answers for CORS, and notes the origin's `Trust` for the gate."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._listed = {origin.rstrip("/").lower() for origin in settings.cors_origins or ()}
@@ -65,17 +67,18 @@ class Origins:
     def _trust(self, headers: Headers, has_login: bool) -> Trust:
         origin = headers.get("origin", "").lower()
         # Only browsers send an `Origin`.
-        if not origin or origin in self._listed - {"*"} or _is_own_page(origin, headers):
+        if not origin or origin in self._listed - {"*"} or _is_own_origin(origin, headers):
             return Trust.FULL
-        is_local_page = bool(_LOOPBACK.fullmatch(origin))
-        if "*" not in self._listed and not (is_local_page and self._allows_loopback):
+        is_local_origin = bool(_LOOPBACK.fullmatch(origin))
+        is_allowed = "*" in self._listed or (is_local_origin and self._allows_loopback)
+        if not is_allowed:
             return Trust.NONE
-        if is_local_page and _is_local_server(headers, has_login):
+        if is_local_origin and _is_local_server(headers, has_login):
             return Trust.FULL
         return Trust.SENT_COOKIES if _has_browser_credentials(headers) else Trust.WITHOUT_COOKIES
 
 
-def _is_own_page(origin: str, headers: Headers) -> bool:
+def _is_own_origin(origin: str, headers: Headers) -> bool:
     """A proxy may have changed `Host`, so the browser's word comes first."""
     if site := headers.get("sec-fetch-site"):
         return site == "same-origin"
@@ -83,12 +86,12 @@ def _is_own_page(origin: str, headers: Headers) -> bool:
 
 
 def _is_local_server(headers: Headers, has_login: bool) -> bool:
-    """Tell whether a page on loopback has called a server on the same machine."""
+    """Tell whether a site on loopback has called a server on the same machine."""
     is_proxied = any(name in headers for name in _PROXY_HEADERS)
     if is_proxied or not _LOOPBACK.fullmatch(headers.get("host", "").lower()):
         return False
     # A proxy in production may set `Host` to loopback and add nothing. With a login at stake,
-    # the browser must confirm that it called the page's own site.
+    # the browser must confirm that the call stayed within one site.
     return not has_login or headers.get("sec-fetch-site") == "same-site"
 
 
@@ -99,9 +102,9 @@ def _has_browser_credentials(headers: Headers) -> bool:
 
 
 def check_host(settings: Settings, headers: Headers, scope: Scope) -> None:
-    """A page can point its own name at this machine, and so pass for the same origin."""
+    """A foreign site can point its own name at this machine, and so pass for the same origin."""
     name = re.sub(r":\d*$", "", headers.get("host", "localhost").lower())
-    if _NO_ONE_ELSES.fullmatch(name) or name in (scope.get("server") or ()):
+    if _LOCALHOST_OR_ADDRESS.fullmatch(name) or name in (scope.get("server") or ()):
         return
     if not any(fnmatchcase(name, allowed.lower()) for allowed in settings.allowed_hosts):
         message = "With no auth, the server answers only to the names in RUNWIRE_ALLOWED_HOSTS."
@@ -114,7 +117,9 @@ def check_address(settings: Settings, scope: Scope) -> None:
         address = ipaddress.ip_address((scope.get("server") or [""])[0])
     except ValueError:  # A Unix socket, or a test client.
         return
-    if not (getattr(address, "ipv4_mapped", None) or address).is_loopback and not settings.no_auth:
+    if isinstance(address, ipaddress.IPv6Address):
+        address = address.ipv4_mapped or address
+    if not address.is_loopback and not settings.no_auth:
         message = (
             "With no auth, the server answers only on loopback. Set RUNWIRE_JWT_SECRET or "
             "RUNWIRE_JWKS_URL, pass `auth`, or set RUNWIRE_NO_AUTH=true if something else guards "

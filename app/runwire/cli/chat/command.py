@@ -41,7 +41,9 @@ async def _chat(
     agent = _choose_agent(agents, name, thread)
     screen = Screen()
     screen.line(f"{agent.name}: {brief(agent.description)}" if agent.description else agent.name)
-    if others := [each.name for each in agents if each is not agent and not (name or thread)]:
+    others = [each.name for each in agents if each is not agent]
+    was_chosen = name or thread
+    if others and not was_chosen:
         screen.note(brief(f"Other agents: {', '.join(others)}"))
     screen.note(f"{'Thread' if thread else 'New thread'} {thread_id}. /help lists the commands.")
 

@@ -18,7 +18,7 @@ from uuid import uuid4
 from ag_ui.core import Interrupt, RunErrorEvent, RunFinishedEvent, RunStartedEvent, UserMessage
 
 from runwire.cli.terminal import answers, typed
-from runwire.cli.terminal.answers import Answer
+from runwire.cli.terminal.answers import Decision
 from runwire.cli.terminal.questions import marks_in, show_question
 from runwire.cli.terminal.screen import Screen, as_json, brief, one_line
 from runwire.cli.terminal.transcript import Transcript
@@ -53,17 +53,20 @@ class Session:
         self._sending = asyncio.Lock()
         self._owned: set[asyncio.Task[None]] = set()
         self._lines: deque[str | None] = deque()
-        self._answered: set[str] = set()
+        """Typed lines that wait for a prompt. `None` is the end of the input."""
+        self._decided: set[str] = set()
         self._cursor = 0
         self._acting = 0
+        """How many of the user's commands are under way."""
         self._working = False
+        """The feed is inside a run."""
         self._prompting = False
         self._stopping = False
         self.exists = False
 
     async def run(self, exists: bool) -> None:
         """Talk until the user leaves or the input ends."""
-        asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self._interrupt)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self._take_ctrl_c)
         typed.read_lines(self._receive)
         failure: Exception | None = None
         try:
@@ -105,14 +108,14 @@ class Session:
             self._transcript.show(frame.event)
             if isinstance(frame.event, RunErrorEvent):
                 self._screen.note("/retry goes on from the step that failed.")
-                self._answered.clear()  # A question whose answer could not be used is open again.
+                self._decided.clear()  # A question whose answer could not be used is open again.
             self._cursor = frame.cursor or self._cursor
             self._changed.set()
 
     async def _converse(self) -> None:
         while True:
-            question = await self._settle()
-            if not await self._prompt(question):
+            interrupt = await self._settle()
+            if not await self._prompt(interrupt):
                 continue
             if (line := self._lines.popleft()) is None:
                 self._left.set()
@@ -120,10 +123,10 @@ class Session:
             if not sys.stdin.isatty():
                 self._screen.stream("prompt", "", line)
                 self._screen.end_line()
-            await self._try(self._take_line(line, question))
+            await self._try(self._take_line(line, interrupt))
 
     async def _settle(self) -> Interrupt | None:
-        """Wait until nothing runs and the screen has caught up. Give the next open question."""
+        """Wait until nothing runs and the screen has caught up. Give an open interrupt."""
         while self.exists:
             await self._until(lambda: not self._working and not self._acting)
             thread = await self._client.get_thread(self._thread_id)
@@ -131,7 +134,7 @@ class Session:
             if thread.status == "running":
                 await self._await_news(thread.cursor)
             elif thread.cursor == self._cursor and not self._acting:
-                return next((i for i in thread.interrupts if i.id not in self._answered), None)
+                return next((i for i in thread.interrupts if i.id not in self._decided), None)
         return None
 
     async def _reach(self, cursor: int) -> None:
@@ -142,27 +145,28 @@ class Session:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._reach(cursor + 1), 1)
 
-    async def _prompt(self, question: Interrupt | None) -> bool:
+    async def _prompt(self, interrupt: Interrupt | None) -> bool:
         """Wait for a line. `False` means that the thread moved on first."""
         label = "you>"
-        if question:
-            self._ask(question)
-            label = f"{answers.choices(question)}>"
+        if interrupt:
+            self._ask(interrupt)
+            label = f"{answers.choices(interrupt)}>"
         self._screen.end_line()
         self._screen.stream("prompt", label, "")
-        cursor, self._prompting, self._stopping = self._cursor, True, False
+        cursor = self._cursor
+        self._prompting, self._stopping = True, False
         await self._until(lambda: self._lines or self._cursor != cursor)
         self._prompting = False
         return self._cursor == cursor
 
-    def _ask(self, question: Interrupt) -> None:
+    def _ask(self, interrupt: Interrupt) -> None:
         if sys.stdin.isatty():
             for early in [line for line in self._lines if line and answers.may_answer(line)]:
                 self._lines.remove(early)
                 self._screen.note(f"[not sent, as it came before this question: {brief(early)}]")
-        label = "Approval needed:" if answers.is_approval(question) else "The agent asks:"
-        show_question(self._screen, label, question, "yellow")
-        for hint in answers.hints(question):
+        label = "Approval needed:" if answers.is_approval(interrupt) else "The agent asks:"
+        show_question(self._screen, label, interrupt, "yellow")
+        for hint in answers.hints(interrupt):
             self._screen.note(hint)
 
     def _receive(self, line: str | None) -> None:
@@ -174,7 +178,7 @@ class Session:
             self._lines.append(line)
             self._changed.set()
 
-    def _interrupt(self) -> None:
+    def _take_ctrl_c(self) -> None:
         if self._prompting or self._stopping:
             self._left.set()
             return
@@ -201,16 +205,16 @@ class Session:
         except RunwireError as error:
             self._screen.line(f"  {one_line(str(error))}", "red")
 
-    async def _take_line(self, line: str, question: Interrupt | None, steer: bool = False) -> None:
+    async def _take_line(self, line: str, interrupt: Interrupt | None, steer: bool = False) -> None:
         if not line:
             return
         if line.startswith("/"):
             name, _, rest = line.partition(" ")
-            await self._run_command(name, rest.strip(), question)
+            await self._run_command(name, rest.strip(), interrupt)
         elif steer:
             await self._steer(line)
-        elif question:
-            await self._answer(question, answers.read(question, line))
+        elif interrupt:
+            await self._decide(interrupt, answers.read(interrupt, line))
         else:
             await self._send(line)
 
@@ -238,28 +242,28 @@ class Session:
             if self.exists:
                 await self._client.stop(self._thread_id)
 
-    async def _answer(self, question: Interrupt, answer: Answer) -> None:
+    async def _decide(self, interrupt: Interrupt, decision: Decision) -> None:
         # It is added first, since a failure that opens the question again may overtake the ack.
-        self._answered.add(question.id)
+        self._decided.add(interrupt.id)
         try:
-            ack = await answer.send(self._client, self._thread_id, question.id, self._actor)
+            ack = await decision.send(self._client, self._thread_id, interrupt.id, self._actor)
         except RunwireError:
-            self._answered.discard(question.id)
+            self._decided.discard(interrupt.id)
             raise
-        if ack.run_id is None and marks_in(question).get("approvers", 1) > 1:
+        if ack.run_id is None and marks_in(interrupt).get("approvers", 1) > 1:
             self._screen.note("[recorded; the thread waits for other decisions]")
 
-    async def _answer_in_words(self, question: Interrupt | None, text: str) -> None:
-        if question is None:
+    async def _answer_in_words(self, interrupt: Interrupt | None, text: str) -> None:
+        if interrupt is None:
             raise RunwireError("There is no question to answer.")
-        await self._answer(question, answers.in_words(question, text))
+        await self._decide(interrupt, answers.in_words(interrupt, text))
 
     async def _retry(self) -> None:
         if not self.exists:
             raise RunwireError("There is nothing to retry yet. Send a message first.")
         await self._client.retry(self._thread_id)
 
-    async def _run_command(self, name: str, rest: str, question: Interrupt | None) -> None:
+    async def _run_command(self, name: str, rest: str, interrupt: Interrupt | None) -> None:
         if name in ("/state", "/edit") and not self.exists:
             raise RunwireError("There is no state yet. Send a message first.")
         match name:
@@ -270,7 +274,7 @@ class Session:
                 patch = typed.parse_patch(rest)
                 await self._client.edit_state(self._thread_id, patch)
             case "/answer":
-                await self._answer_in_words(question, rest)
+                await self._answer_in_words(interrupt, rest)
             case "/retry":
                 await self._retry()
             case "/stop":

@@ -7,7 +7,7 @@ keep the connection and that memory for as long as the peer likes.
 import asyncio
 
 WRITE_BUFFER_BYTES = 4096
-"""A stuck reader is work until its buffers are full. Its events wait in the log at no cost."""
+"""Small, since a stuck reader costs work until it is full. In the log, events wait for free."""
 
 
 def dropping_stalled(protocol: type[asyncio.Protocol], seconds: float) -> type[asyncio.Protocol]:

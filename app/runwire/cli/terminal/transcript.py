@@ -18,8 +18,8 @@ def _text_of(content: Any) -> str:
     return content or ""
 
 
-def _mark(holder: Any, name: str) -> Any:
-    return (holder.metadata or {}).get("runwire", {}).get(name)
+def _mark(marked: Any, name: str) -> Any:
+    return (marked.metadata or {}).get("runwire", {}).get(name)
 
 
 class Transcript:
@@ -55,7 +55,9 @@ class Transcript:
 
     def _restate_messages(self, event: core.MessagesSnapshotEvent) -> None:
         # An empty snapshot only makes room for the full one that follows it.
-        if gone := event.messages and self._shown - {message.id for message in event.messages}:
+        if not event.messages:
+            return
+        if gone := self._shown - {message.id for message in event.messages}:
             self._screen.note("[some of the above was withdrawn]")
             self._shown -= gone
         for message in event.messages:
