@@ -77,7 +77,10 @@ def _merge(base: Any, posted: Any, current: Any, path: str, conflicts: list[Conf
         old_items = base if isinstance(base, list) else []
         return _merge_lists(old_items, posted, current, path, conflicts)
     kept, lost = (current, posted) if posted is _ABSENT else (posted, current)
-    conflicts.append({"path": path, "kept": kept} | ({} if lost is _ABSENT else {"lost": lost}))
+    conflict = {"path": path, "kept": kept}
+    if lost is not _ABSENT:
+        conflict["lost"] = lost
+    conflicts.append(conflict)
     return kept
 
 
@@ -91,20 +94,20 @@ def _merge_lists(
     base: list[Any], posted: list[Any], current: list[Any], path: str, conflicts: list[Conflict]
 ) -> list[Any]:
     old = dict(enumerate(base))
-    standing, wanted = _named(base, current, posted)
+    standing, wanted = _numbered(base, current, posted)
     # The side that has moved items about decides their order.
-    known = [name for name in wanted if name in old]
+    known = [number for number in wanted if number in old]
     has_moved = known != sorted(known)
     order = _interleaved(wanted, standing) if has_moved else _interleaved(standing, wanted)
     merged: list[Any] = []
-    for name in order:
-        item = _merge(*_sides(name, old, wanted, standing), pointer(path, len(merged)), conflicts)
+    for number in order:
+        item = _merge(*_sides(number, old, wanted, standing), pointer(path, len(merged)), conflicts)
         if item is not _ABSENT:
             merged.append(item)
     return merged
 
 
-def _named(
+def _numbered(
     base: list[Any], current: list[Any], posted: list[Any]
 ) -> tuple[dict[int, Any], dict[int, Any]]:
     """Number both sides' items so that one item has one number: its index in `base`, if any."""
@@ -128,15 +131,17 @@ def _named(
 def _interleaved(leading: Iterable[int], other: Iterable[int]) -> Iterator[int]:
     """Keep the leading order. The other's own items go ahead of the next one that both have."""
     first = list(leading)
-    shared, waiting, ahead_of = set(first), list[int](), dict[int, list[int]]()
-    for name in other:
-        if name in shared:
-            ahead_of[name], waiting = waiting, []
+    shared = set(first)
+    waiting: list[int] = []
+    ahead_of: dict[int, list[int]] = {}
+    for number in other:
+        if number in shared:
+            ahead_of[number], waiting = waiting, []
         else:
-            waiting.append(name)
-    for name in first:
-        yield from ahead_of.get(name, ())
-        yield name
+            waiting.append(number)
+    for number in first:
+        yield from ahead_of.get(number, ())
+        yield number
     yield from waiting
 
 

@@ -16,10 +16,12 @@ Pairs: TypeAlias = dict[int, int]
 
 
 def pair(old: Sequence[Any], new: Sequence[Any]) -> Pairs:
+    """Pair items by the surest sign first: id, equal value, a field that names them, place."""
     pairs: Pairs = {}
     pair_by(id_of, old, new, pairs)
-    in_place = enumerate(zip(old, new, strict=False))
-    pairs |= {index: index for index, both in in_place if id_of(both[0]) is None and same(*both)}
+    for index, (was, now) in enumerate(zip(old, new, strict=False)):
+        if id_of(was) is None and same(was, now):
+            pairs[index] = index
     pair_by(digest, old, new, pairs)
     if (name := _naming_field(old, new)) is not None:
         pair_by(lambda item: _value_of(item, name), old, new, pairs)
@@ -28,14 +30,17 @@ def pair(old: Sequence[Any], new: Sequence[Any]) -> Pairs:
 
 
 def id_of(item: Any) -> Hashable:
-    return digest(item["id"]) if isinstance(item, dict) and item.get("id") is not None else None
+    if isinstance(item, dict) and item.get("id") is not None:
+        return digest(item["id"])
+    return None
 
 
 def pair_by(
     key: Callable[[Any], Hashable], old: Sequence[Any], new: Sequence[Any], pairs: Pairs
 ) -> None:
     """Add the pairs of items that have the same key, in their order. `None` is no key."""
-    taken, free = set(pairs.values()), defaultdict[Hashable, deque[int]](deque)
+    taken = set(pairs.values())
+    free: defaultdict[Hashable, deque[int]] = defaultdict(deque)
     for index, item in enumerate(old):
         if index not in taken and (name := key(item)) is not None:
             free[name].append(index)
@@ -45,7 +50,10 @@ def pair_by(
 
 
 def _value_of(item: Any, field: str) -> Hashable:
-    value = item.get(field) if isinstance(item, dict) and item.get("id") is None else None
+    """Give a field's text or number, if the item is an object with no `id`."""
+    if not isinstance(item, dict) or item.get("id") is not None:
+        return None
+    value = item.get(field)
     return value if type(value) in (str, int, float) else None
 
 
@@ -66,12 +74,17 @@ def _naming_field(old: Sequence[Any], new: Sequence[Any]) -> str | None:
 
 def _unique_fields(items: Sequence[Any]) -> dict[str, dict[Hashable, int]]:
     """For each field that tells the items apart, give each value's index."""
-    places, repeating = defaultdict[str, dict[Hashable, int]](dict), set()
+    places: defaultdict[str, dict[Hashable, int]] = defaultdict(dict)
+    repeating = set()
     for index, item in enumerate(items):
         for field in item if isinstance(item, dict) else ():
             value = _value_of(item, field)
-            if value is not None and places[field].setdefault(value, index) != index:
+            if value is None:
+                continue
+            if value in places[field]:
                 repeating.add(field)
+            else:
+                places[field][value] = index
     return {field: values for field, values in places.items() if field not in repeating}
 
 
@@ -79,10 +92,13 @@ def _pair_by_place(old: Sequence[Any], new: Sequence[Any], pairs: Pairs) -> None
     """Pair what was changed where it stood: at the start, or behind an item that is paired."""
     taken, last_paired = set(pairs.values()), max(pairs, default=-1)
     for index, item in enumerate(new):
-        place = pairs.get(index - 1, -2) + 1 if index else 0
-        if index in pairs or place in taken or not 0 <= place < len(old):
+        if index in pairs or (index > 0 and index - 1 not in pairs):
             continue
-        # At the end of a list, it may as well be an addition that follows a removal.
+        place = pairs[index - 1] + 1 if index > 0 else 0
+        if place in taken or place >= len(old):
+            continue
+        # Between the same two neighbours as the old item, it is surely that item. At the end of a
+        # list, it may as well be an addition that follows a removal.
         is_enclosed = index < last_paired and pairs.get(index + 1) == place + 1
         if _may_be_edit(old[place], item, is_enclosed, len(old) == len(new)):
             pairs[index] = place
@@ -90,6 +106,7 @@ def _pair_by_place(old: Sequence[Any], new: Sequence[Any], pairs: Pairs) -> None
 
 
 def _may_be_edit(old: Any, new: Any, is_enclosed: bool, keeps_length: bool) -> bool:
+    """Tell whether `new`, which stands where `old` stood, is like enough to be `old` changed."""
     if id_of(old) is not None or id_of(new) is not None:
         return False
     if isinstance(old, dict) and isinstance(new, dict):

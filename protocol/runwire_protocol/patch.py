@@ -72,13 +72,14 @@ def apply(state: Json, patch: list[Json]) -> Json:
 
 
 def _apply_bounded(document: Any, patch: list[Json]) -> Any:
-    """Forty operations could otherwise double the state, or its depth, forty times."""
+    """Apply a patch within limits: a small one could double the state with each `copy`."""
     carried = 0
     for operation in patch:
         value = operation.get("value")
         if operation["op"] in ("copy", "move"):
             value = resolve_pointer(document, operation["from"])
-            if (carried := carried + len(encode(value))) > MAX_VALUE_BYTES:
+            carried += len(encode(value))
+            if carried > MAX_VALUE_BYTES:
                 raise PatchError(f"A patch may copy and move at most {MAX_VALUE_BYTES} bytes.")
         if operation["path"].count("/") + _depth(value) > _MAX_STATE_DEPTH:
             raise PatchError(f"The state may nest at most {MAX_DEPTH} levels.")
@@ -89,4 +90,5 @@ def _apply_bounded(document: Any, patch: list[Json]) -> Any:
 def _depth(value: Any) -> int:
     if not isinstance(value, dict | list):
         return 0
-    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+    items = value.values() if isinstance(value, dict) else value
+    return 1 + max(map(_depth, items), default=0)

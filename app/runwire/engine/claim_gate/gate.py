@@ -8,7 +8,7 @@ from typing import Literal
 from runwire.engine.claim_gate import rules
 from runwire.engine.claim_gate.failures import reads_as_error
 from runwire_protocol.messages import calls_of, marks_of, text_of, this_turn
-from runwire_protocol.values import Message
+from runwire_protocol.values import Json, Message
 
 CLAIM_PROMPT = (
     "Never say that an action is done until its tool has returned a result that shows success. "
@@ -16,14 +16,16 @@ CLAIM_PROMPT = (
 )
 
 Verdict = Literal["true", "false", "open"]
+"""A claim is `open` while the tool that would make it true has not been called, or not returned."""
 
 _SENTENCE = re.compile(r".*?(?:[.!?]+[\"')\]*_]*\s+|[\u3002\uff01\uff1f\n]+)", re.DOTALL)
+# What tells one action from another of its kind: an address, a reference number, or "also".
 _PARTICULARS = re.compile(r"[\w.+-]+@[\w.-]*\w|\b[A-Za-z]+-?\d{2,}\b|\b(?:also|too|another)\b")
 
 
 @dataclass(frozen=True)
 class ClaimGate:
-    """Holds back a sentence that claims an action until that action's tool has succeeded.
+    """Withholds a sentence that claims an action until that action's tool has succeeded.
 
     Attributes:
         actions: For a tool whose name does not say what it does, verbs that do, such as
@@ -38,14 +40,18 @@ class ClaimGate:
 
     def tools_for(self, sentence: str, tools: Collection[str]) -> set[str] | None:
         """Give the tools whose success a sentence claims, or `None` if it claims nothing."""
-        needed = self._needs(sentence, tools)
-        return set().union(*needed) if needed else None
+        actions = _claimed_actions(self, sentence, tools)
+        return set().union(*actions) if actions else None
 
-    def _needs(self, sentence: str, tools: Collection[str]) -> list[frozenset[str]]:
-        if self.validator is None:
-            return rules.needs(sentence, tools, self.actions)
-        needed = self.validator(sentence.strip(), tools)
-        return [] if needed is None else [frozenset(needed)]
+
+def _claimed_actions(
+    gate: ClaimGate, sentence: str, tools: Collection[str]
+) -> list[frozenset[str]]:
+    """For each action that a sentence says is done, give the tools that could have done it."""
+    if gate.validator is None:
+        return rules.claimed_actions(sentence, tools, gate.actions)
+    needed = gate.validator(sentence.strip(), tools)
+    return [] if needed is None else [frozenset(needed)]
 
 
 def sentences(text: str) -> tuple[list[str], str]:
@@ -65,33 +71,44 @@ def judge(
     may_yet_call: bool = False,
     lane: str | None = None,
 ) -> Verdict:
-    """Judge a sentence by this turn's tool calls. `may_yet_call` says that its reply goes on."""
+    """Judge a sentence by this turn's tool calls. One that claims nothing is true.
+
+    `may_yet_call` says that the sentence's reply is still streaming. Models often announce an
+    action and then call its tool, so a call that is still to come may make the sentence true.
+    """
     turn = this_turn(messages)
     called = {call["function"]["name"] for message in turn for call in calls_of(message)}
-    verdicts = {
-        _judge_action(sentence, needed, _witnesses(turn, needed, lane, may_yet_call), may_yet_call)
-        for needed in gate._needs(sentence, {*tools, *called})
-    }
-    return "false" if "false" in verdicts else "open" if "open" in verdicts else "true"
+    verdicts: set[Verdict] = set()
+    for needed in _claimed_actions(gate, sentence, {*tools, *called}):
+        evidence = _evidence(turn, needed, lane, may_yet_call)
+        verdicts.add(_judge_action(sentence, needed, evidence, may_yet_call))
+    if "false" in verdicts:
+        return "false"
+    return "open" if "open" in verdicts else "true"
 
 
-def _witnesses(
+def _evidence(
     turn: Sequence[Message], tools: frozenset[str], lane: str | None, may_yet_call: bool
 ) -> Sequence[Message]:
-    """A lane that makes the call itself is not borne out by another's."""
-    own = [message for message in turn if message.get("subagentRunId") == lane]
-    acts = any(call["function"]["name"] in tools for message in own for call in calls_of(message))
-    if lane is None or not (acts or may_yet_call):
+    """Give the messages by which a lane's claim is judged.
+
+    Parallel lanes may call the same tool for different things. So a lane that calls the tool
+    itself, or still may, is judged only by its own calls.
+    """
+    if lane is None:
         return turn
-    return [*own, *(message for message in turn if message["role"] == "tool")]
+    own = [message for message in turn if message.get("subagentRunId") == lane]
+    if may_yet_call or _newest_calls(own, tools):
+        return [*own, *(message for message in turn if message["role"] == "tool")]
+    return turn
 
 
 def _judge_action(
     sentence: str, tools: frozenset[str], turn: Sequence[Message], may_yet_call: bool
 ) -> Verdict:
     """The newest reply that calls one of the tools decides, and all such calls must succeed."""
-    replies = ([c for c in calls_of(m) if c["function"]["name"] in tools] for m in reversed(turn))
-    if not (calls := next(filter(None, replies), None)):
+    calls = _newest_calls(turn, tools)
+    if not calls:
         return "open"
     by_call = {message.get("toolCallId"): message for message in turn}
     results = [by_call[call["id"]] for call in calls if call["id"] in by_call]
@@ -100,9 +117,17 @@ def _judge_action(
     if len(results) < len(calls):
         return "open"
     # "I have also refunded A1002" may be about a call that is still to come.
-    record = " ".join([*(call["function"]["arguments"] for call in calls), *map(text_of, results)])
-    is_new = any(word not in record for word in _PARTICULARS.findall(sentence))
-    return "open" if may_yet_call and is_new else "true"
+    done = " ".join([*(call["function"]["arguments"] for call in calls), *map(text_of, results)])
+    names_another = any(word not in done for word in _PARTICULARS.findall(sentence))
+    return "open" if may_yet_call and names_another else "true"
+
+
+def _newest_calls(messages: Sequence[Message], tools: frozenset[str]) -> list[Json]:
+    """Give the calls of these tools in the last message that has any."""
+    for message in reversed(messages):
+        if calls := [call for call in calls_of(message) if call["function"]["name"] in tools]:
+            return calls
+    return []
 
 
 def _has_failed(result: Message) -> bool:

@@ -1,8 +1,9 @@
 """The English words that the claim gate knows."""
 
-# Each row: words in the names of tools that do such a thing, with less fitting ones after a slash,
-# and how it is said to be done.
-# Only a tool can do the first kind, so "I have …" is a claim even if no tool's name fits.
+# A row is one kind of action. Its key has the words that a tool for it may have in its name, with
+# less fitting ones after a slash. Its value is a pattern of the ways to say that it is done.
+# An `OUTWARD` action always takes a tool, so "I have …" is a claim even if no tool's name fits.
+# The `OTHER` ones may be about the model's own text, as in "I have removed that paragraph".
 OUTWARD = {
     "cancel terminate unsubscribe void revoke / delete remove close": "cancell?ed|terminated"
     "|called off|unsubscribed|voided|revoked",
@@ -55,10 +56,12 @@ HARMLESS = (
     r"|evaluat|queri|research|test|start|finish|complet|provid|round|skipp|ignor|treat|fail)ed"
     r"|(?:took|taken) (?:a|another) (?:\w+ )?look|put together|given up|gave up"
 )
-"""What a speaker can have done with no tool that changes anything."""
+"""What a model can have done with no tool that changes anything."""
 
 READING = {"get", "list", "search", "lookup", "look", "find", "check", "read", "fetch", "query"}
 READING |= {"view", "show", "track", "describe", "status", "calculate", "estimate", "preview"}
+"""A tool with one of these in its name changes nothing."""
+
 LIGHT = {"create", "make", "issue", "place", "add", "new", "set", "submit", "process", "do", "run"}
 LIGHT |= {"start", "request", "open", "file", "apply", "initiate", "execute"}
 """After one of these, it is the rest of a tool's name that says what the tool does."""

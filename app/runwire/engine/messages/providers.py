@@ -6,7 +6,7 @@ here, or that LangChain cannot translate, is skipped.
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, UsageMetadata
 
@@ -14,7 +14,10 @@ from runwire_protocol.values import Json, clean, to_json
 
 logger = logging.getLogger(__name__)
 
-_SHOWN_AS = {"text": "text", "refusal": "text", "reasoning": "reasoning"}
+PieceKind = Literal["text", "reasoning"]
+
+_SHOWN_AS: dict[str, PieceKind] = {"text": "text", "refusal": "text", "reasoning": "reasoning"}
+# LangChain has blocks where AG-UI has parts, and names their types and sources differently.
 _PART_TYPES = {"image": "image", "audio": "audio", "video": "video", "file": "document"}
 _BLOCK_TYPES = {part: block for block, part in _PART_TYPES.items()}
 _SOURCE_FIELDS = {"data": "base64", "url": "url", "file": "file_id"}
@@ -35,16 +38,17 @@ def _copied(message: BaseMessage) -> Any:
     return [dict(block) if isinstance(block, dict) else block for block in message.content]
 
 
-def pieces(message: AIMessage) -> list[tuple[str, str]]:
-    """Give the `reasoning` and the `text` of a chunk or a whole message, in order."""
+def pieces(message: AIMessage) -> list[tuple[PieceKind, str]]:
+    """Give the reasoning and the text of a chunk or a whole message, in order."""
     if isinstance(message.content, str) and not message.additional_kwargs:
+        # Most tokens are such a plain string, and asking for its blocks would be slow.
         return [("text", clean(message.content))] if message.content else []
-    found = [
-        (_SHOWN_AS[kind], clean(block[kind]))
-        for block in _blocks(message)
-        if (kind := block.get("type")) in _SHOWN_AS and _is_text(block.get(kind))
-    ]
-    # Servers that imitate OpenAI send it here, where OpenAI's translator does not look.
+    found = []
+    for block in _blocks(message):
+        block_type = block.get("type")
+        if block_type in _SHOWN_AS and _is_text(block.get(block_type)):
+            found.append((_SHOWN_AS[block_type], clean(block[block_type])))
+    # Servers that imitate OpenAI send reasoning here, where OpenAI's translator does not look.
     thought = message.additional_kwargs.get("reasoning_content")
     if _is_text(thought) and all(kind != "reasoning" for kind, _ in found):
         found.insert(0, ("reasoning", clean(str(thought))))
@@ -57,9 +61,12 @@ def _is_text(value: object) -> bool:
 
 def citations(message: AIMessage) -> Iterator[tuple[int, str, Json]]:
     """Yield each citation's place in the text, its span, and its `url`, `title`, `citedText`."""
+    if isinstance(message.content, str):
+        return
     offset = 0
-    for block in _blocks(message) if isinstance(message.content, list) else ():
-        if block.get("type") != "text" or not _is_text(text := block.get("text")):
+    for block in _blocks(message):
+        text = block.get("text")
+        if block.get("type") != "text" or not _is_text(text):
             continue
         for note in block.get("annotations") or ():
             if note.get("type") == "citation":
@@ -95,8 +102,10 @@ def _part(block: Json) -> Json | None:
     if kind == "data" or block.get("mime_type"):
         source["mimeType"] = clean(block.get("mime_type") or "application/octet-stream")
     name = block.get("filename") or (block.get("extras") or {}).get("filename")
-    part = {"type": _PART_TYPES[block["type"]], "source": source}
-    return part | ({"metadata": {"filename": to_json(name)}} if name else {})
+    part: Json = {"type": _PART_TYPES[block["type"]], "source": source}
+    if name:
+        part["metadata"] = {"filename": to_json(name)}
+    return part
 
 
 def block_for(part: Json) -> Json:
@@ -119,9 +128,10 @@ def file_name(part: Json) -> str | None:
 
 
 def usage_of(whole: AIMessage, reports: Sequence[UsageMetadata]) -> UsageMetadata | None:
-    """Give a call's usage. LangChain adds up its chunks' reports, even if each is a running total.
+    """Give a model call's usage, from the whole reply and the reports in its chunks.
 
-    Parts of a total count the prompt once. Running totals repeat it.
+    LangChain adds the reports up, which is wrong where a provider sends running totals. Those are
+    known by the prompt's tokens, which each of them repeats, and then the last one is the usage.
     """
     if len(reports) > 1 and reports[-1].get("input_tokens"):
         prompts = {report.get("input_tokens") for report in reports}
@@ -132,6 +142,9 @@ def usage_of(whole: AIMessage, reports: Sequence[UsageMetadata]) -> UsageMetadat
 
 def bound_tools(invocation: Mapping[str, Any]) -> set[str]:
     """Give the names of the tools that a model call offers."""
-    tools = [tool for tool in invocation.get("tools") or () if isinstance(tool, Mapping)]
-    specs = [s for t in tools for s in t.get("function_declarations") or [t.get("function", t)]]
+    specs: list[object] = []
+    for tool in invocation.get("tools") or ():
+        if isinstance(tool, Mapping):
+            # Gemini groups its tools, OpenAI wraps each, and Anthropic gives each as it is.
+            specs += tool.get("function_declarations") or [tool.get("function", tool)]
     return {spec["name"] for spec in specs if isinstance(spec, Mapping) and "name" in spec}
