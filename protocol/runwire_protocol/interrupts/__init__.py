@@ -14,7 +14,7 @@ A graph gives a *question* to `interrupt()`. Clients are shown an *interrupt*, a
 | `checks`    | Which decisions are refused                                            |
 | `approvers` | When several people have agreed                                        |
 | `changes`   | Whether a question is still the one that was approved                  |
-| `status`    | Where an interrupt stands, and what came of it                         |
+| `outcomes`  | What came of an interrupt in the end                                   |
 
 `questions` reads the fields of a question, and `schemas` wraps JSON Schema.
 """

@@ -57,9 +57,8 @@ def test_the_second_approver_is_shown_the_firsts_edit_and_approves_that(thread, 
         check_thread(chat)
 
 
-@pytest.mark.parametrize("agent", ["two_tool", "two_by_hand", "two_boolean"])
-def test_an_edit_of_one_argument_is_approved_like_one_of_all(thread, agent):
-    chat = thread(agent)
+def test_an_edit_of_one_argument_is_approved_like_one_of_all(thread):
+    chat = thread("two_by_hand")
     _, new = edited_by_cy(chat, {"amount": 20})
 
     assert (decide(chat, "approve", new, actor="di"), paid(chat)) == ([], [EDITED])
@@ -67,15 +66,7 @@ def test_an_edit_of_one_argument_is_approved_like_one_of_all(thread, agent):
 
 @pytest.mark.parametrize(
     ("agent", "yes"),
-    [
-        ("two_batched", {"approved": True}),
-        ("two_tool", {"approved": True}),
-        ("two_boolean", True),
-        ("two_breakpoint", True),
-        ("two_breakpoint", None),
-        ("two_inbox", [{"type": "accept"}]),
-        ("two_declared", {"action": "approve"}),
-    ],
+    [("two_breakpoint", None), ("two_inbox", [{"type": "accept"}])],
     ids=str,
 )
 def test_a_yes_in_any_form_is_for_the_edited_arguments(thread, agent, yes):

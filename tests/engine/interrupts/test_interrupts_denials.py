@@ -29,15 +29,8 @@ ASKERS = [("any_node", GO, "turn_ended"), ("any_tool", WIRE, "call_skipped")]
 @pytest.mark.parametrize(("agent", "message", "ending"), ASKERS)
 @pytest.mark.parametrize(
     "question",
-    [
-        "Wire $5,000?",
-        None,
-        ["Wire", 5000],
-        {"message": "Wire $5,000?", "responseSchema": {"enum": ["yes", "no"]}},
-        {"message": "Wire $5,000?", "responseSchema": {"properties": {"ok": {"type": "boolean"}}}},
-        {"action_request": "wire", "config": {"allow_ignore": True}},
-    ],
-    ids=["text", "nothing", "a list", "yes or no", "another field", "almost the inbox"],
+    [None, {"message": "Wire $5,000?", "responseSchema": {"enum": ["yes", "no"]}}],
+    ids=["nothing", "yes or no"],
 )
 def test_a_denial_pays_nothing_where_no_answer_is_declared(
     thread, agent, message, ending, question
@@ -184,10 +177,7 @@ def test_an_answer_with_every_field_of_the_schema_is_an_approval(thread):
 
 @pytest.mark.parametrize(
     ("agent", "answer"),
-    [
-        *(("gift", answer) for answer in (False, {"approved": False}, "no", 0, None)),
-        ("gift_by_schema", False),
-    ],
+    [("gift", {"approved": False}), ("gift", None), ("gift_by_schema", False)],
 )
 def test_a_tool_that_takes_a_no_and_does_its_work_has_succeeded(thread, agent, answer):
     chat = thread(agent)

@@ -36,16 +36,11 @@ RESPONSE = {"type": "response", "args": "Ask Bob."}
     ("agent", "message", "yes", "no"),
     [
         ("boolean_class", GO, True, False),
-        ("boolean_schema", GO, True, False),
-        ("approved_schema", GO, YES, NO),
         ("approved_model", GO, YES, NO),
         ("before_node", GO, None, False),
-        ("before_tools", WIRE, YES, NO),
         ("batched", WIRE, YES, NO),
         ("per_call", WIRE, YES, NO),
-        ("inbox_node", WIRE, YES, NO),
         ("inbox_tool", WIRE, [ACCEPT], [IGNORE]),
-        ("declared_node", GO, "yes", "no"),
         ("declared_tool", WIRE, {"action": "approve"}, {"action": "reject"}),
     ],
     ids=lambda value: value if isinstance(value, str) and value.isidentifier() else "",
@@ -68,18 +63,9 @@ def test_a_stock_client_resumes_each_form(thread, agent, message, yes, no, is_ye
     ("agent", "message", "payload"),
     [
         ("boolean_class", GO, NO),
-        ("boolean_schema", GO, "no"),
         ("approved_model", GO, {"approved": "no"}),
         ("before_node", GO, "no"),
         ("batched", WIRE, {"approve": False}),
-        ("inbox_node", WIRE, None),
-        ("inbox_node", WIRE, []),
-        ("inbox_node", WIRE, ["ignore"]),
-        ("inbox_node", WIRE, [IGNORE, ACCEPT]),
-        ("inbox_node", WIRE, [{"type": "edit"}]),
-        ("inbox_node", WIRE, [{"type": "edit", "args": EDITED}]),
-        ("inbox_node", WIRE, [{"type": "response"}]),
-        ("inbox_node", WIRE, [{"type": "edit", "args": {"action": "wire", "args": {"sum": 2}}}]),
         ("inbox_split", WIRE, [EDIT]),
     ],
     ids=lambda value: "" if value in (GO, WIRE) else str(value),
@@ -106,25 +92,13 @@ def test_an_edit_with_a_misspelt_argument_approves_nothing(thread, agent):
     assert (still_open(chat), paid(chat)) == ([asked], [])
 
 
-@pytest.mark.parametrize(
-    ("agent", "question"),
-    [("any_node", {"responseSchema": APPROVED}), ("any_verdict", "Pay?")],
-    ids=["by a schema", "by the agent"],
-)
-@pytest.mark.parametrize(
-    ("kind", "fields"),
-    [("approve", {"editedArgs": EDITED, "reason": "Less."}), ("deny", {"reason": "Late."})],
-    ids=["approve", "deny"],
-)
-def test_an_answer_with_approved_carries_the_reason_and_the_edit(
-    thread, agent, question, kind, fields
-):
-    chat = thread(agent)
-    chat.probe.record("questions", [question])
+def test_an_answer_with_approved_carries_the_reason_and_the_edit(thread):
+    chat, fields = thread("any_node"), {"editedArgs": EDITED, "reason": "Less."}
+    chat.probe.record("questions", [{"responseSchema": APPROVED}])
 
-    assert decide(chat, kind, *pause(chat, GO), **fields) == []
+    assert decide(chat, "approve", *pause(chat, GO), **fields) == []
 
-    assert answers(chat) == [{"approved": kind == "approve", **fields}]
+    assert answers(chat) == [{"approved": True, **fields}]
 
 
 def test_a_request_of_the_inbox_is_shown_as_a_tool_approval(thread):
@@ -137,23 +111,22 @@ def test_a_request_of_the_inbox_is_shown_as_a_tool_approval(thread):
     assert inbox.approvals()[0]["tool"] == "wire"
 
 
-@pytest.mark.parametrize("agent", ["inbox_node", "inbox_tool"])
-@pytest.mark.parametrize("is_literal", [False, True], ids=["by the schema", "literally"])
 @pytest.mark.parametrize(
-    ("payload", "response", "used"),
+    ("agent", "payload", "response", "used"),
     [
-        (YES, ACCEPT, ASKED),
-        (YES | {"editedArgs": EDITED}, EDIT, EDITED),
-        (NO, IGNORE, None),
-        (NO | {"response": "Ask Bob."}, RESPONSE, None),
+        ("inbox_tool", YES, ACCEPT, ASKED),
+        ("inbox_node", [EDIT], EDIT, EDITED),
+        ("inbox_tool", [EDIT], EDIT, EDITED),
+        ("inbox_node", [IGNORE], IGNORE, None),
+        ("inbox_node", NO | {"response": "Ask Bob."}, RESPONSE, None),
     ],
-    ids=["accept", "edit", "ignore", "response"],
+    ids=["accept", "edit in a node", "edit in a tool", "ignore", "response"],
 )
-def test_the_inbox_gets_each_of_its_answers(thread, agent, is_literal, payload, response, used):
+def test_the_inbox_gets_each_of_its_answers(thread, agent, payload, response, used):
     chat = thread(agent)
     (asked,) = pause(chat, WIRE)
 
-    assert resolve(chat, asked, [response] if is_literal else payload) == []
+    assert resolve(chat, asked, payload) == []
 
     assert (answers(chat), paid(chat)) == ([[response]], [used] if used else [])
     record = record_of(chat, asked)

@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from runwire_protocol.interrupts.changes import is_same, with_edit
+from runwire_protocol.interrupts.questions import approvers_for, schema_for, summary
 from runwire_protocol.patch import same
-from runwire_protocol.questions import approvers_for, is_same, summary, with_edit
+from tests.protocol.interrupts.samples import APPROVED
 
 seeded = settings(max_examples=150, derandomize=True, deadline=None)
 
@@ -134,3 +136,11 @@ def test_the_other_approvers_see_the_edit_wherever_the_question_had_the_argument
     edited = with_edit(question, edit, {"Pay 89?": "Edited."})
 
     assert edited == {"message": "Edited.", "amount": 20, "fee": 89, "calls": [{"args": edit[1]}]}
+
+
+def test_the_schema_of_the_call_comes_before_that_in_the_question():
+    question = {"responseSchema": {"type": "boolean"}}
+
+    assert schema_for(question, APPROVED) == APPROVED
+    assert schema_for(question, None) == {"type": "boolean"}
+    assert schema_for({"responseSchema": {"type": "maybe"}}, None) is None

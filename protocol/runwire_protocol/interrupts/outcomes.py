@@ -1,10 +1,6 @@
-"""Where an interrupt stands, and what came of it."""
+"""What came of an interrupt, once the graph had left it. The audit trail shows it."""
 
 from typing import Literal, TypeAlias
-
-InterruptStatus: TypeAlias = Literal["open", "resolved", "cancelled", "expired", "withdrawn"]
-"""An interrupt is `open` until enough people have `resolved` it, one has `cancelled` it, or it has
-`expired`. It is `withdrawn` when its question no longer stands, which voids any decision."""
 
 Outcome: TypeAlias = Literal[
     "delivered",  # `interrupt()` returned the answer, or the graph went on from its breakpoint.
@@ -16,4 +12,3 @@ Outcome: TypeAlias = Literal[
     "edited",  # One of several approvers changed it, so a new interrupt took its place.
     "unknown",  # A worker was lost, and may or may not have delivered the answer.
 ]
-"""What came of an interrupt, once the graph had left it."""
