@@ -26,7 +26,8 @@ import os
 import signal
 from contextvars import ContextVar
 
-from runwire.engine.checkpoints.saver import RunSaver
+from runwire.engine.brake import Cause
+from runwire.engine.execution.steps import StepSaver
 from runwire.runs.control import admission, commands
 from runwire.runs.worker import runner
 from runwire.store import log, runs
@@ -88,32 +89,32 @@ def _die_at_claim(moment):
 
 def _die_after_input(in_subgraph):
     """Unless the machine is busy, an input shares its commit with the first step."""
-    put = RunSaver.aput
+    put = StepSaver.aput
 
     async def dying(saver, config, checkpoint, metadata, versions):
         stored = await put(saver, config, checkpoint, metadata, versions)
         is_inner = bool(config["configurable"]["checkpoint_ns"])
         if metadata["source"] == "input" and is_inner == in_subgraph:
-            saver._observer.tap.halted = True
+            saver._brake.cause = Cause.SIGNAL
             await saver._log.flush()
             die()
         return stored
 
-    RunSaver.aput = dying
+    StepSaver.aput = dying
 
 
 def _die_after_showing():
     """Unless the machine is busy, a task's results share their commit with its writes."""
-    put = RunSaver.aput_writes
+    put = StepSaver.aput_writes
 
     async def dying(saver, config, writes, *args, **kwargs):
         if any(key == "messages" and value[-1].type == "tool" for key, value in writes):
-            saver._observer.tap.halted = True
+            saver._brake.cause = Cause.SIGNAL
             await saver._log.flush()
             die()
         await put(saver, config, writes, *args, **kwargs)
 
-    RunSaver.aput_writes = dying
+    StepSaver.aput_writes = dying
 
 
 def _die_at_batch(is_doomed, moment):

@@ -8,7 +8,7 @@ import asyncio
 from collections import Counter
 from pathlib import Path
 
-from runwire.engine.checkpoints.saver import RunSaver
+from runwire.engine.execution.steps import StepSaver
 from tests.support.probe import Probe
 
 
@@ -40,4 +40,7 @@ def install():
 
         return counted
 
-    RunSaver.aput, RunSaver.aput_writes = stalling(RunSaver.aput), stalling(RunSaver.aput_writes)
+    StepSaver.aput, StepSaver.aput_writes = (
+        stalling(StepSaver.aput),
+        stalling(StepSaver.aput_writes),
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from runwire.store import records
 from runwire.store.database import Queries
@@ -22,6 +22,14 @@ class Known:
     posted_digest: str | None
     run_id: str | None
     waiting: str | None
+
+
+class RewindPoint(TypedDict):
+    """Where the graph stood as a user message was about to enter."""
+
+    checkpoint: str | None
+    carry: list[str]
+    """The ids of the messages that had been shown, and that this checkpoint lacks."""
 
 
 async def known(db: Queries, thread_id: str, ids: Collection[str]) -> list[Known]:
@@ -114,7 +122,7 @@ async def waiting(db: Queries, thread_id: str) -> list[Json]:
     ]
 
 
-async def rewind_point(db: Queries, thread_id: str, message_id: str) -> Json | None:
+async def rewind_point(db: Queries, thread_id: str, message_id: str) -> RewindPoint | None:
     """Give where the graph stood just before this message entered."""
     rows = await db.fetch(
         """
@@ -123,7 +131,10 @@ async def rewind_point(db: Queries, thread_id: str, message_id: str) -> Json | N
         """,
         {"thread": thread_id, "id": message_id},
     )
-    return records.load(rows[0]["rewind_point"]) if rows else None
+    if not rows:
+        return None
+    stored = records.load(rows[0]["rewind_point"])
+    return RewindPoint(checkpoint=stored["checkpoint"], carry=stored["carry"])
 
 
 async def first_cursor(db: Queries, thread_id: str, ids: Collection[str]) -> int | None:

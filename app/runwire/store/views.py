@@ -1,12 +1,13 @@
 """The stored fold. It is saved when a run ends; a reader folds the active run's events onto it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from runwire.store import records, threads
 from runwire.store.database import Queries, Row
+from runwire.store.messages import RewindPoint
 from runwire_protocol.messages import message_digest
-from runwire_protocol.values import Json, Message, decode, encode
+from runwire_protocol.values import Message, decode, encode
 from runwire_protocol.view import View, fold
 
 _STORED_FIELDS = ("state", "interrupts", "waiting", "run_id", "ending", "has_reasoned")
@@ -83,7 +84,11 @@ def _decode_list(bodies: bytes | None) -> list[Message]:
 
 
 async def save(
-    db: Queries, thread_id: str, view: View, progress: bytes | None, rewind_points: Json
+    db: Queries,
+    thread_id: str,
+    view: View,
+    progress: bytes | None,
+    rewind_points: Mapping[str, RewindPoint],
 ) -> None:
     """Store what changed in the view. Messages that left the transcript stay on record."""
     changed = view.messages[view.unchanged - view.earlier :]
@@ -131,7 +136,9 @@ async def save(
             "bodies": [encode(message) for message in changed],
             "digests": [message_digest(message) for message in changed],
             "cursors": [view.first_seen.get(message_id) for message_id in ids],
-            "points": [records.dump(rewind_points[i]) if i in rewind_points else None for i in ids],
+            "points": [
+                records.dump({**rewind_points[i]}) if i in rewind_points else None for i in ids
+            ],
             "past": encode(
                 [
                     {"key": key, "digest": digest, "until_cursor": cursor}

@@ -6,9 +6,8 @@ import copy
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
-from runwire.engine.checkpoints.saver import RunSaver
-from runwire.engine.record.run import Progress
-from runwire.runs.worker.journal import RunLog
+from runwire.engine.checkpoints.reader import CheckpointReader
+from runwire.engine.record.run import RunRecord
 from runwire.store import views
 from runwire.store.database import Database
 from tests.support.checks import check_thread
@@ -47,13 +46,12 @@ def read_state(chat):
         db = Database(chat.server.database, 2, 10)
         async with db.pool:
             stored = await views.load(db, chat.id)
-            progress = Progress.decode(stored.progress)
-            log = RunLog(None, None, stored.view, progress, None)
+            position = RunRecord.decode(stored.progress).position
             graph = copy.copy(getattr(states, chat.agent).graph)
-            graph.checkpointer = RunSaver(db, log, chat.id, "reader")
+            graph.checkpointer = CheckpointReader(db, chat.id, position)
             config = {"configurable": {"thread_id": chat.id}}
             [newest] = [snapshot async for snapshot in graph.aget_state_history(config, limit=1)]
-            assert newest.config["configurable"]["checkpoint_id"] >= progress.checkpoint
+            assert newest.config["configurable"]["checkpoint_id"] >= position.checkpoint_id
             return await graph.aget_state(config)
 
     return asyncio.run(read())

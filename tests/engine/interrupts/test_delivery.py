@@ -2,7 +2,7 @@
 
 import pytest
 
-from runwire.runs.worker.runner import ENDED_PARTWAY
+from runwire.runs.worker.pause import ENDED_PARTWAY
 from runwire_protocol.decisions import DENIED, DENIED_PARTWAY
 from tests.support.checks import check_thread
 from tests.support.events import texts

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from runwire.engine.record.run import Progress
+from runwire.engine.record.run import RunRecord
 from runwire.runs.worker.journal import Journal, RunLog
 from runwire.store.database import Database
 from runwire.store.runs import Lease
@@ -29,7 +29,7 @@ async def test_a_query_that_is_cancelled_as_a_connection_comes_free_is_cancelled
 
 
 async def test_an_event_after_the_last_batch_takes_no_cursor():
-    log = RunLog(Journal(None, None), Lease("t", "r", 1), View(), Progress(), pytest.fail)
+    log = RunLog(Journal(None, None), Lease("t", "r", 1), View(), RunRecord(), pytest.fail)
     log.emit(events.run_started("t", "r"))
     last_batch = await log.seal()
 

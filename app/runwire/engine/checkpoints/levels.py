@@ -15,7 +15,8 @@ from typing import Any, Final
 from langgraph.channels import BaseChannel, DeltaChannel
 from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 
-from runwire.engine.checkpoints.saver import ABSORBED, RunSaver
+from runwire.engine.checkpoints.format import ABSORBED
+from runwire.engine.checkpoints.saver import RunSaver
 from runwire.engine.graphs import Graph
 from runwire.engine.internals.private import (
     TASKS,

@@ -1,6 +1,7 @@
 """A graph's values, on their way to and from a thread's pieces."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
@@ -24,20 +25,20 @@ def keys_of(values: Iterable[Value]) -> bytes:
 
 
 class Values:
-    def __init__(self, db: Database, log: Log, thread_id: str) -> None:
-        self._db, self._log, self._thread_id = db, log, thread_id
+    def __init__(self, db: Database, thread_id: str) -> None:
+        self._db, self._thread_id = db, thread_id
         # Retention leaves a thread alone while it has a run, so these stay stored.
         self._stored: set[bytes] = set()
 
-    def dump(self, serde: SerializerProtocol, value: Any) -> Value:
+    def dump(self, serde: SerializerProtocol, value: Any, log: Log) -> Value:
         """Encode all of a value, for any part may have changed in place, and write what is new."""
         kind, data = serde.dumps_typed(value)
-        return Value(kind, *pieces.pack(bytes(data), self._keep))
+        return Value(kind, *pieces.pack(bytes(data), partial(self._write_piece, log)))
 
-    def _keep(self, key: bytes, data: bytes) -> None:
+    def _write_piece(self, log: Log, key: bytes, data: bytes) -> None:
         if key not in self._stored:
             self._stored.add(key)
-            self._log.write("pieces", {"key": key.hex(), "data": data})
+            log.write("pieces", {"key": key.hex(), "data": data})
 
     async def load(self, serde: SerializerProtocol, values: Sequence[Value]) -> list[Any]:
         found = await pieces.read(self._db, self._thread_id, keys_of(values))

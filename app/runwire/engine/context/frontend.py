@@ -20,7 +20,7 @@ def tool_names(frontend: Frontend) -> set[str]:
 
 def open_calls(log: Log) -> list[str]:
     """Give the ids of the calls that only the page can answer, and has not."""
-    if not (names := tool_names(log.progress.page)):
+    if not (names := tool_names(log.record.turn.frontend)):
         return []
     calls = [call for _, call in unanswered(log.view.messages) if call["id"] not in log.view.calls]
     return [call["id"] for call in calls if call["function"]["name"] in names]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from runwire.engine.record.run import Progress
+from runwire.engine.record.position import Position
 
 
 class Budget:
@@ -11,27 +11,36 @@ class Budget:
     What runs side by side counts once, so a wide fan-out or a batch is far from the limit.
     """
 
-    def __init__(self, limit: int, progress: Progress) -> None:
-        self.limit, self._progress = limit, progress
-        self._steps: Counter[str] = Counter({"": progress.steps})
-        self._calls: Counter[str] = Counter()
-        self._places: dict[object, tuple[str, int]] = {}
+    def __init__(self, limit: int, position: Position) -> None:
+        self.limit, self._position = limit, position
+        self.ended_root_steps = 0
+        """Those of this attempt, which count towards LangGraph's `recursion_limit`."""
+        self._subgraph_steps: Counter[str] = Counter()
+        self._calls_in_a_row: Counter[str] = Counter()
+        self._open_calls: dict[object, tuple[str, int]] = {}
+        """For each model call that is under way, its caller and its place in that one's row."""
 
     def is_spent(self, namespace: str) -> bool:
-        return self._steps[namespace] >= self.limit
+        steps = self._subgraph_steps[namespace] if namespace else self._position.root_steps
+        return steps >= self.limit
 
     def count_step(self, namespace: str) -> None:
-        self._steps[namespace] += 1
-        if not namespace:
-            self._progress.steps = self._steps[""]
-            self._steps, self._calls = Counter({"": self._steps[""]}), Counter()
+        if namespace:
+            self._subgraph_steps[namespace] += 1
+        else:
+            self._position.count_root_step()
+            self._subgraph_steps, self._calls_in_a_row = Counter(), Counter()
+
+    def end_root_step(self) -> None:
+        self.ended_root_steps += 1
 
     def allows_call(self, call: object, caller: str) -> bool:
         """Note that a model call starts, after those of its caller that have ended."""
-        self._places[call] = caller, self._calls[caller] + 1
-        return self._calls[caller] < self.limit
+        earlier = self._calls_in_a_row[caller]
+        self._open_calls[call] = caller, earlier + 1
+        return earlier < self.limit
 
     def call_ended(self, call: object) -> None:
-        if place := self._places.pop(call, None):
-            caller, number = place
-            self._calls[caller] = max(self._calls[caller], number)
+        if call in self._open_calls:
+            caller, place = self._open_calls.pop(call)
+            self._calls_in_a_row[caller] = max(self._calls_in_a_row[caller], place)

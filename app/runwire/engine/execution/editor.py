@@ -19,8 +19,9 @@ from runwire.engine.graphs import Graph, subgraph_at, walk
 from runwire.engine.internals.namespaces import node_path
 from runwire.engine.internals.private import CONTROL_WRITES, TASKS
 from runwire.engine.messages import convert
+from runwire.engine.record.drafts import Draft
 from runwire.engine.record.log import Log
-from runwire.engine.record.run import Draft
+from runwire.engine.record.ways_back import ReplyPoint
 from runwire.engine.translation.transcript import RESULT_LOST, Transcript
 from runwire.errors import Refusal
 from runwire_protocol import events, patch
@@ -58,7 +59,7 @@ class Editor:
         """Tell whether an earlier attempt left the graph as a drain would have."""
         levels = await self._levels()
         # A subgraph with nothing left to run is no level, but has yet to return its own state.
-        is_innermost = levels[-1].namespace == self._log.progress.boundary
+        is_innermost = levels[-1].namespace == self._log.record.position.boundary_namespace
         return is_innermost and not any(map(_has_results, levels))
 
     async def merge_state(self, edit: StateEdit) -> bool:
@@ -141,7 +142,7 @@ class Editor:
         absorbed = root.written_keys() & changes[0].keys()
         shown = self._rules.shown(root.values)
         self._transcript.show_state(shown | ahead | _only(shown, absorbed))
-        self._log.progress.note_edit(edit)
+        self._log.record.ways_back.note_edit(edit)
         return any(changes)
 
     async def steerable(self) -> Level | None:
@@ -165,12 +166,12 @@ class Editor:
         return bool(nodes) and all(calls_model(level.graph, node) for node in nodes)
 
     def steer(self, level: Level, message: Message) -> None:
-        progress = self._log.progress
-        progress.mark_rewind_point(message["id"])
-        progress.steered = progress.turn_message = message["id"]
-        progress.last_reply = None
+        record = self._log.record
+        record.mark_rewind_point(message["id"])
+        record.turn.add_steer(message["id"])
+        record.ways_back.set_last_reply(None)
         level.assign({"messages": [*level.values["messages"], convert.to_graph(message)]})
-        progress.drafts[message["id"]] = Draft("", True, kept=True, carry=bool(level.namespace))
+        record.drafts.add(message["id"], Draft("", True, kept=True, carry=bool(level.namespace)))
         shown = showable(message)
         if isinstance(shown["content"], str):
             for event in events.stream_message(shown):
@@ -178,7 +179,7 @@ class Editor:
         else:  # Only a snapshot can carry attachments. The caller has completed the transcript.
             self._log.emit(events.messages_snapshot([*self._log.view.messages, shown]))
 
-    async def fork(self, point: Json) -> None:
+    async def fork(self, point: ReplyPoint) -> None:
         """Go back to just before a step, in the root graph and in the subgraphs down to it."""
         root = await load_level(self._saver, self._graph, "", point["checkpoint"])
         parents, renamed = {"": root.fork("", {})}, {}
@@ -226,17 +227,17 @@ class Editor:
         history, since a model that refused them would refuse every later turn too. So would a
         guardrail that has `blocked` some text.
         """
-        progress = self._log.progress
+        record = self._log.record
         await self._transcript.cut_short()
         await self._transcript.take_out(blocked)
         root = await self.root()
-        changes = {} if progress.cut_at else root.take_finished_writes()
+        changes = {} if record.position.cut_at else root.take_finished_writes()
         entering_ids = {message["id"] for message in entering}
         carried = self._transcript.carried(but=entering_ids)
         results = self._transcript.answer_open_calls(reason, but=left_open)
         history = changes.get("messages", root.values.get("messages", []))
         if "messages" in root.channels and isinstance(history, list):
-            history = _merged(history, carried, progress.cut_at)
+            history = _merged(history, carried, record.position.cut_at)
             turn = this_turn(self._log.view.messages)
             if drops_attachments:
                 ids = {message["id"] for message in turn}
@@ -254,9 +255,10 @@ class Editor:
             changes["messages"] = _answered(history, results, answered, reason)
         root.restart(changes)
         self._transcript.show_state(self._rules.shown(root.values))
-        progress.drafts = {key: d for key, d in progress.drafts.items() if key in entering_ids}
-        progress.unrepaired, progress.cut_at, progress.asking = False, None, []
-        self._transcript.unshown.clear()
+        record.drafts.forget_all(but=entering_ids)
+        record.position.mark_repaired()
+        record.questions.end_step()
+        self._transcript.unshown.forget()
 
 
 def _written_keys(levels: Sequence[Level]) -> set[str]:

@@ -1,38 +1,30 @@
 """Listening to a running graph, with no queue in between.
 
 Invariant: the translator hears of everything on the event loop, in the order in which it happened,
-and before the saver does. That is what lets events and checkpoints commit together. After a halt
-it hears nothing, and any model or tool that is still running in a thread is broken off.
+and before the saver does. That is what lets events and checkpoints commit together.
 """
 
-import asyncio
-import sys
-import threading
-from collections.abc import Callable, Collection
-from typing import Any, NoReturn
+from collections.abc import Collection
+from typing import Any
 from uuid import UUID
 
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
 from langchain_core.outputs import LLMResult
-from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command
 
-from runwire.engine.execution.budget import Budget
-from runwire.engine.internals.hooks import Asking, SkipCall
+from runwire.engine.brake import Brake, Cause
+from runwire.engine.execution.execution import Execution
+from runwire.engine.internals.hooks import Asking
 from runwire.engine.internals.namespaces import task_id_in
 from runwire.engine.internals.private import StreamMessagesHandler
-from runwire.engine.interrupts.builder import exact
-from runwire.engine.interrupts.collector import Place, Questions
-from runwire.engine.interrupts.delivery import Answers
-from runwire.engine.tools.finished_calls import call_under_way
+from runwire.engine.interrupts.answering import Answering
+from runwire.engine.interrupts.collector import Questions
+from runwire.engine.record.phase import Phase
 from runwire.engine.tools.tool_runs import TOOL_RUN
 from runwire.engine.tools.tool_uses import ToolUse, ToolUses
 from runwire.engine.translation.emitted import named
-from runwire.engine.translation.translator import Translator
-from runwire.store.interrupts import Interrupt
-from runwire_protocol.decisions import denial_text
 from runwire_protocol.values import to_json
 
 
@@ -43,51 +35,26 @@ class Tap(StreamMessagesHandler):
 
     def __init__(
         self,
-        translator: Translator,
+        execution: Execution,
+        brake: Brake,
         questions: Questions,
-        answers: Answers,
-        budget: Budget,
-        on_halt: Callable[[], object],
+        answering: Answering,
+        asking_tools: Collection[str],
     ) -> None:
         super().__init__(lambda _: None, subgraphs=True)
-        self._translator, self._questions, self._on_halt = translator, questions, on_halt
-        self._answers, self._budget = answers, budget
-        self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
+        self._translator, self._budget = execution.translator, execution.budget
+        self._life, self._brake, self.tell = execution.log.record.life, brake, brake.tell
+        self._questions, self._answering, self._asking_tools = questions, answering, asking_tools
         self._tools: dict[UUID, dict[str, Any]] = {}
         self._in_tool: dict[UUID | None, UUID] = {}
         """For a tool's run and each run below it, the nearest tool's run."""
         self._asking: dict[UUID | None, str] = {}
         """For a run outside any tool that has called `interrupt()`, its task."""
         self._uses = ToolUses()
-        self.awaits_page = False
-        """The graph was halted at a model call, which lacks the results of the page's tools."""
-        self.over_budget = False
-        """The graph was halted in a step that had come to the end of the budget."""
-        self.halted = False
-        self.only_calls: Collection[str] | None = None
-        """While set, a model call halts the graph, as does any tool but these (keys or names)."""
 
-    def halt(self) -> None:
-        self.halted = True
-        self._loop.call_soon_threadsafe(self._on_halt)
-
-    def tell(self, handler: Callable[..., object], *args: object) -> None:
-        if self.halted:
-            return
-        if threading.get_ident() == self._thread:
-            handler(*args)
-        else:
-            self._loop.call_soon_threadsafe(self.tell, handler, *args)
-
-    def allow(self, allowed: bool = True) -> None:
-        if not allowed:
-            self.halt()
-        if self.halted:
-            raise asyncio.CancelledError
-
-    def allow_spending(self, allowed: bool) -> None:
-        self.over_budget |= not allowed and not self.halted
-        self.allow(allowed)
+    @property
+    def _is_rechecking(self) -> bool:
+        return self._life.phase is Phase.RECHECKING
 
     def _metadata(self, run: dict[str, Any], parent: UUID | None) -> dict[str, Any]:
         metadata: dict[str, Any] = run.get("metadata") or {}
@@ -123,19 +90,18 @@ class Tap(StreamMessagesHandler):
             self.tell(self._questions.task_raised, task, error.args[0])
 
     def on_chat_model_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
-        self.allow(self.only_calls is None)
+        self._brake.halt_if(self._is_rechecking, Cause.RECHECK)
         run["metadata"] = self._metadata(run, run.get("parent_run_id"))
-        self.awaits_page = self._translator.awaits_page(run["metadata"])
-        self.allow(not self.awaits_page)
+        self._brake.halt_if(self._translator.awaits_frontend(run["metadata"]), Cause.FRONTEND)
         caller = self._translator.caller(run["metadata"])
-        self.allow_spending(self._budget.allows_call(run_id, caller))
+        self._brake.halt_if(not self._budget.allows_call(run_id, caller), Cause.BUDGET)
         self.tell(self._translator.model_started, run_id, run)
 
     def on_llm_start(self, *_: Any, **__: Any) -> None:
-        self.allow(self.only_calls is None)
+        self._brake.halt_if(self._is_rechecking, Cause.RECHECK)
 
     def on_llm_new_token(self, *_: Any, run_id: UUID, chunk: Any = None, **__: Any) -> None:
-        self.allow()
+        self._brake.check()
         if isinstance(message := getattr(chunk, "message", None), AIMessageChunk):
             self.tell(self._translator.token, run_id, message)
 
@@ -155,56 +121,30 @@ class Tap(StreamMessagesHandler):
         metadata = self._metadata(run, run.get("parent_run_id"))
         given = input_str if run.get("inputs") is None else run["inputs"]
         use = self._uses.start(run_id, serialized.get("name", ""), given, metadata)
-        if denial := self._answers.denial_of(use):
-            self._skip(denial)
-        self.allow(self._may_run(use))
+        self._answering.skip_if_denied(use)
+        self._brake.halt_if(not self._may_run(use), Cause.RECHECK)
         self._in_tool[run_id], self._tools[run_id] = run_id, metadata | {TOOL_RUN: run_id}
         run |= {"metadata": metadata, "name": serialized.get("name")}
         self.tell(self._translator.tool_started, run_id, run)
         self.tell(self._questions.tool_started, run_id, use)
 
-    def _skip(self, denial: Interrupt) -> NoReturn:
-        assert denial.decision is not None
-        self.allow()
-        self.tell(self._answers.record_skip, denial)
-        raise SkipCall(denial_text(denial.decision, is_partway=bool(denial.source.get("position"))))
-
     def _may_run(self, use: ToolUse) -> bool:
-        if self.only_calls is None or use.key in self.only_calls:
+        if not self._is_rechecking or use.key in self._asking_tools:
             return True
         # An edit may have changed its input, and so its key. With an answer it would act again.
-        return use.name in self.only_calls and not self._answers.has_answered(use)
+        return use.name in self._asking_tools and not self._answering.has_answered(use)
 
     def answer_index(self, asking: Asking) -> int | None:
-        """Give a call of `interrupt()` its answer, if it has one that holds for its question."""
-        self.allow()
+        """Work out who calls `interrupt()`, and have the call answered."""
+        self._brake.check()
         self.tell(self._translator.last_reply.forget)
         config = get_config()
         task = task_id_in(config.get("metadata", {}))
         run_id = getattr(config.get("callbacks"), "parent_run_id", None)
         use = self._uses.of(self._in_tool.get(run_id), task)
-        call = use.key if use else self._call_around(task, config)
         if use is None:
             self._asking[run_id] = task
-        with self._questions.lock:
-            position = self._questions.position_of((task, call), asking)
-        is_ours = self._answers.owns(task)
-        if is_ours and (answer := self._answers.find((task, call), position)):
-            asked = to_json(asking.question)
-            outcome = self._answers.judge(answer, asked, exact(asking.question), asking)
-            self.tell(self._answers.record, answer, outcome, asked)
-            if outcome == "delivered":
-                with self._questions.lock:
-                    asking.answers.append(self._answers.value_of(answer))
-                    return len(asking.answers) - 1
-        with self._questions.lock:
-            place = Place(position, asking.validator is not None, call)
-            self._questions.note_open(task, use, asking, place)
-        return sys.maxsize if is_ours else None
-
-    def _call_around(self, task: str, config: RunnableConfig) -> str | None:
-        """A `ToolNode`'s `wrap_tool_call` asks for one call, outside its tool."""
-        return None if self._answers.has_unplaced(task) else call_under_way(config)
+        return self._answering.answer_index(asking, task, use, config)
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **__: Any) -> None:
         self.tell(self._questions.tool_ended, run_id, ())

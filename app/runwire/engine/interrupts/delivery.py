@@ -87,13 +87,13 @@ class Answers:
 
     def _answer_to(self, interrupt: Interrupt) -> Any:
         # The middleware's own edit leaves the old arguments in the history, so it comes second.
-        is_rewritten = self._log.progress.rewritten.get(interrupt.id)
+        is_rewritten = self._log.record.questions.rewritten_calls.get(interrupt.id)
         if is_rewritten and "approve" in interrupt.source.get("allowed", ()):
             return {"type": "approve"}
         return interrupt.meaning.answer
 
     def owns(self, task: str) -> bool:
-        return task in self._log.progress.asking
+        return task in self._log.record.questions.asking_tasks
 
     def has_unplaced(self, task: str) -> bool:
         """Tell whether a task has answers of format 1, which go by the order of asking alone."""
@@ -156,7 +156,9 @@ class Answers:
     def _has_lost_edit(self, interrupt: Interrupt) -> bool:
         """The call would be made as it was, and nothing in the answer says otherwise."""
         in_answer = form_of(interrupt.body, interrupt.source) in ("middleware", "inbox")
-        return self._log.progress.rewritten.get(interrupt.id) is False and not in_answer
+        return (
+            self._log.record.questions.rewritten_calls.get(interrupt.id) is False and not in_answer
+        )
 
     def record(self, answer: Answer, outcome: Outcome, asked: Any) -> None:
         later = None if same(asked, answer.question) else encode(asked)
@@ -170,7 +172,7 @@ class Answers:
             if _group_of(interrupt) == _group_of(denial):
                 self._record(interrupt, "call_skipped")
         if call_id := denial.body.get("toolCallId"):
-            self._log.progress.not_made.append(call_id)
+            self._log.record.calls.note_skipped(call_id)
 
     def pass_breakpoints(self, namespace: str) -> None:
         """Record that a graph has gone on from its breakpoint."""

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from runwire.engine.record.run import Progress
+from runwire.engine.record.run import RunRecord
 from runwire.store.database import Row
 from runwire_protocol.values import Event
 from runwire_protocol.view import View
@@ -12,7 +12,7 @@ class Log(Protocol):
     """Where the engine writes. What it adds between two `await`s commits together, in order."""
 
     view: View
-    progress: Progress
+    record: RunRecord
 
     def emit(self, event: Event) -> None: ...
 

@@ -20,8 +20,6 @@ from runwire_protocol import events
 from runwire_protocol.messages import marks, showable, text_of
 from runwire_protocol.values import Json, parse, to_json
 
-REMEMBERED_RESULTS = 50
-
 
 class ToolDisplay:
     def __init__(self, agent: Agent, graph: Graph, log: Log, runs: ToolRuns) -> None:
@@ -40,7 +38,11 @@ class ToolDisplay:
 
     @property
     def names(self) -> set[str]:
-        return {*self._declared, *self.offered, *frontend.tool_names(self._log.progress.page)}
+        return {
+            *self._declared,
+            *self.offered,
+            *frontend.tool_names(self._log.record.turn.frontend),
+        }
 
     def only_the_page_has(self, call: Json) -> bool:
         """By naming a tool of the graph's, a page must not get to replace its failure or denial."""
@@ -63,7 +65,7 @@ class ToolDisplay:
 
     def _artifact(self, name: str) -> Artifact | None:
         artifact = self._agent.artifacts.get(name) or self._about(name, "artifact")
-        is_the_pages = name in frontend.tool_names(self._log.progress.page)
+        is_the_pages = name in frontend.tool_names(self._log.record.turn.frontend)
         return artifact if isinstance(artifact, Artifact) and not is_the_pages else None
 
     def start(self, call_id: str, name: str, message_id: str, lane: str | None) -> None:
@@ -93,17 +95,15 @@ class ToolDisplay:
     def show_result(
         self, message_id: str, call: Json, given: ToolMessage, lane: str | None
     ) -> None:
-        log, progress = self._log, self._log.progress
-        was_made = call["id"] not in progress.not_made or call["id"] in self._runs.succeeded
+        log, calls = self._log, self._log.record.calls
+        was_made = call["id"] not in calls.skipped or call["id"] in self._runs.succeeded
         ok = given.status != "error" and was_made
         if "status" not in given.model_fields_set:
             # A loop that catches a tool's error seldom says so in the result's status.
             ok = ok and self._runs.succeeded.get(call["id"], True)
         result = events.tool_result(message_id, call["id"], content_in(given), lane, ok)
         log.emit(events.call_result(result := showable(result)))
-        progress.made.pop(call["id"], None)
-        progress.results[call["id"]] = log.view.cursor
-        progress.results = dict(list(progress.results.items())[-REMEMBERED_RESULTS:])
+        calls.note_result(call["id"], log.view.cursor)
         if artifact := self._artifact(call["function"]["name"]):
             data = given.artifact
             if data is None:

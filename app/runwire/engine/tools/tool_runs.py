@@ -70,11 +70,11 @@ class ToolRuns:
         # A tool that another tool calls does not decide how that one's call went.
         if run is None or how == "paused" or run in self._running.values():
             return
-        made = self._log.progress.made
+        calls = self._log.record.calls
         if how == "failed":
-            made.pop(run.call_id, None)
+            calls.note_failure(run.call_id)
         else:
-            made[run.call_id] = how == "succeeded"
+            calls.note_return(run.call_id, is_complete=how == "succeeded")
         if how != "commanded":
             self.succeeded[run.call_id] = how == "succeeded"
 

@@ -43,7 +43,7 @@ def _mark(log: Log, text: str, near: int, span: str, source: Json) -> Json:
     mark = {"start": start, "end": start + _units(span), "text": span, **source}
     if result := _result_with(log.view.messages, source):
         mark["toolCallId"] = result["toolCallId"]
-        if cursor := log.progress.results.get(result["toolCallId"]):
+        if cursor := log.record.calls.result_cursors.get(result["toolCallId"]):
             mark["cursor"] = cursor
     return mark
 

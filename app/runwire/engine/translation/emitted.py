@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage
 from langgraph.config import get_stream_writer
 
 from runwire.engine.context.state import StateRules
-from runwire.engine.record.run import Draft
+from runwire.engine.record.drafts import Draft
 from runwire.engine.translation.replies import Reply, ReplyContext
 from runwire.engine.translation.tasks import Task
 from runwire.engine.translation.transcript import Transcript

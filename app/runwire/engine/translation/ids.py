@@ -17,7 +17,7 @@ _LONGEST = 200
 class ShownIds:
     def __init__(self, log: Log) -> None:
         self._log = log
-        ids = [*(message["id"] for message in log.view.messages), *log.progress.held]
+        ids = [*(message["id"] for message in log.view.messages), *log.record.withheld.held_replies]
         self.shown_as: dict[str | None, str] = {key: key for key in ids}
         """For each message id that the graph has held or streamed."""
         self._calls = {call["id"] for m in log.view.messages for call in calls_of(m)}

@@ -1,15 +1,16 @@
 """Whether a turn's last model call can be made again with nothing else being repeated.
 
-Invariant: `Progress.last_reply` is set only while the newest step is one node that has called a
+Invariant: `WaysBack.last_reply` is set only while the newest step is one node that has called a
 model and run no tool, and nothing has followed it but the guards that check its reply.
 """
 
 from runwire.engine.agent import Agent
 from runwire.engine.graphs import Graph, is_functional, subgraph_at
 from runwire.engine.internals.namespaces import node_path
+from runwire.engine.record.format import dump_drafts
 from runwire.engine.record.log import Log
+from runwire.engine.record.ways_back import ReplyPoint
 from runwire.engine.translation.tasks import Task
-from runwire_protocol.values import Json
 
 
 class LastReply:
@@ -18,7 +19,7 @@ class LastReply:
         self._sole_steps: dict[str, str | None] = {}
         """By namespace, the checkpoint that the graph's step began at, if it has just one task."""
         self._task: Task | None = None
-        self._point: Json | None = None
+        self._point: ReplyPoint | None = None
 
     def step_began(self, namespace: str, checkpoint_id: str, tasks: int) -> None:
         if not namespace:
@@ -32,18 +33,18 @@ class LastReply:
 
     def model_started(self, task: Task) -> None:
         if task is self._task:
-            self._log.progress.last_reply = self._point
+            self._log.record.ways_back.set_last_reply(self._point)
 
     def forget(self) -> None:
         """Something has run that must not run again."""
-        progress = self._log.progress
-        self._task, progress.last_reply, progress.edits = None, None, []
+        self._task = None
+        self._log.record.ways_back.forget_last_reply()
 
-    def _point_before(self, task: Task) -> Json | None:
+    def _point_before(self, task: Task) -> ReplyPoint | None:
         line = [task]
         while line[0].parent:
             line.insert(0, line[0].parent)
-        checkpoints = [self._sole_steps.get(one.namespace) for one in line]
+        checkpoints = [self._sole_steps.get(one.namespace) or "" for one in line]
         # An entrypoint is one step, and code that calls a subgraph would run again with it.
         is_direct = subgraph_at(self._graph, node_path(task.namespace), direct=True) is not None
         if not all(checkpoints) or not is_direct or is_functional(self._graph):
@@ -55,6 +56,6 @@ class LastReply:
                 {"task": outer.id, "namespace": inner.namespace, "checkpoint": checkpoint}
                 for outer, inner, checkpoint in zip(line, line[1:], checkpoints[1:], strict=False)
             ],
-            "drafts": self._log.progress.stored_drafts(),
+            "drafts": dump_drafts(self._log.record.drafts.by_id),
             "after": shown[-1]["id"] if shown else None,
         }

@@ -1,6 +1,6 @@
 """Which of a model's words are shown, and when: preambles, held messages and the claim gate.
 
-Invariant: text that waits is in the run's `Progress`, so it outlasts a takeover or an approval.
+Invariant: text that waits is in the run's record, so it outlasts a takeover or an approval.
 What still waits when the turn ends is never sent.
 """
 
@@ -38,13 +38,13 @@ class TextRelease:
             if (verdict := self._judge(speaker, sentence, may_yet_call=not ended)) == "true":
                 shown.append(sentence)
             elif verdict == "open":
-                self._log.progress.claims.append(speaker | {"text": sentence})
+                self._log.record.withheld.add_claim(speaker | {"text": sentence})
         return "".join(shown), rest
 
     def _judge(self, speaker: Json, sentence: str, may_yet_call: bool = False) -> gate.Verdict:
         assert self._gate is not None
         messages, names = self._log.view.messages, self._tools.names
-        if denied := self._log.progress.denied:  # A tool may take a no, and still succeed.
+        if denied := self._log.record.calls.denied:  # A tool may take a no, and still succeed.
             messages = [
                 m | {"error": True} if m.get("toolCallId") in denied else m for m in messages
             ]
@@ -52,11 +52,11 @@ class TextRelease:
 
     def settle_claims(self) -> None:
         """Show the claims that have come true, and forget those that have turned out false."""
-        progress = self._log.progress
-        for claim in list(progress.claims):
+        withheld = self._log.record.withheld
+        for claim in list(withheld.open_claims):
             is_streaming = claim["id"] in self._log.view.texts
             if not is_streaming and (verdict := self._judge(claim, claim["text"])) != "open":
-                progress.claims.remove(claim)
+                withheld.settle_claim(claim)
                 if verdict == "true":
                     self._append(claim, claim["text"], [])
 
@@ -65,7 +65,7 @@ class TextRelease:
         if not (text := self.wanted(text, has_calls)):
             return
         if self._agent.hold:
-            self._log.progress.held[speaker["id"]] = speaker | {"text": text, "cited": cited}
+            self._log.record.withheld.hold(speaker | {"text": text, "cited": cited})
         else:
             self._append(speaker, self.screen(speaker, text, ended=True)[0], cited, has_calls)
 
@@ -74,7 +74,7 @@ class TextRelease:
 
     def before_node(self, node: str, lane: str | None) -> None:
         """Let go of what a lane holds, unless the node is one that may still change it."""
-        if self._log.progress.held and not self._agent.is_guard(node):
+        if self._log.record.withheld.held_replies and not self._agent.is_guard(node):
             self.release(lambda held: held.get("waits_in", held["lane"]) == lane)
 
     def after_lanes(self, lanes: Collection[str], outer: str | None) -> None:
@@ -82,16 +82,17 @@ class TextRelease:
         if isinstance(self._agent.hold, bool):
             self.release(lambda held: held["lane"] in lanes)
             return
-        for held in self._log.progress.held.values():
+        withheld = self._log.record.withheld
+        for held in withheld.held_replies.values():
             if held.get("waits_in", held["lane"]) in lanes:
-                held["waits_in"] = outer
+                withheld.hold(held | {"waits_in": outer})
 
     def release(self, which: Callable[[Json], bool] = lambda _: True) -> None:
-        progress = self._log.progress
-        for message_id, held in list(progress.held.items()):
-            draft = progress.drafts.get(message_id)
+        record = self._log.record
+        for message_id, held in list(record.withheld.held_replies.items()):
+            draft = record.drafts.by_id.get(message_id)
             if which(held) and (draft is None or draft.kept):
-                del progress.held[message_id]
+                record.withheld.release(message_id)
                 speaker = {
                     key: value for key, value in held.items() if key not in ("text", "cited")
                 }

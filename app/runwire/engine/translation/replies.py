@@ -8,8 +8,8 @@ from langchain_core.messages import AIMessage, AIMessageChunk, ToolCallChunk
 
 from runwire.engine.messages import providers
 from runwire.engine.messages.convert import PART, calls_in
+from runwire.engine.record.drafts import Draft
 from runwire.engine.record.log import Log
-from runwire.engine.record.run import Draft
 from runwire.engine.tools.display import ToolDisplay
 from runwire.engine.translation import citations
 from runwire.engine.translation.ids import ShownIds
@@ -99,7 +99,7 @@ class Reply:
     def _named(self, source: AIMessage) -> str:
         if self.id is None:
             self.id = self._names.message(source.id)
-            self._log.progress.drafts[self.id] = self._draft
+            self._log.record.drafts.add(self.id, self._draft)
         return self.id
 
     @property
@@ -162,7 +162,7 @@ class Reply:
             self._end_thought()
             call.shown_id = self._names.call(call.graph_id)
             if rules := self._flags.prediction(call.name):
-                self._log.progress.predicted = True
+                self._log.record.drafts.set_state_predicted(True)
                 self._log.emit(events.custom("PredictState", rules, self._lane))
             self._tools.start(call.shown_id, call.name, self._named(source), self._lane)
         if call.held:

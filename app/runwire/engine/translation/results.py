@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 
 from runwire.engine.context import frontend
 from runwire.engine.messages import convert
-from runwire.engine.record.run import Draft
+from runwire.engine.record.drafts import Draft
 from runwire.engine.translation.removals import Removals, keeps_text, start_of_turn
 from runwire.engine.translation.replies import EmitFlags, Reply, ReplyContext
 from runwire.engine.translation.tasks import Task
@@ -76,7 +76,7 @@ class Results:
         """By namespace, the turn's question and replies, each with the text that it had."""
 
     def drafts_in(self, task: Task) -> dict[str, Draft]:
-        path, drafts = task.path, self._log.progress.drafts
+        path, drafts = task.path, self._log.record.drafts.by_id
         return {key: draft for key, draft in drafts.items() if draft.task.startswith(path)}
 
     def history(self, namespace: tuple[str, ...], items: list[Any]) -> None:
@@ -94,7 +94,7 @@ class Results:
     def _follow(self, removals: Removals) -> None:
         shown_as = self._names.shown_as
         for answer in removals.answers_taken_back(self._is_models):
-            self._log.progress.drafts[shown_as[answer.id]] = Draft("", saved=True)
+            self._log.record.drafts.add(shown_as[answer.id], Draft("", saved=True))
         if replaced := removals.replaced_question():
             old, new = replaced
             shown_as[new.id] = shown_as[old.id]
@@ -125,8 +125,7 @@ class Results:
     def retrying(self, task: Task) -> None:
         """A task calls a model again. What broke off before goes, even if a stop comes first."""
         while task.broken:
-            if draft := self._log.progress.drafts.get(task.broken.pop()):
-                draft.saved = True
+            self._log.record.drafts.mark_saved(task.broken.pop())
 
     def _returned(self, task: Task, writes: list[Any]) -> Iterator[BaseMessage]:
         held, flags = self._held.get(task.namespace, []), self.flags.pop(task.id, None)
@@ -169,7 +168,7 @@ class Results:
             # A branch's text is its lane's display, and a graph with no messages has no other.
             for reply_id in task.replies:
                 if not self.said[reply_id].calls:
-                    self._keep(reply_id)
+                    self._log.record.drafts.keep(reply_id)
 
     def _original_of(
         self, message: BaseMessage, spare: list[str], shown: Mapping[str, Message]
@@ -183,17 +182,13 @@ class Results:
         copied = (key for key in reversed(spare) if key in replies and said.copies(replies[key]))
         return next(copied, None)
 
-    def _keep(self, message_id: str) -> None:
-        if draft := self._log.progress.drafts.get(message_id):
-            draft.kept = True
-
     def _confirm(self, message_id: str, shown: Mapping[str, Message], given: BaseMessage) -> None:
-        progress = self._log.progress
+        record = self._log.record
         if given.type == "remove":
             return
-        self._keep(message_id)
-        if message_id in progress.held:
-            progress.held[message_id]["text"] = convert.text_in(given)
+        record.drafts.keep(message_id)
+        if held := record.withheld.held_replies.get(message_id):
+            record.withheld.hold(held | {"text": convert.text_in(given)})
         if (message := shown.get(message_id)) is None:
             return
         if isinstance(given, AIMessage) and message["role"] == "assistant":
@@ -201,7 +196,7 @@ class Results:
         else:
             revised = self._redacted(message, given)
         if revised:
-            progress.revisions[message_id] = revised
+            record.drafts.revise(revised)
 
     def _with_new_calls(self, shown: Message, given: AIMessage) -> Message:
         """Show at once the calls that a graph has added, since their results may come first."""
@@ -215,7 +210,7 @@ class Results:
         return self._log.view.find(shown["id"]) or shown
 
     def _revised_reply(self, shown: Message, given: AIMessage) -> Message | None:
-        progress, text_release = self._log.progress, self._text_release
+        withheld, text_release = self._log.record.withheld, self._text_release
         known = {convert.graph_call_id(call["id"]): call for call in calls_of(shown)}
         calls = [self._call(known.pop(call[0], None), *call) for call in convert.calls_in(given)]
         # `CopilotKitMiddleware` takes the page's calls out for a while, and puts them back.
@@ -224,11 +219,13 @@ class Results:
         order = {call["id"]: index for index, call in enumerate(calls_of(shown))}
         calls.sort(key=lambda call: order.get(call["id"], len(order)))
         said, text, ours = convert.text_in(given), text_of(shown), marks_of(shown)
-        said = "" if shown["id"] in progress.held else text_release.wanted(said, bool(calls))
+        said = (
+            "" if shown["id"] in withheld.held_replies else text_release.wanted(said, bool(calls))
+        )
         phase = {"phase": "preamble" if calls else "final"}
         if not text_release.same(text, said):
             aside = {"aside": True} if ours.get("aside") else {}
-            progress.claims = [claim for claim in progress.claims if claim["id"] != shown["id"]]
+            withheld.forget_claims([shown["id"]])
             speaker = {"id": shown["id"], "lane": shown.get("subagentRunId"), "name": None}
             text, _ = text_release.screen(speaker | aside, said, ended=True)
             ours = aside | phase
@@ -272,6 +269,6 @@ class Results:
             if message.status == "error" and self._tools.only_the_page_has(call):
                 return
             message_id = self._names.message(message.id)
-            self._log.progress.drafts[message_id] = draft
+            self._log.record.drafts.add(message_id, draft)
             self._tools.show_result(message_id, call, message, task.lane)
             self._text_release.settle_claims()

@@ -158,7 +158,7 @@ def timed(event: Event) -> Event:
 
 
 def end_lane(log: Log, lane: str, error: Json | None, outcome: str = "success") -> None:
-    used = log.progress.lane_usage.pop(lane, None)
+    used = log.record.usage.take_lane(lane)
     metadata = marks(usage=used) if used else None
     if error:
         log.emit(timed(events.lane_failed(lane, error["code"], error["message"], metadata)))

@@ -16,8 +16,8 @@ from runwire.engine.messages.convert import (
     new_id,
     without_text,
 )
+from runwire.engine.record.drafts import Draft
 from runwire.engine.record.log import Log
-from runwire.engine.record.run import Draft
 from runwire.engine.tools import artifacts
 from runwire.engine.translation.redaction import redactions
 from runwire.engine.translation.unshown import UnshownCalls
@@ -61,8 +61,8 @@ class Transcript:
         if self._passing_states is not None:
             self._passing_states.append(state)
         elif patch := list(diff(self._log.view.state, state)):
-            progress = self._log.progress
-            predicted, progress.predicted = progress.predicted, False
+            predicted = self._log.record.drafts.state_is_predicted
+            self._log.record.drafts.set_state_predicted(False)
             self._log.emit(events.state_snapshot(state) if predicted else events.state_delta(patch))
 
     async def tidy(self) -> None:
@@ -71,11 +71,10 @@ class Transcript:
 
     async def take_out(self, blocked: Collection[str]) -> None:
         """Show a note in place of each of the turn's messages that holds any of this text."""
-        revisions = self._log.progress.revisions
         for message in this_turn(self._log.view.messages) if blocked else ():
             text = text_of(message)
             if (note := without_text(HumanMessage(text), blocked).content) != text:
-                revisions[message["id"]] = uncited(message) | {"content": note}
+                self._log.record.drafts.revise(uncited(message) | {"content": note})
         await self.tidy()
 
     async def show_revisions(self) -> None:
@@ -92,29 +91,28 @@ class Transcript:
         """Withdraw the output of tasks that are about to run again."""
         self.end_abandoned()
         await self.tidy()
-        self.on_unsaved([key for key, d in self._log.progress.drafts.items() if not d.saved])
+        self.on_unsaved([key for key, d in self._log.record.drafts.by_id.items() if not d.saved])
         await self._withdraw(lambda draft: not (draft.saved and draft.kept))
 
     async def _withdraw(self, doomed: Callable[[Draft], bool], redacts: bool = False) -> None:
-        progress, view = self._log.progress, self._log.view
-        if not progress.revisions and not any(map(doomed, progress.drafts.values())):
+        drafts, view = self._log.record.drafts, self._log.view
+        if not drafts.revisions and not any(map(doomed, drafts.by_id.values())):
             return
         await self.complete()
-        gone = {key for key, draft in progress.drafts.items() if doomed(draft)}
+        gone = {key for key, draft in drafts.by_id.items() if doomed(draft)}
         if redacts:
             after = self._revised(gone)
             for row in await redactions(self._db, self._log, self._thread_id, view.messages, after):
                 self._log.write("redactions", row)
         kept = self._revised(gone)
-        progress.drafts = {key: d for key, d in progress.drafts.items() if key not in gone}
-        progress.revisions = {}
-        progress.held = {key: held for key, held in progress.held.items() if key not in gone}
-        progress.claims = [claim for claim in progress.claims if claim["id"] not in gone]
+        drafts.forget(gone)
+        drafts.mark_revisions_shown()
+        self._log.record.withheld.forget(gone)
         if kept != view.messages:
             self.replace(kept)
 
     def _revised(self, gone: set[str]) -> list[Message]:
-        revisions = self._log.progress.revisions
+        revisions = self._log.record.drafts.revisions
         return _without([revisions.get(m["id"], m) for m in self._log.view.messages], gone)
 
     def replace(self, messages: list[Message]) -> None:
@@ -124,7 +122,7 @@ class Transcript:
 
     def revise_call(self, call_id: str, arguments: Json) -> None:
         """Have `show_revisions` show a call with other arguments."""
-        revisions = self._log.progress.revisions
+        revisions = self._log.record.drafts.revisions
         for message, call in unanswered(self._log.view.messages):
             if call["id"] == call_id:
                 function = call["function"] | {"arguments": arguments_text(arguments)}
@@ -133,24 +131,24 @@ class Transcript:
                     other | {"function": function} if other["id"] == call_id else other
                     for other in calls_of(latest)
                 ]
-                revisions[message["id"]] = latest | {"toolCalls": calls}
+                self._log.record.drafts.revise(latest | {"toolCalls": calls})
 
     async def cut_short(self) -> None:
         """End what is in flight. Text stays, marked as stopped; a half-made call goes."""
         self._end_open_messages()
         await self.tidy()
-        progress = self._log.progress
-        progress.held, progress.claims = {}, []
-        if not all(map(self._log.view.find, progress.drafts)):
+        drafts = self._log.record.drafts
+        self._log.record.withheld.forget_all()
+        if not all(map(self._log.view.find, drafts.by_id)):
             await self.complete()
-        for message_id, draft in progress.drafts.items():
+        for message_id in drafts.by_id:
             message = self._log.view.find(message_id)
             if message is None or not any(map(_is_partial, calls_of(message))):
                 continue
             revised = {key: value for key, value in message.items() if key != "toolCalls"}
-            progress.revisions[message_id] = revised
+            drafts.revise(revised)
             if not text_of(message):
-                draft.saved, draft.kept = True, False
+                drafts.discard(message_id)
         await self.show_revisions()
 
     def _end_open_messages(self) -> None:
@@ -177,18 +175,18 @@ class Transcript:
     def close_call(self, message: Message, call_id: str, reason: str, task: str = "") -> Message:
         """Give a call the result that its node never will, unless that `task` is run again."""
         # A model that is told of a failure would do the same thing again.
-        made = self._log.progress.made.get(call_id)
+        made = self._log.record.calls.returned.get(call_id)
         text = {None: reason, True: RESULT_LOST, False: UPDATE_LOST}[made]
         lane = message.get("subagentRunId")
         result = events.tool_result(new_id(), call_id, text, lane, bool(made))
         self._log.emit(events.call_result(result))
-        self._log.progress.drafts[result["id"]] = Draft(task, kept=True, carry=False)
+        self._log.record.drafts.add(result["id"], Draft(task, kept=True, carry=False))
         artifacts.fill(self._log, call_id, None, ok=False)
         return result
 
     def carried(self, but: Collection[str] = ()) -> list[Message]:
         """Give the messages that the user has seen and the graph's history lacks."""
-        drafts = self._log.progress.drafts
+        drafts = self._log.record.drafts.by_id
         return [
             message
             for message in self._log.view.messages

@@ -19,8 +19,8 @@ from runwire.engine.internals.namespaces import node_path
 from runwire.engine.internals.private import CONTROL_WRITES
 from runwire.engine.messages import providers
 from runwire.engine.messages.convert import returned_by_function
+from runwire.engine.record.drafts import Draft
 from runwire.engine.record.log import Log
-from runwire.engine.record.run import Draft
 from runwire.engine.tools.display import ToolDisplay
 from runwire.engine.tools.tool_runs import TOOL_RUN, ToolRuns
 from runwire.engine.translation import usage
@@ -105,9 +105,8 @@ class Translator:
         # A cached task reports no end, and one in another thread may report it after this.
         self._abandon_replies(task)
         self._take(task, writes)
-        for draft in self._results.drafts_in(task).values():
-            draft.saved = True
-            draft.carry = draft.carry and task.parent is not None
+        for message_id in self._results.drafts_in(task):
+            self._log.record.drafts.mark_saved(message_id, is_in_root=task.parent is None)
         if task.is_branch and not (task.parent and task.parent.aside):
             self._grow_state([write for write in writes if self._reaches_root(task, write[0])])
 
@@ -141,7 +140,7 @@ class Translator:
             return channel.from_checkpoint(copy.deepcopy(self.root_values[key]))
         return copy.deepcopy(channel)
 
-    def awaits_page(self, metadata: Mapping[str, Any]) -> bool:
+    def awaits_frontend(self, metadata: Mapping[str, Any]) -> bool:
         """Tell whether a model call must wait for the results of the page's tools."""
         task = self.tasks.at(metadata)
         return bool(task and not task.aside and not task.replies and frontend.open_calls(self._log))
@@ -176,11 +175,10 @@ class Translator:
     def model_ended(self, run_id: UUID, whole: AIMessage) -> None:
         if (call := self._calls.pop(run_id, None)) is None:
             return
-        task, reply, progress = call.task, call.reply, self._log.progress
+        task, reply = call.task, call.reply
         if used := providers.usage_of(whole, call.reports):
-            usage.count(progress.usage, used, call.metadata)
-            if task and task.lane:
-                usage.count(progress.lane_usage.setdefault(task.lane, []), used, call.metadata)
+            model, tokens = usage.model_in(call.metadata), usage.tokens_in(used)
+            self._log.record.usage.count(model, tokens, task.lane if task else None)
         if reply:
             reply.finish(whole)
             if reply.id and task:

@@ -20,22 +20,25 @@ class UnshownCalls:
         self._results: dict[str | None, ToolMessage] = {}
 
     def note(self, message: BaseMessage) -> None:
-        calls = self._log.progress.unshown
+        calls = self._log.record.calls
         if isinstance(message, AIMessage):
-            calls |= {call["id"]: to_json(call) for call in message.tool_calls if call["id"]}
-        elif isinstance(message, ToolMessage) and message.tool_call_id in calls:
+            for call in message.tool_calls:
+                if call["id"]:
+                    calls.note_unshown(call["id"], to_json(call))
+        elif isinstance(message, ToolMessage) and message.tool_call_id in calls.unshown:
             self._results[message.tool_call_id] = message
 
-    def clear(self) -> None:
-        self._log.progress.unshown, self._results = {}, {}
+    def forget(self) -> None:
+        self._log.record.calls.forget_unshown()
+        self._results = {}
 
     def lacking(self, history: list[Any], lost: str) -> list[Any]:
         """Give each finished call that the history lacks, and its result, or else `lost`."""
-        progress = self._log.progress
+        calls = self._log.record.calls
         known = {call["id"] for m in history if isinstance(m, AIMessage) for call in m.tool_calls}
         messages: list[Any] = []
-        for key, call in progress.unshown.items():
-            if key not in known and (key in self._results or progress.made.get(key)):
+        for key, call in calls.unshown.items():
+            if key not in known and (key in self._results or calls.returned.get(key)):
                 result = self._results.get(key) or ToolMessage(lost, tool_call_id=key, id=new_id())
                 messages += [AIMessage("", tool_calls=[call], id=new_id()), result]
         return messages

@@ -1,4 +1,4 @@
-"""Token usage, as a list with one entry for each provider and model."""
+"""A model call's token usage, under AG-UI's names."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,14 +10,12 @@ from runwire_protocol.values import Json, to_json
 _NAMES = {"provider": "ls_provider", "model": "ls_model_name"}
 
 
-def count(usage: list[Json], used: UsageMetadata, metadata: Mapping[str, Any]) -> None:
-    """Add one model call to `usage`."""
-    names = {
-        key: to_json(str(metadata[ours])) for key, ours in _NAMES.items() if metadata.get(ours)
-    }
-    entry = next((e for e in usage if all(e.get(k) == names.get(k) for k in _NAMES)), None)
-    if entry is None:
-        usage.append(entry := names)
+def model_in(metadata: Mapping[str, Any]) -> Json:
+    """Give a call's `provider` and `model`, as far as its metadata names them."""
+    return {key: to_json(str(metadata[ours])) for key, ours in _NAMES.items() if metadata.get(ours)}
+
+
+def tokens_in(used: UsageMetadata) -> dict[str, int]:
     counts = {
         "inputTokens": used.get("input_tokens"),
         "outputTokens": used.get("output_tokens"),
@@ -26,6 +24,4 @@ def count(usage: list[Json], used: UsageMetadata, metadata: Mapping[str, Any]) -
         "cachedInputTokens": used.get("input_token_details", {}).get("cache_read"),
         "cacheWriteInputTokens": used.get("input_token_details", {}).get("cache_creation"),
     }
-    for key, tokens in counts.items():
-        if tokens is not None:
-            entry[key] = entry.get(key, 0) + max(tokens, 0)
+    return {key: max(tokens, 0) for key, tokens in counts.items() if tokens is not None}

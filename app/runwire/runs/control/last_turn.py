@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from runwire.engine.record.run import Progress
+from runwire.engine.record.run import RunRecord
+from runwire.engine.record.turn import NO_MESSAGE
 from runwire.store import views
 
 
@@ -22,18 +23,19 @@ class LastTurn:
 
 
 def last_turn_of(stored: views.Stored) -> LastTurn:
-    record = Progress.decode(stored.progress)
+    record = RunRecord.decode(stored.progress)
+    failure, last_reply = record.ways_back.failure, record.ways_back.last_reply
     can_regenerate = False
-    if record.last_reply and stored.view.messages:
+    if last_reply and stored.view.messages:
         # If the answer was there before the last model call, that call made something else, such
         # as a title, and to make it again would not change the answer.
         newest = stored.view.messages[-1]
-        came_before_call = newest["id"] == record.last_reply["after"]
+        came_before_call = newest["id"] == last_reply["after"]
         can_regenerate = not (came_before_call and newest["role"] == "assistant")
     return LastTurn(
-        message_id=record.turn_message or None,
-        had_no_message=record.turn_message == "",
-        has_failed=record.failure is not None,
-        undelivered_run_id=record.failure["run"] if record.failure else None,
+        message_id=record.turn.message_id or None,
+        had_no_message=record.turn.message_id == NO_MESSAGE,
+        has_failed=failure is not None,
+        undelivered_run_id=failure.run_with_input if failure else None,
         can_regenerate=can_regenerate,
     )

@@ -5,23 +5,23 @@ thread's next run commit together, under the fence.
 """
 
 import copy
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 
 from runwire.engine.interrupts.builder import Ask
+from runwire.engine.record.phase import Move
 from runwire.engine.translation.tasks import end_lane, timed
 from runwire.errors import LeaseLost
 from runwire.runs import shapes
 from runwire.runs.control import decisions, notices, webhooks
 from runwire.runs.control.schedule import schedule
-from runwire.runs.services.node import Change, Node
+from runwire.runs.services.node import Change
+from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.journal import RunLog
+from runwire.runs.worker.loaded import LoadedRun
 from runwire.store import commands, interrupts, log, messages, runs, threads, views
-from runwire.store.database import Database
 from runwire.store.interrupts import Interrupt
 from runwire.store.log import Batch, Chunk
-from runwire.store.runs import LeasedRun
 from runwire_protocol import events, legacy
 from runwire_protocol.commands import rejection
 from runwire_protocol.messages import marks_of, this_turn, unanswered
@@ -32,29 +32,18 @@ RUN_OVER = rejection("run_over", "The run ended before the stop reached it.")
 CUT_OFF = "The run ended before this part did."
 
 
-@dataclass(frozen=True)
-class Ending:
-    status: str
-    """`cancelled`, `failed`, or `succeeded`, which becomes `interrupted` if anything is open."""
-    error: Json | None = None
-    asks: Sequence[Ask] = ()
-    kept: Collection[str] = ()
-    """The ids of earlier interrupts at which the graph is still paused. A failure reopens a yes."""
-
-
-async def finish(
-    node: Node, db: Database, leased: LeasedRun, run_log: RunLog, ending: Ending
-) -> Batch:
+async def finish(run: LoadedRun, ending: Ending) -> Batch:
     """End the run, and give the batch that was committed."""
-    if run_log.has_rows("outcomes"):  # The last transaction reads them.
-        await run_log.flush()
-    _close_steps_and_lanes(run_log, ending)
-    pending, is_legacy = await run_log.seal(), node.agents[leased.agent].legacy_interrupts
+    if run.log.has_rows("outcomes"):  # The last transaction reads them.
+        await run.log.flush()
+    _close_steps_and_lanes(run.log, ending)
+    pending = await run.log.seal()
+    run.record.life.move(Move.END)
 
     async def work(change: Change) -> Batch:
-        return await _Finish(change, leased, run_log, ending).commit(pending, is_legacy)
+        return await _Finish(change, run, ending).commit(pending, run.agent.legacy_interrupts)
 
-    return await node.change(leased.lease.thread_id, work, db=db)
+    return await run.node.change(run.thread_id, work, db=run.db)
 
 
 def _close_steps_and_lanes(run_log: RunLog, ending: Ending) -> None:
@@ -62,19 +51,18 @@ def _close_steps_and_lanes(run_log: RunLog, ending: Ending) -> None:
         run_log.emit(timed(events.step_finished(name, lane)))
     for lane in list(reversed(run_log.view.lanes)):
         if ending.status == "succeeded":
-            paused = ending.asks or ending.kept
-            end_lane(run_log, lane, None, "suspended" if paused else "success")
+            end_lane(run_log, lane, None, "suspended" if ending.is_paused else "success")
         else:
             code = ending.error["code"] if ending.error else "cancelled"
             end_lane(run_log, lane, {"code": code, "message": CUT_OFF})
 
 
 class _Finish:
-    def __init__(self, change: Change, leased: LeasedRun, run_log: RunLog, ending: Ending) -> None:
-        self.change, self.db, self.leased, self.ending = change, change.db, leased, ending
-        self.thread_id, self.run_id, _ = leased.lease
+    def __init__(self, change: Change, run: LoadedRun, ending: Ending) -> None:
+        self.change, self.db, self.leased, self.ending = change, change.db, run.leased, ending
+        self.thread_id, self.run_id, _ = run.leased.lease
         # The transaction may run again, and the last events only replace fields of the view.
-        self.view, self.progress = copy.copy(run_log.view), run_log.progress
+        self.view, self.record = copy.copy(run.log.view), run.record
 
     async def commit(self, pending: Batch, is_legacy: bool) -> Batch:
         is_clear = await threads.is_clear(self.db, self.thread_id)
@@ -90,13 +78,15 @@ class _Finish:
         batch = replace(pending, chunk=chunk)
         if not await log.write(self.db, [batch]):
             raise LeaseLost
-        carried = self.progress.for_next_run().encode()
-        await views.save(self.db, self.thread_id, self.view, carried, self.progress.rewind_points)
+        carried = self.record.encode_for_next_run()
+        await views.save(
+            self.db, self.thread_id, self.view, carried, self.record.turn.rewind_points
+        )
         status = "interrupted" if still_open and not self.ending.error else self.ending.status
-        result = {"usage": self.progress.usage, "error": self.ending.error}
+        result = {"usage": self.record.usage.of_run, "error": self.ending.error}
         cursors = range(chunk.first, chunk.last + 1)
         await runs.end(self.db, self.thread_id, self.run_id, status, result, cursors)
-        if self.leased.kind == "resume" and (asked := self.progress.turn_message):
+        if self.leased.kind == "resume" and (asked := self.record.turn.message_id):
             # If that message is posted again, it is to end as its turn did.
             await messages.assign(self.db, self.thread_id, asked, self.run_id)
         await webhooks.run_ended(self.change, self.run_id)
@@ -107,7 +97,7 @@ class _Finish:
         return batch
 
     def _terminal(self, still_open: list[Json]) -> Event:
-        usage = self.progress.usage or None
+        usage = self.record.usage.of_run or None
         if error := self.ending.error:
             return events.run_error(error["code"], error["message"], usage)
         cancelled = self.ending.status == "cancelled"
@@ -121,9 +111,8 @@ class _Finish:
 
     def _standing_error(self) -> Json | None:
         """Give the failure of a turn that this run has not taken up, as an edit does not."""
-        if self.progress.failure:
-            error: Json = self.progress.failure["error"]
-            return error
+        if failure := self.record.ways_back.failure:
+            return failure.error
         return self.view.error if self.leased.kind == "edit" and self.ending.kept else None
 
     async def _settle_interrupts(self) -> list[Json]:
@@ -159,7 +148,7 @@ class _Finish:
 
     def _outcome_of_unused(self, interrupt: Interrupt) -> Outcome:
         earlier = (marks_of(ask.body).get("previous", {}).get("id") for ask in self.ending.asks)
-        if self.ending.asks and self.progress.rewritten.get(interrupt.id) is False:
+        if self.ending.asks and self.record.questions.rewritten_calls.get(interrupt.id) is False:
             return "refused"  # The call could not be given its edit.
         if interrupt.id in earlier:
             return "question_changed"
@@ -178,7 +167,7 @@ class _Finish:
     async def _settle_commands(self) -> None:
         """What is not settled here is handed on by `schedule`."""
         for command in await commands.pending(self.db, self.thread_id):
-            refused = self.progress.settled.get(command.id)
+            refused = self.record.life.settled_commands.get(command.id)
             if refused is None and command.type == "stop":
                 if self.ending.status == "cancelled":
                     refused = {}

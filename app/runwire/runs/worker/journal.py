@@ -9,7 +9,7 @@ import logging
 import time
 from collections.abc import Callable
 
-from runwire.engine.record.run import Progress
+from runwire.engine.record.run import RunRecord
 from runwire.errors import Refusal
 from runwire.runs.services.node import Node
 from runwire.store import log
@@ -39,10 +39,10 @@ class RunLog:
         journal: "Journal",
         lease: Lease,
         view: View,
-        progress: Progress,
+        record: RunRecord,
         on_lost: Callable[[], None],
     ) -> None:
-        self.lease, self.view, self.progress, self.on_lost = lease, view, progress, on_lost
+        self.lease, self.view, self.record, self.on_lost = lease, view, record, on_lost
         self._journal = journal
         self._lines: list[bytes] = []
         self._rows: list[tuple[str, Row]] = []
@@ -105,9 +105,12 @@ class RunLog:
             self._commit.clear()
             await self._commit.wait()
 
+    def close(self) -> None:
+        self.closed = True
+
     async def seal(self) -> Batch:
         """Leave the journal, and give what is pending for the run's last transaction."""
-        self.closed = True
+        self.close()
         await self._reach(self._taken)
         return self.take()
 
@@ -119,9 +122,12 @@ class RunLog:
             last = self.view.cursor
             batch.chunk = Chunk(last - len(self._lines) + 1, last, b"\n".join(self._lines))
         if not self._only_deltas:
-            batch.progress = self.progress.encode()
+            batch.progress = self.record.encode()
         self._lines, self._rows, self._only_deltas = [], [], True
         return batch
+
+    def take_notice_of_commands(self) -> None:
+        self.has_commands = False
 
     def mark_committed(self, batch: Batch, has_commands: bool) -> None:
         self._committed = batch.number
@@ -166,7 +172,7 @@ class Journal:
                 self.publish(batch)
                 run_log.mark_committed(batch, held[batch.lease.token])
             else:
-                run_log.closed = True
+                run_log.close()
                 run_log.on_lost()
 
     def publish(self, batch: Batch) -> None:

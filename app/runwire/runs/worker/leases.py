@@ -19,11 +19,11 @@ class LeaseKeeper:
         self,
         conninfo: str,
         lease_seconds: float,
-        held: Callable[[], list[Lease]],
+        own_leases: Callable[[], list[Lease]],
         on_lost: Callable[[Lease], None],
     ) -> None:
         self._conninfo, self._lease_seconds = conninfo, lease_seconds
-        self._held, self._on_lost = held, on_lost
+        self._own_leases, self._on_lost = own_leases, on_lost
         self._loop = asyncio.get_running_loop()
         self._stopped, self._due = threading.Event(), threading.Event()
         threading.Thread(target=self._run, name="runwire-leases", daemon=True).start()
@@ -51,7 +51,7 @@ class LeaseKeeper:
                 self._stopped.wait(min(0.2, self._lease_seconds / 10))
 
     def _renew(self, connection: psycopg.Connection[tuple[int, ...]]) -> None:
-        if leases := self._held():
+        if leases := self._own_leases():
             rows = connection.execute(*runs.renewal(leases, self._lease_seconds))
             renewed = {token for (token,) in rows}
             for lease in leases:

@@ -1,9 +1,12 @@
 """The commands that wait for a run, as its worker sees them."""
 
 import asyncio
-from collections.abc import Callable
+import contextlib
+from collections.abc import Iterator
 
+from runwire.engine.execution.signals import Signals
 from runwire.runs.control.notices import waiting_events
+from runwire.runs.services.hub import wait_and_clear
 from runwire.runs.worker.journal import RunLog
 from runwire.store import commands, messages
 from runwire.store.commands import Pending
@@ -12,34 +15,52 @@ from runwire_protocol.values import Json
 
 
 class PendingCommands:
-    def __init__(self, db: Database, log: RunLog) -> None:
-        self._db, self._log = db, log
+    def __init__(
+        self, db: Database, log: RunLog, signals: Signals, has_news: asyncio.Event
+    ) -> None:
+        self._db, self._log, self._signals, self._has_news = db, log, signals, has_news
         self._pending: list[Pending] = []
         self._waiting: list[Json] = []
         self._reading = asyncio.Lock()
         # A read may be older than the commit that settles a command.
-        self._done = set(log.progress.settled)
+        self._done = set(log.record.life.settled_commands)
 
     async def refresh(self) -> None:
         thread_id = self._log.lease.thread_id
         async with self._reading:
-            self._log.has_commands = False
+            self._log.take_notice_of_commands()
             self._pending = await commands.pending(self._db, thread_id)
             self._waiting = await messages.waiting(self._db, thread_id)
 
-    async def catch_up(self) -> None:
-        """Know of every command that was accepted before the log's last commit."""
+    @contextlib.contextmanager
+    def following(self) -> Iterator[None]:
+        """While inside, read new commands as they come, and halt the run at a stop."""
+        task = asyncio.create_task(self._follow(), name="runwire-commands")
+        try:
+            yield
+        finally:
+            task.cancel()
+
+    async def _follow(self) -> None:
+        while True:
+            await wait_and_clear(self._has_news, None)
+            await self.refresh()
+            self._halt_if_stopped()
+            self.show_waiting()
+
+    async def need_boundary(self) -> bool:
+        """It counts every command that was accepted before the log's last commit."""
         if self._log.has_commands or self._reading.locked():
             await self.refresh()
+        self._halt_if_stopped()
+        return self.has_edit_or_steer()
 
-    async def follow(self, news: asyncio.Event, on_stop: Callable[[], None]) -> None:
-        while True:
-            await news.wait()
-            news.clear()
-            await self.refresh()
-            if self.of_type("stop"):
-                on_stop()
-            self.show_waiting()
+    def _halt_if_stopped(self) -> None:
+        if self.of_type("stop"):
+            self._signals.halt("stop")
+
+    def has_edit_or_steer(self) -> bool:
+        return bool(self.of_type("edit_state") or self.steers())
 
     def show_waiting(self) -> None:
         for event in waiting_events(self._log.view, self._waiting):
@@ -60,6 +81,6 @@ class PendingCommands:
         """Settle a command with the log's next commit, or with the run's last."""
         self._done.add(command.id)
         if at_end:
-            self._log.progress.settled[command.id] = rejection or {}
+            self._log.record.life.settle_at_end(command.id, rejection)
         else:
             self._log.acknowledge(command.id, rejection)

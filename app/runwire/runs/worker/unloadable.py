@@ -1,4 +1,4 @@
-"""Ending a run whose records cannot be read. It would otherwise be claimed for ever.
+"""Ending a run whose records cannot be read. It would otherwise be leased for ever.
 
 Invariant: nothing that is stored for the graph is changed, so a node that can read it may go on.
 """
@@ -9,7 +9,7 @@ from runwire.errors import Refusal
 from runwire.runs.control import decisions, notices, webhooks
 from runwire.runs.control.schedule import schedule
 from runwire.runs.services.node import Change, Node
-from runwire.runs.worker.opening import fenced
+from runwire.runs.worker.loaded import change_if_leased
 from runwire.store import commands, interrupts, log, messages, runs, threads
 from runwire.store.database import Database
 from runwire.store.records import Unreadable
@@ -34,7 +34,7 @@ async def fail(node: Node, db: Database, leased: LeasedRun, cause: Exception) ->
                     change, await interrupts.blocking(change.db, change.thread.id)
                 )
 
-    await fenced(node, db, leased, work)
+    await change_if_leased(node, db, leased.lease, work)
     return error
 
 

@@ -1,18 +1,19 @@
-"""The part of a node that claims runs and keeps them going."""
+"""The part of a node that leases runs and keeps them going."""
 
 import asyncio
 import contextlib
 import math
 import time
+from functools import partial
 
 from runwire.errors import Refusal
 from runwire.runs.control import decisions
 from runwire.runs.control.schedule import schedule
 from runwire.runs.services.hub import wait_and_clear
 from runwire.runs.services.node import Change, Node
-from runwire.runs.worker.attempts import TimedJournal, start_attempt
 from runwire.runs.worker.leases import LeaseKeeper
 from runwire.runs.worker.runner import Runner
+from runwire.runs.worker.telemetry import TimedJournal, start_attempt
 from runwire.store import commands, interrupts, runs
 from runwire.store.runs import Lease
 
@@ -25,7 +26,7 @@ class Worker:
         self._node, self._settings = node, node.settings
         # A run waits for the database for as long as it takes.
         self._db = node.db.with_patience(math.inf)
-        # A claim is not retried, since what it may take over depends on how long the outage was.
+        # Leasing is not retried, since what it may take over depends on how long the outage was.
         self._leasing_db = node.db.with_patience(0)
         self._takes_over_at = 0.0
         self.journal = TimedJournal(node, self._db)
@@ -35,13 +36,13 @@ class Worker:
         self._leasing = asyncio.Lock()
         self._draining = False
         self._leases = LeaseKeeper(
-            node.db.conninfo, self._settings.lease_seconds, self._held, self._lease_expired
+            node.db.conninfo, self._settings.lease_seconds, self._own_leases, self._lease_expired
         )
         node.wakeups.on("work", lambda _: self._work.set())
         node.wakeups.on("inbox", self._tell)
         node.wakeups.on("deleted", lambda _: self._leases.check_now())
 
-    def _held(self) -> list[Lease]:
+    def _own_leases(self) -> list[Lease]:
         return list(self._runners)
 
     def _lease_expired(self, lease: Lease) -> None:
@@ -50,7 +51,7 @@ class Worker:
 
     def _tell(self, thread_id: str) -> None:
         if runner := self._by_thread.get(thread_id):
-            runner.news.set()
+            runner.has_news.set()
 
     async def lease_runs(self) -> None:
         while True:
@@ -73,18 +74,18 @@ class Worker:
         async with self._leasing:
             if self._draining:
                 return 0
-            held, agents = [lease.token for lease in self._runners], list(self._node.agents)
+            own, agents = [lease.token for lease in self._runners], list(self._node.agents)
             takes_over = time.monotonic() >= self._takes_over_at
             due = await runs.lease_due(
-                self._leasing_db, agents, held, room, self._settings.lease_seconds, takes_over
+                self._leasing_db, agents, own, room, self._settings.lease_seconds, takes_over
             )
             for leased in due:
                 runner = start_attempt(self._node, self._db, self.journal, leased)
                 self._runners[leased.lease] = self._by_thread[leased.lease.thread_id] = runner
-                runner.task.add_done_callback(lambda _, runner=runner: self._ended(runner))  # type: ignore[misc]
+                runner.task.add_done_callback(partial(self._ended, runner))
             return len(due)
 
-    def _ended(self, runner: Runner) -> None:
+    def _ended(self, runner: Runner, _: object) -> None:
         lease = runner.leased.lease
         if len(self._runners) >= self._settings.max_runs:
             self._work.set()
@@ -100,7 +101,7 @@ class Worker:
                 news = await commands.threads_with_news(self._db, self._by_thread)
                 for thread_id, runner in self._by_thread.items():
                     if thread_id in news or runner.shows_waiting:
-                        runner.news.set()
+                        runner.has_news.set()
             for thread_id in await interrupts.overdue_threads(self._db, 100):
                 with contextlib.suppress(Refusal):  # The thread was deleted.
                     await self._node.change(thread_id, _expire)
@@ -110,15 +111,15 @@ class Worker:
         self._draining = True
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(1), self._leasing:
-                pass  # A claim that is under way brings runs to hand over too.
+                pass  # A query for due runs that is under way brings runs to hand over too.
         for runner in self._runners.values():
-            runner.leaving = True
+            runner.signals.leave_at_boundary()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(self._settings.drain_seconds):
                 while self._runners and not hurry.is_set():
                     await self._wait_for_runs(0.1)
         for runner in self._runners.values():
-            runner.halt("release")
+            runner.signals.halt("hand_over")
         await self._wait_for_runs(RELEASE_PATIENCE_SECONDS)
         for runner in self._runners.values():
             runner.task.cancel()

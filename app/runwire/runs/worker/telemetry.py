@@ -11,7 +11,7 @@ from runwire.logs import log_context
 from runwire.runs.services import meter
 from runwire.runs.services.node import Node
 from runwire.runs.telemetry.timing import has_meaning
-from runwire.runs.worker.finish import Ending
+from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.journal import Journal
 from runwire.runs.worker.runner import Runner
 from runwire.store.database import Database
@@ -95,9 +95,7 @@ class _Attempt:
 
     def _note_ending(self, ending: Ending) -> None:
         agent, seconds = self._leased.agent, round(time.monotonic() - self._began, 3)
-        status = (
-            "interrupted" if (ending.asks or ending.kept) and not ending.error else ending.status
-        )
+        status = "interrupted" if ending.is_paused and not ending.error else ending.status
         self._meter.count(meter.RUNS, agent, self._leased.kind, status)
         self._span.set_attribute("runwire.status", status)
         if ending.error:

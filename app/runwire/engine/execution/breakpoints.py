@@ -1,0 +1,69 @@
+"""Static breakpoints: `interrupt_before` and `interrupt_after`.
+
+LangGraph reports one with no question and no id, and passes it when it is next called. So what to
+ask, and whether a lost worker had reached one, is worked out from the graph's checkpoints.
+"""
+
+from collections.abc import Collection
+
+from runwire.engine.checkpoints.format import STORED_BY_RUN
+from runwire.engine.execution.execution import Execution
+from runwire.engine.execution.result import PassResult
+from runwire.engine.graphs import Graph, subgraph_at, walk
+from runwire.engine.internals.namespaces import node_path
+from runwire.engine.interrupts.builder import Ask, Asker
+from runwire.engine.record.phase import Phase
+
+
+async def ask_to_pass(execution: Execution) -> PassResult:
+    """Pause at the breakpoint at which the graph stands."""
+    namespace, snapshot = (await execution.editor.snapshots())[-1]
+    if not snapshot.next:  # The graph is at its end, or its next node is gone.
+        return PassResult("boundary")
+    asker = execution.asker()
+    asks = await asks_in_subgraphs(execution, asker)
+    return PassResult("paused", asks or [asker.breakpoint(namespace, snapshot.next)])
+
+
+async def asks_in_subgraphs(execution: Execution, asker: Asker) -> list[Ask]:
+    """Ask about each subgraph that stands at a breakpoint, as a resume passes them all."""
+    root = execution.graph
+    if not any(_has_breakpoints(graph) for _, graph in root.get_subgraphs(recurse=True)):
+        return []
+    asks = []
+    for namespace, snapshot in (await execution.editor.snapshots())[1:]:
+        is_innermost = len(list(walk(snapshot))) == 1
+        graph = subgraph_at(root, node_path(namespace))
+        if _has_breakpoints(graph) and is_innermost and not snapshot.interrupts:
+            asks.append(asker.breakpoint(namespace, snapshot.next))
+    return asks
+
+
+async def was_reached(execution: Execution) -> bool:
+    """Tell whether an earlier attempt reached a breakpoint, which a new pass would run past."""
+    if execution.log.record.life.phase is Phase.AT_BREAKPOINT:
+        return True
+    root = execution.graph
+    graphs = [root, *(graph for _, graph in root.get_subgraphs(recurse=True))]
+    if not any(getattr(graph, "interrupt_before_nodes", None) for graph in graphs):
+        return False
+    for namespace, snapshot in await execution.editor.snapshots():
+        graph = subgraph_at(root, node_path(namespace))
+        # A checkpoint of an earlier run is the one that this run was resumed from.
+        is_this_runs = (snapshot.metadata or {}).get(STORED_BY_RUN) == execution.lease.run_id
+        if graph and is_this_runs and _names_any(graph.interrupt_before_nodes, snapshot.next):
+            return True
+    return False
+
+
+def stops_after(root: Graph, namespace: str, finished_nodes: Collection[str]) -> bool:
+    graph = subgraph_at(root, node_path(namespace))
+    return graph is not None and _names_any(graph.interrupt_after_nodes, finished_nodes)
+
+
+def _has_breakpoints(graph: object) -> bool:
+    return any(getattr(graph, f"interrupt_{when}_nodes", None) for when in ("before", "after"))
+
+
+def _names_any(breakpoints: Collection[str], nodes: Collection[str]) -> bool:
+    return any(breakpoints == "*" or node in breakpoints for node in nodes if node != "__start__")

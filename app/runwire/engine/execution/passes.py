@@ -1,0 +1,186 @@
+"""One pass: one call of the graph, until it ends, pauses, rests between steps or is halted."""
+
+import asyncio
+import copy
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import merge_configs
+from langgraph.errors import GraphDrained, GraphRecursionError
+from langgraph.pregel.protocol import StreamProtocol
+from langgraph.runtime import RunControl, Runtime
+
+from runwire.engine.brake import Brake, Cause
+from runwire.engine.context import user
+from runwire.engine.execution import breakpoints
+from runwire.engine.execution.execution import Execution
+from runwire.engine.execution.result import NodeMissing, PassResult
+from runwire.engine.execution.steps import StepSaver
+from runwire.engine.execution.tap import Tap
+from runwire.engine.internals import hooks, private
+from runwire.engine.interrupts.answering import Answering
+from runwire.engine.interrupts.collector import Questions
+from runwire.engine.interrupts.delivery import Answers
+from runwire.errors import Refusal
+
+CANCEL_PATIENCE_SECONDS = 2
+"""How long a node may take to clean up. After that it is left behind, unable to write."""
+_BUDGET_SPENT = "budget"
+
+
+async def run_pass(
+    execution: Execution,
+    answers: Answers,
+    graph_input: Any = None,
+    asking_tools: Collection[str] = (),
+) -> PassResult:
+    """Run the graph until it stands still. What its code raises is raised here.
+
+    While the run is rechecking, only the `asking_tools` (keys or names) may run, and no model.
+    """
+    if execution.signals.halt_reason:
+        return PassResult("halted")
+    return await _Pass(execution, answers, asking_tools).run(graph_input)
+
+
+class _Pass:
+    """It is also the listener of the hooks."""
+
+    def __init__(
+        self, execution: Execution, answers: Answers, asking_tools: Collection[str]
+    ) -> None:
+        self._execution, self._answers = execution, answers
+        self._is_over = asyncio.Event()
+        self._brake = Brake(self._is_over.set)
+        self._control, self._questions = RunControl(), Questions()
+        self._missing_node: str | None = None
+        self._saver = StepSaver(execution, self._brake, self._control)
+        answering = Answering(self._brake, self._questions, answers)
+        self._tap = Tap(execution, self._brake, self._questions, answering, asking_tools)
+        self.answer_index = self._tap.answer_index
+        self.finished_calls = self._saver.finished_calls
+
+    async def run(self, graph_input: Any) -> PassResult:
+        brake = self._brake
+        task = asyncio.create_task(self._stream(graph_input), name="runwire-graph")
+        task.add_done_callback(lambda _: self._is_over.set())
+        try:
+            with self._execution.signals.on_halt(partial(brake.apply, Cause.SIGNAL)):
+                await self._is_over.wait()
+        finally:
+            brake.apply(Cause.PASS_OVER)
+            if task.cancel():
+                task.add_done_callback(_ignore_error)
+        if brake.cause is not Cause.PASS_OVER:
+            await asyncio.wait([task], timeout=CANCEL_PATIENCE_SECONDS)
+            return await self._result_of_halt()
+        if task.cancelled():
+            raise RuntimeError("The graph's own code cancelled it.")
+        return task.result()
+
+    async def _result_of_halt(self) -> PassResult:
+        if self._missing_node is not None:
+            raise NodeMissing(self._missing_node)
+        if self._brake.cause is Cause.BUDGET:
+            self._execution.translator.tasks.pause_all()
+            await self._execution.transcript.withdraw_unsaved()
+            return self._ask_for_budget(is_mid_step=True)
+        return PassResult("frontend" if self._brake.cause is Cause.FRONTEND else "halted")
+
+    def _ask_for_budget(self, is_mid_step: bool) -> PassResult:
+        ask = self._execution.asker().budget(self._execution.budget.limit, is_mid_step)
+        return PassResult("paused", [ask])
+
+    async def _stream(self, graph_input: Any) -> PassResult:
+        try:
+            interrupt_ids = await self._call_graph(graph_input)
+        except GraphDrained:
+            if self._control.drain_reason == _BUDGET_SPENT:
+                return self._ask_for_budget(is_mid_step=False)
+            return PassResult("boundary")
+        except GraphRecursionError as error:
+            raise Refusal(500, "recursion_limit", "The agent took too many steps.") from error
+        except SystemExit as error:  # It would take the event loop, and every other run, with it.
+            raise RuntimeError("The graph's code called exit().") from error
+        except hooks.SkipCall as error:
+            message = "A denied tool has its own `run`, so it cannot be skipped."
+            raise RuntimeError(message) from error
+        if interrupt_ids is None:
+            return PassResult("ended")
+        if not interrupt_ids:
+            return await breakpoints.ask_to_pass(self._execution)
+        return await self._ask(interrupt_ids)
+
+    async def _call_graph(self, graph_input: Any) -> set[str] | None:
+        """Give the ids of the interrupts that paused it, or `None`. A breakpoint has no id."""
+        execution = self._execution
+        graph = copy.copy(execution.graph)
+        graph.checkpointer, graph.store = self._saver, execution.store
+        execution.memory.enter()
+        interrupt_ids: set[str] | None = None
+        async for update in graph.astream(
+            graph_input,
+            self._config(),
+            context=user.context_for(execution.agent, graph, execution.config),
+            control=self._control,
+            durability="sync",
+            stream_mode="updates",
+        ):
+            if private.INTERRUPT in update:
+                asked = {interrupt.id for interrupt in update[private.INTERRUPT]}
+                interrupt_ids = (interrupt_ids or set()) | asked
+        return interrupt_ids
+
+    async def _ask(self, interrupt_ids: set[str]) -> PassResult:
+        await self._execution.log.flush()
+        questions = await self._questions.collect(interrupt_ids)
+        asker = self._execution.asker()
+        asks = [ask for question in questions for ask in asker.asks(question)]
+        asks += await breakpoints.asks_in_subgraphs(self._execution, asker)
+        return PassResult("paused", asks)
+
+    def _config(self) -> RunnableConfig:
+        execution, tap = self._execution, self._tap
+        ours = {
+            hooks.CONFIG_KEY: self,
+            private.CONFIG_KEY_STREAM: StreamProtocol(tap.on_part, {"tasks", "values"}),
+            private.CONFIG_KEY_RUNTIME: Runtime(
+                store=execution.store, stream_writer=tap.on_written
+            ),
+        }
+        config = merge_configs(execution.config, {"callbacks": [tap], "configurable": ours})
+        # LangGraph counts steps for each call, so each pass would have the whole limit again.
+        if steps_taken := execution.budget.ended_root_steps:
+            limits = {**(execution.graph.config or {}), **config}
+            limit: Any = limits.get("recursion_limit", private.DEFAULT_RECURSION_LIMIT)
+            config["recursion_limit"] = max(1, limit - steps_taken)
+        return config
+
+    def before_step(self, loop: private.PregelLoop) -> None:
+        # LangGraph passes over a task whose node is gone, and would report success.
+        if loop.checkpoint["id"] in self._saver.loaded_ids:
+            self._missing_node = self._missing_node or next(private.missing_nodes(loop), None)
+            self._brake.halt_if(self._missing_node is not None, Cause.NODE_MISSING)
+        if self._execution.budget.is_spent(_namespace_of(loop)):
+            self._control.request_drain(_BUDGET_SPENT)
+
+    def step_began(self, loop: private.PregelLoop) -> None:
+        budget, brake, namespace = self._execution.budget, self._brake, _namespace_of(loop)
+        # A subgraph that stores no checkpoints takes no notice of a drain.
+        brake.halt_if(budget.is_spent(namespace), Cause.BUDGET)
+        budget.count_step(namespace)
+        brake.tell(self._answers.pass_breakpoints, namespace)
+        last_reply = self._execution.translator.last_reply
+        brake.tell(last_reply.step_began, namespace, loop.checkpoint["id"], len(loop.tasks))
+
+
+def _namespace_of(loop: private.PregelLoop) -> str:
+    return "|".join(loop.checkpoint_ns)
+
+
+def _ignore_error(task: asyncio.Task[PassResult]) -> None:
+    """asyncio would log the error of a task that nobody awaits."""
+    if not task.cancelled():
+        task.exception()

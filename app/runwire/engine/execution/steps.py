@@ -1,0 +1,123 @@
+"""What happens as a task or a step of the graph ends, which LangGraph tells only its checkpointer.
+
+Invariant: a step's last events, its checkpoint and the run's new phase are added to the log with no
+`await` between them, so they commit together. The graph waits for that commit before it goes on.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata
+from langgraph.runtime import RunControl
+
+from runwire.engine.brake import Brake
+from runwire.engine.checkpoints.reader import LoadedCheckpoint
+from runwire.engine.checkpoints.saver import RunSaver
+from runwire.engine.execution import breakpoints
+from runwire.engine.execution.execution import Execution
+from runwire.engine.graphs import subgraph_at
+from runwire.engine.internals.namespaces import node_path
+from runwire.engine.record.phase import Move
+from runwire.engine.tools.finished_calls import FinishedCalls
+
+
+class StepSaver(RunSaver):
+    """The checkpointer of one pass. Once the brake is on, it stores nothing."""
+
+    def __init__(self, execution: Execution, brake: Brake, control: RunControl) -> None:
+        super().__init__(execution.db, execution.log, execution.lease)
+        self._execution, self._brake, self._control = execution, brake, control
+        self._finished_nodes: defaultdict[str, list[str]] = defaultdict(list)
+        """By namespace, those of the step that is under way."""
+        self.loaded_ids: set[str] = set()
+        """The checkpoints that this pass has read. An older graph may have left them."""
+        self.finished_calls = FinishedCalls(partial(brake.tell, self.store_call))
+
+    def _note_loaded(self, loaded: LoadedCheckpoint) -> None:
+        super()._note_loaded(loaded)
+        self.loaded_ids.add(loaded.id)
+        for call in loaded.finished_calls:
+            self.finished_calls.add(call)
+
+    async def aput_writes(
+        self,
+        config: RunnableConfig,
+        writes: Sequence[tuple[str, Any]],
+        task_id: str,
+        task_path: str = "",
+    ) -> None:
+        if self._brake.cause:
+            return
+        await super().aput_writes(config, writes, task_id, task_path)
+        translator = self._execution.translator
+        translator.task_stored(task_id, writes)
+        if task := translator.tasks.get(task_id):
+            self._finished_nodes[task.namespace].append(task.name)
+
+    async def aput(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        namespace = config["configurable"]["checkpoint_ns"]
+        ends_step = metadata.get("source") == "loop"
+        self._brake.check()
+        if ends_step and not namespace:
+            await self._end_root_step()
+        stored = await super().aput(config, checkpoint, metadata, new_versions)
+        self._note_checkpoint(namespace, ends_step)
+        if ends_step:
+            await self._log.flush()
+            await self._drain_if_wanted(namespace)
+        return stored
+
+    async def _end_root_step(self) -> None:
+        """Bring the transcript into line with the step, and forget what was kept for a repeat."""
+        execution, record = self._execution, self._log.record
+        await execution.transcript.tidy()
+        self._brake.check()
+        execution.budget.end_root_step()
+        record.drafts.forget_all()
+        record.questions.end_step()
+        self.finished_calls.clear()
+        execution.transcript.unshown.forget()
+        if execution.translator.root_values is not None:
+            execution.transcript.show_state(execution.rules.shown(execution.translator.root_values))
+
+    def _note_checkpoint(self, namespace: str, ends_step: bool) -> None:
+        record = self._log.record
+        is_boundary = ends_step and self._can_drain_at(namespace)
+        record.position.set_boundary(namespace if is_boundary else None)
+        if not namespace:
+            record.life.move(Move.ROOT_CHECKPOINT)
+        elif ends_step:
+            record.life.move(Move.SUBGRAPH_STEP)
+        if ends_step:
+            finished = self._finished_nodes.pop(namespace, [])
+            if breakpoints.stops_after(self._execution.graph, namespace, finished):
+                record.life.move(Move.BREAKPOINT)
+
+    async def _drain_if_wanted(self, namespace: str) -> None:
+        execution = self._execution
+        is_wanted = await execution.commands.need_boundary() or execution.signals.is_leaving
+        if is_wanted and self._can_drain_at(namespace) and not self._control.drain_requested:
+            self._control.request_drain()
+
+    def _can_drain_at(self, namespace: str) -> bool:
+        """A drain stops every subgraph, and the code around one would run again on going on.
+
+        So in a subgraph it is safe only if that is a node itself, and nothing runs beside it.
+        """
+        if not namespace:
+            return True
+        nodes, running = node_path(namespace), self._execution.translator.tasks.running.values()
+        return (
+            len(running) == len(nodes)
+            and not any(task.aside for task in running)
+            and subgraph_at(self._execution.graph, nodes, direct=True) is not None
+        )

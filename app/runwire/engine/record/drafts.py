@@ -1,0 +1,61 @@
+"""What clients have been shown ahead of the root graph's checkpoint."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from runwire_protocol.values import Message
+
+
+@dataclass
+class Draft:
+    """A message that is in the transcript, but not yet in the root graph's checkpoint."""
+
+    task: str
+    """The ids of the task that made it and of those around it, outermost first."""
+    saved: bool = False
+    """The task's result is stored, so the task will not run again."""
+    kept: bool = False
+    """The graph used the message. One that is saved and not kept is withdrawn."""
+    carry: bool = True
+    """If the turn is cut short, the message must be put into the graph's history."""
+
+
+@dataclass
+class Drafts:
+    by_id: dict[str, Draft] = field(default_factory=dict)
+    revisions: dict[str, Message] = field(default_factory=dict)
+    """By id, the new versions of shown messages, which the next snapshot is to carry."""
+    state_is_predicted: bool = False
+    """A frontend may have changed its copy of the state, so a patch might not fit it."""
+
+    def add(self, message_id: str, draft: Draft) -> None:
+        self.by_id[message_id] = draft
+
+    def keep(self, message_id: str) -> None:
+        if draft := self.by_id.get(message_id):
+            draft.kept = True
+
+    def discard(self, message_id: str) -> None:
+        if draft := self.by_id.get(message_id):
+            draft.saved, draft.kept = True, False
+
+    def mark_saved(self, message_id: str, is_in_root: bool = False) -> None:
+        """What a task of the root graph has stored reaches the history with no help."""
+        if draft := self.by_id.get(message_id):
+            draft.saved = True
+            draft.carry = draft.carry and not is_in_root
+
+    def forget(self, message_ids: Collection[str]) -> None:
+        self.by_id = {key: draft for key, draft in self.by_id.items() if key not in message_ids}
+
+    def forget_all(self, but: Collection[str] = ()) -> None:
+        self.by_id = {key: draft for key, draft in self.by_id.items() if key in but}
+
+    def revise(self, message: Message) -> None:
+        self.revisions[message["id"]] = message
+
+    def mark_revisions_shown(self) -> None:
+        self.revisions = {}
+
+    def set_state_predicted(self, is_predicted: bool) -> None:
+        self.state_is_predicted = is_predicted

@@ -1,0 +1,119 @@
+"""How a run's record is stored: one flat JSON object, in the columns named `progress`.
+
+Stored data relies on these keys, so they stay as they are when a field is renamed.
+"""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from runwire.engine.record.drafts import Draft
+from runwire.engine.record.phase import Phase
+from runwire.engine.record.ways_back import Failure
+from runwire_protocol.values import Json
+
+
+class Lasts(Enum):
+    RUN = auto()
+    """The next run starts afresh."""
+    THREAD = auto()
+    """It passes from run to run."""
+    STEP = auto()
+    """It passes on too, and tells of the graph's step. So a retry puts it back as it was."""
+
+
+def _unchanged(value: Any) -> Any:
+    return value
+
+
+class Field(NamedTuple):
+    key: str
+    part: str
+    attribute: str
+    lasts: Lasts
+    dump: Callable[[Any], Any] = _unchanged
+    load: Callable[[Any], Any] = _unchanged
+
+
+def dump_drafts(drafts: dict[str, Draft]) -> Json:
+    return {message_id: dict(vars(draft)) for message_id, draft in drafts.items()}
+
+
+def _load_drafts(stored: Json) -> dict[str, Draft]:
+    drafts = {message_id: Draft("") for message_id in stored}
+    for message_id, draft in drafts.items():
+        # Fields that a newer Runwire has stored are kept too, and so are stored again.
+        vars(draft).update(stored[message_id])
+    return drafts
+
+
+def _dump_failure(failure: Failure | None) -> Json | None:
+    if failure is None:
+        return None
+    own = {"error": failure.error, "run": failure.run_with_input, "edits": failure.earlier_edits}
+    return failure.snapshot | own
+
+
+def _load_failure(stored: Json | None) -> Failure | None:
+    if stored is None:
+        return None
+    snapshot = dict(stored)
+    return Failure(snapshot.pop("error"), snapshot.pop("run"), snapshot.pop("edits"), snapshot)
+
+
+FIELDS = (
+    Field("phase", "life", "phase", Lasts.RUN, load=Phase),
+    Field("ending", "life", "planned_ending", Lasts.RUN),
+    Field("settled", "life", "settled_commands", Lasts.RUN),
+    Field("checkpoint", "position", "checkpoint_id", Lasts.STEP),
+    Field("boundary", "position", "boundary_namespace", Lasts.RUN),
+    Field("steps", "position", "root_steps", Lasts.RUN),
+    Field("unrepaired", "position", "needs_repair", Lasts.STEP),
+    Field("cut_at", "position", "cut_at", Lasts.STEP),
+    Field("fork", "position", "fork_from", Lasts.STEP),
+    Field("posted", "position", "unapplied_edits", Lasts.STEP),
+    Field("turn_message", "turn", "message_id", Lasts.THREAD),
+    Field("page", "turn", "frontend", Lasts.THREAD),
+    Field("steered", "turn", "newest_steer", Lasts.RUN),
+    Field("rewind_points", "turn", "rewind_points", Lasts.RUN),
+    Field("drafts", "drafts", "by_id", Lasts.STEP, dump_drafts, _load_drafts),
+    Field("revisions", "drafts", "revisions", Lasts.RUN),
+    Field("predicted", "drafts", "state_is_predicted", Lasts.RUN),
+    Field("held", "withheld", "held_replies", Lasts.STEP),
+    Field("claims", "withheld", "open_claims", Lasts.STEP),
+    Field("made", "calls", "returned", Lasts.STEP),
+    Field("denied", "calls", "denied", Lasts.STEP),
+    Field("not_made", "calls", "skipped", Lasts.RUN),
+    Field("unshown", "calls", "unshown", Lasts.STEP),
+    Field("results", "calls", "result_cursors", Lasts.THREAD),
+    Field("asking", "questions", "asking_tasks", Lasts.STEP),
+    Field("edited", "questions", "state_was_edited", Lasts.RUN),
+    Field("unchecked", "questions", "recheck_on_resume", Lasts.STEP),
+    Field("rewritten", "questions", "rewritten_calls", Lasts.RUN),
+    Field("failure", "ways_back", "failure", Lasts.THREAD, _dump_failure, _load_failure),
+    Field("last_reply", "ways_back", "last_reply", Lasts.THREAD),
+    Field("edits", "ways_back", "edits_since", Lasts.THREAD),
+    Field("usage", "usage", "of_run", Lasts.RUN),
+    Field("lane_usage", "usage", "by_lane", Lasts.RUN),
+)
+
+
+def with_phase(stored: Json, has_started: bool) -> Json:
+    """Format 1 has no `phase`. Give the record with the one that its flags add up to."""
+    if "phase" in stored:
+        return stored
+    flags = ("prepared", "entered", "probe", "at_breakpoint")
+    rest = {key: value for key, value in stored.items() if key not in flags}
+    return rest | {"phase": _phase_by_flags(stored) if has_started else Phase.QUEUED}
+
+
+def _phase_by_flags(stored: Json) -> Phase:
+    if stored.get("ending"):
+        return Phase.CLOSING
+    if stored.get("at_breakpoint"):
+        return Phase.AT_BREAKPOINT
+    if stored.get("entered") or stored.get("probe") == "full":
+        return Phase.RUNNING
+    if stored.get("probe"):
+        return Phase.RECHECKING
+    return Phase.PREPARED if stored.get("prepared") else Phase.OPENED

@@ -1,0 +1,47 @@
+"""Where the graph stands, and what its checkpoint still needs before the graph may run."""
+
+from dataclasses import dataclass, field
+
+from runwire.engine.record.ways_back import ReplyPoint
+from runwire_protocol.merge import StateEdit
+
+
+@dataclass
+class Position:
+    checkpoint_id: str | None = None
+    """The root graph's newest checkpoint. A pointer holds across branches and skewed clocks."""
+    boundary_namespace: str | None = None
+    """The namespace of the checkpoint that the graph stored last, if a drain may stop there."""
+    root_steps: int = 0
+    """How many steps the root graph has begun in this run, for the budget."""
+    needs_repair: bool = False
+    """The last turn was cut short, and the graph still stands in the middle of it."""
+    cut_at: str | None = None
+    """The repair is a rewind: it drops this message, and all that came of it."""
+    fork_from: ReplyPoint | None = None
+    """The point to which the graph has yet to go back, for a regeneration."""
+    unapplied_edits: list[StateEdit] = field(default_factory=list)
+
+    def move_to(self, checkpoint_id: str) -> None:
+        self.checkpoint_id = checkpoint_id
+
+    def set_boundary(self, namespace: str | None) -> None:
+        self.boundary_namespace = namespace
+
+    def count_root_step(self) -> None:
+        self.root_steps += 1
+
+    def leave_unrepaired(self) -> None:
+        self.needs_repair = True
+
+    def mark_repaired(self) -> None:
+        self.needs_repair, self.cut_at = False, None
+
+    def mark_forked(self) -> None:
+        self.fork_from = None
+
+    def queue_edit(self, edit: StateEdit) -> None:
+        self.unapplied_edits.append(edit)
+
+    def drop_first_edit(self) -> None:
+        del self.unapplied_edits[0]

@@ -1,0 +1,35 @@
+"""What began the newest turn, and the user messages that have entered it."""
+
+from dataclasses import dataclass, field
+
+from runwire.store.messages import RewindPoint
+from runwire_protocol.frontend import Frontend
+
+NO_MESSAGE = ""
+"""The `message_id` of a turn that ran on state alone, or in which the graph spoke first."""
+
+
+@dataclass
+class CurrentTurn:
+    message_id: str | None = None
+    """The id of its last user message. It is `None` before the first turn, and in format 1."""
+    frontend: Frontend = field(default_factory=Frontend)
+    newest_steer: str | None = None
+    """The id of the last steer that entered in this run."""
+    rewind_points: dict[str, RewindPoint] = field(default_factory=dict)
+    """For the user messages that entered in this run. They are stored with those at its end."""
+
+    def begin(self, message_id: str) -> None:
+        self.message_id = message_id
+
+    def use_frontend(self, frontend: Frontend) -> None:
+        self.frontend = frontend
+
+    def add_steer(self, message_id: str) -> None:
+        self.message_id = self.newest_steer = message_id
+
+    def forget_steer(self) -> None:
+        self.newest_steer = None
+
+    def set_rewind_point(self, message_id: str, point: RewindPoint) -> None:
+        self.rewind_points[message_id] = point

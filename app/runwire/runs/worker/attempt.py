@@ -1,0 +1,142 @@
+"""One worker's attempt at a run: building the graph, running it, and catching what goes wrong."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
+
+from runwire.engine.context import frontend, user
+from runwire.engine.context.config import config_for
+from runwire.engine.effects.once import CONFIG_KEY, Effects
+from runwire.engine.execution.execution import Execution
+from runwire.engine.execution.result import NodeMissing
+from runwire.engine.messages.convert import blocked_by
+from runwire.errors import Refusal
+from runwire.runs.worker import closing
+from runwire.runs.worker.ending import Ending
+from runwire.runs.worker.loaded import LoadedRun
+from runwire.runs.worker.pause import Pause, granted_budget
+from runwire.runs.worker.turn import Turn
+
+logger = logging.getLogger(__name__)
+
+
+async def attempt(run: LoadedRun) -> Ending | None:
+    """Take an opened run as far as it goes. Give its ending, or `None` to hand it over."""
+    if planned := _planned_ending(run):
+        return planned
+    if run.leased.tries > run.node.settings.max_attempts:
+        message = f"The run lost its worker {run.leased.tries - 1} times, and was given up."
+        ending = Ending.failed(Refusal(500, "too_many_attempts", message))
+        return await closing.cut_short_without_graph(run, ending)
+    if run.commands.of_type("stop") or any(interrupt.ends_turn for interrupt in run.blocking):
+        run.signals.halt("stop")
+    with run.commands.following(), _time_limit(run):
+        try:
+            async with _execution_of(run) as execution:
+                return await _run_turn(run, execution)
+        except Exception as error:
+            return await _end_without_graph(run, error)
+
+
+def _planned_ending(run: LoadedRun) -> Ending | None:
+    planned = run.record.life.planned_ending
+    return Ending(planned["status"], planned.get("error")) if planned else None
+
+
+@contextlib.contextmanager
+def _time_limit(run: LoadedRun) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        if run.agent.timeout_seconds is not None:
+            seconds_left = run.agent.timeout_seconds - run.leased.age_seconds
+            timer = asyncio.get_running_loop().call_later(seconds_left, run.signals.halt, "timeout")
+            stack.callback(timer.cancel)
+        yield
+
+
+@contextlib.asynccontextmanager
+async def _execution_of(run: LoadedRun) -> AsyncIterator[Execution]:
+    """Build the agent's graph. A halt breaks off a factory that hangs."""
+    execution: Execution | None = None
+
+    def forget_last_reply() -> None:
+        if execution:  # A factory may make a side effect too.
+            execution.translator.last_reply.forget()
+
+    effects = Effects(run.db, run.leased.lease, run.log.on_lost, forget_last_reply)
+    given = frontend.configurable_for(run.record.turn.frontend)
+    given |= user.configurable_for(run.leased.spec.caller)
+    config = config_for(run.agent, run.thread_id, **given, **{CONFIG_KEY: effects})
+    async with contextlib.AsyncExitStack() as stack:
+        async with asyncio.timeout(None) as deadline:
+            with run.signals.on_halt(lambda: _expire(deadline)):
+                graph = await stack.enter_async_context(run.agent.open(config))
+        usual_budget = run.agent.step_budget or run.node.settings.step_budget
+        execution = Execution(
+            run.agent,
+            graph,
+            config,
+            run.node.rules_of(run.leased.agent, graph),
+            db=run.db,
+            log=run.log,
+            leased=run.leased,
+            step_budget=max(usual_budget, granted_budget(run.blocking)),
+            signals=run.signals,
+            commands=run.commands,
+        )
+        yield execution
+
+
+def _expire(deadline: asyncio.Timeout) -> None:
+    if not deadline.expired():
+        deadline.reschedule(0)
+
+
+async def _run_turn(run: LoadedRun, execution: Execution) -> Ending | None:
+    pause = Pause(run, execution)
+    try:
+        ending = await Turn(run, execution, pause).take()
+    except Exception as error:
+        return await _fail_turn(run, execution, pause, error)
+    if ending:
+        return ending
+    halted = _ending_of_halt(run)
+    return await closing.cut_short(run, execution, halted) if halted else None
+
+
+async def _fail_turn(
+    run: LoadedRun, execution: Execution, pause: Pause, error: Exception
+) -> Ending:
+    ending = _ending_of_error(run, error)
+    if isinstance(error, NodeMissing) and not run.record.life.graph_has_gone_on:
+        # The graph stays paused until a deploy brings the node back, unless nobody wants it to run.
+        unused = pause.unused()
+        if not all(interrupt.is_denied for interrupt in unused):
+            return replace(ending, kept=[interrupt.id for interrupt in unused])
+    return await closing.cut_short(run, execution, ending, blocked_by(error))
+
+
+async def _end_without_graph(run: LoadedRun, error: Exception) -> Ending | None:
+    if planned := _planned_ending(run):  # Only the factory's own clean-up has failed.
+        return planned
+    ending = _ending_of_halt(run) if run.signals.halt_reason else _ending_of_error(run, error)
+    return await closing.cut_short_without_graph(run, ending) if ending else None
+
+
+def _ending_of_halt(run: LoadedRun) -> Ending | None:
+    match run.signals.halt_reason:
+        case "stop":
+            return Ending("cancelled")
+        case "timeout":
+            message = f"The run took longer than its limit of {run.agent.timeout_seconds:g} s."
+            return Ending.failed(Refusal(500, "timeout", message))
+    return None
+
+
+def _ending_of_error(run: LoadedRun, error: Exception) -> Ending:
+    logger.error("Run %r of thread %r failed.", run.id, run.thread_id, exc_info=error)
+    if isinstance(error, Refusal):
+        return Ending.failed(error)
+    # Its text may hold a prompt, a query or a key, so clients get only its kind.
+    return Ending.failed(Refusal(500, "agent_error", f"The agent failed ({type(error).__name__})."))

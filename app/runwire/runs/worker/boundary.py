@@ -1,0 +1,57 @@
+"""Applying the commands that need a graph that stands still: edits of its state, and steers."""
+
+import logging
+
+from runwire.engine.execution.execution import Execution
+from runwire.errors import Refusal
+from runwire.runs.control.commands import rejection_for
+from runwire.runs.control.schedule import message_in
+from runwire.runs.worker.loaded import LoadedRun
+from runwire.runs.worker.state_edits import merge_into_view
+from runwire.store import commands
+from runwire_protocol.values import Json
+
+logger = logging.getLogger(__name__)
+
+
+async def apply_edits(run: LoadedRun, execution: Execution, are_the_run: bool = False) -> None:
+    """If the edits `are_the_run`, the graph may be paused, and they are settled when it ends."""
+    for command in run.commands.of_type("edit_state"):
+        rejection = None
+        try:
+            has_changed = await _edit(run, execution, command.body)
+            # Between two steps, the graph has left its questions behind.
+            if has_changed and are_the_run:
+                run.record.questions.note_edit()
+        except Refusal as refusal:
+            rejection = rejection_for(refusal)
+        except Exception:
+            logger.exception("An edit could not be checked against the state's schema.")
+            rejection = rejection_for(Refusal(422, "invalid_state", "It could not be checked."))
+        run.commands.settle(command, rejection, at_end=are_the_run)
+
+
+async def _edit(run: LoadedRun, execution: Execution, command: Json) -> bool:
+    """A POST that has no run of its own leaves its state as a command with `merge`."""
+    if "merge" in command:
+        return await execution.editor.merge_state(merge_into_view(run.log, command["merge"]))
+    return await execution.editor.patch_state(command["patch"])
+
+
+async def apply_steers(run: LoadedRun, execution: Execution) -> None:
+    """Put the waiting steers into the graph's history, if its next model call would read them."""
+    steers = run.commands.steers()
+    if not steers:
+        return
+    level = await execution.editor.steerable()
+    if level is None:
+        return
+    # Until they are taken, a client can still withdraw them.
+    taken = await commands.take_steers(run.db, run.thread_id, [c.id for c in steers], run.id)
+    if not all(isinstance(command.body["message"]["content"], str) for command in steers):
+        await execution.transcript.complete()
+    for command in steers:
+        if command.id in taken:
+            execution.editor.steer(level, message_in(command.body))
+            run.commands.settle(command)
+    run.commands.show_waiting()

@@ -1,0 +1,61 @@
+"""Cutting a turn short, after a stop, a failure or a denial that ends it.
+
+Invariant: every open tool call gets a result, and the graph's history is repaired so that any model
+accepts it: by this run, or else by the next one before its graph starts.
+"""
+
+import logging
+from collections.abc import Collection
+
+from runwire.engine.execution.execution import Execution
+from runwire.engine.translation.transcript import Transcript
+from runwire.runs.worker.ending import Ending
+from runwire.runs.worker.loaded import LoadedRun
+from runwire.runs.worker.pause import why_not_made
+
+logger = logging.getLogger(__name__)
+
+STOPPED = "The run was stopped before this call returned a result."
+FAILED = "The run failed before this call returned a result."
+
+
+async def cut_short(
+    run: LoadedRun, execution: Execution, ending: Ending, blocked: Collection[str] = ()
+) -> Ending:
+    """`blocked` is text that a guardrail has refused, which must not stay in the thread."""
+    await _close_transcript(run, execution.transcript, ending)
+    agent_failed = ending.error is not None and ending.error["code"] == "agent_error"
+    try:
+        await execution.editor.repair(
+            _result_for_open_calls(run, ending), drops_attachments=agent_failed, blocked=blocked
+        )
+    except Exception:
+        logger.exception("Run %r leaves the repair of its checkpoint to the next.", run.id)
+        run.record.position.leave_unrepaired()
+    run.record.life.cut_short(ending.status, ending.error)
+    return ending
+
+
+async def cut_short_without_graph(run: LoadedRun, ending: Ending) -> Ending:
+    await _close_transcript(run, Transcript(run.db, run.log, run.thread_id), ending)
+    run.record.position.leave_unrepaired()
+    run.record.life.cut_short(ending.status, ending.error)
+    return ending
+
+
+async def _close_transcript(run: LoadedRun, transcript: Transcript, ending: Ending) -> None:
+    """End what is open. After a failure, note where a retry is to go on from."""
+    record, leased = run.record, run.leased
+    before = record.snapshot()
+    await transcript.cut_short()
+    transcript.answer_open_calls(_result_for_open_calls(run, ending))
+    works_on_turn = leased.kind not in ("edit", "switch") or bool(run.blocking)
+    if ending.error and works_on_turn:
+        input_is_due = leased.gives_input and not record.life.graph_has_gone_on
+        record.note_failure(ending.error, before, run.id if input_is_due else None)
+
+
+def _result_for_open_calls(run: LoadedRun, ending: Ending) -> str:
+    if any(interrupt.ends_turn for interrupt in run.blocking):
+        return why_not_made(run.blocking)
+    return FAILED if ending.error else STOPPED

@@ -1,0 +1,173 @@
+"""The pause that a run finds: using its decisions, and rechecking its questions after an edit."""
+
+from collections.abc import Sequence
+
+from runwire.engine.execution import breakpoints
+from runwire.engine.execution.execution import Execution
+from runwire.engine.execution.passes import run_pass
+from runwire.engine.execution.result import NodeMissing, PassResult
+from runwire.engine.interrupts.builder import Ask, identity, previous
+from runwire.engine.interrupts.delivery import Answers, edit_in
+from runwire.engine.messages.convert import graph_call_id
+from runwire.engine.record.phase import Move, Phase
+from runwire.runs.worker.ending import Ending
+from runwire.runs.worker.loaded import LoadedRun
+from runwire.store import interrupts
+from runwire.store.interrupts import Interrupt
+from runwire_protocol.decisions import denial_text, form_of
+from runwire_protocol.messages import marks_of
+
+NOT_APPROVED = "This call was not approved, so it was not made."
+ENDED_PARTWAY = "The turn ended at a call's later question. What was done before that stands."
+NOT_ALL_APPROVED = "This call was not made: the turn ended before all its calls were approved."
+
+
+class Pause:
+    """On a thread that is not paused it has no interrupts, and does nothing."""
+
+    def __init__(self, run: LoadedRun, execution: Execution) -> None:
+        self._run, self._execution, self._blocking = run, execution, run.blocking
+        self._questions = run.record.questions
+        self.answers = Answers(run.agent, run.log)
+
+    def unused(self) -> list[Interrupt]:
+        """Give the interrupts whose questions the graph has not come to again."""
+        return [one for one in self._blocking if one.id not in self.answers.outcomes]
+
+    async def load_answers(self) -> None:
+        """Gather each decision that the graph's step has had, in this pause and earlier ones."""
+        run, questions = self._run, self._questions
+        questions.note_asking(interrupt.source["task"] for interrupt in self._blocking)
+        decided = []
+        if questions.asking_tasks:
+            decided = await interrupts.answered_in(run.db, run.thread_id, questions.asking_tasks)
+        blocking_ids = {interrupt.id for interrupt in self._blocking}
+        if run.leased.kind == "resume":
+            decided += [one for one in self._blocking if one.source["kind"] == "breakpoint"]
+        else:  # The pause goes on, so no answer is given yet. A denial holds at once.
+            decided = [
+                one
+                for one in decided
+                if one.id not in blocking_ids or one.meaning.effect == "skip_call"
+            ]
+        after_edit = blocking_ids if questions.may_have_changed else ()
+        self.answers = Answers(run.agent, run.log, decided, after_edit)
+
+    async def resume(self) -> PassResult:
+        transcript = self._execution.transcript
+        await transcript.withdraw_unsaved()
+        for interrupt in self._blocking:
+            await self._apply_to_call(interrupt)
+        await transcript.show_revisions()
+        for interrupt in self._blocking:
+            has_lost_edit = self._questions.rewritten_calls.get(interrupt.id) is False
+            if has_lost_edit and interrupt.source["kind"] == "breakpoint":
+                # Going on would make the call with the arguments that were not approved.
+                return await breakpoints.ask_to_pass(self._execution)
+        return await run_pass(self._execution, self.answers)
+
+    async def _apply_to_call(self, interrupt: Interrupt) -> None:
+        """Do to the interrupt's tool call, if it has one, what the decision says."""
+        calls, source = self._run.record.calls, interrupt.source
+        if (call_id := interrupt.body.get("toolCallId")) is None:
+            return
+        assert interrupt.decision is not None
+        # These ask in front of the tool, and write a result of their own for a call that is denied.
+        is_gate = form_of(interrupt.body, source) in ("middleware", "inbox")
+        if interrupt.is_denied and is_gate and source["kind"] != "tool":
+            calls.note_skipped(call_id)
+        elif "denied" in (interrupt.meaning.verdict, interrupt.decision.says):
+            calls.note_denied(call_id)
+        edit = edit_in(interrupt)
+        was_tried = interrupt.id in self._questions.rewritten_calls
+        if edit and not was_tried and not source.get("keeps_call"):
+            has_worked = await self._execution.editor.rewrite_call(
+                source["namespace"], graph_call_id(call_id), edit[1]
+            )
+            self._questions.note_rewrite(interrupt.id, has_worked)
+            if has_worked or source["kind"] in ("batch", "call"):
+                self._execution.transcript.revise_call(call_id, edit[1])
+
+    async def recheck(self) -> PassResult | None:
+        """After an edit, let the paused nodes ask again. Give the result if anything changed.
+
+        An edit may call no model or other tool, so a recheck that needs one waits for the resume.
+        """
+        run, life = self._run, self._run.record.life
+        sources = [interrupt.source for interrupt in self._blocking]
+        kinds = {source["kind"] for source in sources}
+        # The middleware asks about a call's arguments, not state. A pass runs past a breakpoint.
+        if "breakpoint" in kinds or not kinds & {"value", "tool"}:
+            return None
+        asking_tools = {
+            source[key] for source in sources for key in ("call", "by_hand") if source.get(key)
+        }
+        life.move(Move.RECHECK)
+        try:
+            result = await run_pass(self._execution, self.answers, asking_tools=asking_tools)
+        except NodeMissing:
+            result = PassResult("halted")
+        self._questions.set_recheck_on_resume(result.cause == "halted")
+
+        asked = {identity(ask.body, ask.source) for ask in result.asks}
+        is_same = result.cause == "paused" and asked == self._ids_by_identity().keys()
+        must_wait = result.cause == "halted" and not run.signals.halt_reason
+        if not (is_same or must_wait):
+            return result
+        if must_wait:
+            self._execution.translator.tasks.pause_all()
+        self._questions.mark_rechecked()
+        if life.phase is Phase.RECHECKING:
+            life.move(Move.END_RECHECK)
+        return None
+
+    def ending_at(self, asks: Sequence[Ask]) -> Ending:
+        """Give the ending of a run whose graph has paused again, at these questions."""
+        self._questions.note_asking(ask.source["task"] for ask in asks)
+        # After an edit, a question that is the same keeps its interrupt.
+        standing = self._ids_by_identity() if self._run.leased.kind == "edit" else {}
+        new, kept = [], []
+        for ask in asks:
+            if interrupt_id := standing.get(identity(ask.body, ask.source)):
+                kept.append(interrupt_id)
+            else:
+                new.append(ask)
+        self._mark_previous(new, [one for one in self.unused() if one.id not in kept])
+        return Ending("succeeded", asks=new, kept=kept)
+
+    def _mark_previous(self, asks: Sequence[Ask], unused: Sequence[Interrupt]) -> None:
+        """Have each question that takes the place of an earlier one say what that one was."""
+        earlier = [*self.answers.withheld(), *unused]
+        for ask in asks:
+            if before := next((one for one in earlier if _has_same_asker(one, ask)), None):
+                earlier.remove(before)
+                raw = ask.body["metadata"]["langgraph"]["raw"]
+                marks_of(ask.body)["previous"] = previous(before.body, raw)
+
+    def _ids_by_identity(self) -> dict[str, str]:
+        return {identity(one.body, one.source): one.id for one in self.unused()}
+
+
+def granted_budget(blocking: Sequence[Interrupt]) -> int:
+    """Give the larger step budget that a person has allowed for this run, or else 0."""
+    return max((interrupt.source.get("budget", 0) for interrupt in blocking), default=0)
+
+
+def why_not_made(blocking: Sequence[Interrupt]) -> str:
+    """Give the result for the calls that are open when a decision ends the turn."""
+    if any(one.source["kind"] == "tool" and one.source.get("position") for one in blocking):
+        return ENDED_PARTWAY
+    resolved = [interrupt for interrupt in blocking if interrupt.status == "resolved"]
+    if not all(interrupt.is_denied for interrupt in resolved):
+        return NOT_ALL_APPROVED
+    decision = next((interrupt.decision for interrupt in resolved), None)
+    return denial_text(decision) if decision and decision.field("reason") else NOT_APPROVED
+
+
+def _has_same_asker(interrupt: Interrupt, ask: Ask) -> bool:
+    """A tool that is run by hand has a new key if its input has changed, but the same name."""
+    old, new = (
+        [source["task"], source.get("by_hand") or source.get("call"), source.get("index")]
+        for source in (interrupt.source, ask.source)
+    )
+    return old == new and bool(old[0])
