@@ -1,10 +1,12 @@
 """The record of tools' side effects. Every write is under the run's fence."""
 
+from typing import NamedTuple
+
 from runwire.errors import LeaseLost
-from runwire.store.database import Queries, Row
+from runwire.store.database import Queries
 from runwire.store.runs import Lease
 
-_HELD = """
+_FENCE = """
     held as (
         select thread_id from runwire.runs
         where thread_id = %(thread_id)s and id = %(run_id)s and token = %(token)s for share
@@ -12,7 +14,14 @@ _HELD = """
 """
 
 
-async def find(db: Queries, thread_id: str, key: str) -> Row | None:
+class Effect(NamedTuple):
+    tries: int
+    """How often it was started, and not seen to fail."""
+    result: tuple[str, bytes] | None
+    """What it returned, as LangGraph's serialiser gives it: a type and bytes."""
+
+
+async def find(db: Queries, thread_id: str, key: str) -> Effect | None:
     rows = await db.fetch(
         """
         select tries, result_type, result from runwire.effects
@@ -20,7 +29,11 @@ async def find(db: Queries, thread_id: str, key: str) -> Row | None:
         """,
         {"thread": thread_id, "key": key},
     )
-    return rows[0] if rows else None
+    if not rows:
+        return None
+    row = rows[0]
+    result = (row["result_type"], row["result"]) if row["result_type"] else None
+    return Effect(row["tries"], result)
 
 
 async def record(
@@ -30,7 +43,7 @@ async def record(
     result_type, data = result or (None, None)
     rows = await db.fetch(
         f"""
-        with {_HELD}
+        with {_FENCE}
         insert into runwire.effects (thread_id, key, tries, result_type, result)
         select thread_id, %(key)s, %(tries)s, %(type)s, %(data)b from held
         on conflict (thread_id, key) do update

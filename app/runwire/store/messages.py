@@ -7,6 +7,7 @@ from typing import NamedTuple, TypedDict
 from runwire.store import records
 from runwire.store.database import Queries
 from runwire_protocol.messages import message_digest, showable
+from runwire_protocol.statuses import WaitingMode
 from runwire_protocol.values import Json, Message, decode, encode
 
 
@@ -21,7 +22,7 @@ class Known:
     """The id of the message that this one is an edit of, which is the id its client knows."""
     posted_digest: str | None
     run_id: str | None
-    waiting: str | None
+    waiting: WaitingMode | None
 
 
 class RewindPoint(TypedDict):
@@ -48,7 +49,9 @@ async def known(db: Queries, thread_id: str, ids: Collection[str]) -> list[Known
         """,
         {"thread": thread_id, "ids": list(ids)},
     )
-    return [Known(**{key: value for key, value in row.items() if key != "seq"}) for row in rows]
+    for row in rows:
+        del row["seq"]  # A union can only be ordered by a column that it selects.
+    return [Known(**row) for row in rows]
 
 
 async def take(
@@ -56,7 +59,7 @@ async def take(
     thread_id: str,
     message: Message,
     run_id: str | None,
-    waiting: str | None = None,
+    waiting: WaitingMode | None = None,
     posted_id: str | None = None,
 ) -> None:
     """Record that a client's message is taken. It has no position until it is in the log."""
@@ -81,7 +84,7 @@ async def take(
 
 
 async def assign(
-    db: Queries, thread_id: str, message_id: str, run_id: str, waiting: str | None = None
+    db: Queries, thread_id: str, message_id: str, run_id: str, waiting: WaitingMode | None = None
 ) -> None:
     """Record that another run takes a message."""
     await db.fetch(

@@ -9,15 +9,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from runwire.store import records
-from runwire.store.database import Params, Queries, Row
+from runwire.store.database import Params, Queries
 from runwire.store.spec import RunSpec
 from runwire_protocol.statuses import RunKind, RunStatus
 from runwire_protocol.values import Json
-
-Kind: TypeAlias = RunKind
 
 _BRIEF = "id, kind, status, first_cursor, last_cursor, was_cut"
 _DETAIL = f"{_BRIEF}, thread_id, seq, attempts, result, created_at, started_at, ended_at"
@@ -32,7 +30,7 @@ class Lease(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Run:
     id: str
-    kind: Kind
+    kind: RunKind
     status: RunStatus
     first_cursor: int | None
     last_cursor: int | None
@@ -58,6 +56,18 @@ class RunDetail(Run):
     ended_at: datetime | None
 
 
+class EarlierRequest(NamedTuple):
+    fingerprint: Json
+    run_id: str | None
+    """The run that it started or joined."""
+
+
+class Acted(NamedTuple):
+    request_id: str
+    cursor: int
+    """The first at which the log may show what the request did."""
+
+
 @dataclass(frozen=True)
 class LeasedRun:
     """A run as the worker that has its lease knows it.
@@ -68,7 +78,7 @@ class LeasedRun:
 
     lease: Lease
     agent: str
-    kind: Kind
+    kind: RunKind
     stored_spec: bytes
     tries: int
     """Its attempts so far, with this one, less those that were handed over in good order."""
@@ -97,7 +107,7 @@ async def add(
     db: Queries,
     thread_id: str,
     run_id: str,
-    kind: Kind,
+    kind: RunKind,
     spec: RunSpec,
     fingerprint: Json | None = None,
     active: bool = False,
@@ -399,8 +409,8 @@ async def add_join(
     )
 
 
-async def last_request(db: Queries, thread_id: str, after: int) -> Row | None:
-    """Give the `id` and `cursor` of the newest POST or switch that acted after that cursor."""
+async def last_request(db: Queries, thread_id: str, after: int) -> Acted | None:
+    """Give the newest POST or switch that acted after that cursor."""
     rows = await db.fetch(
         """
         select id, first_cursor as cursor from runwire.runs
@@ -413,7 +423,7 @@ async def last_request(db: Queries, thread_id: str, after: int) -> Row | None:
         """,
         {"thread": thread_id, "after": after},
     )
-    return rows[0] if rows else None
+    return Acted(rows[0]["id"], rows[0]["cursor"]) if rows else None
 
 
 async def mark_cut(db: Queries, thread_id: str, run_id: str) -> None:
@@ -423,8 +433,8 @@ async def mark_cut(db: Queries, thread_id: str, run_id: str) -> None:
     )
 
 
-async def resolve(db: Queries, thread_id: str, posted_id: str) -> Row | None:
-    """Give the `fingerprint` of the POST with that id, and the `run_id` it started or joined."""
+async def resolve(db: Queries, thread_id: str, posted_id: str) -> EarlierRequest | None:
+    """Give the POST that had that `runId`. It may have joined a run with another id."""
     rows = await db.fetch(
         """
         select fingerprint, id as run_id from runwire.runs
@@ -434,4 +444,6 @@ async def resolve(db: Queries, thread_id: str, posted_id: str) -> Row | None:
         """,
         {"thread": thread_id, "id": posted_id},
     )
-    return rows[0] | {"fingerprint": records.load(rows[0]["fingerprint"])} if rows else None
+    if not rows:
+        return None
+    return EarlierRequest(records.load(rows[0]["fingerprint"]), rows[0]["run_id"])

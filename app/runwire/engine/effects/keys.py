@@ -10,14 +10,14 @@ from typing import Protocol
 
 from runwire.engine.effects.calls import Call
 from runwire.errors import Refusal
-from runwire.store.database import Row
+from runwire.store.effects import Effect
 from runwire_protocol.values import digest
 
 _FINGERPRINT = "fingerprint"
 
 
 class Ledger(Protocol):
-    async def find(self, key: str) -> Row | None: ...
+    async def find(self, key: str) -> Effect | None: ...
 
     async def record(self, key: str, tries: int, result: tuple[str, bytes] | None) -> None: ...
 
@@ -87,7 +87,8 @@ class Attempt:
         if bucket not in self._buckets:
             known: list[str] = []
             while row := await self._ledger.find(_fingerprint_key(_key(bucket, len(known)))):
-                known.append(row["result"].decode())
+                assert row.result is not None
+                known.append(row.result[1].decode())
             self._buckets[bucket], self._unmatched[bucket] = known, set(known)
         return self._buckets[bucket]
 

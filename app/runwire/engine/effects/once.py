@@ -28,7 +28,7 @@ from runwire.engine.internals.namespaces import task_namespace_in
 from runwire.engine.serde import SERDE
 from runwire.errors import LeaseLost, RunwireError
 from runwire.store import effects
-from runwire.store.database import Database, Row
+from runwire.store.database import Database
 from runwire.store.runs import Lease
 from runwire_protocol.values import digest, to_json
 
@@ -85,7 +85,7 @@ class Effects:
         attempt, _ = self._attempts.setdefault(which, (Attempt(self), task_attempt))
         return attempt
 
-    async def find(self, key: str) -> Row | None:
+    async def find(self, key: str) -> effects.Effect | None:
         self._on_call()
         return await effects.find(self._db, self._lease.thread_id, key)
 
@@ -128,8 +128,8 @@ class _Effect:
             self.attempt.release(self.key)
             raise
         if past:
-            self.tries = past["tries"]
-            self.result = past["result_type"] and (past["result_type"], past["result"])
+            self.tries = past.tries
+            self.result = past.result
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:

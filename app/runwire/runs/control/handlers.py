@@ -40,7 +40,7 @@ async def _stop(command: wire.Stop, change: Change) -> None:
     request = await runs.resolve(db, thread_id, command.run_id)
     if request is None:
         raise no_such("run")
-    run = await runs.find(db, thread_id, request["run_id"]) if request["run_id"] else None
+    run = await runs.find(db, thread_id, request.run_id) if request.run_id else None
     if run is None or run.over:
         raise Refusal(409, "run_over", "That run is over.")
     never_ran = await cancel_queued(change, [run.id], stops.STOPPED)

@@ -2,12 +2,11 @@
 
 from collections.abc import AsyncGenerator, Collection
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from runwire.store import log, messages, runs, views
 from runwire.store.database import Queries
 from runwire.store.messages import Shown
-from runwire.store.runs import Run
+from runwire.store.runs import Acted, EarlierRequest, Run
 from runwire_protocol import patch
 from runwire_protocol.merge import StateEdit
 from runwire_protocol.values import Json, decode
@@ -16,18 +15,6 @@ from runwire_protocol.view import View
 __all__ = ["Acted", "EarlierRequest", "Past", "Shown"]
 
 _STATE_EVENT = b'{"type":"STATE_'
-
-
-class EarlierRequest(NamedTuple):
-    fingerprint: Json
-    run_id: str | None
-    """The run that it started or joined."""
-
-
-class Acted(NamedTuple):
-    request_id: str
-    cursor: int
-    """The first at which the log may show what the request did."""
 
 
 @dataclass(frozen=True)
@@ -42,13 +29,11 @@ class Past:
         return cursor is not None and cursor <= self._pruned_cursor
 
     async def request(self, request_id: str) -> EarlierRequest | None:
-        row = await runs.resolve(self._db, self._thread_id, request_id)
-        return EarlierRequest(row["fingerprint"], row["run_id"]) if row else None
+        return await runs.resolve(self._db, self._thread_id, request_id)
 
     async def last_request_after(self, cursor: int) -> Acted | None:
         """Give the newest request or switch of branch that acted after that cursor."""
-        row = await runs.last_request(self._db, self._thread_id, cursor)
-        return Acted(row["id"], row["cursor"]) if row else None
+        return await runs.last_request(self._db, self._thread_id, cursor)
 
     async def run_at(self, cursor: int) -> Run | None:
         return await runs.around(self._db, self._thread_id, cursor)

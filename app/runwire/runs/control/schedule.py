@@ -13,11 +13,11 @@ from runwire.runs.control.next_run import Activate, AnswerSteer, Create, Plan, c
 from runwire.runs.services.node import Change
 from runwire.store import commands, interrupts, messages, runs
 from runwire.store.commands import Pending
-from runwire.store.runs import Kind
 from runwire.store.spec import RunSpec
+from runwire_protocol.statuses import RunKind
 from runwire_protocol.values import Json, Message
 
-_RUNS_AS_REQUESTER: tuple[Kind, ...] = ("turn", "retry", "regenerate", "rewind")
+_RUNS_AS_REQUESTER: tuple[RunKind, ...] = ("turn", "retry", "regenerate", "rewind")
 """Any other kind of run goes on as the user of the last turn."""
 
 
@@ -30,7 +30,7 @@ def message_in(command: Json) -> Message:
 async def add_run(
     change: Change,
     run_id: str,
-    kind: Kind,
+    kind: RunKind,
     spec: RunSpec,
     *,
     fingerprint: Json | None = None,

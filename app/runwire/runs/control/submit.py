@@ -24,11 +24,11 @@ from runwire.runs.control.last_turn import LastTurn
 from runwire.runs.control.schedule import add_run, schedule
 from runwire.runs.services.node import Change
 from runwire.store import commands, messages, runs
-from runwire.store.runs import Kind
 from runwire.store.spec import RunSpec
 from runwire_protocol.commands import Say
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.merge import StateEdit
+from runwire_protocol.statuses import RunKind, WaitingMode
 from runwire_protocol.values import Json, Message
 
 
@@ -50,7 +50,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class NewRun:
-    kind: Kind
+    kind: RunKind
     spec: RunSpec
     new_messages: Sequence[Message] = ()
     """Those of the spec's messages that the thread did not have before."""
@@ -145,7 +145,7 @@ async def _take(change: Change, new: Sequence[Message], origin: Origin) -> None:
     """Put messages on record. Clients are shown a user's as waiting until its run starts."""
     for message in new:
         waits = message["role"] == "user" and not origin.found_thread_idle
-        waiting = "follow_up" if waits else None
+        waiting: WaitingMode | None = "follow_up" if waits else None
         await messages.take(change.db, change.thread.id, message, origin.run_id, waiting)
 
 

@@ -79,7 +79,9 @@ async def run(node: Node, thread_id: str, run_id: str) -> responses.Run:
     """Give a run, or the one that a post with that id joined."""
     await find_thread(node, thread_id)
     posted = await runs.resolve(node.db, thread_id, run_id)
-    row = await runs.detail(node.db, thread_id, posted["run_id"] or "") if posted else None
+    if posted is None or posted.run_id is None:
+        raise no_such("run")
+    row = await runs.detail(node.db, thread_id, posted.run_id)
     if row is None:
         raise no_such("run")
     return shapes.run(row)

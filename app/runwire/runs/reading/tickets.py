@@ -30,7 +30,7 @@ async def ticket_for(node: Node, thread_id: str, run_id: str, cursor: int | None
         created_at=thread["created_at"],
         head=thread["head"],
         posted_id=run_id,
-        run_id=request["run_id"],
+        run_id=request.run_id,
     )
 
 
