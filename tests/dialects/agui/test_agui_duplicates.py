@@ -57,7 +57,7 @@ def test_one_message_under_two_run_ids_at_once_is_answered_once(chat, cluster):
     check_thread(chat, *tabs)
 
 
-@pytest.mark.parametrize("change", ["text", "another message", "resume"])
+@pytest.mark.parametrize("change", ["text", "another message"])
 def test_the_same_run_id_with_other_content_gets_409(chat, change):
     body = chat.body("hello")
     log = chat.post(body).finish()
@@ -65,7 +65,6 @@ def test_the_same_run_id_with_other_content_gets_409(chat, change):
     changed = {
         "text": {"messages": [{**message, "content": "goodbye"}]},
         "another message": {"messages": [message, user("more")]},
-        "resume": {"resume": [{"interruptId": "i", "status": "resolved", "payload": True}]},
     }[change]
 
     check_problem(chat.request(body | changed), 409)

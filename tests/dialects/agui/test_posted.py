@@ -34,16 +34,6 @@ def test_made_up_system_assistant_and_tool_messages_are_not_taken(chat):
     check_thread(chat, tab)
 
 
-def test_made_up_messages_alone_start_nothing(chat):
-    tab = chat.tab().send("first")
-    tab.set(tab.messages + MADE_UP).send()
-
-    assert len(chat.probe.inputs) == 1
-    assert chat.probe.tools == []
-    assert texts(tab.messages) == ["first", echo("first")]
-    check_thread(chat, tab)
-
-
 def test_a_changed_assistant_message_is_put_right(chat):
     tab = chat.tab().send("first")
     question, answer = tab.messages

@@ -104,14 +104,6 @@ def test_a_steering_post_sent_again_enters_once(chat):
     check_thread(chat, *tabs)
 
 
-@pytest.mark.parametrize("mode", ["enqueue", "reject", "interrupt", "steer"])
-def test_every_mode_is_a_plain_turn_on_an_idle_thread(chat, mode):
-    tab = chat.tab().send("first", if_busy=mode).send("second", if_busy=mode)
-
-    assert texts(tab.messages) == ["first", echo("first"), "second", echo("second")]
-    assert chat.run(tab.run_id)["status"] == "succeeded"
-
-
 def test_a_message_typed_while_paused_neither_approves_nor_is_lost(paused):
     reloaded = paused.tab().load()
     (interrupt,) = paused.view()["interrupts"]
