@@ -16,7 +16,9 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from runwire.engine.claim_gate.gate import ClaimGate
+from runwire.engine.conventions import copilotkit
 from runwire.engine.graphs import Graph
+from runwire.engine.internals import middleware
 from runwire.engine.safeguards import check_made_graph
 from runwire.errors import SetupError
 
@@ -120,11 +122,12 @@ class Agent:
     def is_guard(self, node: str) -> bool:
         """Tell whether a node is known to do nothing but check the reply before it."""
         named = self.hold if isinstance(self.hold, Collection) else ()
-        return node.endswith((".after_model", ".after_agent")) or node in named
+        return middleware.is_after_model(node) or middleware.is_after_agent(node) or node in named
 
     def may_follow_reply(self, node: str) -> bool:
         """Tell whether a node may run again with the reply before it, being no work of its own."""
-        ends_turn = node.endswith(".after_agent") and node != "CopilotKitMiddleware.after_agent"
+        is_copilotkits = middleware.middleware_of(node) == copilotkit.MIDDLEWARE
+        ends_turn = middleware.is_after_agent(node) and not is_copilotkits
         return self.is_guard(node) and (bool(self.hold) or not ends_turn)
 
     def answers_for(self, question: Any) -> Mapping[str, Any] | None:

@@ -36,6 +36,3 @@ def walk(snapshot: StateSnapshot) -> Iterator[tuple[str, StateSnapshot]]:
     for task in snapshot.tasks:
         if isinstance(task.state, StateSnapshot) and task.state.next:
             yield from walk(task.state)
-
-
-is_functional = structure.is_functional

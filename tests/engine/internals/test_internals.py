@@ -1,165 +1,156 @@
-"""What Runwire takes for granted of LangGraph. A failure here after an upgrade names what moved."""
+"""All reliance on LangGraph's insides is in `engine/internals`, whose packages are bounded."""
 
 import ast
-import inspect
-import operator
+import importlib.metadata
+import importlib.util
+import re
+import tomllib
 from pathlib import Path
-from typing import Annotated, TypedDict
 
 import pytest
-from langchain_core.language_models import GenericFakeChatModel
-from langchain_core.tools import tool
-from langgraph.channels import DeltaChannel
-from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.config import get_config
-from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode
-from langgraph.pregel.protocol import StreamProtocol
-from langgraph.runtime import Runtime, get_runtime
-from langgraph.types import Command, Send, interrupt
 
 import runwire
-from runwire.engine.checkpoints.saver import RunSaver
-from runwire.engine.internals import private
 
-THREAD = {"configurable": {"thread_id": "thread"}}
+SOURCE = Path(runwire.__file__).parent
+ENGINE = SOURCE / "engine"
+ROOM = ENGINE / "internals"
+PROJECT = Path(__file__).parents[3]
+THEIRS = ("langgraph", "langchain", "langsmith")
 
-
-class Notes(TypedDict):
-    notes: Annotated[list, operator.add]
-
-
-def one_node(node, schema=Notes):
-    builder = StateGraph(schema).add_node("node", node).add_edge(START, "node")
-    return builder.compile(InMemorySaver())
-
-
-def test_no_other_module_imports_a_private_name():
-    importers = {
-        path.name
-        for path in Path(runwire.__file__).parent.rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.ImportFrom) and node.module.startswith(("langgraph", "langchain"))
-        if any("._" in f"{node.module}.{alias.name}" for alias in node.names)
-    }
-
-    assert importers == {"internals.py"}
+PRIVATE_TEXT = re.compile(
+    r"counters_since_delta|^parents$|^loop$|^triggers$|^langgraph_|^lc_|^ls_|graph:step:"
+    r"|branch:to:|^join:|\.(before|after)_|wrap_model_call|^__(return|end|start|interrupt|type)"
+    r"|^__(resume|error|no_writes|pregel)|\$writes|^tool_call$|tool_call_with_context|PIIDetection"
+)
+PRIVATE_ATTRIBUTES = {
+    *("bound", "runnable", "afunc", "builder", "schemas", "tools_by_name", "output_channels"),
+    *("trigger_to_nodes", "interrupt_before_nodes", "interrupt_after_nodes", "parent_run_id"),
+    *("checkpoint_ns", "checkpoint_pending_writes", "MIGRATIONS", "f_locals"),
+}
+CONVENTIONS = re.compile(
+    r"copilotkit|manually_emit|predict_?state|^ag-ui$|a2ui|^emit-", re.IGNORECASE
+)
 
 
-async def test_a_graph_uses_the_stream_and_the_runtime_in_its_config():
-    parts, store = [], object()
-    graph = one_node(lambda _: {"notes": [get_runtime().store is store]})
-    ours = {
-        private.CONFIG_KEY_STREAM: StreamProtocol(parts.append, {"tasks", "values"}),
-        private.CONFIG_KEY_RUNTIME: Runtime(store=store),
-    }
-    graph.checkpointer, graph.store = None, store
-
-    async for _ in graph.astream({"notes": []}, {"configurable": ours}, stream_mode="updates"):
-        pass
-
-    planned, ended = [data for _, mode, data in parts if mode == "tasks"]
-    assert planned.keys() >= {"id", "name", "input", "triggers"}
-    assert ended.keys() >= {"id", "interrupts", "error", "result"} and "input" not in ended
-    assert [data for _, mode, data in parts if mode == "values"][-1] == {"notes": [True]}
-
-
-async def test_a_node_and_a_tool_find_their_place_in_the_config():
-    seen = {}
-
-    @tool
-    def look() -> str:
-        """Note the config."""
-        seen.update(get_config())
-        return ""
-
-    asked = {"role": "ai", "content": "", "tool_calls": [{"id": "c", "name": "look", "args": {}}]}
-    graph = one_node(ToolNode([look]), MessagesState)
-
-    parts = [p async for p in graph.astream({"messages": [asked]}, THREAD, stream_mode="tasks")]
-
-    assert seen["metadata"]["lc_tool_call_id"] == "c"
-    assert seen["metadata"]["langgraph_checkpoint_ns"] == f"node:{parts[0]['id']}"
-
-
-def test_the_default_recursion_limit_is_the_one_that_a_graph_uses():
-    def note_limit(_):
-        scratchpad = get_config()["configurable"][private.CONFIG_KEY_SCRATCHPAD]
-        return {"notes": [scratchpad.stop]}
-
-    limited = THREAD | {"recursion_limit": private.DEFAULT_RECURSION_LIMIT}
-    unset, given = (one_node(note_limit).invoke({"notes": []}, c) for c in (THREAD, limited))
-
-    assert unset == given
-
-
-async def test_the_stream_handler_makes_an_invoked_model_stream():
-    tokens = []
-
-    class Listener(private.StreamMessagesHandler):
-        def on_llm_new_token(self, token, **_):
-            tokens.append(token)
-
-    model = GenericFakeChatModel(messages=iter(["one two"]))
-
-    await model.ainvoke("hello", {"callbacks": [Listener(lambda _: None, subgraphs=True)]})
-
-    assert [token for token in tokens if token] == ["one", " ", "two"]
-
-
-def test_a_paused_task_writes_only_control_channels():
-    graph = one_node(lambda _: {"notes": [interrupt("first"), interrupt("second")]})
-    graph.invoke({"notes": []}, THREAD)
-
-    graph.invoke(Command(resume="yes"), THREAD)
-
-    channels = {channel for _, channel, _ in graph.checkpointer.get_tuple(THREAD).pending_writes}
-    assert channels == {private.INTERRUPT, private.RESUME}
-    assert channels <= set(private.CONTROL_WRITES) & WRITES_IDX_MAP.keys()
-    assert "notes" not in private.CONTROL_WRITES
-
-
-def test_a_send_waits_in_the_tasks_channel_and_runs_as_a_push():
-    builder = StateGraph(Notes).add_node("node", lambda _: interrupt("wait"))
-    builder.add_conditional_edges(START, lambda _: [Send("node", "argument")])
-    graph = builder.compile(InMemorySaver())
-
-    planned, _ = graph.stream({"notes": []}, THREAD, stream_mode="tasks")
-
-    assert private.PUSH in planned["triggers"]
-    assert graph.checkpointer.get(THREAD)["channel_values"][private.TASKS] == [
-        Send("node", "argument")
+def found_outside(room, under, find):
+    """Give `file:line: text` for all that `find` sees in a module's syntax tree."""
+    return [
+        f"{path.relative_to(SOURCE)}:{node.lineno}: {text}"
+        for path in sorted(under.rglob("*.py"))
+        if not path.is_relative_to(room)
+        for node, text in find(ast.parse(path.read_text()))
     ]
 
 
-async def test_a_delta_channel_is_restored_from_a_snapshot():
-    checkpoint, saver = private.empty_checkpoint(), InMemorySaver()
-    stored = saver.serde.dumps_typed(private.DeltaSnapshot(["kept"]))
-    checkpoint["channel_values"]["notes"] = saver.serde.loads_typed(stored)
-    specs = {"notes": DeltaChannel(operator.add, list)}
-
-    channels, _ = await private.achannels_from_checkpoint(
-        specs, checkpoint, saver=saver, config=None
-    )
-
-    assert channels["notes"].get() == ["kept"]
+def imports_in(tree):
+    """Yield each import from LangGraph, LangChain or LangSmith, with its module and its name."""
+    for node in ast.walk(tree):
+        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+            module = getattr(node, "module", None) or alias.name
+            if module.startswith(THEIRS):
+                yield node, module, alias.name
 
 
-def test_an_empty_checkpoint_is_as_a_graph_writes_them():
-    graph = one_node(lambda _: {})
-    graph.invoke({"notes": []}, THREAD)
-    written, empty = graph.checkpointer.get(THREAD), private.empty_checkpoint()
+def private_imports(tree):
+    return [(node, name) for node, module, name in imports_in(tree) if "._" in f"{module}.{name}"]
 
-    assert empty["v"] == written["v"]
-    assert empty["id"] > written["id"]
-    assert written.keys() - empty.keys() <= {"updated_channels"}
+
+def strings_in(tree):
+    """Yield the strings that the code uses, which leaves out its docstrings."""
+    docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+    for node in ast.walk(tree):
+        is_string = isinstance(node, ast.Constant) and isinstance(node.value, str)
+        if is_string and node not in docstrings:
+            yield node, node.value
+
+
+def private_strings(tree):
+    return [(node, text) for node, text in strings_in(tree) if PRIVATE_TEXT.search(text)]
+
+
+def private_attributes(tree):
+    for node in ast.walk(tree):
+        match node:
+            case (
+                ast.Attribute(attr=name)
+                | ast.Call(
+                    func=ast.Name(id="getattr" | "hasattr"), args=[_, ast.Constant(value=name), *_]
+                )
+            ) if name in PRIVATE_ATTRIBUTES:
+                yield node, name
+
+
+def namespace_separators(tree):
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(func=ast.Attribute(), args=[ast.Constant(value="|" | ":"), *_]):
+                yield node, ast.unparse(node)
+            case ast.Attribute(value=ast.Constant(value="|" | ":"), attr="join"):
+                yield node, ast.unparse(node)
+
+
+def test_no_other_module_imports_a_private_name():
+    assert found_outside(ROOM, SOURCE, private_imports) == []
+
+
+@pytest.mark.parametrize("find", [private_strings, private_attributes])
+def test_no_other_room_spells_a_private_name(find):
+    assert found_outside(ROOM, ENGINE, find) == []
+
+
+def test_no_other_room_takes_a_namespace_apart():
+    found = found_outside(ROOM, ENGINE, namespace_separators)
+
+    # These two split `file.py:graph` and join regular expressions.
+    others = ("engine/loading/", "engine/claim_gate/")
+    assert [place for place in found if not place.startswith(others)] == []
+
+
+def test_no_other_room_spells_a_convention_of_copilotkit_or_ag_ui_langgraph():
+    def conventions(tree):
+        return [(node, text) for node, text in strings_in(tree) if CONVENTIONS.search(text)]
+
+    assert found_outside(ENGINE / "conventions", ENGINE, conventions) == []
 
 
 @pytest.mark.parametrize(
-    "name", ["aget_tuple", "alist", "aget_delta_channel_history", "aput", "aput_writes"]
+    ("find", "code"),
+    [
+        (private_imports, "from langgraph.pregel._loop import PregelLoop"),
+        (private_imports, "from langgraph.pregel import _runner"),
+        (private_imports, "import langgraph._internal"),
+        (private_strings, "metadata.get('counters_since_delta_snapshot')"),
+        (private_strings, "node == f'{name}.after_agent'"),
+        (private_attributes, "graph.nodes[name].bound"),
+        (private_attributes, "getattr(callbacks, 'parent_run_id', None)"),
+        (namespace_separators, "namespace.rpartition('|')"),
+        (namespace_separators, "'|'.join(parts)"),
+    ],
 )
-def test_the_saver_overrides_methods_that_langgraph_still_has(name):
-    theirs, ours = (inspect.signature(getattr(c, name)) for c in (BaseCheckpointSaver, RunSaver))
+def test_the_search_finds_what_it_is_for(find, code):
+    assert len(list(find(ast.parse(code)))) == 1
 
-    assert list(ours.parameters) == list(theirs.parameters)
+
+def packages_that_the_room_imports():
+    """Several packages share the name `langgraph`, so each module is traced by its file."""
+    trees = [ast.parse(path.read_text()) for path in ROOM.rglob("*.py")]
+    modules = {module for tree in trees for _, module, _ in imports_in(tree)}
+    files = {Path(importlib.util.find_spec(module).origin) for module in modules}
+    return {
+        package.name
+        for package in importlib.metadata.distributions()
+        if package.name.startswith(THEIRS)
+        if files.intersection(file.locate() for file in package.files)
+    }
+
+
+def test_each_package_that_the_room_imports_is_held_to_its_locked_minor_version():
+    declared = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"]
+    lock = (PROJECT / "requirements.lock").read_text()
+    packages = packages_that_the_room_imports()
+
+    for name in packages:
+        major, minor = re.search(rf"^{name}==(\d+)\.(\d+)", lock, re.MULTILINE).groups()
+        bound = re.compile(rf"{name}>={major}\.{minor}(\.\d+)?,<{major}\.{int(minor) + 1}")
+        assert any(map(bound.fullmatch, declared)), f"pyproject.toml needs a bound for {name}."
+    assert packages >= {"langgraph", "langgraph-checkpoint", "langchain-core", "langsmith"}

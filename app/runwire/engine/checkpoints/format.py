@@ -16,7 +16,7 @@ import ormsgpack
 from langgraph.checkpoint.base import Checkpoint
 
 from runwire.engine.checkpoints.values import Value
-from runwire.engine.internals.private import NO_WRITES
+from runwire.engine.internals.checkpoints import EMPTY_RESULT
 from runwire.store import records
 from runwire.store.checkpoints import Saved
 from runwire_protocol.values import to_json
@@ -65,7 +65,7 @@ def unpack(saved: Saved) -> Unpacked:
     for index, write in enumerate(writes):
         if (write.task_id, write.channel) in absorbed:
             # It is not left out, since a task with no write at all would run again.
-            writes[index] = write._replace(channel=NO_WRITES)
+            writes[index] = write._replace(channel=EMPTY_RESULT)
     return Unpacked(checkpoint, metadata, values, writes)
 
 

@@ -18,13 +18,15 @@ from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 from runwire.engine.checkpoints.format import ABSORBED
 from runwire.engine.checkpoints.saver import RunSaver
 from runwire.engine.graphs import Graph
-from runwire.engine.internals.private import (
-    TASKS,
-    DeltaSnapshot,
-    achannels_from_checkpoint,
+from runwire.engine.internals.checkpoints import (
+    delta_snapshot,
     empty_checkpoint,
-    is_trigger,
+    metadata_of_fork,
+    metadata_of_update,
+    restore_channels,
+    with_new_id,
 )
+from runwire.engine.internals.triggers import schedules_nodes
 
 ABSENT: Final = object()
 
@@ -90,29 +92,26 @@ class Level:
         checkpoint = empty_checkpoint()
         for name in ("channel_values", "channel_versions"):
             checkpoint[name] = {k: v for k, v in old[name].items() if not self._schedules(k)}
-        step = self.saved.metadata.get("step", -2) + 1 if self.saved else -1
-        metadata = {"source": "update", "step": step, "parents": {}}
+        metadata = metadata_of_update(self.saved.metadata if self.saved else None)
         parent_id = old["id"] if self.saved else None
         self._store(checkpoint, parent_id, metadata, self._deltas() | dict(changes))
 
     def fork(self, namespace: str, parents: Mapping[str, str]) -> str:
         """Copy this checkpoint, so that its tasks run anew. Give the copy's id."""
         assert self.saved is not None
-        old, fresh = self.saved.checkpoint, empty_checkpoint()
-        checkpoint: Any = {**old, "id": fresh["id"], "ts": fresh["ts"]}
-        metadata = {"source": "fork", "step": self.saved.metadata["step"], "parents": {**parents}}
+        old = self.saved.checkpoint
+        checkpoint, metadata = with_new_id(old), metadata_of_fork(self.saved.metadata, parents)
         parent_id = old["id"] if namespace == self.namespace else None
         self.namespace = namespace
         self._store(checkpoint, parent_id, metadata, self._deltas())
-        return fresh["id"]
+        return checkpoint["id"]
 
     def _deltas(self) -> dict[str, Any]:
         """A delta channel is rebuilt from its ancestors' writes, which are not all ours to keep."""
         return {key: value for key, value in self.values.items() if self._is_delta(key)}
 
     def _schedules(self, channel: str) -> bool:
-        is_known = self.graph is not None and channel in self.graph.trigger_to_nodes
-        return is_known or channel == TASKS or is_trigger(channel)
+        return schedules_nodes(self.graph, channel)
 
     def _is_delta(self, key: str) -> bool:
         return isinstance(self.channels.get(key), DeltaChannel)
@@ -130,7 +129,7 @@ class Level:
             versions[key] = version
             if self._is_delta(key):
                 self.values[key] = self.channels[key].typ() if value is ABSENT else value
-                checkpoint["channel_values"][key] = DeltaSnapshot(self.values[key])
+                checkpoint["channel_values"][key] = delta_snapshot(self.values[key])
             elif value is ABSENT:
                 checkpoint["channel_values"].pop(key, None)
                 self.values.pop(key, None)
@@ -149,8 +148,6 @@ async def load_level(
     checkpoint = saved.checkpoint if saved else empty_checkpoint()
     if graph is None:
         return Level(saver, None, namespace, saved, {}, dict(checkpoint["channel_values"]))
-    channels, _ = await achannels_from_checkpoint(
-        graph.channels, checkpoint, saver=saver, config=saved.config if saved else None
-    )
+    channels = await restore_channels(graph, checkpoint, saver, saved.config if saved else None)
     values = {key: channel.get() for key, channel in channels.items() if channel.is_available()}
     return Level(saver, graph, namespace, saved, channels, values)

@@ -10,7 +10,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, Delt
 
 from runwire.engine.checkpoints.format import FINISHED_CALL, Write, unpack
 from runwire.engine.checkpoints.values import Value, Values
-from runwire.engine.internals.private import resume_only_own_call
+from runwire.engine.internals.checkpoints import resume_only_own_call
 from runwire.engine.record.position import Position
 from runwire.engine.serde import SERDE
 from runwire.engine.tools.finished_calls import FinishedCall
@@ -51,7 +51,7 @@ class CheckpointReader(BaseCheckpointSaver[int]):
         if saved is None:
             return None
         found = await self._load(namespace, saved)
-        resume_only_own_call(config["configurable"], found.metadata.get("parents", {}))
+        resume_only_own_call(config, found.metadata)
         return found
 
     async def _find(self, namespace: str, checkpoint_id: str | None) -> Saved | None:

@@ -24,6 +24,7 @@ from runwire.engine.checkpoints.format import (
 )
 from runwire.engine.checkpoints.reader import CheckpointReader, LoadedCheckpoint
 from runwire.engine.checkpoints.values import Value, keys_of
+from runwire.engine.internals.checkpoints import ancestors_needed, root_checkpoint_id
 from runwire.engine.record.log import Log
 from runwire.engine.tools.finished_calls import FinishedCall
 from runwire.store.database import Database
@@ -75,13 +76,12 @@ class RunSaver(CheckpointReader):
             else:
                 values[channel] = self._dump(value)
         self._last[namespace] = checkpoint["id"], values
-        counters = metadata.get("counters_since_delta_snapshot", {}).values()
         row = {
             "ns": namespace,
             "id": checkpoint["id"],
             "parent": parent_id,
-            "root": metadata.get("parents", {}).get("") if namespace else None,
-            "reach": max((steps for _, steps in counters), default=0),
+            "root": root_checkpoint_id(metadata) if namespace else None,
+            "reach": ancestors_needed(metadata),
             "pieces": keys_of(values.values()).hex(),
             "data": pack_checkpoint(checkpoint, metadata, values),
         }

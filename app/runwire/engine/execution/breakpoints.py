@@ -9,7 +9,8 @@ from collections.abc import Collection
 from runwire.engine.checkpoints.format import STORED_BY_RUN
 from runwire.engine.execution.execution import Execution
 from runwire.engine.execution.result import PassResult
-from runwire.engine.graphs import Graph, subgraph_at, walk
+from runwire.engine.graphs import Graph, subgraph_at, walk, with_subgraphs
+from runwire.engine.internals import structure
 from runwire.engine.internals.namespaces import node_path
 from runwire.engine.interrupts.builder import Ask, Asker
 from runwire.engine.record.phase import Phase
@@ -28,13 +29,13 @@ async def ask_to_pass(execution: Execution) -> PassResult:
 async def asks_in_subgraphs(execution: Execution, asker: Asker) -> list[Ask]:
     """Ask about each subgraph that stands at a breakpoint, as a resume passes them all."""
     root = execution.graph
-    if not any(_has_breakpoints(graph) for _, graph in root.get_subgraphs(recurse=True)):
+    if not any(structure.has_breakpoints(graph) for _, graph in root.get_subgraphs(recurse=True)):
         return []
     asks = []
     for namespace, snapshot in (await execution.editor.snapshots())[1:]:
         is_innermost = len(list(walk(snapshot))) == 1
         graph = subgraph_at(root, node_path(namespace))
-        if _has_breakpoints(graph) and is_innermost and not snapshot.interrupts:
+        if structure.has_breakpoints(graph) and is_innermost and not snapshot.interrupts:
             asks.append(asker.breakpoint(namespace, snapshot.next))
     return asks
 
@@ -44,26 +45,17 @@ async def was_reached(execution: Execution) -> bool:
     if execution.log.record.life.phase is Phase.AT_BREAKPOINT:
         return True
     root = execution.graph
-    graphs = [root, *(graph for _, graph in root.get_subgraphs(recurse=True))]
-    if not any(getattr(graph, "interrupt_before_nodes", None) for graph in graphs):
+    if not any(map(structure.has_breakpoints_before, with_subgraphs(root))):
         return False
     for namespace, snapshot in await execution.editor.snapshots():
         graph = subgraph_at(root, node_path(namespace))
         # A checkpoint of an earlier run is the one that this run was resumed from.
         is_this_runs = (snapshot.metadata or {}).get(STORED_BY_RUN) == execution.lease.run_id
-        if graph and is_this_runs and _names_any(graph.interrupt_before_nodes, snapshot.next):
+        if graph and is_this_runs and structure.pauses_before(graph, snapshot.next):
             return True
     return False
 
 
 def stops_after(root: Graph, namespace: str, finished_nodes: Collection[str]) -> bool:
     graph = subgraph_at(root, node_path(namespace))
-    return graph is not None and _names_any(graph.interrupt_after_nodes, finished_nodes)
-
-
-def _has_breakpoints(graph: object) -> bool:
-    return any(getattr(graph, f"interrupt_{when}_nodes", None) for when in ("before", "after"))
-
-
-def _names_any(breakpoints: Collection[str], nodes: Collection[str]) -> bool:
-    return any(breakpoints == "*" or node in breakpoints for node in nodes if node != "__start__")
+    return graph is not None and structure.pauses_after(graph, finished_nodes)

@@ -9,15 +9,16 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
-from langgraph.types import Send, StateSnapshot
+from langgraph.types import StateSnapshot
 
 from runwire.engine.checkpoints.levels import ABSENT, Level, load_level
 from runwire.engine.checkpoints.saver import RunSaver
 from runwire.engine.context.state import StateRules
 from runwire.engine.execution.lookahead import calls_model
 from runwire.engine.graphs import Graph, subgraph_at, walk
+from runwire.engine.internals import sends
+from runwire.engine.internals.checkpoints import is_result
 from runwire.engine.internals.namespaces import node_path
-from runwire.engine.internals.private import CONTROL_WRITES, TASKS
 from runwire.engine.messages import convert
 from runwire.engine.record.drafts import Draft
 from runwire.engine.record.log import Log
@@ -160,8 +161,8 @@ class Editor:
         return level if not is_answered or await self._calls_model_next(level) else None
 
     async def _calls_model_next(self, level: Level) -> bool:
-        if level.graph is None or level.values.get(TASKS):  # A `Send` has its input already.
-            return False
+        if level.graph is None or sends.waiting_in(level.values):
+            return False  # A `Send` has its input already.
         nodes = dict(await self.snapshots())[level.namespace].next
         return bool(nodes) and all(calls_model(level.graph, node) for node in nodes)
 
@@ -205,9 +206,9 @@ class Editor:
             return False
         edited = convert.with_arguments(found, call_id, arguments)
         changes = {"messages": [edited if message is found else message for message in history]}
-        if sends := level.values.get(TASKS):
-            changes[TASKS] = [
-                Send(send.node, _with_arguments(send.arg, call_id, arguments)) for send in sends
+        if waiting := sends.waiting_in(level.values):
+            changes[sends.CHANNEL] = [
+                sends.with_arguments(send, call_id, arguments) for send in waiting
             ]
         level.assign(changes)
         return True
@@ -283,7 +284,7 @@ def _only(values: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
 def _has_results(level: Level) -> bool:
     """A finished task's result that is yet to be applied would land on a change."""
     writes = level.saved.pending_writes if level.saved else None
-    return any(key not in CONTROL_WRITES for _, key, _ in writes or ())
+    return any(is_result(key) for _, key, _ in writes or ())
 
 
 def _merged(history: list[Any], carried: list[Message], cut_at: str | None) -> list[Any]:
@@ -344,14 +345,3 @@ def _answered(
             unseen = events.tool_result(convert.new_id(), call_id, reason, None, ok=False)
             owed.setdefault(id(message), []).append(convert.to_graph(results.get(call_id, unseen)))
     return [item for message in history for item in (message, *owed.get(id(message), ()))]
-
-
-def _with_arguments(argument: Any, call_id: str, arguments: Json) -> Any:
-    """Replace the arguments in either form of `Send` that a `ToolNode` takes."""
-    if isinstance(argument, list):
-        return [_with_arguments(item, call_id, arguments) for item in argument]
-    if isinstance(argument, dict) and "tool_call" in argument:
-        return argument | {"tool_call": _with_arguments(argument["tool_call"], call_id, arguments)}
-    if isinstance(argument, dict) and argument.get("id") == call_id and "args" in argument:
-        return argument | {"args": arguments}
-    return argument

@@ -8,12 +8,13 @@ from langgraph.channels import LastValue
 
 from runwire.engine.agent import Agent
 from runwire.engine.checkpoints.saver import RunSaver
-from runwire.engine.context import frontend
 from runwire.engine.context.state import StateRules
+from runwire.engine.conventions.state import state_for
 from runwire.engine.execution.budget import Budget
 from runwire.engine.execution.editor import Editor
 from runwire.engine.execution.signals import Signals, WaitingCommands
-from runwire.engine.graphs import Graph, is_functional
+from runwire.engine.graphs import Graph
+from runwire.engine.internals.structure import is_functional
 from runwire.engine.interrupts.builder import Asker
 from runwire.engine.memory.store import memory_for, store_for
 from runwire.engine.messages.convert import to_graph
@@ -62,7 +63,7 @@ class Execution:
         if is_functional(self.graph) and self.graph.get_input_jsonschema().get("type") == "array":
             return new
         keys = self.graph.channels if self._brings_frontend else ()
-        return {"messages": new, **frontend.state_for(self.log.record.turn.frontend, keys)}
+        return {"messages": new, **state_for(self.log.record.turn.frontend, keys)}
 
     def ends_with(self, message_id: str) -> bool:
         """Tell whether that is the last message in the graph's history."""

@@ -7,14 +7,15 @@ from langchain_core.runnables import Runnable
 from langgraph.pregel import Pregel
 
 from runwire.engine.graphs import Graph
+from runwire.engine.internals.middleware import is_any_after_hook
+from runwire.engine.internals.structure import code_of, wrapped_by
 
 _DEPTH = 5
-_WRAPPED = ("bound", "runnable", "default", "func", "afunc")
 
 
 def calls_model(graph: Graph, node: str) -> bool:
     # What middleware does after an answer is about that answer, and looks for it last.
-    return ".after_" not in node and _reaches_model(graph.nodes[node].bound, _DEPTH)
+    return not is_any_after_hook(node) and _reaches_model(code_of(graph, node), _DEPTH)
 
 
 def _reaches_model(value: object, depth: int) -> bool:
@@ -26,7 +27,7 @@ def _reaches_model(value: object, depth: int) -> bool:
 def _parts(value: object) -> list[object]:
     """A subgraph has step boundaries of its own, so it is not looked into."""
     if isinstance(value, Runnable) and not isinstance(value, Pregel):
-        return [getattr(value, name, None) for name in _WRAPPED] + getattr(value, "steps", [])
+        return wrapped_by(value)
     if not inspect.isfunction(value):
         return []
     try:

@@ -9,8 +9,7 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.errors import GraphDrained, GraphRecursionError
-from langgraph.pregel.protocol import StreamProtocol
-from langgraph.runtime import RunControl, Runtime
+from langgraph.runtime import RunControl
 
 from runwire.engine.brake import Brake, Cause
 from runwire.engine.context import user
@@ -19,7 +18,7 @@ from runwire.engine.execution.execution import Execution
 from runwire.engine.execution.result import NodeMissing, PassResult
 from runwire.engine.execution.steps import StepSaver
 from runwire.engine.execution.tap import Tap
-from runwire.engine.internals import hooks, private
+from runwire.engine.internals import configs, hooks, streams
 from runwire.engine.interrupts.answering import Answering
 from runwire.engine.interrupts.collector import Questions
 from runwire.engine.interrupts.delivery import Answers
@@ -128,8 +127,8 @@ class _Pass:
             durability="sync",
             stream_mode="updates",
         ):
-            if private.INTERRUPT in update:
-                asked = {interrupt.id for interrupt in update[private.INTERRUPT]}
+            if (interrupts := streams.pause_in(update)) is not None:
+                asked = {interrupt.id for interrupt in interrupts}
                 interrupt_ids = (interrupt_ids or set()) | asked
         return interrupt_ids
 
@@ -143,41 +142,31 @@ class _Pass:
 
     def _config(self) -> RunnableConfig:
         execution, tap = self._execution, self._tap
-        ours = {
-            hooks.CONFIG_KEY: self,
-            private.CONFIG_KEY_STREAM: StreamProtocol(tap.on_part, {"tasks", "values"}),
-            private.CONFIG_KEY_RUNTIME: Runtime(
-                store=execution.store, stream_writer=tap.on_written
-            ),
-        }
+        ours = streams.listening_entries(tap.on_part, tap.on_written, execution.store)
+        ours[hooks.CONFIG_KEY] = self
         config = merge_configs(execution.config, {"callbacks": [tap], "configurable": ours})
         # LangGraph counts steps for each call, so each pass would have the whole limit again.
         if steps_taken := execution.budget.ended_root_steps:
-            limits = {**(execution.graph.config or {}), **config}
-            limit: Any = limits.get("recursion_limit", private.DEFAULT_RECURSION_LIMIT)
+            limit = configs.recursion_limit(execution.graph.config, config)
             config["recursion_limit"] = max(1, limit - steps_taken)
         return config
 
-    def before_step(self, loop: private.PregelLoop) -> None:
+    def before_step(self, step: hooks.Step) -> None:
         # LangGraph passes over a task whose node is gone, and would report success.
-        if loop.checkpoint["id"] in self._saver.loaded_ids:
-            self._missing_node = self._missing_node or next(private.missing_nodes(loop), None)
+        if step.checkpoint_id in self._saver.loaded_ids:
+            self._missing_node = self._missing_node or next(step.missing_nodes(), None)
             self._brake.halt_if(self._missing_node is not None, Cause.NODE_MISSING)
-        if self._execution.budget.is_spent(_namespace_of(loop)):
+        if self._execution.budget.is_spent(step.namespace):
             self._control.request_drain(_BUDGET_SPENT)
 
-    def step_began(self, loop: private.PregelLoop) -> None:
-        budget, brake, namespace = self._execution.budget, self._brake, _namespace_of(loop)
+    def step_began(self, step: hooks.Step) -> None:
+        budget, brake, namespace = self._execution.budget, self._brake, step.namespace
         # A subgraph that stores no checkpoints takes no notice of a drain.
         brake.halt_if(budget.is_spent(namespace), Cause.BUDGET)
         budget.count_step(namespace)
         brake.tell(self._answers.pass_breakpoints, namespace)
         last_reply = self._execution.translator.last_reply
-        brake.tell(last_reply.step_began, namespace, loop.checkpoint["id"], len(loop.tasks))
-
-
-def _namespace_of(loop: private.PregelLoop) -> str:
-    return "|".join(loop.checkpoint_ns)
+        brake.tell(last_reply.step_began, namespace, step.checkpoint_id, len(step.nodes))
 
 
 def _ignore_error(task: asyncio.Task[PassResult]) -> None:

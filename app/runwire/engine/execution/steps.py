@@ -19,6 +19,7 @@ from runwire.engine.checkpoints.saver import RunSaver
 from runwire.engine.execution import breakpoints
 from runwire.engine.execution.execution import Execution
 from runwire.engine.graphs import subgraph_at
+from runwire.engine.internals import checkpoints
 from runwire.engine.internals.namespaces import node_path
 from runwire.engine.record.phase import Move
 from runwire.engine.tools.finished_calls import FinishedCalls
@@ -65,7 +66,7 @@ class StepSaver(RunSaver):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         namespace = config["configurable"]["checkpoint_ns"]
-        ends_step = metadata.get("source") == "loop"
+        ends_step = checkpoints.ends_step(metadata)
         self._brake.check()
         if ends_step and not namespace:
             await self._end_root_step()

@@ -11,24 +11,30 @@ from uuid import UUID
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
 from langchain_core.outputs import LLMResult
 from langgraph.config import get_config
-from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from runwire.engine.brake import Brake, Cause
 from runwire.engine.execution.execution import Execution
+from runwire.engine.internals.callbacks import (
+    StreamingHandler,
+    current_run_id,
+    interrupts_in,
+    is_node_run,
+)
 from runwire.engine.internals.hooks import Asking
 from runwire.engine.internals.namespaces import task_id_in
-from runwire.engine.internals.private import StreamMessagesHandler
+from runwire.engine.internals.streams import EndedTask, PlannedTask, StepValues, StreamPart
 from runwire.engine.interrupts.answering import Answering
 from runwire.engine.interrupts.collector import Questions
 from runwire.engine.record.phase import Phase
-from runwire.engine.tools.tool_runs import TOOL_RUN
+from runwire.engine.tools.enclosing import EnclosingTools
 from runwire.engine.tools.tool_uses import ToolUse, ToolUses
 from runwire.engine.translation.emitted import named
 from runwire_protocol.values import to_json
 
 
-class Tap(StreamMessagesHandler):
+class Tap(StreamingHandler):
     """Its base class makes models stream without making every node do so."""
 
     raise_error = True
@@ -41,13 +47,13 @@ class Tap(StreamMessagesHandler):
         answering: Answering,
         asking_tools: Collection[str],
     ) -> None:
-        super().__init__(lambda _: None, subgraphs=True)
+        super().__init__()
         self._translator, self._budget = execution.translator, execution.budget
         self._life, self._brake, self.tell = execution.log.record.life, brake, brake.tell
         self._questions, self._answering, self._asking_tools = questions, answering, asking_tools
         self._tools: dict[UUID, dict[str, Any]] = {}
-        self._in_tool: dict[UUID | None, UUID] = {}
-        """For a tool's run and each run below it, the nearest tool's run."""
+        """The metadata of each tool that is running, which its end does not bring again."""
+        self._enclosing = EnclosingTools()
         self._asking: dict[UUID | None, str] = {}
         """For a run outside any tool that has called `interrupt()`, its task."""
         self._uses = ToolUses()
@@ -56,38 +62,34 @@ class Tap(StreamMessagesHandler):
     def _is_rechecking(self) -> bool:
         return self._life.phase is Phase.RECHECKING
 
-    def _metadata(self, run: dict[str, Any], parent: UUID | None) -> dict[str, Any]:
-        metadata: dict[str, Any] = run.get("metadata") or {}
-        return metadata | {TOOL_RUN: self._in_tool[parent]} if parent in self._in_tool else metadata
+    def _metadata(self, run: dict[str, Any], inside: UUID | None) -> dict[str, Any]:
+        return self._enclosing.added_to(run.get("metadata") or {}, inside)
 
-    def on_part(self, part: tuple[tuple[str, ...], str, Any]) -> None:
+    def on_part(self, part: StreamPart) -> None:
         """Take a part of the graph's own stream."""
-        namespace, mode, data = part
-        if mode == "values":
-            self.tell(self._translator.values, namespace, data)
-        elif "input" in data:
-            self.tell(self._translator.tasks.plan, namespace, data)
-        else:
-            self.tell(self._questions.task_paused, data["id"], data["interrupts"])
-            self.tell(self._translator.task_ended, data)
+        match part:
+            case StepValues():
+                self.tell(self._translator.values, part.namespace, part.values)
+            case PlannedTask():
+                self.tell(self._translator.tasks.plan, part)
+            case EndedTask():
+                self.tell(self._questions.task_paused, part.id, part.interrupts)
+                self.tell(self._translator.task_ended, part)
 
-    def on_chain_start(self, *_: Any, **run: Any) -> None:
-        metadata = self._metadata(run, run.get("parent_run_id"))
-        if TOOL_RUN in metadata:
-            self._in_tool[run["run_id"]] = metadata[TOOL_RUN]
-        # Only a node's own run has the node's name and its step's tag.
-        is_node = any(tag.startswith("graph:step:") for tag in run.get("tags") or ())
-        if is_node and run.get("name") == metadata.get("langgraph_node"):
-            self.tell(self._translator.task_started, metadata, run.get("tags"))
+    def on_chain_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
+        self._enclosing.chain_started(run_id, run.get("parent_run_id"))
+        metadata, tags = self._metadata(run, run_id), run.get("tags") or ()
+        if is_node_run(run.get("name"), tags, metadata):
+            self.tell(self._translator.task_started, metadata, tags)
 
     def on_chain_end(self, *_: Any, run_id: UUID, **__: Any) -> None:
         """A task's result comes through `on_part`."""
         self._asking.pop(run_id, None)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        """A task's error comes through `on_part`."""
-        if (task := self._asking.pop(run_id, None)) and isinstance(error, GraphInterrupt):
-            self.tell(self._questions.task_raised, task, error.args[0])
+        """A `@task`'s pause is heard only here. Other errors come through `on_part`."""
+        if task := self._asking.pop(run_id, None):
+            self.tell(self._questions.task_paused, task, interrupts_in(error))
 
     def on_chat_model_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
         self._brake.halt_if(self._is_rechecking, Cause.RECHECK)
@@ -123,7 +125,8 @@ class Tap(StreamMessagesHandler):
         use = self._uses.start(run_id, serialized.get("name", ""), given, metadata)
         self._answering.skip_if_denied(use)
         self._brake.halt_if(not self._may_run(use), Cause.RECHECK)
-        self._in_tool[run_id], self._tools[run_id] = run_id, metadata | {TOOL_RUN: run_id}
+        self._enclosing.tool_started(run_id)
+        self._tools[run_id] = self._enclosing.added_to(metadata, run_id)
         run |= {"metadata": metadata, "name": serialized.get("name")}
         self.tell(self._translator.tool_started, run_id, run)
         self.tell(self._questions.tool_started, run_id, use)
@@ -140,8 +143,8 @@ class Tap(StreamMessagesHandler):
         self.tell(self._translator.last_reply.forget)
         config = get_config()
         task = task_id_in(config.get("metadata", {}))
-        run_id = getattr(config.get("callbacks"), "parent_run_id", None)
-        use = self._uses.of(self._in_tool.get(run_id), task)
+        run_id = current_run_id(config)
+        use = self._uses.of(self._enclosing.tool_run_of(run_id), task)
         if use is None:
             self._asking[run_id] = task
         return self._answering.answer_index(asking, task, use, config)
@@ -149,18 +152,17 @@ class Tap(StreamMessagesHandler):
     def on_tool_end(self, output: Any, *, run_id: UUID, **__: Any) -> None:
         self.tell(self._questions.tool_ended, run_id, ())
         self.tell(self._translator.tool_ended, self._tools.pop(run_id, {}))
-        end = self._translator.tool_runs.end
+        end = self._translator.served_calls.end
         if isinstance(output, ToolMessage) and output.status == "error":
             self.tell(end, run_id, "failed")
         else:
             self.tell(end, run_id, "commanded" if isinstance(output, Command) else "succeeded")
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        interrupts = error.args[0] if isinstance(error, GraphInterrupt) else ()
-        self.tell(self._questions.tool_ended, run_id, interrupts)
+        self.tell(self._questions.tool_ended, run_id, interrupts_in(error))
         self._tools.pop(run_id, None)
         failed = isinstance(error, Exception) and not isinstance(error, GraphBubbleUp)
-        self.tell(self._translator.tool_runs.end, run_id, "failed" if failed else "paused")
+        self.tell(self._translator.served_calls.end, run_id, "failed" if failed else "paused")
 
     def on_custom_event(self, name: str, data: Any, **run: Any) -> None:
         metadata = self._metadata(run, run.get("run_id"))
@@ -170,5 +172,5 @@ class Tap(StreamMessagesHandler):
     def on_written(self, written: Any) -> None:
         """Take what the graph gave its stream writer."""
         config = get_config()
-        run_id = getattr(config.get("callbacks"), "parent_run_id", None)
+        run_id = current_run_id(config)
         self.on_custom_event(*named(written), metadata=config.get("metadata"), run_id=run_id)

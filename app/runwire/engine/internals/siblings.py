@@ -1,6 +1,7 @@
-"""Work that runs side by side in one step, which ends as soon as any of it fails or pauses.
+"""Letting work that runs side by side finish, when one piece of it fails or pauses.
 
-LangGraph would cancel the rest, whatever they have done by then, and a retry would do it again.
+LangGraph ends a step at its first error. It cancels the other tasks or tool calls, whatever they
+have done by then, and a retry would do that again.
 """
 
 import asyncio
@@ -18,7 +19,10 @@ class Siblings:
     async def among(
         self, step: Hashable, passing: type[Exception] | None = None
     ) -> AsyncIterator[None]:
-        """Keep back an error, unless it is `passing`, until the step's other work has ended."""
+        """Keep back this block's error until the step's other blocks have ended.
+
+        An error of the class `passing` is raised at once.
+        """
         loop = asyncio.get_running_loop()
         key, over = (loop, step), loop.create_future()
         self._running[key].add(over)

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ag_ui.core import Interrupt
-from langgraph.prebuilt import ToolNode
 from pydantic import BaseModel, PydanticUserError
 
 from runwire.engine.agent import Agent
 from runwire.engine.fingerprint import fingerprint
 from runwire.engine.graphs import Graph, subgraph_at
 from runwire.engine.internals.namespaces import node_path
+from runwire.engine.internals.structure import declared_tools
 from runwire.engine.interrupts.collector import Question
 from runwire.engine.messages.convert import arguments_of, graph_call_id, new_id
 from runwire.engine.tools.tool_uses import ToolUse
@@ -238,9 +238,9 @@ class Asker:
 
     def _arguments_schema(self, namespace: str, tool_name: str) -> Json:
         graph = subgraph_at(self._graph, node_path(namespace))
-        for node in graph.nodes.values() if graph else ():
-            if isinstance(node.bound, ToolNode) and tool_name in node.bound.tools_by_name:
-                schema: Any = node.bound.tools_by_name[tool_name].tool_call_schema
+        for name, tool in declared_tools(graph):
+            if name == tool_name:
+                schema: Any = tool.tool_call_schema
                 if isinstance(schema, type) and issubclass(schema, BaseModel):
                     try:
                         schema = schema.model_json_schema()

@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -72,14 +72,10 @@ class Questions:
                 self._add(use.task, asked.id, asked.value, asked.response_schema, use)
             self._tool_ended.set()
 
-    def task_raised(self, task_id: str, interrupts: Sequence[Interrupt]) -> None:
-        """A `@task` reports no pause of its own, and its question is not its caller's."""
+    def task_paused(self, task_id: str, interrupts: Sequence[Interrupt]) -> None:
+        """Take the interrupts with which a node or a `@task` has paused."""
         for asked in interrupts:
             self._add(task_id, asked.id, asked.value, asked.response_schema, None)
-
-    def task_paused(self, task_id: str, interrupts: Sequence[Mapping[str, Any]]) -> None:
-        for asked in interrupts:
-            self._add(task_id, asked["id"], asked["value"], asked.get("response_schema"), None)
 
     def _add(self, task: str, key: str, value: Any, schema: Any, use: ToolUse | None) -> None:
         places = self._open.get((task, use.key if use else None), {})

@@ -22,6 +22,7 @@ from langgraph.store.base import BaseStore, Op, PutOp, Result
 from langgraph.store.memory import InMemoryStore
 
 from runwire.engine.graphs import Graph, with_subgraphs
+from runwire.engine.internals import hooks
 from runwire.engine.internals.stores import embedder_of, index_of
 from runwire.engine.memory.overlay import Overlay
 from runwire.engine.memory.rows import Rows, ScratchRows
@@ -79,9 +80,18 @@ def redirect_compiled_stores() -> None:
             _redirect(getattr(each, "store", None), is_signed_in=False)
 
 
-def running_memory(given: BaseStore | None) -> "Memory | None":
+def _running_memory(given: BaseStore | None) -> "Memory | None":
     """Give the memory of the run that this code is part of, if any. `given` is LangGraph's."""
     return given if isinstance(given, Memory) else _running.get()
+
+
+def _adopt_store(step: hooks.Step) -> None:
+    """Redirect the seed of each graph that runs inside a run, even if a node has just made it."""
+    if memory := _running_memory(step.given_store):
+        memory.adopt(step.compiled_store)
+
+
+hooks.observe_steps(_adopt_store)
 
 
 def _take_over(graph: object, is_signed_in: bool) -> InMemoryStore | None:
@@ -183,7 +193,7 @@ class _Redirected(InMemoryStore):
         return await (memory.abatch(ops) if memory else super().abatch(ops))
 
     def _memory_for(self, ops: list[Op]) -> Memory | None:
-        if running := running_memory(_given_store()):
+        if running := _running_memory(_given_store()):
             return running.with_seed(self)
         if id(self) not in _sealed:
             return None

@@ -16,6 +16,7 @@ from langchain_core.messages import (
 )
 from langgraph.types import Overwrite
 
+from runwire.engine.internals.streams import folded_writes
 from runwire.engine.messages import providers
 from runwire_protocol.messages import calls_of, marks, text_of
 from runwire_protocol.values import Json, Message, clean, clip, encode, to_json
@@ -44,8 +45,8 @@ def messages_in(update: Any) -> Iterator[BaseMessage]:
         yield update
     elif isinstance(update, Overwrite):
         yield from messages_in(update.value)
-    elif isinstance(update, Mapping) and "$writes" in update:
-        yield from messages_in(update["$writes"])
+    elif (writes := folded_writes(update)) is not None:
+        yield from messages_in(writes)
     elif isinstance(update, list) or (isinstance(update, tuple) and not _is_role_pair(update)):
         for item in update:
             yield from messages_in(item)
@@ -109,12 +110,6 @@ def without_attachments(message: BaseMessage) -> BaseMessage:
         return message
     notes = [f"[The attachment {providers.file_name(p) or p['type']} was left out.]" for p in parts]
     return message.model_copy(update={"content": "\n".join([text_in(message), *notes]).strip()})
-
-
-def blocked_by(error: Exception) -> list[str]:
-    """Give the text for which `PIIMiddleware` has raised this error, if it has."""
-    matches = error.matches if type(error).__name__ == "PIIDetectionError" else ()  # type: ignore[attr-defined]
-    return [match["value"] for match in matches]
 
 
 def without_text(message: Any, blocked: Collection[str]) -> Any:

@@ -18,8 +18,8 @@ def begin(log: Log, artifact: Artifact, call_id: str, lane: str | None) -> None:
     log.emit(events.activity_snapshot(message | {"subagentRunId": lane}))
 
 
-def sketch(log: Log, call_id: str, arguments: str) -> None:
-    """Show what has come of a call's arguments."""
+def preview(log: Log, call_id: str, arguments: str) -> None:
+    """Show the arguments that have come so far, as the data of a live artifact."""
     with contextlib.suppress(ValueError):
         data = to_json(from_json(arguments, allow_partial="trailing-strings"))
         if (shown := _find(log, call_id)) and len(arguments) < MAX_VALUE_BYTES // 8:
@@ -31,7 +31,8 @@ def sketch(log: Log, call_id: str, arguments: str) -> None:
 def fill(log: Log, call_id: str, data: Any, ok: bool) -> None:
     """Give a call's artifact, if it has one, its last content."""
     if shown := _find(log, call_id):
-        ok = ok and len(encode(data := to_json(data))) <= MAX_VALUE_BYTES
+        data = to_json(data) if ok else {}
+        ok = ok and len(encode(data)) <= MAX_VALUE_BYTES
         content: Json = {"status": "ready" if ok else "failed", "data": data if ok else {}}
         log.emit(events.activity_snapshot(shown | {"content": shown["content"] | content}))
 

@@ -12,7 +12,8 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from runwire.engine.internals.private import CONFIG_KEY_SCRATCHPAD, number_subgraphs
+from runwire.engine.internals.configs import TaskAttempt, attempt_of, number_subgraphs
+from runwire.engine.internals.namespaces import graph_namespace_of, task_namespace_in
 from runwire.engine.internals.siblings import Siblings
 from runwire_protocol.values import digest, to_json
 
@@ -28,7 +29,7 @@ _under_way: ContextVar[_UnderWay | None] = ContextVar("runwire_call", default=No
 
 def call_under_way(config: Mapping[str, Any]) -> str | None:
     """Give the id of the call that a `ToolNode` is making here, in this config's own task."""
-    call, task = _under_way.get(), config["metadata"].get("langgraph_checkpoint_ns", "")
+    call, task = _under_way.get(), task_namespace_in(config["metadata"]) or ""
     return call.call_id if call and call.task == task else None
 
 
@@ -41,9 +42,10 @@ class FinishedCall(NamedTuple):
     """LangGraph numbers the graphs that a task runs. Another call must not get these numbers."""
 
 
-class _Attempt(NamedTuple):
-    scratchpad: object
+class _CallsOfAttempt(NamedTuple):
+    task_attempt: TaskAttempt
     made: Counter[str]
+    """How often it has made each call."""
 
 
 class FinishedCalls:
@@ -52,9 +54,9 @@ class FinishedCalls:
     def __init__(self, store: Callable[[FinishedCall], None]) -> None:
         self._store = store
         self._finished: dict[str, FinishedCall] = {}
-        self._attempts: dict[str, _Attempt] = {}
+        self._attempts: dict[str, _CallsOfAttempt] = {}
         self._siblings = Siblings()
-        self._naming = threading.Lock()
+        self._lock = threading.Lock()
 
     def add(self, finished: FinishedCall) -> None:
         self._finished[finished.key] = finished
@@ -65,7 +67,7 @@ class FinishedCalls:
     def run(
         self, call: Mapping[str, Any], config: Mapping[str, Any], make: Callable[[], Any]
     ) -> Any:
-        key, task = self._name(call, config)
+        key, task = self._key_and_task(call, config)
         if key in self._finished:
             return self._finished[key].output
         with _making(call["id"], task) as subgraphs:
@@ -74,10 +76,10 @@ class FinishedCalls:
     async def arun(
         self, call: Mapping[str, Any], config: Mapping[str, Any], make: Callable[[], Awaitable[Any]]
     ) -> Any:
-        key, task = self._name(call, config)
+        key, task = self._key_and_task(call, config)
         if key in self._finished:
             return self._finished[key].output
-        async with self._siblings.among(task.rpartition("|")[0]):
+        async with self._siblings.among(graph_namespace_of(task)):
             with _making(call["id"], task) as subgraphs:
                 return self._finish(FinishedCall(key, task, await make(), subgraphs))
 
@@ -86,20 +88,24 @@ class FinishedCalls:
         self._store(finished)
         return finished.output
 
-    def _name(self, call: Mapping[str, Any], config: Mapping[str, Any]) -> tuple[str, str]:
-        """A node that makes the same call twice means to, so each time has a key of its own."""
-        task = config["metadata"].get("langgraph_checkpoint_ns", "")
-        scratchpad = config["configurable"].get(CONFIG_KEY_SCRATCHPAD)
+    def _key_and_task(self, call: Mapping[str, Any], config: Mapping[str, Any]) -> tuple[str, str]:
+        """Give a call's key and its task's namespace.
+
+        A node that makes the same call twice means to, so each time has a key of its own.
+        """
+        task = task_namespace_in(config["metadata"]) or ""
+        task_attempt = attempt_of(config)
         alike = digest([task, call["id"], call["name"], to_json(call["args"])])
-        with self._naming:
+        with self._lock:
             attempt = self._attempts.get(task)
-            if attempt is None or attempt.scratchpad is not scratchpad:
-                attempt = self._attempts[task] = _Attempt(scratchpad, Counter())
-                self._spare_subgraphs(task, scratchpad)
+            if attempt is None or attempt.task_attempt is not task_attempt:
+                attempt = self._attempts[task] = _CallsOfAttempt(task_attempt, Counter())
+                self._reserve_subgraph_numbers(task, task_attempt)
             attempt.made[alike] += 1
             return f"{alike}-{attempt.made[alike]}", task
 
-    def _spare_subgraphs(self, task: str, scratchpad: object) -> None:
+    def _reserve_subgraph_numbers(self, task: str, task_attempt: TaskAttempt) -> None:
+        """Keep the numbers of finished calls' subgraphs from the calls that are made again."""
         calls = [call for call in list(self._finished.values()) if call.task == task]
         taken = {number for call in calls for number in call.subgraphs}
 
@@ -109,7 +115,7 @@ class FinishedCalls:
                 call.subgraphs.append(number)
             return number
 
-        number_subgraphs(scratchpad, next_number)
+        number_subgraphs(task_attempt, next_number)
 
 
 @contextlib.contextmanager

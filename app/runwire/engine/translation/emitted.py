@@ -8,13 +8,14 @@ from langchain_core.messages import AIMessage
 from langgraph.config import get_stream_writer
 
 from runwire.engine.context.state import StateRules
+from runwire.engine.conventions import custom_events
 from runwire.engine.record.drafts import Draft
 from runwire.engine.translation.replies import Reply, ReplyContext
 from runwire.engine.translation.tasks import Task
 from runwire.engine.translation.transcript import Transcript
 from runwire_protocol import events
 from runwire_protocol.messages import marks
-from runwire_protocol.values import MAX_VALUE_BYTES, Json, encode, parse, to_json
+from runwire_protocol.values import MAX_VALUE_BYTES, Json, encode, to_json
 
 
 def report_progress(message: str | None = None, fraction: float | None = None) -> None:
@@ -39,18 +40,14 @@ class Emitted:
     def take(self, name: str, given: Any, task: Task | None, call_id: str | None) -> None:
         """`given` is strict JSON. An event whose value has the wrong shape is only passed on."""
         lane, value = task.lane if task else None, given if isinstance(given, dict) else {}
-        match name.removeprefix("copilotkit_"), value:
-            case events.PROGRESS, _:
-                self._progress(value, lane, call_id)
-            case "manually_emit_message", {"message_id": str(key), "message": str(text)}:
-                self._show(AIMessage(text, id=key), task)
-            case "manually_emit_tool_call", {"id": str(key), "name": str(tool), "args": arguments}:
-                call = {"id": key, "name": tool, "args": _arguments(arguments)}
-                self._show(AIMessage("", id=key, tool_calls=[call]), task)
-            case "manually_emit_state" | "manually_emit_intermediate_state", _:
-                self._transcript.show_state(self._log.view.state | self._rules.shown(value))
-            case _:
-                self._pass_on("Exit" if name == "copilotkit_exit" else name, given, lane)
+        if custom_events.plain_name(name) == events.PROGRESS:
+            self._progress(value, lane, call_id)
+        elif message := custom_events.message_in(name, value):
+            self._show(message, task)
+        elif custom_events.shows_state(name):
+            self._transcript.show_state(self._log.view.state | self._rules.shown(value))
+        else:
+            self._pass_on(custom_events.name_for_clients(name), given, lane)
 
     def _pass_on(self, name: str, value: Any, lane: str | None) -> None:
         # Clients rely on the events under our own prefix.
@@ -73,9 +70,3 @@ class Emitted:
         """Like a model's reply, it stays only if its node returns it."""
         draft = Draft(task.path if task else "", saved=task is None, carry=False)
         Reply(self._context, draft, task.lane if task else None).finish(message)
-
-
-def _arguments(given: Any) -> Json:
-    with contextlib.suppress(ValueError):
-        given = parse(given) if isinstance(given, str) else given
-    return given if isinstance(given, dict) else {}

@@ -5,8 +5,9 @@ model and run no tool, and nothing has followed it but the guards that check its
 """
 
 from runwire.engine.agent import Agent
-from runwire.engine.graphs import Graph, is_functional, subgraph_at
+from runwire.engine.graphs import Graph, subgraph_at
 from runwire.engine.internals.namespaces import node_path
+from runwire.engine.internals.structure import is_functional
 from runwire.engine.record.format import dump_drafts
 from runwire.engine.record.log import Log
 from runwire.engine.record.ways_back import ReplyPoint

@@ -1,11 +1,11 @@
 """One assistant message as events, whether it comes in chunks or whole."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolCallChunk
 
+from runwire.engine.conventions.flags import PREDICT_STATE, EmitFlags
 from runwire.engine.messages import providers
 from runwire.engine.messages.convert import PART, calls_in
 from runwire.engine.record.drafts import Draft
@@ -16,7 +16,7 @@ from runwire.engine.translation.ids import ShownIds
 from runwire.engine.translation.release import TextRelease
 from runwire_protocol import events
 from runwire_protocol.messages import marks, marks_of, text_of
-from runwire_protocol.values import MAX_VALUE_BYTES, Json, clean, encode, to_json
+from runwire_protocol.values import MAX_VALUE_BYTES, Json, clean, encode
 
 
 class ReplyContext(NamedTuple):
@@ -26,37 +26,6 @@ class ReplyContext(NamedTuple):
     names: ShownIds
     tools: ToolDisplay
     text_release: TextRelease
-
-
-class EmitFlags:
-    """What a model call's metadata asks for, as ag-ui-langgraph and CopilotKit spell it."""
-
-    def __init__(self, metadata: Mapping[str, Any], silent: bool = False) -> None:
-        def flag(name: str) -> Any:
-            return not silent and metadata.get(f"copilotkit:{name}", metadata.get(name, True))
-
-        self.text = flag("emit-messages") is not False
-        self._calls = flag("emit-tool-calls")
-        self.hides = not self.text or self._calls is not True
-        self._predicted = metadata.get("copilotkit:emit-intermediate-state") or metadata.get(
-            "predict_state"
-        )
-
-    def shows_call(self, name: str) -> bool:
-        wanted = [self._calls] if isinstance(self._calls, str) else self._calls
-        return name in wanted if isinstance(wanted, list) else wanted is not False
-
-    def screened(self, message: AIMessage) -> AIMessage | None:
-        """Give a whole message as it may be shown, if it may."""
-        calls = [call for call in message.tool_calls if self.shows_call(call["name"])]
-        content = message.content if self.text else ""
-        shown = message.model_copy(update={"content": content, "tool_calls": calls})
-        return shown if content or calls else None
-
-    def prediction(self, name: str) -> list[Json] | None:
-        """Give the rules by which a page copies arguments into its state, if one is for `name`."""
-        rules = to_json(self._predicted) if isinstance(self._predicted, list) else []
-        return rules if any(isinstance(r, dict) and r.get("tool") == name for r in rules) else None
 
 
 @dataclass
@@ -163,7 +132,7 @@ class Reply:
             call.shown_id = self._names.call(call.graph_id)
             if rules := self._flags.prediction(call.name):
                 self._log.record.drafts.set_state_predicted(True)
-                self._log.emit(events.custom("PredictState", rules, self._lane))
+                self._log.emit(events.custom(PREDICT_STATE, rules, self._lane))
             self._tools.start(call.shown_id, call.name, self._named(source), self._lane)
         if call.held:
             self._tools.add_arguments(call.shown_id, call.held, self._lane)

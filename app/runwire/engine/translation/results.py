@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from runwire.engine.context import frontend
+from runwire.engine.conventions.flags import EmitFlags
 from runwire.engine.messages import convert
 from runwire.engine.record.drafts import Draft
 from runwire.engine.translation.removals import Removals, keeps_text, start_of_turn
-from runwire.engine.translation.replies import EmitFlags, Reply, ReplyContext
+from runwire.engine.translation.replies import Reply, ReplyContext
 from runwire.engine.translation.tasks import Task
 from runwire.engine.translation.unshown import UnshownCalls
 from runwire_protocol import events
@@ -79,17 +80,16 @@ class Results:
         path, drafts = task.path, self._log.record.drafts.by_id
         return {key: draft for key, draft in drafts.items() if draft.task.startswith(path)}
 
-    def history(self, namespace: tuple[str, ...], items: list[Any]) -> None:
+    def history(self, namespace: str, items: list[Any]) -> None:
         """Take note of a graph's messages after a step."""
-        key = "|".join(namespace)
-        self._held[key] = list(items)
+        self._held[namespace] = list(items)
         held = [m for m in items if isinstance(m, BaseMessage)]
         held = [m for m in held if m.id not in self._unshown or m.id in self._names.shown_as]
         for message in held:
             self._names.note(message)
-        self._follow(Removals(self._before.get(key, ()), held))
-        self._before[key] = held
-        self._note_texts(key)
+        self._follow(Removals(self._before.get(namespace, ()), held))
+        self._before[namespace] = held
+        self._note_texts(namespace)
 
     def _follow(self, removals: Removals) -> None:
         shown_as = self._names.shown_as
@@ -266,7 +266,7 @@ class Results:
             call := self._names.open_call(message.tool_call_id)
         ):
             # A `ToolNode` refuses a tool that only the page has. The page's result will come.
-            if message.status == "error" and self._tools.only_the_page_has(call):
+            if message.status == "error" and self._tools.is_frontends_alone(call):
                 return
             message_id = self._names.message(message.id)
             self._log.record.drafts.add(message_id, draft)

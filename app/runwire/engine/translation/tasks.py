@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from runwire.engine.internals.namespaces import task_id_in
-from runwire.engine.internals.private import PUSH
+from runwire.engine.internals.streams import PlannedTask
 from runwire.engine.record.log import Log
 from runwire_protocol import events
 from runwire_protocol.messages import marks
@@ -61,19 +61,16 @@ class Tasks:
         """Give the task in which a callback's run takes place."""
         return self.get(task_id_in(metadata))
 
-    def plan(self, namespace: tuple[str, ...], planned: Mapping[str, Any]) -> None:
+    def plan(self, planned: PlannedTask) -> None:
         """Note a task. It may never start, as when its result is already stored."""
-        if planned["id"] not in self._known:
-            is_branch = PUSH in planned["triggers"] and not _is_tool_call(planned["input"])
-            parent = self._parent(namespace)
-            task = Task(planned["id"], clean(planned["name"]), "|".join(namespace), parent)
-            task.is_branch = is_branch and self._has_branches
+        if planned.id not in self._known:
+            task = Task(planned.id, clean(planned.node), planned.namespace, self._parent(planned))
+            task.is_branch = self._has_branches and planned.is_sent and not planned.is_tool_call
             self._known[task.id] = task
 
-    def _parent(self, namespace: tuple[str, ...]) -> Task | None:
+    def _parent(self, planned: PlannedTask) -> Task | None:
         # A node's second subgraph adds a number, and one with its own memory drops the task's id.
-        for part in reversed(namespace):
-            name, _, task_id = part.partition(":")
+        for name, task_id in reversed(planned.callers):
             by_name = (task for task in self.running.values() if task.name == name)
             if parent := self._known.get(task_id) or next(by_name, None):
                 return parent
@@ -164,10 +161,3 @@ def end_lane(log: Log, lane: str, error: Json | None, outcome: str = "success") 
         log.emit(timed(events.lane_failed(lane, error["code"], error["message"], metadata)))
     else:
         log.emit(timed(events.lane_finished(lane, outcome, metadata)))
-
-
-def _is_tool_call(argument: Any) -> bool:
-    first = argument[0] if isinstance(argument, list) and argument else argument
-    return isinstance(first, dict) and (
-        first.get("type") == "tool_call" or first.get("__type") == "tool_call_with_context"
-    )

@@ -14,27 +14,31 @@ from langgraph.constants import TAG_NOSTREAM
 from runwire.engine.agent import Agent
 from runwire.engine.context import frontend
 from runwire.engine.context.state import StateRules
-from runwire.engine.graphs import Graph, is_functional, subgraph_at
-from runwire.engine.internals.namespaces import node_path
-from runwire.engine.internals.private import CONTROL_WRITES
+from runwire.engine.conventions.flags import EmitFlags
+from runwire.engine.graphs import Graph, subgraph_at
+from runwire.engine.internals import callbacks
+from runwire.engine.internals.checkpoints import is_result
+from runwire.engine.internals.namespaces import node_path, root_task_in
+from runwire.engine.internals.streams import EndedTask, is_function_result
+from runwire.engine.internals.structure import is_functional, output_keys
 from runwire.engine.messages import providers
 from runwire.engine.messages.convert import returned_by_function
 from runwire.engine.record.drafts import Draft
 from runwire.engine.record.log import Log
 from runwire.engine.tools.display import ToolDisplay
-from runwire.engine.tools.tool_runs import TOOL_RUN, ToolRuns
+from runwire.engine.tools.enclosing import tool_run_in
+from runwire.engine.tools.served_calls import ServedCalls
 from runwire.engine.translation import usage
 from runwire.engine.translation.emitted import Emitted
 from runwire.engine.translation.ids import ShownIds
 from runwire.engine.translation.last_reply import LastReply
 from runwire.engine.translation.release import TextRelease
-from runwire.engine.translation.replies import EmitFlags, Reply, ReplyContext
+from runwire.engine.translation.replies import Reply, ReplyContext
 from runwire.engine.translation.results import ReplyContent, Results
 from runwire.engine.translation.tasks import Task, Tasks
 from runwire.engine.translation.transcript import Transcript
 from runwire_protocol.messages import unanswered
 
-_FUNCTION_RESULTS = ("__return__", "__end__")
 LANE_FAILED = "This part of the run failed before the call returned a result."
 
 
@@ -51,8 +55,8 @@ class Translator:
         self, agent: Agent, graph: Graph, rules: StateRules, log: Log, transcript: Transcript
     ) -> None:
         self._graph, self._rules, self._log, self._transcript = graph, rules, log, transcript
-        self.tool_runs = ToolRuns(log)
-        tools = ToolDisplay(agent, graph, log, self.tool_runs)
+        self.served_calls = ServedCalls(log)
+        tools = ToolDisplay(agent, graph, log, self.served_calls)
         self.text_release = TextRelease(agent, log, tools)
         self._context = ReplyContext(log, ShownIds(log), tools, self.text_release)
         transcript.on_unsaved = self._context.names.forget
@@ -65,7 +69,7 @@ class Translator:
         self.last_reply = LastReply(agent, graph, log)
         self.root_values: Any = None
 
-    def values(self, namespace: tuple[str, ...], values: Any) -> None:
+    def values(self, namespace: str, values: Any) -> None:
         if not namespace:
             self.root_values, self._grown = values, {}
         held = values.get("messages") if isinstance(values, Mapping) else None
@@ -74,21 +78,21 @@ class Translator:
 
     def task_started(self, metadata: Mapping[str, Any], tags: Sequence[str]) -> None:
         if task := self.tasks.at(metadata):
-            call_id = self.tool_runs.call_around(metadata)
+            call_id = self.served_calls.call_around(metadata)
             call = self._context.names.open_call(call_id)
-            name = metadata.get("lc_agent_name")
+            name = callbacks.agent_name(metadata)
             self.tasks.start(task, name, call_id, call["id"] if call else None)
             if task.parent and (flags := EmitFlags(metadata, silent=TAG_NOSTREAM in tags)).hides:
                 self._results.flags[task.id] = flags
             self.text_release.before_node(task.name, task.lane)
             self.last_reply.task_started(task)
 
-    def task_ended(self, result: Mapping[str, Any]) -> None:
-        if task := self.tasks.get(result["id"]):
-            failed, paused = result["error"] is not None, bool(result["interrupts"])
+    def task_ended(self, ended: EndedTask) -> None:
+        if task := self.tasks.get(ended.id):
+            failed, paused = ended.failed, bool(ended.interrupts)
             self._abandon_replies(task)
             if not failed and not paused:
-                self._take(task, result["result"].items())
+                self._take(task, ended.writes)
                 self.text_release.after_lanes(task.own_lanes.values(), task.lane)
             self.tasks.end(task, failed, paused)
 
@@ -100,7 +104,7 @@ class Translator:
 
     def task_stored(self, task_id: str, writes: Sequence[tuple[str, Any]]) -> None:
         task = self.tasks.get(task_id)
-        if task is None or all(channel in CONTROL_WRITES for channel, _ in writes):
+        if task is None or not any(is_result(channel) for channel, _ in writes):
             return
         # A cached task reports no end, and one in another thread may report it after this.
         self._abandon_replies(task)
@@ -114,11 +118,11 @@ class Translator:
         """A subgraph's key is private if a node's code calls it, or its output lacks the key."""
         nodes = node_path(task.namespace)
         around = (subgraph_at(self._graph, nodes[: n + 1], direct=True) for n in range(len(nodes)))
-        return all(graph is not None and key in graph.output_channels for graph in around)
+        return all(graph is not None and key in output_keys(graph) for graph in around)
 
-    def _take(self, task: Task, writes: Any) -> None:
+    def _take(self, task: Task, writes: Sequence[tuple[str, Any]]) -> None:
         returned = [value for key, value in writes if key == "messages"]
-        returned += [returned_by_function(v) for key, v in writes if key in _FUNCTION_RESULTS]
+        returned += [returned_by_function(v) for key, v in writes if is_function_result(key)]
         self._results.take(task, returned)
 
     def _grow_state(self, writes: Sequence[tuple[str, Any]]) -> None:
@@ -147,15 +151,14 @@ class Translator:
 
     def caller(self, metadata: Mapping[str, Any]) -> str:
         """Name the root graph's task under which a model is called. An entrypoint is one task."""
-        outermost: str = metadata.get("langgraph_checkpoint_ns", "").partition("|")[0]
-        return "" if is_functional(self._graph) else outermost
+        return "" if is_functional(self._graph) else root_task_in(metadata)
 
     def model_started(self, run_id: UUID, run: Mapping[str, Any]) -> None:
         metadata = run.get("metadata") or {}
         task, reply = self.tasks.at(metadata), None
-        # Middleware marks the calls that it makes for itself, as to summarise.
-        if TAG_NOSTREAM not in (run.get("tags") or ()) and "lc_internal_call" not in metadata:
-            in_tool = TOOL_RUN in metadata or bool(self.tool_runs.call_around(metadata))
+        is_silenced = TAG_NOSTREAM in (run.get("tags") or ())
+        if not is_silenced and not callbacks.is_middlewares_own_call(metadata):
+            in_tool = bool(tool_run_in(metadata) or self.served_calls.call_around(metadata))
             aside = task is None or task.aside or in_tool
             if task:
                 self._results.retrying(task)
@@ -200,17 +203,17 @@ class Translator:
     def tool_started(self, run_id: UUID, run: Mapping[str, Any]) -> None:
         self.last_reply.forget()
         task = self.tasks.at(run["metadata"])
-        self.tool_runs.start(run_id, run, task.lane if task else None)
+        self.served_calls.start(run_id, run, task.lane if task else None)
 
     def tool_ended(self, metadata: Mapping[str, Any]) -> None:
         """The agents that a tool called are done, though its node may have other tools to run."""
         task = self.tasks.at(metadata)
         if task and task.own_lanes:
-            call = self._context.names.open_call(self.tool_runs.call_around(metadata))
+            call = self._context.names.open_call(self.served_calls.call_around(metadata))
             lanes = self.tasks.lanes_of_call(task, call["id"]) if call else []
             self.text_release.release(lambda held: held["lane"] in lanes)
             self.tasks.end_lanes(task, lanes)
 
     def custom(self, name: str, value: Any, metadata: Mapping[str, Any]) -> None:
-        call_id = self.tool_runs.call_around(metadata)
+        call_id = self.served_calls.call_around(metadata)
         self._emitted.take(name, value, self.tasks.at(metadata), call_id)

@@ -5,14 +5,15 @@ from typing import Any
 
 from langchain_core.messages import UsageMetadata
 
+from runwire.engine.internals.callbacks import model_name
 from runwire_protocol.values import Json, to_json
-
-_NAMES = {"provider": "ls_provider", "model": "ls_model_name"}
 
 
 def model_in(metadata: Mapping[str, Any]) -> Json:
     """Give a call's `provider` and `model`, as far as its metadata names them."""
-    return {key: to_json(str(metadata[ours])) for key, ours in _NAMES.items() if metadata.get(ours)}
+    provider, model = model_name(metadata)
+    names = {"provider": provider, "model": model}
+    return {key: to_json(name) for key, name in names.items() if name}
 
 
 def tokens_in(used: UsageMetadata) -> dict[str, int]:

@@ -6,12 +6,13 @@ import logging
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 
-from runwire.engine.context import frontend, user
+from runwire.engine.context import user
 from runwire.engine.context.config import config_for
+from runwire.engine.conventions.state import configurable_for
 from runwire.engine.effects.once import CONFIG_KEY, Effects
 from runwire.engine.execution.execution import Execution
 from runwire.engine.execution.result import NodeMissing
-from runwire.engine.messages.convert import blocked_by
+from runwire.engine.internals.middleware import blocked_by
 from runwire.errors import Refusal
 from runwire.runs.worker import closing
 from runwire.runs.worker.ending import Ending
@@ -65,7 +66,7 @@ async def _execution_of(run: LoadedRun) -> AsyncIterator[Execution]:
             execution.translator.last_reply.forget()
 
     effects = Effects(run.db, run.leased.lease, run.log.on_lost, forget_last_reply)
-    given = frontend.configurable_for(run.record.turn.frontend)
+    given = configurable_for(run.record.turn.frontend)
     given |= user.configurable_for(run.leased.spec.caller)
     config = config_for(run.agent, run.thread_id, **given, **{CONFIG_KEY: effects})
     async with contextlib.AsyncExitStack() as stack:

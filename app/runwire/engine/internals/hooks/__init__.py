@@ -1,0 +1,20 @@
+"""Five places where a run must have a say, and LangGraph offers no way in.
+
+Each module but `listener` wraps one of them, once for the process. A wrapper does no more than the
+original unless it is called inside a run, so a graph that runs outside Runwire is not affected.
+"""
+
+import functools
+
+from runwire.engine.internals.hooks import failures, questions, skipping, steps, tool_calls
+from runwire.engine.internals.hooks.listener import CONFIG_KEY, Asking, Listener, Step
+from runwire.engine.internals.hooks.skipping import SkipCall
+from runwire.engine.internals.hooks.steps import observe_steps
+
+__all__ = ["CONFIG_KEY", "Asking", "Listener", "SkipCall", "Step", "install", "observe_steps"]
+
+
+@functools.cache
+def install() -> None:
+    for hook in (questions, steps, failures, tool_calls, skipping):
+        hook.install()

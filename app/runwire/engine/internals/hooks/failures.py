@@ -1,0 +1,44 @@
+"""Lets the other nodes of a step finish when one fails.
+
+LangGraph cancels them at once, whatever they have done by then, and a retry of the run would do it
+again. So the function that runs a task is wrapped, to keep its error back for a while.
+"""
+
+import functools
+from typing import Any
+
+from langgraph._internal._constants import PUSH
+from langgraph.errors import GraphBubbleUp
+from langgraph.pregel import _runner
+from langgraph.types import PregelExecutableTask
+
+from runwire.engine.internals.hooks.listener import listener_in
+from runwire.engine.internals.namespaces import graph_namespace_of
+from runwire.engine.internals.siblings import Siblings
+
+FAILURE_PATIENCE_SECONDS = 5
+"""How long a node that has failed waits for the other nodes of its step."""
+
+
+def install() -> None:
+    run_task = vars(_runner)["arun_with_retry"]
+    siblings = Siblings(FAILURE_PATIENCE_SECONDS)
+
+    @functools.wraps(run_task)
+    async def patient(task: PregelExecutableTask, *args: Any, **kwargs: Any) -> Any:
+        listener = listener_in(task.config)
+        if listener is None:
+            return await run_task(task, *args, **kwargs)
+        namespace = graph_namespace_of(task.config["configurable"]["checkpoint_ns"])
+        # A `@task` is no sibling of the code that waits for it, only of that code's other calls.
+        step = id(listener), namespace, _caller_of(task)
+        async with siblings.among(step, passing=GraphBubbleUp):
+            return await run_task(task, *args, **kwargs)
+
+    vars(_runner)["arun_with_retry"] = patient
+
+
+def _caller_of(task: PregelExecutableTask) -> str | None:
+    """Name the task that called a `@task`. Only such a task's path ends in `True`."""
+    is_called = task.path[0] == PUSH and task.path[-1] is True
+    return repr(task.path[1]) if is_called else None

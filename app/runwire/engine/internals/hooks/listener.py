@@ -1,0 +1,101 @@
+"""What the hooks tell a run, and ask of it. The run puts its `Listener` in the graph's config."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from types import FrameType
+from typing import Any, NamedTuple, Protocol
+
+from langgraph.pregel._loop import PregelLoop
+from langgraph.store.base import BaseStore
+from pydantic import TypeAdapter
+
+from runwire.engine.internals import namespaces, triggers
+
+CONFIG_KEY = "__runwire_listener"
+"""LangGraph copies `configurable` values into checkpoints, unless their key starts with `__`."""
+
+
+class Asking(NamedTuple):
+    """One call of `interrupt()`."""
+
+    question: Any
+    validator: TypeAdapter[Any] | None
+    """What LangGraph will check the answer with."""
+    attempt: object
+    """The same for all calls of a task, until the task is tried again."""
+    answers: list[Any]
+    """`interrupt()` returns the item at the index that the listener gives, or pauses if none."""
+    schema: Any = None
+    """Its `response_schema`."""
+
+
+class Step:
+    """The next step of a graph or a subgraph. It is valid only during the call that gets it."""
+
+    def __init__(self, loop: PregelLoop, caller: FrameType) -> None:
+        self._loop, self._caller = loop, caller
+
+    @property
+    def namespace(self) -> str:
+        return namespaces.join(self._loop.checkpoint_ns)
+
+    @property
+    def checkpoint_id(self) -> str:
+        """That of the checkpoint at which the step starts."""
+        return self._loop.checkpoint["id"]
+
+    @property
+    def nodes(self) -> list[str]:
+        """The node of each of its tasks. These are known once the step has begun."""
+        return [task.name for task in self._loop.tasks.values()]
+
+    @property
+    def given_store(self) -> BaseStore | None:
+        """The store that its nodes get. A subgraph inherits that from the graph around it."""
+        return self._loop.store
+
+    @property
+    def compiled_store(self) -> object:
+        """The store that its own graph was compiled with."""
+        # The loop does not know its graph, but it is a method of the graph that drives the loop.
+        graph = self._caller.f_locals.get("self")
+        return getattr(graph, "store", None)
+
+    def missing_nodes(self) -> Iterator[str]:
+        """Yield the nodes that the checkpoint is due to run, and that the graph no longer has."""
+        loop = self._loop
+        written = [(channel, value) for _, channel, value in loop.checkpoint_pending_writes]
+        stored = [*loop.checkpoint["channel_values"].items(), *written]
+        return triggers.missing_nodes(stored, loop.nodes, loop.channels)
+
+
+class CallRunner(Protocol):
+    """Stands around each call of a `ToolNode`. It calls `make`, or gives an output of its own."""
+
+    def run(
+        self, call: Mapping[str, Any], config: Mapping[str, Any], make: Callable[[], Any]
+    ) -> Any: ...
+
+    async def arun(
+        self, call: Mapping[str, Any], config: Mapping[str, Any], make: Callable[[], Awaitable[Any]]
+    ) -> Any: ...
+
+
+class Listener(Protocol):
+    """It is called in the thread of the graph's own code."""
+
+    @property
+    def finished_calls(self) -> CallRunner: ...
+
+    def answer_index(self, asking: Asking) -> int | None:
+        """Choose among `asking.answers`, or give `None` to leave the choice to LangGraph."""
+
+    def before_step(self, step: Step) -> None:
+        """The graph is about to see whether there is another step. A drain still stops it."""
+
+    def step_began(self, step: Step) -> None:
+        """The step has tasks, and none of them has started."""
+
+
+def listener_in(config: Mapping[str, Any]) -> Listener | None:
+    listener: Listener | None = config.get("configurable", {}).get(CONFIG_KEY)
+    return listener
