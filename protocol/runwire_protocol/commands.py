@@ -15,8 +15,8 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
-from runwire_protocol.decisions import Decision
 from runwire_protocol.frames import Id
+from runwire_protocol.interrupts.decisions import Cancellation, PayloadDecision, VerdictDecision
 from runwire_protocol.values import Json
 
 Content = str | list[ContentPart]
@@ -51,11 +51,13 @@ class Verdict(ThreadCommand):
     """The approval holds even if the graph asks something else when it goes on."""
 
     @property
-    def decision(self) -> Decision:
-        given = {"editedArgs": self.edited_args, "reason": self.reason}
-        payload = {key: value for key, value in given.items() if value is not None}
-        verdict = {"approved": self.type == "approve"}
-        return Decision(verdict | payload, True, bool(self.even_if_changed))
+    def decision(self) -> VerdictDecision:
+        return VerdictDecision.of(
+            approved=self.type == "approve",
+            edited_args=self.edited_args,
+            reason=self.reason,
+            even_if_changed=bool(self.even_if_changed),
+        )
 
 
 class Resolve(ThreadCommand):
@@ -66,10 +68,10 @@ class Resolve(ThreadCommand):
     even_if_changed: StrictBool | None = None
 
     @property
-    def decision(self) -> Decision | None:
+    def decision(self) -> PayloadDecision | Cancellation:
         if self.status == "cancelled":
-            return None
-        return Decision(self.payload, even_if_changed=bool(self.even_if_changed))
+            return Cancellation()
+        return PayloadDecision(self.payload, even_if_changed=bool(self.even_if_changed))
 
 
 class NewMessage(Model):

@@ -12,7 +12,7 @@ import ag_ui.core
 from pydantic import Field, GetPydanticSchema
 from typing_extensions import TypeAliasType
 
-from runwire_protocol import questions, values
+from runwire_protocol import values
 from runwire_protocol.acks import (
     ErrorInfo,
     RefusalDetails,
@@ -21,6 +21,7 @@ from runwire_protocol.acks import (
     WireObject,
 )
 from runwire_protocol.commands import Content
+from runwire_protocol.interrupts.outcomes import Outcome
 from runwire_protocol.statuses import (
     InterruptStatus,
     RunKind,
@@ -43,7 +44,7 @@ Capabilities = Annotated[Json, _described_as(ag_ui.core.AgentCapabilities)]
 Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 
 ApprovalVerdict = TypeAliasType("ApprovalVerdict", Literal["approved", "denied"])
-ApprovalOutcome = TypeAliasType("ApprovalOutcome", questions.Outcome)
+ApprovalOutcome = TypeAliasType("ApprovalOutcome", Outcome)
 
 
 class ProblemDocument(RefusalDetails):

@@ -5,11 +5,13 @@ from datetime import UTC, datetime
 from runwire.store import records
 from runwire.store.branches import Branch
 from runwire.store.database import Row
+from runwire.store.interrupts import Interrupt, InterruptRecord, RecordedDecision
 from runwire.store.runs import RunDetail
 from runwire_protocol import responses
-from runwire_protocol.decisions import meaning_of
-from runwire_protocol.messages import marks_of
-from runwire_protocol.values import decode
+from runwire_protocol.interrupts.body import question_in
+from runwire_protocol.interrupts.decisions import Cancellation
+from runwire_protocol.interrupts.meaning import meaning_of
+from runwire_protocol.values import Json, decode
 
 
 def timestamp(at: datetime) -> str:
@@ -61,56 +63,65 @@ def branch(row: Branch, current_id: int) -> responses.Branch:
     }
 
 
-def approval(row: Row) -> responses.Approval:
-    body, status, outcome = row["body"], row["status"], row["outcome"]
-    decision = None if status == "open" else row["decision"]
-    meaning = decision and meaning_of(body, row["source"], decision)
-    shown = marks_of(body).get("args")
-    used = None
-    # A call can also go ahead on an edit that leaves it nothing to ask.
-    goes_ahead = status == "resolved" and outcome in (None, "delivered", "not_asked", "unknown")
-    if goes_ahead and meaning and meaning.verdict != "denied":
-        used = shown if meaning.arguments is None else meaning.arguments
-    answer = decode(row["answer"]) if row["answer"] else meaning and meaning.answer
+def approval(record: InterruptRecord) -> responses.Approval:
+    interrupt = record.interrupt
+    # One that is open again after a failed run still has its decision, which no longer stands.
+    is_open = interrupt.status == "open"
+    decision = None if is_open else interrupt.decision
+    verdict = answer = payload = None
+    if decision:
+        verdict, answer = interrupt.meaning.verdict, interrupt.meaning.answer
+        payload = decision.payload
+    if record.answer:
+        answer = decode(record.answer)
     return {
-        "id": row["id"],
-        "agent": row["agent"],
-        "owner": row["owner"],
-        "status": row["status"],
-        "tool": row["tool"],
-        "approvers": row["approvers"],
-        "threadId": row["thread_id"],
-        "threadDeleted": row["thread_deleted"],
-        "runId": row["run_id"],
-        "interrupt": body,
-        "question": body["metadata"]["langgraph"]["raw"],
-        "laterQuestion": decode(row["later_question"] or b"null"),
-        "args": shown,
-        "usedArgs": used,
-        "verdict": meaning.verdict if meaning else None,
+        "id": interrupt.id,
+        "agent": record.agent,
+        "owner": record.owner,
+        "status": interrupt.status,
+        "tool": record.tool,
+        "approvers": interrupt.approvers,
+        "threadId": record.thread_id,
+        "threadDeleted": record.thread_deleted,
+        "runId": record.run_id,
+        "interrupt": dict(interrupt.body),
+        "question": question_in(interrupt.body),
+        "laterQuestion": decode(record.later_question or b"null"),
+        "args": interrupt.shown_args,
+        "usedArgs": _used_args(interrupt),
+        "verdict": verdict,
         "answer": answer,
-        "delivered": outcome == "delivered",
-        "outcome": outcome,
-        "decision": None
-        if status == "open"
-        else {"status": status, "payload": decision and decision.payload},
-        "decisions": [_decision(row, one) for one in row["decisions"]],
-        "createdAt": timestamp(row["created_at"]),
-        "expiresAt": _timestamp_if_any(row["expires_at"]),
-        "decidedAt": _timestamp_if_any(row["decided_at"]),
+        "delivered": interrupt.outcome == "delivered",
+        "outcome": interrupt.outcome,
+        "decision": None if is_open else {"status": interrupt.status, "payload": payload},
+        "decisions": [_decision(interrupt, one) for one in record.decisions],
+        "createdAt": timestamp(record.created_at),
+        "expiresAt": _timestamp_if_any(interrupt.expires_at),
+        "decidedAt": _timestamp_if_any(record.decided_at),
     }
 
 
-def _decision(approval: Row, row: Row) -> responses.Decision:
-    decision, verdict = row["decision"], None
-    if row["status"] == "resolved":
-        verdict = meaning_of(approval["body"], approval["source"], decision).verdict
+def _used_args(interrupt: Interrupt) -> Json | None:
+    """Give the arguments with which the call went ahead, or is to."""
+    if interrupt.status != "resolved" or interrupt.is_denied:
+        return None
+    # A call can also go ahead on an edit that leaves it nothing to ask.
+    if interrupt.outcome not in (None, "delivered", "not_asked", "unknown"):
+        return None
+    edited = interrupt.meaning.arguments
+    return interrupt.shown_args if edited is None else edited
+
+
+def _decision(interrupt: Interrupt, recorded: RecordedDecision) -> responses.Decision:
+    decision, verdict = recorded.decision, None
+    if not isinstance(decision, Cancellation):
+        verdict = meaning_of(interrupt, decision).verdict
     return {
-        "actor": row["actor"],
-        "status": row["status"],
+        "actor": recorded.actor,
+        "status": decision.status,
         "verdict": verdict,
         "payload": decision.payload,
-        "reason": decision.field("reason"),
+        "reason": decision.reason,
         "evenIfChanged": decision.even_if_changed,
-        "at": timestamp(datetime.fromisoformat(row["at"])),
+        "at": timestamp(recorded.at),
     }

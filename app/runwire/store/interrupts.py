@@ -5,18 +5,30 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from runwire.store import records
+from runwire.store import interrupt_sources
 from runwire.store.database import Queries, Row
-from runwire_protocol.decisions import Decision, Meaning, meaning_of
-from runwire_protocol.questions import Outcome
-from runwire_protocol.values import Json, decode, encode
+from runwire_protocol.interrupts.changes import Edit
+from runwire_protocol.interrupts.decisions import (
+    Cancellation,
+    Decision,
+    PayloadDecision,
+    Resolution,
+    VerdictDecision,
+)
+from runwire_protocol.interrupts.meaning import Meaning, meaning_of
+from runwire_protocol.interrupts.outcomes import Outcome
+from runwire_protocol.interrupts.spec import InterruptSpec
+from runwire_protocol.patch import same
+from runwire_protocol.statuses import InterruptStatus
+from runwire_protocol.values import decode, encode
 
 _COLUMNS = """
-    id, body, source, approvers, status, payload, is_verdict, even_if_changed, outcome, expires_at,
+    body, source, approvers, status, payload, is_verdict, even_if_changed, outcome, expires_at,
     coalesce(expires_at <= clock_timestamp(), false) as overdue
 """
-_RECORD = """
-    i.*,
+_RECORD_COLUMNS = f"""
+    {_COLUMNS}, seq, thread_id, thread_deleted, run_id, agent, owner, tool, answer, later_question,
+    created_at, decided_at,
     (select json_agg(json_build_object(
             'actor', actor, 'status', status, 'at', created_at, 'payload', encode(payload, 'hex'),
             'is_verdict', is_verdict, 'even_if_changed', even_if_changed
@@ -26,24 +38,35 @@ _RECORD = """
 
 
 @dataclass(frozen=True)
-class Interrupt:
-    id: str
-    body: Json
-    """The AG-UI interrupt."""
-    source: Json
+class Interrupt(InterruptSpec):
+    """A stored interrupt, as it stands."""
+
     approvers: int
-    status: str
-    decision: Decision | None
-    """The answer that settled it. One that is open again, after a failed run, still has it."""
+    status: InterruptStatus
+    decision: Resolution | None
+    """The decision that resolved it. One that is open again, after a failed run, still has it."""
     outcome: Outcome | None
     expires_at: datetime | None
     overdue: bool
+    """It was past `expires_at` when it was read, by the database's clock."""
+
+    @property
+    def resolution(self) -> Resolution:
+        """The `decision` of an interrupt that is known to have one."""
+        assert self.decision is not None
+        return self.decision
 
     @cached_property
     def meaning(self) -> Meaning:
-        """Only one that has a `decision` has a meaning."""
-        assert self.decision is not None
-        return meaning_of(self.body, self.source, self.decision)
+        return meaning_of(self, self.resolution)
+
+    @property
+    def edit(self) -> Edit | None:
+        """The arguments that the graph asked about and those that were approved, if they differ."""
+        before, after = self.first_args, self.meaning.arguments
+        if before is None or after is None or same(before, after):
+            return None
+        return Edit(before, after)
 
     @property
     def is_denied(self) -> bool:
@@ -57,31 +80,47 @@ class Interrupt:
         return self.status != "open"
 
 
-def _decoded(row: Row) -> Row:
-    stored = row.pop("payload"), row.pop("is_verdict"), row.pop("even_if_changed")
-    decision = None if stored[0] is None else Decision(decode(stored[0]), *stored[1:])
-    if decision and decision.payload is None and row["status"] not in ("open", "resolved"):
-        decision = None
-    body, source = decode(row["body"]), records.load(row["source"])
-    return row | {"body": body, "source": source, "decision": decision}
+@dataclass(frozen=True)
+class RecordedDecision:
+    actor: str | None
+    at: datetime
+    decision: Decision
 
 
-def _interrupt(row: Row) -> Interrupt:
-    return Interrupt(**_decoded(row))
+@dataclass(frozen=True)
+class InterruptRecord:
+    """An interrupt with its history: an entry of the approval inbox or of the audit trail."""
 
+    interrupt: Interrupt
+    decisions: list[RecordedDecision]
+    """Each that anyone made, oldest first."""
+    seq: int
+    thread_id: str
+    thread_deleted: bool
+    run_id: str
+    agent: str
+    owner: str | None
+    tool: str | None
+    answer: bytes | None
+    """What `interrupt()` returned, as JSON, if it has."""
+    later_question: bytes | None
+    """What the graph asked when it went on, as JSON, if that was something else."""
+    created_at: datetime
+    decided_at: datetime | None
 
-def _columns_of(decision: Decision | None) -> Row:
-    return {
-        "payload": decision and encode(decision.payload),
-        "is_verdict": bool(decision and decision.is_verdict),
-        "even_if_changed": bool(decision and decision.even_if_changed),
-    }
+    def latest_by_actor(self) -> dict[str | None, Resolution]:
+        """Give each person's last word, other than a cancellation."""
+        return {
+            one.actor: one.decision
+            for one in self.decisions
+            if not isinstance(one.decision, Cancellation)
+        }
 
 
 async def add(
-    db: Queries, thread_id: str, run_id: str, body: Json, source: Json, expires_at: datetime | None
+    db: Queries, thread_id: str, run_id: str, interrupt: InterruptSpec, expires_at: datetime | None
 ) -> None:
-    ours = body["metadata"]["runwire"]
+    tool = interrupt.marks.get("tool")
     await db.fetch(
         """
         insert into runwire.interrupts
@@ -92,13 +131,13 @@ async def add(
         """,
         {
             "thread": thread_id,
-            "id": body["id"],
+            "id": interrupt.id,
             "run": run_id,
-            "tool": ours["tool"].replace("\0", "") if "tool" in ours else None,
-            "body": encode(body),
-            "source": records.dump(source),
-            "task": source["task"],
-            "approvers": ours["approvers"],
+            "tool": tool and tool.replace("\0", ""),  # A `text` column takes no NUL.
+            "body": encode(interrupt.body),
+            "source": interrupt_sources.dump(interrupt.source),
+            "task": interrupt.source.task,
+            "approvers": interrupt.marks["approvers"],
             "expires": expires_at,
         },
     )
@@ -130,7 +169,7 @@ async def blocking(db: Queries, thread_id: str) -> list[Interrupt]:
 
 
 async def answered_in(db: Queries, thread_id: str, tasks: Collection[str]) -> list[Interrupt]:
-    """Give the answered interrupts of these tasks, from this pause and earlier ones."""
+    """Give the resolved interrupts of these tasks, from this pause and earlier ones."""
     rows = await db.fetch(
         f"""
         select {_COLUMNS} from runwire.interrupts
@@ -142,7 +181,11 @@ async def answered_in(db: Queries, thread_id: str, tasks: Collection[str]) -> li
 
 
 async def set_status(
-    db: Queries, thread_id: str, interrupt_id: str, status: str, decision: Decision | None
+    db: Queries,
+    thread_id: str,
+    interrupt_id: str,
+    status: InterruptStatus,
+    decision: Resolution | None,
 ) -> None:
     await db.fetch(
         """
@@ -166,9 +209,9 @@ async def release(db: Queries, thread_id: str, interrupt_id: str, outcome: Outco
 
 
 async def add_decision(
-    db: Queries, thread_id: str, interrupt_id: str, actor: str | None, decision: Decision | None
+    db: Queries, thread_id: str, interrupt_id: str, actor: str | None, decision: Decision
 ) -> None:
-    """Record one person's answer. With no `decision`, they have cancelled the interrupt."""
+    """Record one person's decision, whether or not it settles the interrupt."""
     await db.fetch(
         """
         insert into runwire.decisions
@@ -180,8 +223,8 @@ async def add_decision(
             "thread": thread_id,
             "id": interrupt_id,
             "actor": actor,
-            "status": "resolved" if decision else "cancelled",
-            **_columns_of(decision or Decision()),
+            "status": decision.status,
+            **_columns_of(decision),
         },
     )
 
@@ -229,10 +272,11 @@ async def overdue_threads(db: Queries, limit: int) -> list[str]:
     return list(dict.fromkeys(row["thread_id"] for row in rows))
 
 
-async def record(db: Queries, thread_id: str, interrupt_id: str) -> Row:
+async def record(db: Queries, thread_id: str, interrupt_id: str) -> InterruptRecord:
     """Give an interrupt with its decisions."""
     rows = await db.fetch(
-        f"select {_RECORD} from runwire.interrupts i where thread_id = %(thread)s and id = %(id)s",
+        f"select {_RECORD_COLUMNS} from runwire.interrupts i"
+        " where thread_id = %(thread)s and id = %(id)s",
         {"thread": thread_id, "id": interrupt_id},
     )
     return _record(rows[0])
@@ -244,7 +288,7 @@ async def page(
     filters: dict[str, str | None],
     before: tuple[datetime | None, int] | None,
     limit: int,
-) -> list[Row]:
+) -> list[InterruptRecord]:
     """Give records, newest first. `filters` may name `owner`, `agent`, `thread_id`, `tool`."""
     where = ["status <> 'open'" if decided else "status = 'open'"]
     names = ("owner", "agent", "thread_id", "tool")
@@ -254,7 +298,7 @@ async def page(
     at, seq = before or (None, None)
     rows = await db.fetch(
         f"""
-        select {_RECORD} from runwire.interrupts i where {" and ".join(where)}
+        select {_RECORD_COLUMNS} from runwire.interrupts i where {" and ".join(where)}
         order by {"decided_at desc," if decided else ""} seq desc limit %(limit)s
         """,
         {**filters, "at": at, "seq": seq, "limit": limit},
@@ -262,9 +306,65 @@ async def page(
     return [_record(row) for row in rows]
 
 
-def _record(row: Row) -> Row:
-    """Each of its `decisions` has `actor`, `status`, `at` and `decision`."""
-    for one in row["decisions"] or ():
-        payload = decode(bytes.fromhex(one.pop("payload")))
-        one["decision"] = Decision(payload, one.pop("is_verdict"), one.pop("even_if_changed"))
-    return _decoded(row) | {"decisions": row["decisions"] or []}
+def _interrupt(row: Row) -> Interrupt:
+    return Interrupt(
+        body=decode(row["body"]),
+        source=interrupt_sources.load(row["source"]),
+        approvers=row["approvers"],
+        status=row["status"],
+        decision=_standing_decision(row),
+        outcome=row["outcome"],
+        expires_at=row["expires_at"],
+        overdue=row["overdue"],
+    )
+
+
+def _record(row: Row) -> InterruptRecord:
+    return InterruptRecord(
+        interrupt=_interrupt(row),
+        decisions=[_recorded_decision(one) for one in row["decisions"] or ()],
+        seq=row["seq"],
+        thread_id=row["thread_id"],
+        thread_deleted=row["thread_deleted"],
+        run_id=row["run_id"],
+        agent=row["agent"],
+        owner=row["owner"],
+        tool=row["tool"],
+        answer=row["answer"],
+        later_question=row["later_question"],
+        created_at=row["created_at"],
+        decided_at=row["decided_at"],
+    )
+
+
+def _standing_decision(row: Row) -> Resolution | None:
+    if row["payload"] is None:
+        return None
+    decision = _resolution(row, row["payload"])
+    # Format 1 stored a JSON `null` also for an interrupt that was closed with no decision.
+    if decision.payload is None and row["status"] not in ("open", "resolved"):
+        return None
+    return decision
+
+
+def _recorded_decision(row: Row) -> RecordedDecision:
+    decision: Decision = Cancellation()
+    if row["status"] == "resolved":
+        decision = _resolution(row, bytes.fromhex(row["payload"]))
+    return RecordedDecision(row["actor"], datetime.fromisoformat(row["at"]), decision)
+
+
+def _resolution(row: Row, payload: bytes) -> Resolution:
+    kind = VerdictDecision if row["is_verdict"] else PayloadDecision
+    return kind(decode(payload), row["even_if_changed"])
+
+
+def _columns_of(decision: Decision | None) -> Row:
+    """Both tables store a decision in these three columns."""
+    if decision is None:
+        return {"payload": None, "is_verdict": False, "even_if_changed": False}
+    return {
+        "payload": encode(decision.payload),
+        "is_verdict": isinstance(decision, VerdictDecision),
+        "even_if_changed": decision.even_if_changed,
+    }

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from runwire_protocol.interrupts.body import as_previous, metadata_for, question_in
-from runwire_protocol.interrupts.changes import with_edit
+from runwire_protocol.interrupts.changes import Edit, with_edit
 from runwire_protocol.interrupts.decisions import Resolution
 from runwire_protocol.interrupts.forms import form_of
 from runwire_protocol.interrupts.meaning import arguments_after, meaning_of
@@ -116,12 +116,12 @@ def _showing_edit(
         marks["args"] = arguments
     # The old message may quote the old arguments, also where the question repeats it.
     texts = {old.body["message"]: message} if "message" in old.body else {}
-    edit = old.marks.get("args", {}), marks.get("args", {})
+    edit = Edit(old.marks.get("args", {}), marks.get("args", {}))
     question = with_edit(question_in(old.body), edit, texts)
     marks["previous"] = as_previous(old.body, question)
 
     body = old.body.copy()
-    body["id"] = id_after_edit(old.body["id"])
+    body["id"] = id_after_edit(old.id)
     body["message"] = message
     body["metadata"] = metadata_for(question, marks)
     earlier_edit = EarlierEdit(edited, old.question, old.first_args)

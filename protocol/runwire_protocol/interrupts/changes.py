@@ -6,16 +6,22 @@ The approval holds only if the two differ by no more than what the approver edit
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from runwire_protocol.interrupts.questions import DEADLINE_FIELDS
 from runwire_protocol.patch import same
 from runwire_protocol.values import Json
 
-Edit: TypeAlias = tuple[Json, Json]
-"""A call's arguments, before and after an approver changed them."""
+
+class Edit(NamedTuple):
+    """A call's arguments, before and after an approver changed them."""
+
+    before: Json
+    after: Json
+
+
 _Change: TypeAlias = tuple[Any, Any]
-"""One value in them, before and after."""
+"""One value in an edit, before and after."""
 
 _NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
 

@@ -3,8 +3,8 @@
 Clients never see a source. It is stored beside the interrupt by `runwire.store.interrupt_sources`,
 since the worker that resumes the graph is not the one that paused it.
 
-A kind that lacks one of `task`, `call`, `by_hand` and `index` has a constant in its place, so that
-any two sources can be compared.
+Where a kind lacks a field that says who asked, it has a `ClassVar` in its place, so that sources of
+any kind can be compared and sorted.
 """
 
 from dataclasses import dataclass, field
@@ -127,6 +127,8 @@ class BreakpointSource(_Source):
     call: ClassVar[None] = None
     by_hand: ClassVar[None] = None
     index: ClassVar[None] = None
+    position: ClassVar[None] = None
+    group: ClassVar[None] = None
     exact_question: ClassVar[None] = None
 
 

@@ -22,6 +22,10 @@ class InterruptSpec:
     source: InterruptSource
 
     @property
+    def id(self) -> str:
+        return self.body["id"]
+
+    @property
     def question(self) -> Any:
         """The value that the graph gave to `interrupt()`, before any approver's edit."""
         if self.source.earlier_edit:

@@ -3,7 +3,7 @@
 import pytest
 
 from runwire.runs.worker.pause import ENDED_PARTWAY
-from runwire_protocol.decisions import DENIED, DENIED_PARTWAY
+from runwire_protocol.interrupts.decisions import DENIED, DENIED_PARTWAY
 from tests.support.checks import check_thread
 from tests.support.events import texts
 from tests.support.script import call, script

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runwire_protocol.decisions import DENIED
+from runwire_protocol.interrupts.decisions import DENIED
 from tests.support.checks import check_problem, check_thread
 from tests.support.events import outcome, texts
 from tests.support.script import call, script

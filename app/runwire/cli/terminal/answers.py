@@ -22,7 +22,8 @@ from runwire.cli.terminal.screen import one_line
 from runwire.cli.terminal.typed import parse_arguments, parse_value
 from runwire.client import Ack, Client
 from runwire.errors import RunwireError
-from runwire_protocol.decisions import InvalidAnswer, check_arguments
+from runwire_protocol.interrupts.checks import check_arguments
+from runwire_protocol.interrupts.schemas import InvalidAnswer
 from runwire_protocol.values import Json
 
 WAIVER = "yes even if changed"

@@ -7,8 +7,8 @@ from ag_ui.core import Interrupt
 from jsonpointer import resolve_pointer
 
 from runwire.cli.terminal.screen import Screen, as_json, one_line
+from runwire_protocol.interrupts.questions import summary
 from runwire_protocol.patch import diff
-from runwire_protocol.questions import summary
 from runwire_protocol.values import Json
 
 TOOL_CALL = "runwire:tool_call"

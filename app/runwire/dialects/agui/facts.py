@@ -13,8 +13,8 @@ from runwire.runs.control.decisions import ALREADY_DECIDED
 from runwire.runs.control.intents import Intent
 from runwire.runs.control.last_turn import LastTurn
 from runwire.runs.control.locked_thread import LockedThread
-from runwire_protocol.decisions import Decision
 from runwire_protocol.frames import is_id
+from runwire_protocol.interrupts.decisions import Cancellation, Decision, PayloadDecision
 from runwire_protocol.values import Json
 
 
@@ -85,11 +85,11 @@ async def _decide(post: Post, thread: LockedThread) -> Decided:
     return Decided.NOTHING_NEW
 
 
-def _decision_in(entry: Json) -> Decision | None:
+def _decision_in(entry: Json) -> Decision:
     if entry["status"] == "cancelled":
-        return None
+        return Cancellation()
     even_if_changed = entry.get("metadata", {}).get("evenIfChanged") is True
-    return Decision(entry.get("payload"), even_if_changed=even_if_changed)
+    return PayloadDecision(entry.get("payload"), even_if_changed=even_if_changed)
 
 
 def _actor_in(entry: Json) -> str | None:

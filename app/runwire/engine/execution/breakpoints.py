@@ -12,7 +12,7 @@ from runwire.engine.execution.result import PassResult
 from runwire.engine.graphs import Graph, subgraph_at, walk, with_subgraphs
 from runwire.engine.internals import structure
 from runwire.engine.internals.namespaces import node_path
-from runwire.engine.interrupts.builder import Ask, Asker
+from runwire.engine.interrupts.builder import InterruptBuilder, NewInterrupt
 from runwire.engine.record.phase import Phase
 
 
@@ -21,23 +21,25 @@ async def ask_to_pass(execution: Execution) -> PassResult:
     namespace, snapshot = (await execution.editor.snapshots())[-1]
     if not snapshot.next:  # The graph is at its end, or its next node is gone.
         return PassResult("boundary")
-    asker = execution.asker()
-    asks = await asks_in_subgraphs(execution, asker)
-    return PassResult("paused", asks or [asker.breakpoint(namespace, snapshot.next)])
+    builder = execution.interrupt_builder()
+    inner = await interrupts_in_subgraphs(execution, builder)
+    return PassResult("paused", inner or [builder.for_breakpoint(namespace, snapshot.next)])
 
 
-async def asks_in_subgraphs(execution: Execution, asker: Asker) -> list[Ask]:
+async def interrupts_in_subgraphs(
+    execution: Execution, builder: InterruptBuilder
+) -> list[NewInterrupt]:
     """Ask about each subgraph that stands at a breakpoint, as a resume passes them all."""
     root = execution.graph
     if not any(structure.has_breakpoints(graph) for _, graph in root.get_subgraphs(recurse=True)):
         return []
-    asks = []
+    found = []
     for namespace, snapshot in (await execution.editor.snapshots())[1:]:
         is_innermost = len(list(walk(snapshot))) == 1
         graph = subgraph_at(root, node_path(namespace))
         if structure.has_breakpoints(graph) and is_innermost and not snapshot.interrupts:
-            asks.append(asker.breakpoint(namespace, snapshot.next))
-    return asks
+            found.append(builder.for_breakpoint(namespace, snapshot.next))
+    return found
 
 
 async def was_reached(execution: Execution) -> bool:

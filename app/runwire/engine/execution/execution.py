@@ -15,7 +15,7 @@ from runwire.engine.execution.editor import Editor
 from runwire.engine.execution.signals import Signals, WaitingCommands
 from runwire.engine.graphs import Graph
 from runwire.engine.internals.structure import is_functional
-from runwire.engine.interrupts.builder import Asker
+from runwire.engine.interrupts.builder import InterruptBuilder
 from runwire.engine.memory.store import memory_for, store_for
 from runwire.engine.messages.convert import to_graph
 from runwire.engine.record.log import Log
@@ -73,5 +73,5 @@ class Execution:
             return False
         return getattr(history[-1], "id", None) == message_id
 
-    def asker(self) -> Asker:
-        return Asker(self.agent, self.graph, self.log.view, self.translator.tasks)
+    def interrupt_builder(self) -> InterruptBuilder:
+        return InterruptBuilder(self.agent, self.graph, self.log.view, self.translator.tasks)

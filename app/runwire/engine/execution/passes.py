@@ -20,7 +20,7 @@ from runwire.engine.execution.steps import StepSaver
 from runwire.engine.execution.tap import Tap
 from runwire.engine.internals import configs, hooks, streams
 from runwire.engine.interrupts.answering import Answering
-from runwire.engine.interrupts.collector import Questions
+from runwire.engine.interrupts.collector import QuestionCollector
 from runwire.engine.interrupts.delivery import Answers
 from runwire.errors import Refusal
 
@@ -53,7 +53,7 @@ class _Pass:
         self._execution, self._answers = execution, answers
         self._is_over = asyncio.Event()
         self._brake = Brake(self._is_over.set)
-        self._control, self._questions = RunControl(), Questions()
+        self._control, self._questions = RunControl(), QuestionCollector()
         self._missing_node: str | None = None
         self._saver = StepSaver(execution, self._brake, self._control)
         answering = Answering(self._brake, self._questions, answers)
@@ -89,8 +89,8 @@ class _Pass:
         return PassResult("frontend" if self._brake.cause is Cause.FRONTEND else "halted")
 
     def _ask_for_budget(self, is_mid_step: bool) -> PassResult:
-        ask = self._execution.asker().budget(self._execution.budget.limit, is_mid_step)
-        return PassResult("paused", [ask])
+        builder, limit = self._execution.interrupt_builder(), self._execution.budget.limit
+        return PassResult("paused", [builder.for_budget(limit, is_mid_step)])
 
     async def _stream(self, graph_input: Any) -> PassResult:
         try:
@@ -135,10 +135,10 @@ class _Pass:
     async def _ask(self, interrupt_ids: set[str]) -> PassResult:
         await self._execution.log.flush()
         questions = await self._questions.collect(interrupt_ids)
-        asker = self._execution.asker()
-        asks = [ask for question in questions for ask in asker.asks(question)]
-        asks += await breakpoints.asks_in_subgraphs(self._execution, asker)
-        return PassResult("paused", asks)
+        builder = self._execution.interrupt_builder()
+        new = [interrupt for asked in questions for interrupt in builder.for_question(asked)]
+        new += await breakpoints.interrupts_in_subgraphs(self._execution, builder)
+        return PassResult("paused", new)
 
     def _config(self) -> RunnableConfig:
         execution, tap = self._execution, self._tap

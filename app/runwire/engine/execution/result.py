@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from runwire.engine.interrupts.builder import Ask
+from runwire.engine.interrupts.builder import NewInterrupt
 from runwire.errors import Refusal
 
 
@@ -11,7 +11,7 @@ from runwire.errors import Refusal
 class PassResult:
     cause: Literal["ended", "paused", "boundary", "halted", "frontend"]
     """At a `boundary` the graph rests between two steps. `frontend` is for a client's tools."""
-    asks: list[Ask] = field(default_factory=list)
+    new_interrupts: list[NewInterrupt] = field(default_factory=list)
     """What a graph that is `paused` asks."""
 
 

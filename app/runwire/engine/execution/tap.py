@@ -22,11 +22,11 @@ from runwire.engine.internals.callbacks import (
     interrupts_in,
     is_node_run,
 )
-from runwire.engine.internals.hooks import Asking
+from runwire.engine.internals.hooks import InterruptCall
 from runwire.engine.internals.namespaces import task_id_in
 from runwire.engine.internals.streams import EndedTask, PlannedTask, StepValues, StreamPart
 from runwire.engine.interrupts.answering import Answering
-from runwire.engine.interrupts.collector import Questions
+from runwire.engine.interrupts.collector import QuestionCollector
 from runwire.engine.record.phase import Phase
 from runwire.engine.tools.enclosing import EnclosingTools
 from runwire.engine.tools.tool_uses import ToolUse, ToolUses
@@ -43,7 +43,7 @@ class Tap(StreamingHandler):
         self,
         execution: Execution,
         brake: Brake,
-        questions: Questions,
+        questions: QuestionCollector,
         answering: Answering,
         asking_tools: Collection[str],
     ) -> None:
@@ -137,7 +137,7 @@ class Tap(StreamingHandler):
         # An edit may have changed its input, and so its key. With an answer it would act again.
         return use.name in self._asking_tools and not self._answering.has_answered(use)
 
-    def answer_index(self, asking: Asking) -> int | None:
+    def answer_index(self, interrupt_call: InterruptCall) -> int | None:
         """Work out who calls `interrupt()`, and have the call answered."""
         self._brake.check()
         self.tell(self._translator.last_reply.forget)
@@ -147,7 +147,7 @@ class Tap(StreamingHandler):
         use = self._uses.of(self._enclosing.tool_run_of(run_id), task)
         if use is None:
             self._asking[run_id] = task
-        return self._answering.answer_index(asking, task, use, config)
+        return self._answering.answer_index(interrupt_call, task, use, config)
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **__: Any) -> None:
         self.tell(self._questions.tool_ended, run_id, ())

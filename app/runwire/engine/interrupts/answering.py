@@ -4,56 +4,69 @@ It is called from the asking code's own thread.
 """
 
 import sys
+import threading
 
 from langchain_core.runnables import RunnableConfig
 
 from runwire.engine.brake import Brake
-from runwire.engine.internals.hooks import Asking, SkipCall
-from runwire.engine.interrupts.builder import exact
-from runwire.engine.interrupts.collector import Place, Questions
+from runwire.engine.internals.hooks import InterruptCall, SkipCall
+from runwire.engine.interrupts.collector import CallDetails, QuestionCollector
+from runwire.engine.interrupts.decided import Asker, DecidedQuestion
 from runwire.engine.interrupts.delivery import Answers
 from runwire.engine.tools.finished_calls import call_under_way
 from runwire.engine.tools.tool_uses import ToolUse
-from runwire_protocol.decisions import denial_text
+from runwire_protocol.interrupts.decisions import denial_text
+from runwire_protocol.interrupts.sources import is_partway
 from runwire_protocol.values import to_json
+
+_NO_ANSWER = sys.maxsize
+"""An index past all answers, at which `interrupt()` pauses."""
 
 
 class Answering:
-    def __init__(self, brake: Brake, questions: Questions, answers: Answers) -> None:
-        self._brake, self._questions, self._answers = brake, questions, answers
+    def __init__(self, brake: Brake, collector: QuestionCollector, answers: Answers) -> None:
+        self._brake, self._collector, self._answers = brake, collector, answers
+        self._lock = threading.Lock()
 
     def has_answered(self, use: ToolUse) -> bool:
         return self._answers.has_answered(use)
 
     def skip_if_denied(self, use: ToolUse) -> None:
-        if (denial := self._answers.denial_of(use)) is None:
+        denial = self._answers.denial_of(use)
+        if denial is None:
             return
-        assert denial.decision is not None
         self._brake.check()
         self._brake.tell(self._answers.record_skip, denial)
-        raise SkipCall(denial_text(denial.decision, is_partway=bool(denial.source.get("position"))))
+        raise SkipCall(denial_text(denial.resolution, is_partway(denial.source)))
 
     def answer_index(
-        self, asking: Asking, task: str, use: ToolUse | None, config: RunnableConfig
+        self, interrupt_call: InterruptCall, task: str, use: ToolUse | None, config: RunnableConfig
     ) -> int | None:
-        """Give a call of `interrupt()` its answer, if it has one that holds for its question."""
-        call = use.key if use else self._call_around(task, config)
-        with self._questions.lock:
-            position = self._questions.position_of((task, call), asking)
+        """Give a call of `interrupt()` its answer, if it has one that holds for its question.
+
+        The result is the answer's index in the call's `answers`. `None` leaves it to LangGraph.
+        """
+        asker = Asker(task, use.key if use else self._call_around(task, config))
+        position = self._collector.count(asker, interrupt_call)
         is_ours = self._answers.owns(task)
-        if is_ours and (answer := self._answers.find((task, call), position)):
-            asked = to_json(asking.question)
-            outcome = self._answers.judge(answer, asked, exact(asking.question), asking)
-            self._brake.tell(self._answers.record, answer, outcome, asked)
-            if outcome == "delivered":
-                with self._questions.lock:
-                    asking.answers.append(self._answers.value_of(answer))
-                    return len(asking.answers) - 1
-        with self._questions.lock:
-            place = Place(position, asking.validator is not None, call)
-            self._questions.note_open(task, use, asking, place)
-        return sys.maxsize if is_ours else None
+        decided = self._answers.find(asker, position) if is_ours else None
+        if decided and self._may_deliver(decided, interrupt_call):
+            answer = self._answers.answer_to(decided)
+            with self._lock:  # The parallel tools of a task share its list of answers.
+                interrupt_call.answers.append(answer)
+                return len(interrupt_call.answers) - 1
+        details = CallDetails(
+            position, is_validated=interrupt_call.validator is not None, call=asker.call
+        )
+        self._collector.note_unanswered(task, use, interrupt_call.question, details)
+        return _NO_ANSWER if is_ours else None
+
+    def _may_deliver(self, decided: DecidedQuestion, interrupt_call: InterruptCall) -> bool:
+        asked = to_json(interrupt_call.question)
+        outcome = self._answers.judge(decided, interrupt_call, asked)
+        self._brake.tell(self._answers.record, decided, outcome, asked)
+        return outcome == "delivered"
 
     def _call_around(self, task: str, config: RunnableConfig) -> str | None:
         """A `ToolNode`'s `wrap_tool_call` asks for one call, outside its tool."""
-        return None if self._answers.has_unplaced(task) else call_under_way(config)
+        return None if self._answers.has_format_1_answers(task) else call_under_way(config)

@@ -1,49 +1,40 @@
-"""Giving people's decisions to the graph.
-
-A node that has paused runs again from its start, and asks each of its questions again. LangGraph
-would answer them in the order of asking, which parallel tools do not keep. Here an answer belongs
-to a task, to the tool use or node that asked, and to the place among that asker's questions.
+"""Whether a decision may be given to the graph, and the record of what came of it.
 
 Invariant: an approval is given only for the question that was shown, and a denial only to code that
 still declares it.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from pydantic import ValidationError
 
 from runwire.engine.agent import Agent
-from runwire.engine.internals.hooks import Asking
+from runwire.engine.internals.hooks import InterruptCall
+from runwire.engine.interrupts.decided import (
+    Asker,
+    DecidedQuestion,
+    by_asker,
+    by_position,
+    group_of,
+)
+from runwire.engine.interrupts.exact import exact_json
 from runwire.engine.record.log import Log
-from runwire.engine.tools.tool_uses import ToolUse, key_for
+from runwire.engine.tools.tool_uses import ToolUse
 from runwire.store.interrupts import Interrupt
-from runwire_protocol import questions
-from runwire_protocol.decisions import declared_form, form_of, question_of, schema_for
-from runwire_protocol.messages import marks_of
+from runwire_protocol.interrupts import changes
+from runwire_protocol.interrupts.forms import declared_form, form_of
+from runwire_protocol.interrupts.forms.own import AgentForm
+from runwire_protocol.interrupts.outcomes import Outcome
+from runwire_protocol.interrupts.questions import approvers_for, schema_for
+from runwire_protocol.interrupts.sources import BreakpointSource, MiddlewareSource
 from runwire_protocol.patch import same
-from runwire_protocol.questions import Edit, Outcome
 from runwire_protocol.values import encode, to_json
-
-Asker: TypeAlias = tuple[str, str | None]
-"""A task, and the key of the tool use that asks in it, or `None` for the node's own code."""
-
-
-@dataclass(frozen=True)
-class Answer:
-    """What one call of `interrupt()` returns. A batch of calls has an interrupt for each."""
-
-    interrupts: list[Interrupt]
-    edits: list[Edit]
-    """All that approvers changed in the asker's arguments."""
-
-    @property
-    def question(self) -> Any:
-        return question_of(self.interrupts[0].body, self.interrupts[0].source)
 
 
 class Answers:
+    """The answers that one attempt at a run has for its graph."""
+
     def __init__(
         self,
         agent: Agent,
@@ -52,124 +43,128 @@ class Answers:
         after_edit: Collection[str] = (),
     ) -> None:
         """`decided` is oldest first. State has changed under those whose ids are `after_edit`."""
-        self._agent, self._log, self._after_edit = agent, log, after_edit
-        self._decided = decided
-        self._answers: dict[Asker, dict[int, Answer]] = {}
-        self._skipped: dict[Asker, Interrupt] = {}
+        self._agent, self._log = agent, log
+        self._decided, self._after_edit = decided, after_edit
+        self._questions: dict[Asker, dict[int, DecidedQuestion]] = {}
+        self._skipping: dict[Asker, Interrupt] = {}
         self.outcomes: dict[str, Outcome] = {}
-        """What has come of each decision in this attempt."""
-        for asker, own in _by_asker(decided).items():
-            self._answers[asker] = self._in_order(own)
-            if denial := next((one for one in own if one.meaning.effect == "skip_call"), None):
-                self._skipped[asker] = denial
+        """What has come of each decision in this attempt, by its interrupt's id."""
+        for asker, own in by_asker(decided).items():
+            self._questions[asker] = by_position(own)
+            if denials := [one for one in own if one.meaning.effect == "skip_call"]:
+                self._skipping[asker] = denials[0]
 
-    def _in_order(self, own: list[Interrupt]) -> dict[int, Answer]:
-        """A question that was put again has taken its place from the earlier one."""
-        edits = [edit for interrupt in own if (edit := edit_in(interrupt))]
-        groups: dict[str, list[Interrupt]] = {}
-        for interrupt in own:
-            groups.setdefault(_group_of(interrupt), []).append(interrupt)
-        answers = {}
-        for count, group in enumerate(groups.values()):
-            group.sort(key=lambda interrupt: interrupt.source.get("index", 0))
-            position = group[0].source.get("position", count)
-            answers[position] = Answer(group, edits)
-        return answers
+    # Finding a decision
 
-    def value_of(self, answer: Answer) -> Any:
-        group = answer.interrupts
-        values = [self._answer_to(interrupt) for interrupt in group]
-        if group[0].source["kind"] == "batch":
-            return {"decisions": values}
-        if form_of(group[0].body, group[0].source) == "inbox":
-            return [item for value in values for item in value]
-        return values[0]
+    def owns(self, task: str) -> bool:
+        """Tell whether Runwire has put this task's questions to people, and so answers them."""
+        return task in self._log.record.questions.asking_tasks
 
-    def _answer_to(self, interrupt: Interrupt) -> Any:
-        # The middleware's own edit leaves the old arguments in the history, so it comes second.
-        is_rewritten = self._log.record.questions.rewritten_calls.get(interrupt.id)
-        if is_rewritten and "approve" in interrupt.source.get("allowed", ()):
+    def has_format_1_answers(self, task: str) -> bool:
+        """Those have no position and no call around the tool: they go by the order of asking."""
+        return any(one.source.task == task and one.source.position is None for one in self._decided)
+
+    def has_answered(self, use: ToolUse) -> bool:
+        return Asker(use.task, use.key) in self._questions and not self.denial_of(use)
+
+    def denial_of(self, use: ToolUse) -> Interrupt | None:
+        """Give the interrupt, if any, whose denial means that this tool must not run."""
+        return self._skipping.get(Asker(use.task, use.key))
+
+    def find(self, asker: Asker, position: int) -> DecidedQuestion | None:
+        return self._questions.get(asker, {}).get(position)
+
+    def answer_to(self, decided: DecidedQuestion) -> Any:
+        """Give what `interrupt()` is to return."""
+        return form_of(decided.first).join([self._part_for(one) for one in decided.interrupts])
+
+    def _part_for(self, interrupt: Interrupt) -> Any:
+        source = interrupt.source
+        may_approve = isinstance(source, MiddlewareSource) and "approve" in source.allowed
+        # The middleware's own `edit` would leave the old arguments in the history. It is not needed
+        # once the call itself has the new ones.
+        if may_approve and self._was_rewritten(interrupt):
             return {"type": "approve"}
         return interrupt.meaning.answer
 
-    def owns(self, task: str) -> bool:
-        return task in self._log.record.questions.asking_tasks
+    def _was_rewritten(self, interrupt: Interrupt) -> bool | None:
+        """Tell whether the call has taken the approver's edit. `None` means that none was tried."""
+        return self._log.record.questions.rewritten_calls.get(interrupt.id)
 
-    def has_unplaced(self, task: str) -> bool:
-        """Tell whether a task has answers of format 1, which go by the order of asking alone."""
-        return any(d.source["task"] == task and "position" not in d.source for d in self._decided)
+    # Judging whether it still holds
 
-    def has_answered(self, use: ToolUse) -> bool:
-        return (use.task, use.key) in self._answers and not self.denial_of(use)
-
-    def denial_of(self, use: ToolUse) -> Interrupt | None:
-        """Give the decision for which a tool must not run."""
-        return self._skipped.get((use.task, use.key))
-
-    def find(self, asker: Asker, position: int) -> Answer | None:
-        return self._answers.get(asker, {}).get(position)
-
-    def judge(self, answer: Answer, asked: Any, exact: Any, asking: Asking) -> Outcome:
-        """Tell whether an answer may be `delivered` to the question that is now `asked`.
-
-        `exact` is that question with a hash for each object that has no JSON form.
-        """
-        if any(map(self._has_lost_edit, answer.interrupts)):
+    def judge(self, decided: DecidedQuestion, interrupt_call: InterruptCall, asked: Any) -> Outcome:
+        """Tell whether the answer may be `delivered`. `asked` is the present question, as JSON."""
+        if any(map(self._has_lost_edit, decided.interrupts)):
             return "refused"
-        if not all(self._takes(one, asked, asking) for one in answer.interrupts):
+        if not all(self._still_counts(one, interrupt_call, asked) for one in decided.interrupts):
             return "question_changed"
-        may_change = self._agent.may_change
-        fields = () if isinstance(may_change, bool) else may_change
-        is_bound = may_change is not True and any(map(self._is_bound, answer.interrupts))
-        source = answer.interrupts[0].source
-        then, now = (source["exact"], exact) if "exact" in source else (answer.question, asked)
-        if is_bound and not questions.is_same(then, now, answer.edits, fields):
+        if self._has_changed(decided, interrupt_call, asked):
             return "question_changed"
-        try:
-            if asking.validator:
-                asking.validator.validate_python(self.value_of(answer))
-        except ValidationError:
-            return "refused"
+        if interrupt_call.validator:
+            try:
+                interrupt_call.validator.validate_python(self.answer_to(decided))
+            except ValidationError:
+                return "refused"
         return "delivered"
-
-    def _takes(self, interrupt: Interrupt, asked: Any, asking: Asking) -> bool:
-        """Check what no waiver covers: that enough people said yes, or that a no still means no."""
-        if not interrupt.is_denied:
-            return interrupt.approvers >= questions.approvers_for(asked)
-        form = form_of(interrupt.body, interrupt.source)
-        if form in ("middleware", "inbox"):
-            return declared_form(asked, {}, agent_has_answers=False) == form
-        given = asking.validator.json_schema() if asking.validator else asking.schema
-        declared = to_json(self._agent.answers_for(asking.question))
-        if declared_form(asked, schema_for(asked, to_json(given)) or {}, bool(declared)) != form:
-            return False
-        return form != "agent" or same(declared["deny"], interrupt.source["answers"]["deny"])
-
-    def _is_bound(self, interrupt: Interrupt) -> bool:
-        """Tell whether a decision holds only for the question that was shown."""
-        assert interrupt.decision is not None
-        verdict = interrupt.meaning.verdict
-        if interrupt.decision.even_if_changed or verdict == "denied":
-            return False
-        return verdict == "approved" or interrupt.id in self._after_edit
 
     def _has_lost_edit(self, interrupt: Interrupt) -> bool:
         """The call would be made as it was, and nothing in the answer says otherwise."""
-        in_answer = form_of(interrupt.body, interrupt.source) in ("middleware", "inbox")
-        return (
-            self._log.record.questions.rewritten_calls.get(interrupt.id) is False and not in_answer
-        )
+        return self._was_rewritten(interrupt) is False and not form_of(interrupt).reviews_action
 
-    def record(self, answer: Answer, outcome: Outcome, asked: Any) -> None:
-        later = None if same(asked, answer.question) else encode(asked)
-        for interrupt in answer.interrupts:
-            given = encode(self._answer_to(interrupt)) if outcome == "delivered" else None
-            self._record(interrupt, outcome, given, later)
+    def _still_counts(
+        self, interrupt: Interrupt, interrupt_call: InterruptCall, asked: Any
+    ) -> bool:
+        """Check what no waiver covers: that enough people said yes, or that a no still means no."""
+        if not interrupt.is_denied:
+            return interrupt.approvers >= approvers_for(asked)
+        form = type(form_of(interrupt))
+        if form.reviews_action:  # The question alone declares such a form.
+            return declared_form(asked, {}, agent_has_answers=False) is form
+        given_schema = (
+            interrupt_call.validator.json_schema()
+            if interrupt_call.validator
+            else interrupt_call.schema
+        )
+        schema = schema_for(asked, to_json(given_schema)) or {}
+        agent_answers = to_json(self._agent.answers_for(interrupt_call.question))
+        if declared_form(asked, schema, bool(agent_answers)) is not form:
+            return False
+        if form is AgentForm and interrupt.agent_answers:
+            return same(agent_answers["deny"], interrupt.agent_answers["deny"])
+        return True
+
+    def _has_changed(
+        self, decided: DecidedQuestion, interrupt_call: InterruptCall, asked: Any
+    ) -> bool:
+        """Tell whether the question differs from the one shown, in a way that nobody allowed."""
+        may_change = self._agent.may_change
+        if may_change is True or not any(map(self._is_bound_to_question, decided.interrupts)):
+            return False
+        shown = decided.first.question
+        if decided.first.source.exact_question is not None:
+            shown, asked = decided.first.source.exact_question, exact_json(interrupt_call.question)
+        return not changes.is_same(shown, asked, decided.edits, may_change or ())
+
+    def _is_bound_to_question(self, interrupt: Interrupt) -> bool:
+        """An approval is. A free answer is only if the state was edited while it waited."""
+        verdict = interrupt.meaning.verdict
+        if interrupt.resolution.even_if_changed or verdict == "denied":
+            return False
+        return verdict == "approved" or interrupt.id in self._after_edit
+
+    # Recording what came of it
+
+    def record(self, decided: DecidedQuestion, outcome: Outcome, asked: Any) -> None:
+        later_question = None if same(asked, decided.first.question) else encode(asked)
+        for interrupt in decided.interrupts:
+            answer = encode(self._part_for(interrupt)) if outcome == "delivered" else None
+            self._record(interrupt, outcome, answer, later_question)
 
     def record_skip(self, denial: Interrupt) -> None:
         """The other requests of the same question, approved or not, go with the call."""
         for interrupt in self._decided:
-            if _group_of(interrupt) == _group_of(denial):
+            if group_of(interrupt) == group_of(denial):
                 self._record(interrupt, "call_skipped")
         if call_id := denial.body.get("toolCallId"):
             self._log.record.calls.note_skipped(call_id)
@@ -178,7 +173,7 @@ class Answers:
         """Record that a graph has gone on from its breakpoint."""
         for interrupt in self._decided:
             source = interrupt.source
-            is_here = source["kind"] == "breakpoint" and source["namespace"] == namespace
+            is_here = isinstance(source, BreakpointSource) and source.namespace == namespace
             if is_here and interrupt.id not in self.outcomes:
                 self._record(interrupt, "delivered")
 
@@ -194,30 +189,6 @@ class Answers:
         self._log.write("outcomes", row | {"data": later_question})
 
     def withheld(self) -> list[Interrupt]:
-        """Give the decisions whose questions are being put again."""
+        """Give the interrupts whose answers were not given, and whose questions are put again."""
         again = ("question_changed", "refused")
         return [one for one in self._decided if self.outcomes.get(one.id) in again]
-
-
-def edit_in(interrupt: Interrupt) -> Edit | None:
-    """Give the arguments that were asked about and those that were approved, if they differ."""
-    before = interrupt.source.get("args", marks_of(interrupt.body).get("args"))
-    after = interrupt.meaning.arguments
-    return None if after is None or before is None or same(before, after) else (before, after)
-
-
-def _group_of(interrupt: Interrupt) -> str:
-    source = interrupt.source
-    return str(source.get("group", source["key"] if source["kind"] == "batch" else interrupt.id))
-
-
-def _by_asker(decided: Sequence[Interrupt]) -> dict[Asker, list[Interrupt]]:
-    by_asker: dict[Asker, list[Interrupt]] = {}
-    for interrupt in decided:
-        source = interrupt.source
-        asker = source["task"], source.get("call")
-        by_asker.setdefault(asker, []).append(interrupt)
-        # A tool that is run by hand is known by its input, which an edit changes.
-        if source.get("by_hand") and "parameters" in source and (edit := edit_in(interrupt)):
-            by_asker[source["task"], key_for(source["by_hand"], edit[1])] = by_asker.pop(asker)
-    return by_asker

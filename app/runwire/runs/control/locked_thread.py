@@ -13,7 +13,7 @@ from runwire.runs.control.requests import RunRequest
 from runwire.runs.services.node import Change
 from runwire.store import interrupts, messages, views
 from runwire.store.messages import Known
-from runwire_protocol.decisions import Decision
+from runwire_protocol.interrupts.decisions import Decision
 from runwire_protocol.merge import StateEdit
 from runwire_protocol.messages import unanswered
 from runwire_protocol.values import Message
@@ -79,8 +79,8 @@ class LockedThread:
         for key, value in edit["state"].items():
             self._rules.convert(key, value)
 
-    async def decide(self, interrupt_id: str, decision: Decision | None, actor: str | None) -> bool:
-        """Record a decision, or with none a cancellation, and tell whether it is new."""
+    async def decide(self, interrupt_id: str, decision: Decision, actor: str | None) -> bool:
+        """Record a decision, and tell whether it is new."""
         return await decisions.decide(self._change, interrupt_id, decision, actor)
 
     async def is_pause_over(self) -> bool:

@@ -35,7 +35,7 @@ def decision_events(view: View, blocking: Sequence[Interrupt]) -> Iterator[Event
 
 
 def open_bodies(blocking: Sequence[Interrupt]) -> list[Json]:
-    return [interrupt.body for interrupt in blocking if interrupt.status == "open"]
+    return [dict(interrupt.body) for interrupt in blocking if interrupt.status == "open"]
 
 
 def fold_into_chunk(view: View, new: Sequence[Event]) -> Chunk:

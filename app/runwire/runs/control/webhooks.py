@@ -23,8 +23,8 @@ async def approval_changed(
     if kind == "requested" and not change.settings.webhook_urls:
         return
     record = await interrupts.record(change.db, change.thread.id, interrupt_id)
-    if record["status"] not in ("open", "withdrawn"):
-        waited = record["decided_at"] - record["created_at"]
+    if record.interrupt.status not in ("open", "withdrawn") and record.decided_at:
+        waited = record.decided_at - record.created_at
         change.tally.observe(meter.APPROVAL_WAIT, waited.total_seconds())
     if change.settings.webhook_urls:
         data = shapes.approval(record)

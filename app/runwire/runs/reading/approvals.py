@@ -12,7 +12,7 @@ from runwire.runs.reading.paging import Number, Page
 from runwire.runs.services.hub import wait_and_clear
 from runwire.runs.services.node import Node
 from runwire.store import interrupts
-from runwire.store.database import Row
+from runwire.store.interrupts import InterruptRecord
 from runwire_protocol import responses
 from runwire_protocol.frames import Frame
 from runwire_protocol.values import encode
@@ -38,19 +38,19 @@ async def approval_list(
     return {"approvals": [shapes.approval(row) for row in shown], "nextCursor": next_cursor}
 
 
-def _place_of(approval: Row) -> _Place:
-    return approval["decided_at"], approval["seq"]
+def _place_of(approval: InterruptRecord) -> _Place:
+    return approval.decided_at, approval.seq
 
 
 async def _granted(
     node: Node, decided: bool, filters: Filters, place: _Place | None, wanted: int
-) -> list[Row]:
+) -> list[InterruptRecord]:
     """Only the policy knows whose approvals a user may see, so it is asked about each in turn."""
     found = []
     while rows := await interrupts.page(node.db, decided, filters, place, _SCAN_ROWS):
         for row in rows:
-            where = row["thread_id"], row["agent"], row["owner"]
-            if await node.may_watch(*where) or await node.may_approve(*where, row["body"]):
+            where = row.thread_id, row.agent, row.owner
+            if await node.may_watch(*where) or await node.may_approve(*where, row.interrupt.body):
                 found.append(row)
             if len(found) == wanted:
                 return found

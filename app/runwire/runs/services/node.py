@@ -25,6 +25,7 @@ from runwire.store import interrupts, threads
 from runwire.store.database import Database, Row, Transaction
 from runwire.store.threads import Thread
 from runwire.store.wakeups import Topic, Wakeups
+from runwire_protocol.interrupts.body import InterruptBody, marks_in
 from runwire_protocol.values import Json
 
 logger = logging.getLogger(__name__)
@@ -119,10 +120,17 @@ class Node:
         return self.owns(owner) or bool(await self._ask("watch", thread_id, agent, owner, {}))
 
     async def may_approve(
-        self, thread_id: str, agent: str, owner: str | None, body: Json, edited: Json | None = None
+        self,
+        thread_id: str,
+        agent: str,
+        owner: str | None,
+        body: InterruptBody,
+        edited: Json | None = None,
     ) -> bool:
         """`body` is the AG-UI interrupt, and `edited` would replace the arguments of its call."""
-        call = body["metadata"]["runwire"] | ({} if edited is None else {"args": edited})
+        call = dict(marks_in(body))
+        if edited is not None:
+            call["args"] = edited
         answer = await self._ask("approve", thread_id, agent, owner, call)
         return self.owns(owner) if answer is None else answer
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from runwire.engine.interrupts.builder import Ask
+from runwire.engine.interrupts.builder import NewInterrupt
 from runwire.engine.record.life import WorkStatus
 from runwire.errors import Refusal
 from runwire_protocol.values import Json
@@ -15,14 +15,14 @@ class Ending:
     status: WorkStatus
     """A run that has `succeeded` is stored as `interrupted` if any interrupt is open."""
     error: Json | None = None
-    asks: Sequence[Ask] = ()
+    new_interrupts: Sequence[NewInterrupt] = ()
     """The new interrupts at which the graph has paused."""
     kept: Collection[str] = ()
     """The ids of earlier interrupts at which the graph is still paused. A failure reopens a yes."""
 
     @property
     def is_paused(self) -> bool:
-        return bool(self.asks or self.kept)
+        return bool(self.new_interrupts or self.kept)
 
     @classmethod
     def failed(cls, refusal: Refusal) -> Self:

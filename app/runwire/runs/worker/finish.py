@@ -8,7 +8,7 @@ import copy
 from dataclasses import replace
 from datetime import timedelta
 
-from runwire.engine.interrupts.builder import Ask
+from runwire.engine.interrupts.builder import NewInterrupt
 from runwire.engine.record.phase import Move
 from runwire.engine.translation.tasks import end_lane, timed
 from runwire.errors import LeaseLost
@@ -24,8 +24,8 @@ from runwire.store.interrupts import Interrupt
 from runwire.store.log import Batch, Chunk
 from runwire_protocol import events, legacy
 from runwire_protocol.commands import rejection
-from runwire_protocol.messages import marks_of, this_turn, unanswered
-from runwire_protocol.questions import Outcome
+from runwire_protocol.interrupts.outcomes import Outcome
+from runwire_protocol.messages import this_turn, unanswered
 from runwire_protocol.values import Event, Json
 
 RUN_OVER = rejection("run_over", "The run ended before the stop reached it.")
@@ -67,7 +67,7 @@ class _Finish:
     async def commit(self, pending: Batch, is_legacy: bool) -> Batch:
         is_clear = await threads.is_clear(self.db, self.thread_id)
         still_open = [] if is_clear else await self._settle_interrupts()
-        still_open += [await self._add(ask) for ask in self.ending.asks]
+        still_open += [await self._add(new) for new in self.ending.new_interrupts]
         marked = [] if is_clear else await messages.waiting(self.db, self.thread_id)
         terminal = timed(self._terminal(still_open))
         last = legacy.ending(terminal, still_open if is_legacy and not self.ending.error else [])
@@ -122,10 +122,10 @@ class _Finish:
             if interrupt.id not in self.ending.kept:
                 await self._release(interrupt)
             elif interrupt.status == "open":
-                still_open.append(interrupt.body)
+                still_open.append(dict(interrupt.body))
             elif self.ending.error and interrupt.status == "resolved" and not interrupt.is_denied:
                 await decisions.reopen(self.change, interrupt)
-                still_open.append(interrupt.body)
+                still_open.append(dict(interrupt.body))
         return still_open
 
     async def _release(self, interrupt: Interrupt) -> None:
@@ -147,22 +147,23 @@ class _Finish:
         return has_answer and self.leased.kind == "resume" and self.leased.tries > 1
 
     def _outcome_of_unused(self, interrupt: Interrupt) -> Outcome:
-        earlier = (marks_of(ask.body).get("previous", {}).get("id") for ask in self.ending.asks)
-        if self.ending.asks and self.record.questions.rewritten_calls.get(interrupt.id) is False:
+        new = self.ending.new_interrupts
+        replaced = [one.marks["previous"]["id"] for one in new if "previous" in one.marks]
+        if new and self.record.questions.rewritten_calls.get(interrupt.id) is False:
             return "refused"  # The call could not be given its edit.
-        if interrupt.id in earlier:
+        if interrupt.id in replaced:
             return "question_changed"
         return "not_asked" if self.ending.status == "succeeded" else "turn_ended"
 
-    async def _add(self, ask: Ask) -> Json:
+    async def _add(self, new: NewInterrupt) -> Json:
         expires_at = None
-        if ask.expires_seconds:
-            expires_at = await interrupts.now(self.db) + timedelta(seconds=ask.expires_seconds)
-            # Not as `expiresAt`: past that time CopilotKit can neither answer nor cancel.
-            ask.body["metadata"]["runwire"]["expiresAt"] = shapes.timestamp(expires_at)
-        await interrupts.add(self.db, self.thread_id, self.run_id, ask.body, ask.source, expires_at)
-        await webhooks.approval_changed(self.change, "requested", ask.body["id"])
-        return ask.body
+        if new.expires_seconds:
+            expires_at = await interrupts.now(self.db) + timedelta(seconds=new.expires_seconds)
+            # Not as AG-UI's `expiresAt`: past that time CopilotKit can neither answer nor cancel.
+            new.marks["expiresAt"] = shapes.timestamp(expires_at)
+        await interrupts.add(self.db, self.thread_id, self.run_id, new, expires_at)
+        await webhooks.approval_changed(self.change, "requested", new.id)
+        return dict(new.body)
 
     async def _settle_commands(self) -> None:
         """What is not settled here is handed on by `schedule`."""

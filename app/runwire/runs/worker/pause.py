@@ -6,16 +6,25 @@ from runwire.engine.execution import breakpoints
 from runwire.engine.execution.execution import Execution
 from runwire.engine.execution.passes import run_pass
 from runwire.engine.execution.result import NodeMissing, PassResult
-from runwire.engine.interrupts.builder import Ask, identity, previous
-from runwire.engine.interrupts.delivery import Answers, edit_in
+from runwire.engine.interrupts.builder import NewInterrupt
+from runwire.engine.interrupts.delivery import Answers
 from runwire.engine.messages.convert import graph_call_id
 from runwire.engine.record.phase import Move, Phase
 from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.loaded import LoadedRun
 from runwire.store import interrupts
 from runwire.store.interrupts import Interrupt
-from runwire_protocol.decisions import denial_text, form_of
-from runwire_protocol.messages import marks_of
+from runwire_protocol.interrupts.body import as_previous
+from runwire_protocol.interrupts.decisions import denial_text
+from runwire_protocol.interrupts.forms import form_of
+from runwire_protocol.interrupts.sources import (
+    BreakpointSource,
+    MiddlewareSource,
+    OwnCodeSource,
+    ToolSource,
+    have_same_asker,
+    is_partway,
+)
 
 NOT_APPROVED = "This call was not approved, so it was not made."
 ENDED_PARTWAY = "The turn ended at a call's later question. What was done before that stands."
@@ -37,13 +46,13 @@ class Pause:
     async def load_answers(self) -> None:
         """Gather each decision that the graph's step has had, in this pause and earlier ones."""
         run, questions = self._run, self._questions
-        questions.note_asking(interrupt.source["task"] for interrupt in self._blocking)
+        questions.note_asking(interrupt.source.task for interrupt in self._blocking)
         decided = []
         if questions.asking_tasks:
             decided = await interrupts.answered_in(run.db, run.thread_id, questions.asking_tasks)
         blocking_ids = {interrupt.id for interrupt in self._blocking}
         if run.leased.kind == "resume":
-            decided += [one for one in self._blocking if one.source["kind"] == "breakpoint"]
+            decided += [one for one in self._blocking if isinstance(one.source, BreakpointSource)]
         else:  # The pause goes on, so no answer is given yet. A denial holds at once.
             decided = [
                 one
@@ -61,7 +70,7 @@ class Pause:
         await transcript.show_revisions()
         for interrupt in self._blocking:
             has_lost_edit = self._questions.rewritten_calls.get(interrupt.id) is False
-            if has_lost_edit and interrupt.source["kind"] == "breakpoint":
+            if has_lost_edit and isinstance(interrupt.source, BreakpointSource):
                 # Going on would make the call with the arguments that were not approved.
                 return await breakpoints.ask_to_pass(self._execution)
         return await run_pass(self._execution, self.answers)
@@ -71,22 +80,23 @@ class Pause:
         calls, source = self._run.record.calls, interrupt.source
         if (call_id := interrupt.body.get("toolCallId")) is None:
             return
-        assert interrupt.decision is not None
-        # These ask in front of the tool, and write a result of their own for a call that is denied.
-        is_gate = form_of(interrupt.body, source) in ("middleware", "inbox")
-        if interrupt.is_denied and is_gate and source["kind"] != "tool":
+        # Such code asks in front of the tool, and writes a result of its own for a denied call.
+        asks_before_tool = form_of(interrupt).reviews_action and not isinstance(source, ToolSource)
+        if interrupt.is_denied and asks_before_tool:
             calls.note_skipped(call_id)
-        elif "denied" in (interrupt.meaning.verdict, interrupt.decision.says):
+        elif "denied" in (interrupt.meaning.verdict, interrupt.resolution.apparent_verdict):
             calls.note_denied(call_id)
-        edit = edit_in(interrupt)
-        was_tried = interrupt.id in self._questions.rewritten_calls
-        if edit and not was_tried and not source.get("keeps_call"):
-            has_worked = await self._execution.editor.rewrite_call(
-                source["namespace"], graph_call_id(call_id), edit[1]
-            )
-            self._questions.note_rewrite(interrupt.id, has_worked)
-            if has_worked or source["kind"] in ("batch", "call"):
-                self._execution.transcript.revise_call(call_id, edit[1])
+
+        edit = interrupt.edit
+        if edit is None or interrupt.keeps_call or interrupt.id in self._questions.rewritten_calls:
+            return
+        has_worked = await self._execution.editor.rewrite_call(
+            source.namespace, graph_call_id(call_id), edit.after
+        )
+        self._questions.note_rewrite(interrupt.id, has_worked)
+        # Where the call could not be rewritten, the middleware takes the edit from its answer.
+        if has_worked or isinstance(source, MiddlewareSource):
+            self._execution.transcript.revise_call(call_id, edit.after)
 
     async def recheck(self) -> PassResult | None:
         """After an edit, let the paused nodes ask again. Give the result if anything changed.
@@ -95,12 +105,12 @@ class Pause:
         """
         run, life = self._run, self._run.record.life
         sources = [interrupt.source for interrupt in self._blocking]
-        kinds = {source["kind"] for source in sources}
-        # The middleware asks about a call's arguments, not state. A pass runs past a breakpoint.
-        if "breakpoint" in kinds or not kinds & {"value", "tool"}:
-            return None
+        if any(isinstance(source, BreakpointSource) for source in sources):
+            return None  # A pass would run past it.
+        if not any(isinstance(source, OwnCodeSource) for source in sources):
+            return None  # The middleware asks about a call's arguments, which are not state.
         asking_tools = {
-            source[key] for source in sources for key in ("call", "by_hand") if source.get(key)
+            name for source in sources for name in (source.call, source.by_hand) if name
         }
         life.move(Move.RECHECK)
         try:
@@ -109,7 +119,7 @@ class Pause:
             result = PassResult("halted")
         self._questions.set_recheck_on_resume(result.cause == "halted")
 
-        asked = {identity(ask.body, ask.source) for ask in result.asks}
+        asked = {new.identity for new in result.new_interrupts}
         is_same = result.cause == "paused" and asked == self._ids_by_identity().keys()
         must_wait = result.cause == "halted" and not run.signals.halt_reason
         if not (is_same or must_wait):
@@ -121,53 +131,46 @@ class Pause:
             life.move(Move.END_RECHECK)
         return None
 
-    def ending_at(self, asks: Sequence[Ask]) -> Ending:
-        """Give the ending of a run whose graph has paused again, at these questions."""
-        self._questions.note_asking(ask.source["task"] for ask in asks)
+    def ending_at(self, asked: Sequence[NewInterrupt]) -> Ending:
+        """Give the ending of a run whose graph has paused again, at these interrupts."""
+        self._questions.note_asking(interrupt.source.task for interrupt in asked)
         # After an edit, a question that is the same keeps its interrupt.
         standing = self._ids_by_identity() if self._run.leased.kind == "edit" else {}
         new, kept = [], []
-        for ask in asks:
-            if interrupt_id := standing.get(identity(ask.body, ask.source)):
-                kept.append(interrupt_id)
+        for interrupt in asked:
+            if standing_id := standing.get(interrupt.identity):
+                kept.append(standing_id)
             else:
-                new.append(ask)
+                new.append(interrupt)
         self._mark_previous(new, [one for one in self.unused() if one.id not in kept])
-        return Ending("succeeded", asks=new, kept=kept)
+        return Ending("succeeded", new_interrupts=new, kept=kept)
 
-    def _mark_previous(self, asks: Sequence[Ask], unused: Sequence[Interrupt]) -> None:
-        """Have each question that takes the place of an earlier one say what that one was."""
+    def _mark_previous(self, new: Sequence[NewInterrupt], unused: Sequence[Interrupt]) -> None:
+        """Have each interrupt that takes the place of an earlier one say what that one asked."""
         earlier = [*self.answers.withheld(), *unused]
-        for ask in asks:
-            if before := next((one for one in earlier if _has_same_asker(one, ask)), None):
-                earlier.remove(before)
-                raw = ask.body["metadata"]["langgraph"]["raw"]
-                marks_of(ask.body)["previous"] = previous(before.body, raw)
+        for interrupt in new:
+            for old in earlier:
+                if have_same_asker(old.source, interrupt.source):
+                    interrupt.marks["previous"] = as_previous(old.body, interrupt.question)
+                    earlier.remove(old)
+                    break
 
     def _ids_by_identity(self) -> dict[str, str]:
-        return {identity(one.body, one.source): one.id for one in self.unused()}
+        return {one.identity: one.id for one in self.unused()}
 
 
 def granted_budget(blocking: Sequence[Interrupt]) -> int:
     """Give the larger step budget that a person has allowed for this run, or else 0."""
-    return max((interrupt.source.get("budget", 0) for interrupt in blocking), default=0)
+    sources = [one.source for one in blocking if isinstance(one.source, BreakpointSource)]
+    return max((source.budget or 0 for source in sources), default=0)
 
 
 def why_not_made(blocking: Sequence[Interrupt]) -> str:
     """Give the result for the calls that are open when a decision ends the turn."""
-    if any(one.source["kind"] == "tool" and one.source.get("position") for one in blocking):
+    if any(is_partway(one.source) for one in blocking):
         return ENDED_PARTWAY
     resolved = [interrupt for interrupt in blocking if interrupt.status == "resolved"]
     if not all(interrupt.is_denied for interrupt in resolved):
         return NOT_ALL_APPROVED
     decision = next((interrupt.decision for interrupt in resolved), None)
-    return denial_text(decision) if decision and decision.field("reason") else NOT_APPROVED
-
-
-def _has_same_asker(interrupt: Interrupt, ask: Ask) -> bool:
-    """A tool that is run by hand has a new key if its input has changed, but the same name."""
-    old, new = (
-        [source["task"], source.get("by_hand") or source.get("call"), source.get("index")]
-        for source in (interrupt.source, ask.source)
-    )
-    return old == new and bool(old[0])
+    return denial_text(decision) if decision and decision.reason else NOT_APPROVED

@@ -106,7 +106,7 @@ class Turn:
                 return None
             case "paused":
                 await self._transcript.tidy()
-                return self._pause.ending_at(result.asks)
+                return self._pause.ending_at(result.new_interrupts)
             case "frontend":
                 return await self._leave_to_frontend()
             case "boundary":

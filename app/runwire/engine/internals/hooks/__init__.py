@@ -7,11 +7,19 @@ original unless it is called inside a run, so a graph that runs outside Runwire 
 import functools
 
 from runwire.engine.internals.hooks import failures, questions, skipping, steps, tool_calls
-from runwire.engine.internals.hooks.listener import CONFIG_KEY, Asking, Listener, Step
+from runwire.engine.internals.hooks.listener import CONFIG_KEY, InterruptCall, Listener, Step
 from runwire.engine.internals.hooks.skipping import SkipCall
 from runwire.engine.internals.hooks.steps import observe_steps
 
-__all__ = ["CONFIG_KEY", "Asking", "Listener", "SkipCall", "Step", "install", "observe_steps"]
+__all__ = [
+    "CONFIG_KEY",
+    "InterruptCall",
+    "Listener",
+    "SkipCall",
+    "Step",
+    "install",
+    "observe_steps",
+]
 
 
 @functools.cache

@@ -14,7 +14,7 @@ CONFIG_KEY = "__runwire_listener"
 """LangGraph copies `configurable` values into checkpoints, unless their key starts with `__`."""
 
 
-class Asking(NamedTuple):
+class InterruptCall(NamedTuple):
     """One call of `interrupt()`."""
 
     question: Any
@@ -86,7 +86,7 @@ class Listener(Protocol):
     @property
     def finished_calls(self) -> CallRunner: ...
 
-    def answer_index(self, asking: Asking) -> int | None:
+    def answer_index(self, interrupt_call: InterruptCall) -> int | None:
         """Choose among `asking.answers`, or give `None` to leave the choice to LangGraph."""
 
     def before_step(self, step: Step) -> None:

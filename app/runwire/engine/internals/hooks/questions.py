@@ -13,7 +13,7 @@ from langgraph._internal._scratchpad import PregelScratchpad
 from langgraph.config import get_config
 from langgraph.types import interrupt
 
-from runwire.engine.internals.hooks.listener import Asking, listener_in
+from runwire.engine.internals.hooks.listener import InterruptCall, listener_in
 
 
 def install() -> None:
@@ -36,11 +36,11 @@ def _ask_listener(caller: FrameType, counter: object, scratchpad: PregelScratchp
     if listener is None:
         return None
     variables = caller.f_locals
-    asking = Asking(
+    interrupt_call = InterruptCall(
         question=variables["value"],
         validator=variables["adapter"],
         attempt=counter,
         answers=scratchpad.resume,
         schema=variables["response_schema"],
     )
-    return listener.answer_index(asking)
+    return listener.answer_index(interrupt_call)
