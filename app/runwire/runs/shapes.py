@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 from runwire.store import records
 from runwire.store.branches import Branch
-from runwire.store.database import Row
 from runwire.store.interrupts import Interrupt, InterruptRecord, RecordedDecision
 from runwire.store.runs import RunDetail
+from runwire.store.threads import Summary
 from runwire_protocol import responses
 from runwire_protocol.interrupts.body import question_in
 from runwire_protocol.interrupts.decisions import Cancellation
@@ -22,16 +22,16 @@ def _timestamp_if_any(at: datetime | None) -> str | None:
     return None if at is None else timestamp(at)
 
 
-def thread(row: Row) -> responses.ThreadSummary:
+def thread(row: Summary) -> responses.ThreadSummary:
     return {
-        "id": row["id"],
-        "agent": row["agent"],
-        "owner": row["owner"],
-        "name": row["name"],
-        "archived": row["archived"],
-        "status": row["status"],
-        "createdAt": timestamp(row["created_at"]),
-        "updatedAt": timestamp(row["updated_at"]),
+        "id": row.id,
+        "agent": row.agent,
+        "owner": row.owner,
+        "name": row.name,
+        "archived": row.archived,
+        "status": row.status,
+        "createdAt": timestamp(row.created_at),
+        "updatedAt": timestamp(row.updated_at),
     }
 
 

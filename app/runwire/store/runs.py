@@ -83,7 +83,8 @@ class LeasedRun:
     tries: int
     """Its attempts so far, with this one, less those that were handed over in good order."""
     started: bool
-    progress: bytes | None
+    record: bytes | None
+    """What its last worker stored of the run's record, if it has had one."""
     age_seconds: float
     waited_seconds: float = 0
     """Since the run was accepted."""
@@ -303,7 +304,7 @@ async def lease_due(
         from due where (r.thread_id, r.id) = (due.thread_id, due.id)
         returning r.thread_id, r.id, token, agent, kind, input as stored_spec,
             attempts - handover_count as tries,
-            first_cursor is not null as started, was_lost, progress, owner,
+            first_cursor is not null as started, was_lost, progress as record, owner,
             case when owner is not null then coalesce(caller, (
                 select caller from runwire.runs
                 where thread_id = r.thread_id and caller is not null and started_at is not null

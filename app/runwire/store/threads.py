@@ -1,11 +1,13 @@
 """Threads. Whoever admits, decides or finishes anything first locks the thread's row."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 from runwire.store import deleted
-from runwire.store.database import Queries, Row
+from runwire.store.database import Queries
+from runwire_protocol.statuses import ThreadStatus
 
 STATUS = """
     case when exists (select from runwire.runs where thread_id = t.id and due_at is not null)
@@ -44,6 +46,31 @@ class Thread:
     """An earlier thread with this id was. Only `lock_or_create` tells."""
 
 
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """A thread as lists show it. Its fields are the columns of `SUMMARY`."""
+
+    id: str
+    agent: str
+    owner: str | None
+    name: str | None
+    archived: bool
+    created_at: datetime
+    updated_at: datetime
+    status: ThreadStatus
+
+
+@dataclass(frozen=True, slots=True)
+class Detail(Summary):
+    """A thread with the bounds of its log."""
+
+    branch: int
+    pruned_cursor: int
+    """Retention has deleted the events up to this one."""
+    head: int
+    """The cursor of the newest event."""
+
+
 class Activity(NamedTuple):
     at: datetime
     deletions: int
@@ -80,14 +107,13 @@ async def is_clear(db: Queries, thread_id: str) -> bool:
     return bool((await db.fetch(sql, {"id": thread_id}))[0]["is_clear"])
 
 
-async def find(db: Queries, thread_id: str) -> Row | None:
-    """Give a thread's summary, with the newest cursor as `head`."""
+async def find(db: Queries, thread_id: str) -> Detail | None:
     rows = await db.fetch(
         f"select {SUMMARY}, t.branch_id as branch, t.pruned_cursor, {HEAD} as head"
         " from runwire.threads t where id = %(id)s",
         {"id": thread_id},
     )
-    return rows[0] if rows else None
+    return Detail(**rows[0]) if rows else None
 
 
 async def page(
@@ -97,20 +123,21 @@ async def page(
     archived: bool | None,
     before: tuple[datetime, str] | None,
     limit: int,
-) -> list[Row]:
+) -> list[Summary]:
     """Give threads, the most recently active first. A filter that is `None` lets all pass."""
     filters = {"owner": owner, "agent": agent, "archived": archived}
     where = [f"{name} = %({name})s" for name, value in filters.items() if value is not None]
     if before:
         where.append("(updated_at, id) < (%(at)s, %(id)s)")
     at, thread_id = before or (None, None)
-    return await db.fetch(
+    rows = await db.fetch(
         f"""
         select {SUMMARY} from runwire.threads t where {" and ".join(where) or "true"}
         order by updated_at desc, id desc limit %(limit)s
         """,
         {**filters, "at": at, "id": thread_id, "limit": limit},
     )
+    return [Summary(**row) for row in rows]
 
 
 async def activity(db: Queries, since: datetime | None, limit: int) -> Activity:
@@ -132,7 +159,7 @@ async def activity(db: Queries, since: datetime | None, limit: int) -> Activity:
     return Activity(**rows[0])
 
 
-async def update(db: Queries, thread_id: str, changes: Row) -> None:
+async def update(db: Queries, thread_id: str, changes: Mapping[str, object]) -> None:
     """Set `name` and `archived`, where `changes` has them."""
     await db.fetch(
         """

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from runwire.store import records, threads
-from runwire.store.database import Queries, Row
+from runwire.store.database import Queries
 from runwire.store.messages import RewindPoint
 from runwire_protocol.messages import message_digest
 from runwire_protocol.values import Message, decode, encode
@@ -14,12 +14,41 @@ _STORED_FIELDS = ("state", "interrupts", "waiting", "run_id", "ending", "has_rea
 
 
 @dataclass(frozen=True, slots=True)
+class ViewedThread(threads.Summary):
+    branch: int
+    pruned_cursor: int
+    active_run_id: str | None
+    is_clear: bool
+    """No command, message, interrupt or queued run waits on it."""
+
+
+@dataclass(frozen=True, slots=True)
 class Stored:
     """One consistent look at a thread."""
 
     view: View
-    thread: Row
-    progress: bytes | None
+    thread: ViewedThread
+    record: bytes | None
+    """The record that the last run left for the next. Its column is `progress`."""
+
+
+def of_new(thread: threads.Thread) -> Stored:
+    """Give what `load` would for a thread that was just created, with no query."""
+    viewed = ViewedThread(
+        id=thread.id,
+        agent=thread.agent,
+        owner=thread.owner,
+        name=None,
+        archived=False,
+        created_at=thread.created_at,
+        updated_at=thread.created_at,
+        status="idle",
+        branch=thread.branch,
+        pruned_cursor=0,
+        active_run_id=None,
+        is_clear=True,
+    )
+    return Stored(View(), viewed, None)
 
 
 async def load(db: Queries, thread_id: str, whole: bool = False) -> Stored | None:
@@ -46,16 +75,18 @@ async def load(db: Queries, thread_id: str, whole: bool = False) -> Stored | Non
     row = rows[0]
     messages = _decode_list(row.pop("messages"))
     fields = records.load(row.pop("view"))
+    start = row.pop("start")
     view = View(
-        cursor=row["view_cursor"],
-        earlier=row["start"],
+        cursor=row.pop("view_cursor"),
+        earlier=start,
         messages=messages,
-        unchanged=row["start"] + len(messages),
+        unchanged=start + len(messages),
         unknown={key: value for key, value in fields.items() if key not in _STORED_FIELDS},
         **{key: fields[key] for key in _STORED_FIELDS if key in fields},
     )
     fold(map(decode, (row.pop("lines") or b"").splitlines()), view)
-    return Stored(view, row, row.pop("progress"))
+    record = row.pop("progress")
+    return Stored(view, ViewedThread(**row), record)
 
 
 async def between(db: Queries, thread_id: str, start: int, stop: int) -> list[Message]:
@@ -87,7 +118,7 @@ async def save(
     db: Queries,
     thread_id: str,
     view: View,
-    progress: bytes | None,
+    record: bytes | None,
     rewind_points: Mapping[str, RewindPoint],
 ) -> None:
     """Store what changed in the view. Messages that left the transcript stay on record."""
@@ -150,7 +181,7 @@ async def save(
             ),
             "cursor": view.cursor,
             "tail": view.earlier + last_turn,
-            "progress": progress,
+            "progress": record,
         },
     )
 

@@ -46,7 +46,7 @@ def read_state(chat):
         db = Database(chat.server.database, 2, 10)
         async with db.pool:
             stored = await views.load(db, chat.id)
-            position = RunRecord.decode(stored.progress).position
+            position = RunRecord.decode(stored.record).position
             graph = copy.copy(getattr(states, chat.agent).graph)
             graph.checkpointer = CheckpointReader(db, chat.id, position)
             config = {"configurable": {"thread_id": chat.id}}

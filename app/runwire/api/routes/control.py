@@ -222,7 +222,7 @@ class _Session:
         if thread:
             self._feeds[thread_id] = self._spawn(self._relay(thread, command))
 
-    async def _relay(self, thread: Json, asked: Subscription) -> None:
+    async def _relay(self, thread: subscriptions.FollowedThread, asked: Subscription) -> None:
         try:
             await subscriptions.relay(
                 self._node, thread, asked.after, asked.messages, {"type": "event"}, self._send_lines
@@ -230,9 +230,9 @@ class _Session:
         except Refusal as refusal:
             if refusal.status >= 500:
                 raise
-            del self._feeds[thread["id"]]
+            del self._feeds[thread.id]
             rejection = commands.rejection_for(refusal)
-            await self._send({"type": "error", "threadId": thread["id"], **rejection})
+            await self._send({"type": "error", "threadId": thread.id, **rejection})
 
 
 async def _expire(service: Service) -> None:

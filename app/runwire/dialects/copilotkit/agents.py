@@ -117,7 +117,7 @@ async def stop(node: Node, agent_id: str, thread_id: str, body: Any) -> Response
     # The client also stops suggestions, whose thread was never stored.
     if (
         await streams.is_unused(node, thread_id)
-        or (await streams.find_thread(node, thread_id))["status"] == "idle"
+        or (await streams.find_thread(node, thread_id)).status == "idle"
     ):
         return _not_stopped("Nothing is running.")
     fields = {"id": str(uuid.uuid4()), "type": "stop", "threadId": thread_id, "runId": run_id}

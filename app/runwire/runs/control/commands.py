@@ -67,7 +67,7 @@ async def outcome(node: Node, thread_id: str, ack: Json, timeout: float | None =
         raise no_such("thread")
     await node.check_watch(thread)
     try:
-        with node.hub.watch(thread_id, thread["created_at"], thread["head"]) as watch:
+        with node.hub.watch(thread_id, thread.created_at, thread.head) as watch:
             async with asyncio.timeout(timeout):
                 while row := await commands.find(node.db, thread_id, ack["id"]):
                     ack = commands.ack_of(row)

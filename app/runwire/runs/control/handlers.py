@@ -121,7 +121,7 @@ async def _switch_branch(command: wire.SwitchBranch, change: Change) -> None:
     if await branches.find(db, thread_id, command.branch_id) is None:
         raise no_such("branch")
     thread = await threads.find(db, thread_id)
-    if thread and thread["status"] != "idle":
+    if thread and thread.status != "idle":
         raise Refusal(409, "thread_busy", "Stop the thread, or let it finish, to switch branch.")
     if command.branch_id == change.thread.branch:
         await mark_applied(change, command)

@@ -23,7 +23,7 @@ class LastTurn:
 
 
 def last_turn_of(stored: views.Stored) -> LastTurn:
-    record = RunRecord.decode(stored.progress)
+    record = RunRecord.decode(stored.record)
     failure, last_reply = record.ways_back.failure, record.ways_back.last_reply
     can_regenerate = False
     if last_reply and stored.view.messages:

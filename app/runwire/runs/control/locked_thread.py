@@ -17,7 +17,6 @@ from runwire_protocol.interrupts.decisions import Decision
 from runwire_protocol.merge import StateEdit
 from runwire_protocol.messages import unanswered
 from runwire_protocol.values import Message
-from runwire_protocol.view import View
 
 
 class LockedThread:
@@ -30,9 +29,9 @@ class LockedThread:
         self._is_busy: bool | None = None
         self.view = stored.view
         self.history = history
-        self.active_run_id: str | None = stored.thread["active_run_id"]
-        self.is_idle: bool = stored.thread["status"] == "idle"
-        self.past = Past(change.db, change.thread.id, stored.view, stored.thread["pruned_cursor"])
+        self.active_run_id = stored.thread.active_run_id
+        self.is_idle = stored.thread.status == "idle"
+        self.past = Past(change.db, change.thread.id, stored.view, stored.thread.pruned_cursor)
         self.edited_message = history.edited()
         """The first user message of the current branch that the request has with other text."""
         self.new_messages: Sequence[Message] = ()
@@ -94,8 +93,7 @@ class LockedThread:
 async def _load(change: Change, request: RunRequest) -> tuple[views.Stored, list[Known]]:
     """Give the thread, and what it has on record of the request's messages."""
     if change.thread.is_new:
-        empty = {"status": "idle", "active_run_id": None, "pruned_cursor": 0}
-        return views.Stored(View(), empty, None), []
+        return views.of_new(change.thread), []
     stored = await views.load(change.db, change.thread.id)
     assert stored is not None
     ids = [message["id"] for message in request.messages]

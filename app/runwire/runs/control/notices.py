@@ -67,5 +67,5 @@ async def announce(change: Change, blocking: Sequence[Interrupt]) -> None:
     status = "interrupted" if blocking else "succeeded"
     await runs.end(db, thread_id, run_id, status, {}, range(chunk.first, chunk.last + 1))
     await log.append(db, thread_id, chunk)
-    await views.save(db, thread_id, view, stored.progress, {})
+    await views.save(db, thread_id, view, stored.record, {})
     change.topics.add("events")

@@ -22,7 +22,7 @@ async def thread(node: Node, thread_id: str) -> responses.Thread:
     stored = await load_whole(node, thread_id)
     view, row = stored.view, stored.thread
     open_interrupts, waiting = view.interrupts, view.waiting
-    if row["active_run_id"]:  # The log learns of a decision or a waiting message a moment later.
+    if row.active_run_id:  # The log learns of a decision or a waiting message a moment later.
         blocking = await interrupts.blocking(node.db, thread_id)
         open_interrupts = fit_interrupts(notices.open_bodies(blocking))
         waiting = notices.still_waiting(view, await messages.waiting(node.db, thread_id))
@@ -32,8 +32,8 @@ async def thread(node: Node, thread_id: str) -> responses.Thread:
         "state": view.state,
         "interrupts": open_interrupts,
         "waiting": waiting,
-        "activeRunId": row["active_run_id"],
-        "branchId": row["branch"],
+        "activeRunId": row.active_run_id,
+        "branchId": row.branch,
         "cursor": view.cursor,
     }
 
@@ -43,7 +43,7 @@ async def thread_list(
 ) -> responses.ThreadPage:
     place = page.place(_THREAD_PLACE)
     rows = await threads.page(node.db, node.user_id, agent, archived, place, page.rows_to_read)
-    shown, next_cursor = page.cut(rows, lambda row: (row["updated_at"], row["id"]))
+    shown, next_cursor = page.cut(rows, lambda row: (row.updated_at, row.id))
     return {"threads": [shapes.thread(row) for row in shown], "nextCursor": next_cursor}
 
 
@@ -104,7 +104,7 @@ async def run_list(node: Node, thread_id: str, page: Page) -> responses.RunPage:
 
 
 async def branch_list(node: Node, thread_id: str, page: Page) -> responses.BranchPage:
-    current = (await find_thread(node, thread_id))["branch"]
+    current = (await find_thread(node, thread_id)).branch
     rows = await branches.page(node.db, thread_id, page.place(NUMBER) or 0, page.rows_to_read)
     shown, next_cursor = page.cut(rows, lambda row: row.id)
     return {"branches": [shapes.branch(row, current) for row in shown], "nextCursor": next_cursor}
@@ -115,6 +115,6 @@ async def branch(node: Node, thread_id: str, branch_id: int) -> responses.Branch
     if (row := await branches.find(node.db, thread_id, branch_id)) is None:
         raise no_such("branch")
     transcript, state = stored.view.messages, stored.view.state
-    if branch_id != stored.thread["branch"]:
+    if branch_id != stored.thread.branch:
         transcript, state, _ = await branches.contents(node.db, thread_id, branch_id)
-    return {**shapes.branch(row, stored.thread["branch"]), "messages": transcript, "state": state}
+    return {**shapes.branch(row, stored.thread.branch), "messages": transcript, "state": state}

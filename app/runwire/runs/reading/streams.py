@@ -8,7 +8,6 @@ from runwire.runs.reading.paging import cursor_for
 from runwire.runs.services.hub import cursor_pruned
 from runwire.runs.services.node import Node, no_such
 from runwire.store import threads, views
-from runwire.store.database import Row
 from runwire_protocol import events
 from runwire_protocol.frames import Frame, unlogged
 from runwire_protocol.restate import restate
@@ -19,14 +18,14 @@ Stream: TypeAlias = AsyncGenerator[list[Frame], None]
 EARLIER = "runwire.earlier"
 
 
-async def find_thread(node: Node, thread_id: str, cursor: int | None = None) -> Row:
+async def find_thread(node: Node, thread_id: str, cursor: int | None = None) -> threads.Detail:
     """Give a thread's summary, if it has such a cursor."""
     if (thread := await threads.find(node.db, thread_id)) is None:
         raise no_such("thread")
     await node.check_watch(thread)
-    if cursor is not None and cursor > thread["head"]:
+    if cursor is not None and cursor > thread.head:
         raise Refusal(400, "invalid_cursor", "The cursor lies ahead of the thread's log.")
-    if cursor is not None and cursor < thread["pruned_cursor"]:
+    if cursor is not None and cursor < thread.pruned_cursor:
         raise cursor_pruned()
     return thread
 
@@ -72,11 +71,15 @@ async def _restatement(node: Node, thread_id: str, newest: int | None) -> tuple[
 
 
 async def thread_feed(
-    node: Node, thread: Row, after: int | None, follow: bool = True, newest: int | None = None
+    node: Node,
+    thread: threads.Detail,
+    after: int | None,
+    follow: bool = True,
+    newest: int | None = None,
 ) -> Stream:
     """Yield a thread's events after a cursor, or else a restatement and what follows it."""
-    thread_id = thread["id"]
-    with node.hub.watch(thread_id, thread["created_at"], thread["head"]) as watch:
+    thread_id = thread.id
+    with node.hub.watch(thread_id, thread.created_at, thread.head) as watch:
         if after is None:
             after, frames = await _restatement(node, thread_id, newest)
             yield frames
@@ -84,7 +87,7 @@ async def thread_feed(
         while True:
             if may_be_over:
                 now = await find_thread(node, thread_id)
-                if now["status"] != "running" and after >= now["head"]:
+                if now.status != "running" and after >= now.head:
                     return
             timeout = 2 * node.settings.poll_seconds if may_be_over else None
             if frames := await watch.frames(after, timeout):

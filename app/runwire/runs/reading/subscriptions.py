@@ -3,35 +3,39 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Mapping
+from typing import TypeAlias
 
 from runwire.errors import Refusal
 from runwire.runs.control.commands import rejection_for
 from runwire.runs.reading.streams import Stream, find_thread, thread_feed
 from runwire.runs.services.node import Node
 from runwire.runs.telemetry.timing import Gaps, subscribing
-from runwire.store.database import Row
+from runwire.store.threads import Detail
 from runwire_protocol.frames import Frame
 from runwire_protocol.values import Json, decode, encode
+
+FollowedThread: TypeAlias = Detail
+"""Routes may not import the store, so they know a thread's row by this name."""
 
 MAX_THREADS = 5000
 GATHER_SECONDS = 0.1
 
 
-async def find_feed(node: Node, thread_id: str, after: int | None) -> Row:
+async def find_feed(node: Node, thread_id: str, after: int | None) -> FollowedThread:
     with subscribing(node.meter, after):
         return await find_thread(node, thread_id, after)
 
 
 async def relay(
     node: Node,
-    thread: Row,
+    thread: FollowedThread,
     after: int | None,
     newest: int | None,
     envelope: Json,
     deliver: Callable[[list[bytes]], Awaitable[None]],
 ) -> None:
     """Deliver a thread's feed for ever. It reads on only as fast as `deliver` returns."""
-    head = encode(envelope | {"threadId": thread["id"]})[:-1]
+    head = encode(envelope | {"threadId": thread.id})[:-1]
     gaps = Gaps(node.meter)
     async with contextlib.aclosing(thread_feed(node, thread, after, newest=newest)) as feed:
         async for frames in feed:

@@ -27,8 +27,8 @@ async def ticket_for(node: Node, thread_id: str, run_id: str, cursor: int | None
         raise no_such("run")
     return Ticket(
         thread_id=thread_id,
-        created_at=thread["created_at"],
-        head=thread["head"],
+        created_at=thread.created_at,
+        head=thread.head,
         posted_id=run_id,
         run_id=request.run_id,
     )
@@ -49,7 +49,7 @@ async def is_spent(node: Node, ticket: Ticket, cursor: int | None) -> bool:
     if run and not run.over:
         return False
     # The request has no events of its own, so its answer ends where the thread comes to rest.
-    return bool(thread["status"] != "running" and cursor == thread["head"])
+    return bool(thread.status != "running" and cursor == thread.head)
 
 
 async def note_cut(node: Node, ticket: Ticket) -> None:
@@ -133,7 +133,7 @@ class RunReader:
             is_own=run.id == ticket.posted_id,
             first_cursor=run.first_cursor,
             is_over=run.over,
-            is_due=not run.first_cursor and not run.over and thread["status"] == "running",
+            is_due=not run.first_cursor and not run.over and thread.status == "running",
         )
 
     async def until_run_ends(self, after: int) -> Stream:
@@ -149,7 +149,7 @@ class RunReader:
     async def view(self) -> View:
         """Give the whole thread. If a run is active and has logged nothing yet, wait for it."""
         stored = await load_whole(self._node, self._ticket.thread_id)
-        while stored.thread["active_run_id"] and not stored.view.running:
+        while stored.thread.active_run_id and not stored.view.running:
             await self._watch.change(2 * self._poll_seconds)
             stored = await load_whole(self._node, self._ticket.thread_id)
         return stored.view

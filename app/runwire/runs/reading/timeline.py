@@ -16,7 +16,7 @@ async def log_page(node: Node, thread_id: str, page: Page) -> responses.LogPage:
     """Give the events after the page's cursor, or else from the oldest one that is kept."""
     asked = _position(page)
     thread = await find_thread(node, thread_id, asked)
-    after = thread["pruned_cursor"] if asked is None else asked
+    after = thread.pruned_cursor if asked is None else asked
     chunks = await timeline.read(node.db, thread_id, after, page.limit)
     entries: list[responses.LogEntry] = []
     for committed_at, chunk in chunks:
@@ -27,7 +27,7 @@ async def log_page(node: Node, thread_id: str, page: Page) -> responses.LogPage:
     # Retention may have run since the thread was looked up, and must leave no silent gap.
     await find_thread(node, thread_id, after)
     last = after + len(entries)
-    return {"log": entries, "nextCursor": str(last) if last < thread["head"] else None}
+    return {"log": entries, "nextCursor": str(last) if last < thread.head else None}
 
 
 def _position(page: Page) -> int | None:

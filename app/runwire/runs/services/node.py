@@ -22,7 +22,7 @@ from runwire.runs.services.meter import Meter, Tally
 from runwire.runs.services.pace import Pace
 from runwire.settings import Settings
 from runwire.store import interrupts, threads
-from runwire.store.database import Database, Row, Transaction
+from runwire.store.database import Database, Transaction
 from runwire.store.threads import Thread
 from runwire.store.wakeups import Topic, Wakeups
 from runwire_protocol.interrupts.body import InterruptBody, marks_in
@@ -112,8 +112,8 @@ class Node:
     def owns(self, owner: str | None) -> bool:
         return self.user is None or self.user.id == owner
 
-    async def check_watch(self, thread: Row) -> None:
-        if not await self.may_watch(thread["id"], thread["agent"], thread["owner"]):
+    async def check_watch(self, thread: threads.Summary) -> None:
+        if not await self.may_watch(thread.id, thread.agent, thread.owner):
             raise no_such("thread")
 
     async def may_watch(self, thread_id: str, agent: str, owner: str | None) -> bool:

@@ -88,11 +88,11 @@ class Runner:
         stored = await views.load(db, leased.lease.thread_id)
         if stored is None:
             return None
-        record = RunRecord.decode(leased.progress or stored.progress, leased.started)
+        record = RunRecord.decode(leased.record or stored.record, leased.started)
         _ = leased.spec  # It is decoded on first use, and a damaged one must be found here.
         log = self._log = RunLog(self._journal, leased.lease, stored.view, record, self._lose)
         commands, blocking = PendingCommands(db, log, self.signals, self.has_news), []
-        if not stored.thread["is_clear"]:
+        if not stored.thread.is_clear:
             await commands.refresh()
             blocking = await interrupts.blocking(db, leased.lease.thread_id)
         return LoadedRun(self._node, db, leased, log, self.signals, commands, blocking)

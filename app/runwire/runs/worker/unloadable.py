@@ -46,7 +46,7 @@ async def _end(change: Change, leased: LeasedRun, error: Json) -> None:
     last = [events.run_error(error["code"], error["message"])]
     if run.first_cursor is None:
         last.insert(0, events.run_started(thread_id, run_id, _brought(leased)))
-    chunk = notices.fold_into_chunk(View(cursor=thread["head"]), last)
+    chunk = notices.fold_into_chunk(View(cursor=thread.head), last)
     await log.append(db, thread_id, chunk)
     cursors = range(chunk.first, chunk.last + 1)
     await runs.end(db, thread_id, run_id, "failed", {"error": error}, cursors)
