@@ -6,8 +6,10 @@ from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config
 from langgraph.constants import TAG_NOSTREAM
+from langgraph.func import entrypoint, task
 from langgraph.types import interrupt
 
 from runwire.engine.internals import callbacks
@@ -171,3 +173,26 @@ def test_a_pause_is_an_error_that_carries_its_interrupts():
 
     assert tuple(callbacks.interrupts_in(starts.errors[0])) == graph.get_state(THREAD).interrupts
     assert callbacks.interrupts_in(ValueError("No.")) == ()
+
+
+async def test_the_pause_of_a_task_is_an_error_of_the_run_that_asked():
+    """The stream reports it only as its caller's, whose answers are counted apart."""
+    asked_in, failed_in = [], []
+
+    class Errors(Starts):
+        def on_chain_error(self, error, *, run_id, **_):
+            if callbacks.interrupts_in(error):
+                failed_in.append(run_id)
+
+    @task
+    async def ask():
+        asked_in.append(callbacks.current_run_id(get_config()))
+        return interrupt("Well?")
+
+    @entrypoint(InMemorySaver())
+    async def caller(_):
+        return await ask()
+
+    await caller.ainvoke("input", Errors().config)
+
+    assert failed_in[:1] == asked_in

@@ -1,14 +1,16 @@
 """Runwire stores, edits and deletes checkpoints itself, so it must know what they mean."""
 
 import inspect
+import threading
 from typing import Annotated, TypedDict
 
 import pytest
 from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.graph import START, StateGraph
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 
 from runwire.engine.checkpoints.saver import RunSaver
 from runwire.engine.internals import checkpoints
@@ -233,3 +235,27 @@ def test_the_saver_overrides_methods_that_langgraph_still_has(name):
     theirs, ours = (inspect.signature(getattr(c, name)) for c in (BaseCheckpointSaver, RunSaver))
 
     assert list(ours.parameters) == list(theirs.parameters)
+
+
+def test_a_step_s_writes_are_applied_in_the_order_of_their_tasks_paths():
+    """Stored writes are sorted so, to rebuild a delta channel as the graph had it."""
+    writes = []
+
+    class Saver(InMemorySaver):
+        def put_writes(self, config, written, task_id, task_path=""):
+            writes.extend((task_path, *value) for channel, value in written if channel == "notes")
+            super().put_writes(config, written, task_id, task_path)
+
+    builder = StateGraph(Notes).add_node("edge", lambda _: {"notes": ["edge"]})
+    builder.add_node("sent", lambda note: {"notes": [note]}).add_edge(START, "edge")
+    builder.add_conditional_edges(START, lambda _: [Send("sent", note) for note in range(12)])
+
+    notes = builder.compile(Saver()).invoke({"notes": ["input"]}, THREAD)["notes"]
+
+    assert [note for _, note in sorted(writes) if note != "input"] == notes[1:]
+
+
+def test_a_value_that_cannot_be_serialized_raises_a_type_error():
+    """On that error it is stored as JSON instead, so that it does not fail the run."""
+    with pytest.raises(TypeError):
+        JsonPlusSerializer().dumps_typed({"lock": threading.Lock()})

@@ -65,6 +65,14 @@ def test_the_config_that_a_node_is_given_is_told_from_its_own_values():
     assert not configs.is_task_config(THREAD)
 
 
+def test_the_runtime_that_a_node_is_given_is_of_a_class_of_langgraph_s():
+    """Such an argument is left out of the key of a `once` call, which stored records rely on."""
+    graph = one_node(lambda _, runtime: {"notes": [configs.is_langgraphs_object(runtime)]})
+
+    assert graph.invoke({"notes": []}, THREAD) == {"notes": [True]}
+    assert not configs.is_langgraphs_object(AIMessage("Hello"))
+
+
 def test_the_number_chosen_for_a_subgraph_names_its_checkpoints():
     """A call that is made again must not resume the subgraph of a finished call beside it."""
 

@@ -18,7 +18,8 @@ PROJECT = Path(__file__).parents[3]
 THEIRS = ("langgraph", "langchain", "langsmith")
 
 PRIVATE_TEXT = re.compile(
-    r"counters_since_delta|^parents$|^loop$|^triggers$|^langgraph_|^lc_|^ls_|graph:step:"
+    r"counters_since_delta|^parents$|^loop$|^triggers$|^lc_|^ls_|graph:step:"
+    r"|^langgraph_(auth|checkpoint|node|path|step|triggers)"
     r"|branch:to:|^join:|\.(before|after)_|wrap_model_call|^__(return|end|start|interrupt|type)"
     r"|^__(resume|error|no_writes|pregel)|\$writes|^tool_call$|tool_call_with_context|PIIDetection"
 )

@@ -1,5 +1,6 @@
 """Runwire looks into a compiled graph for its subgraphs, tools, schemas and breakpoints."""
 
+import copy
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -12,6 +13,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import get_runtime
+from langgraph.store.memory import InMemoryStore
 
 from runwire.engine.internals import structure
 from tests.engine.internals.graphs import (
@@ -158,3 +160,15 @@ def test_breakpoints_are_found_where_the_graph_pauses(when, nodes):
     assert not structure.pauses_before(graph, [START]) and not structure.pauses_after(
         graph, [START]
     )
+
+
+def test_a_copy_of_a_graph_takes_a_checkpointer_and_a_store_and_passes_them_down():
+    """Each run gives its own to a copy of the one graph that all users share."""
+    store, saver = InMemoryStore(), InMemorySaver()
+    shared = building(subgraph(lambda _: {"notes": [get_runtime().store is store]})).compile()
+    own = copy.copy(shared)
+    own.checkpointer, own.store = saver, store
+
+    assert own.invoke({"notes": []}, THREAD) == {"notes": [True]}
+    assert len({saved.config["configurable"]["checkpoint_ns"] for saved in saver.list(None)}) == 2
+    assert shared.checkpointer is shared.store is None

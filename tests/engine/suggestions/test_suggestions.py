@@ -32,7 +32,7 @@ from runwire.engine.suggestions.graphs import TOOL, NoSuggester
 from runwire.errors import RunwireError, SetupError
 
 SUGGESTED = [("c", TOOL, "{}")]
-PAGE = {
+FRONTEND = {
     "tools": [{"name": TOOL, "description": "Suggest.", "parameters": {"type": "object"}}],
     "context": [{"description": "The trip", "value": "Lisbon"}],
 }
@@ -62,7 +62,7 @@ def ask_model(state):
 async def suggest(graph, caller=None, **options):
     messages = [{"id": "m", "role": "user", "content": "I am ann@example.com."}]
     try:
-        return await calls_in_first_reply(Agent(graph, **options), messages, {}, PAGE, caller)
+        return await calls_in_first_reply(Agent(graph, **options), messages, {}, FRONTEND, caller)
     finally:
         await asyncio.get_running_loop().shutdown_default_executor()  # Let stray threads finish.
 

@@ -19,7 +19,7 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 
 from runwire.engine.fingerprint import fingerprint, full_name
-from runwire.engine.internals.configs import is_task_config
+from runwire.engine.internals.configs import is_langgraphs_object, is_task_config
 from runwire_protocol.values import digest, to_json
 
 Key: TypeAlias = str | Callable[..., object]
@@ -93,8 +93,7 @@ def _is_method_of(function: Callable[..., Any], value: object) -> bool:
 def _counts_for_bucket(parameter: inspect.Parameter, value: object) -> bool:
     if parameter.name in _INJECTED_NAMES and not isinstance(value, str | int | float):
         return False
-    is_langgraphs = type(value).__module__.startswith("langgraph.")
-    return not (is_langgraphs or _is_marked(parameter.annotation, InjectedToolArg))
+    return not (is_langgraphs_object(value) or _is_marked(parameter.annotation, InjectedToolArg))
 
 
 def _is_marked(annotation: object, kind: type) -> bool:

@@ -1,8 +1,8 @@
 """What surrounds a call of a `once` function: its node's state, and the tool that is running.
 
-LangGraph's config tells neither, so a callback handler notes them as LangChain's runs start. It is
-not the tap, which travels in the config: `once` must also work below code that passes on a config
-with callbacks of its own.
+LangGraph's config tells neither, so a callback handler notes them as LangChain's runs start. The
+tool that counts here is the outermost one of a `ToolNode`'s call in the same task, since a retry of
+that is a repeat. `tools.enclosing` gives the nearest one, across subgraphs, and for one pass only.
 """
 
 from contextvars import ContextVar

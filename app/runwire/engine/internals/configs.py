@@ -28,6 +28,11 @@ def is_task_config(value: object) -> bool:
     return isinstance(configurable, dict) and CONFIG_KEY_SCRATCHPAD in configurable
 
 
+def is_langgraphs_object(value: object) -> bool:
+    """Tell whether a value's class is one of LangGraph's, as that of a node's `runtime` is."""
+    return type(value).__module__.startswith("langgraph.")
+
+
 def number_subgraphs(attempt: TaskAttempt, choose: Callable[[Callable[[], int]], int]) -> None:
     """Have `choose`, given LangGraph's own counter, number the graphs that a task runs.
 

@@ -1,4 +1,4 @@
 """Turning targets and `langgraph.json` into agents.
 
-It may touch `agent` and `safeguards` alone, and imports LangGraph only once `env` is applied.
+It may use only `agent` and `safeguards`, and imports LangGraph only once `env` is applied.
 """

@@ -41,13 +41,15 @@ class Importer:
         root = package.parent if package else self._root_of(source)
         parts = source.relative_to(root).with_suffix("").parts
         _search_first(root)
-        importable = _leads_to(parts, root)
+        importable = _is_importable_as(parts, root)
         with self._siblings(source.parent, in_package=package is not None):
             if importable:
                 return importlib.import_module(".".join(parts).removesuffix(".__init__"))
             if package and "." not in "".join(parts):
                 raise SetupError(f"Another package has the same name as {package}. Rename it.")
-            return _import_aside(source, parts if root in self._roots else (root.name, *parts))
+            return _import_under_other_name(
+                source, parts if root in self._roots else (root.name, *parts)
+            )
 
     def _root_of(self, file: Path) -> Path:
         return next((folder for folder in file.parents if folder in self._roots), file.parent)
@@ -60,21 +62,22 @@ class Importer:
             sys.path.append(str(folder))
             yield
             return
+        # Modules of the same names from other graphs' folders are hidden during this import.
         _search_first(folder)
         self._folders.add(folder)
         names = [file.stem for file in folder.glob("*.py")]
         names += [file.parent.name for file in folder.glob("*/__init__.py")]
         others = self._folders - {folder}
-        rivals = {name: sys.modules.pop(name) for name in names if _home_of(name) in others}
+        namesakes = {name: sys.modules.pop(name) for name in names if _home_of(name) in others}
         try:
             yield
-            if clash := next((name for name in rivals if name in sys.modules), None):
+            if clash := next((name for name in namesakes if name in sys.modules), None):
                 raise SetupError(
                     f"{folder} and another graph's folder each have a module named {clash!r}. "
                     f"Rename one, or import it as `from . import {clash}`."
                 )
         finally:
-            sys.modules.update(rivals)
+            sys.modules.update(namesakes)
 
 
 def _search_first(folder: Path) -> None:
@@ -97,7 +100,7 @@ def _home_of(name: str) -> Path | None:
     return Path(file).parents[Path(file).stem == "__init__"]
 
 
-def _leads_to(parts: Sequence[str], root: Path) -> bool:
+def _is_importable_as(parts: Sequence[str], root: Path) -> bool:
     """Whether importing `parts` gives the file under `root`, and no other module of that name."""
     if "." in "".join(parts) or parts[0] == "__main__":
         return False
@@ -114,7 +117,7 @@ def _leads_to(parts: Sequence[str], root: Path) -> bool:
     return True
 
 
-def _import_aside(file: Path, parts: Sequence[str]) -> ModuleType:
+def _import_under_other_name(file: Path, parts: Sequence[str]) -> ModuleType:
     """Import a file whose own name is taken, like `email.py`, or unusable, like `graph.v2.py`."""
     name = re.sub(r"\W", "_", "_".join(["runwire_graph", *parts]))
     if known := sys.modules.get(name):
@@ -136,11 +139,12 @@ def describe_failure(error: BaseException, source: Path | str) -> str:
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno))
         text = error.msg
-    theirs = [f"{file}, line {line}" for file, line in places if _is_users(file)]
-    said = f"{type(error).__name__}: {' '.join(text.split())[:400]}".rstrip(".: ")
+    users_lines = [f"{file}, line {line}" for file, line in places if _is_users(file)]
+    summary = f"{type(error).__name__}: {' '.join(text.split())[:400]}".rstrip(".: ")
     missing = isinstance(error, ModuleNotFoundError)
     advice = f"Check the name, or install it for {sys.executable}." if missing else "Fix that."
-    return f"{theirs[-1] if theirs else source}: {said}. {advice}"
+    place = users_lines[-1] if users_lines else source
+    return f"{place}: {summary}. {advice}"
 
 
 def _is_users(file: str) -> bool:

@@ -22,10 +22,11 @@ if TYPE_CHECKING:
     from runwire.engine.agent import Agent
 
 _DEFAULT_CONFIG = Path("langgraph.json")
-_SAYS_NOTHING = frozenset(
+_GENERIC_NAMES = frozenset(
     {"agent", "app", "builder", "graph", "workflow"}
     | {f"{verb}_{noun}" for verb in ("build", "create", "make") for noun in ("agent", "graph")}
 )
+"""An agent whose variable has one of these names is named after its module instead."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def _roots_of(folders: Iterable[Path]) -> list[Path]:
 
 
 def _check_unread_configs(project: Project) -> None:
-    """Naming a graph as a target must not shed the safeguards that its project asks for."""
+    """Refuse a target whose own `langgraph.json`, although not given, asks for a safeguard."""
     served = {each for t in project.targets for each in _aliases(t.source, project.roots)}
     above = [folder for each in served if isinstance(each, Path) for folder in each.parents]
     for folder in dict.fromkeys([Path.cwd(), *above]):
@@ -106,7 +107,7 @@ def _listed_in(config: dict[str, Any], folder: Path) -> set[Path | str]:
 
 
 def _aliases(source: Path | str, roots: Sequence[Path]) -> set[Path | str]:
-    """One side may name a file, and the other its module."""
+    """Give each way to name a source, since a target may name a file and a config its module."""
     if isinstance(source, Path):
         return {source, source.resolve()}
     stem = source.replace(".", "/").lstrip("/")
@@ -124,7 +125,7 @@ def _parse_argument(argument: str) -> Target:
     if equals:
         return Target(name, *_parse_location(location, Path.cwd()))
     source, attribute = _parse_location(argument, Path.cwd())
-    if attribute not in _SAYS_NOTHING:
+    if attribute not in _GENERIC_NAMES:
         return Target(attribute, source, attribute)
     parts = source.with_suffix("").parts if isinstance(source, Path) else source.split(".")
     return Target(parts[-2] if parts[-1] == "__init__" else parts[-1], source, attribute)
