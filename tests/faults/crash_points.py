@@ -32,6 +32,7 @@ from runwire.runs.control import admission, commands
 from runwire.runs.worker import runner
 from runwire.store import log, runs
 from runwire.store.database import Database
+from runwire.store.parts import AckRow, CheckpointRow, OutcomeRow
 from tests.support.events import select, streamed_text
 
 FATAL_WORD = "fatal"
@@ -146,8 +147,8 @@ def _events(batch):
     return [json.loads(line) for line in batch.chunk.lines.split(b"\n")] if batch.chunk else []
 
 
-def _has(batch, part):
-    return any(name == part for name, _ in batch.rows)
+def _has(batch, kind):
+    return any(isinstance(row, kind) for row in batch.rows)
 
 
 def _has_result(batch):
@@ -159,7 +160,7 @@ class _CheckpointAfterResult:
 
     def __call__(self, batch):
         self.seen_result |= _has_result(batch)
-        return self.seen_result and _has(batch, "checkpoints")
+        return self.seen_result and _has(batch, CheckpointRow)
 
 
 _BATCHES = {
@@ -167,7 +168,7 @@ _BATCHES = {
     "event": lambda batch: FATAL_WORD in streamed_text(_events(batch)),
     "result": _has_result,
     "checkpoint": _CheckpointAfterResult(),
-    "step": lambda batch: _has(batch, "checkpoints"),
-    "ack": lambda batch: _has(batch, "acks"),
-    "outcome": lambda batch: _has(batch, "outcomes"),
+    "step": lambda batch: _has(batch, CheckpointRow),
+    "ack": lambda batch: _has(batch, AckRow),
+    "outcome": lambda batch: _has(batch, OutcomeRow),
 }

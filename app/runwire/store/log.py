@@ -1,6 +1,6 @@
 """The event log, and the one statement that writes for any number of runs.
 
-Invariant: a batch's events, checkpoints, command results and progress commit together, and only
+Invariant: a batch's events, checkpoints, command results and run record commit together, and only
 if its run still has the batch's token. The statement is its own transaction, so a worker that
 freezes holds no lock, and writing the same batch twice changes nothing.
 """
@@ -11,6 +11,7 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
+from runwire.store import parts
 from runwire.store.database import Queries, Row
 from runwire.store.runs import Lease
 from runwire_protocol.frames import Frame
@@ -39,10 +40,15 @@ class Batch:
     lease: Lease
     number: int
     chunk: Chunk | None = None
-    progress: bytes | None = None
-    """A batch of nothing but deltas has none, and leaves the run's row as it is."""
-    rows: list[tuple[str, Row]] = field(default_factory=list)
-    """Rows for the parts below, by the part's name. A row's `data` is bytes."""
+    record: bytes | None = None
+    """The run's record. A batch of only deltas has none, and leaves the run's row as it is."""
+    rows: list[parts.PartRow] = field(default_factory=list)
+
+
+class LogPage(NamedTuple):
+    thread_created_at: datetime
+    """It tells the thread from an earlier one that had the same id and was deleted."""
+    chunks: list[Chunk]
 
 
 # Each row names a slice of one shared parameter, which spares escaping and array building.
@@ -133,6 +139,14 @@ _PARTS = {
         where (e.thread_id, e.last_cursor) = (held.thread_id, x.last)
     """,
 }
+_PART_NAMES = {
+    parts.CheckpointRow: "checkpoints",
+    parts.WriteRow: "writes",
+    parts.PieceRow: "pieces",
+    parts.AckRow: "acks",
+    parts.OutcomeRow: "outcomes",
+    parts.RedactionRow: "redactions",
+}
 # One statement cannot update a row twice, so the last row with a key stands for them all.
 _KEYS = {
     "checkpoints": ("ns", "id"),
@@ -146,13 +160,13 @@ _KEYS = {
 
 
 @cache
-def _statement(parts: tuple[str, ...]) -> str:
-    writes = "".join(f", write_{part} as ({_PARTS[part]})" for part in parts)
+def _statement(part_names: tuple[str, ...]) -> str:
+    writes = "".join(f", write_{part} as ({_PARTS[part]})" for part in part_names)
     return f"{_FENCE}{writes} {_RESULT}"
 
 
 async def write(db: Queries, batches: Sequence[Batch]) -> dict[int, bool]:
-    """Commit the batches whose runs still hold their tokens.
+    """Commit the batches whose tokens are still valid.
 
     Give those tokens, each with whether commands wait. A batch of deltas does not look for any.
     """
@@ -160,7 +174,7 @@ async def write(db: Queries, batches: Sequence[Batch]) -> dict[int, bool]:
     tables: dict[str, dict[object, Row]] = {}
 
     def add(part: str, token: int, row: Row) -> None:
-        row = row | {"token": token}
+        row["token"] = token
         if (value := row.pop("data", None)) is not None:
             row["start"], row["size"] = len(data) + 1, len(value)
             data.extend(value)
@@ -169,13 +183,13 @@ async def write(db: Queries, batches: Sequence[Batch]) -> dict[int, bool]:
 
     for batch in batches:
         thread_id, run_id, token = batch.lease
-        run = {"thread": thread_id, "run": run_id, "number": batch.number, "data": batch.progress}
+        run = {"thread": thread_id, "run": run_id, "number": batch.number, "data": batch.record}
         if chunk := batch.chunk:
             run["first"] = chunk.first
             add("events", token, {"first": chunk.first, "last": chunk.last, "data": chunk.lines})
         add("runs", token, run)
-        for part, row in batch.rows:
-            add(part, token, row)
+        for row in batch.rows:
+            add(_PART_NAMES[type(row)], token, row._asdict())
     params = {part: encode(list(rows.values())).decode() for part, rows in tables.items()}
     sql = _statement(tuple(part for part in _PARTS if part in tables))
     held = await db.fetch(sql, {**params, "data": data})
@@ -193,17 +207,18 @@ async def append(db: Queries, thread_id: str, chunk: Chunk) -> None:
 async def between(db: Queries, thread_id: str, first: int, last: int) -> AsyncIterator[Chunk]:
     """Yield the chunks that hold the events from one cursor to another, a page at a time."""
     after = first - 1
-    while after < last and (page := (await read(db, {thread_id: after})).get(thread_id)):
-        if not page[1]:
+    while after < last:
+        page = (await read(db, {thread_id: after})).get(thread_id)
+        if page is None or not page.chunks:
             return
-        for chunk in page[1]:
+        for chunk in page.chunks:
             if chunk.first <= last:
                 yield chunk
-        after = page[1][-1].last
+        after = page.chunks[-1].last
 
 
-async def read(db: Queries, after: Mapping[str, int]) -> dict[str, tuple[datetime, list[Chunk]]]:
-    """Give each thread's next page of chunks, with the time at which the thread was created."""
+async def read(db: Queries, after: Mapping[str, int]) -> dict[str, LogPage]:
+    """Give each thread's next page of chunks. A thread that does not exist gets none."""
     rows = await db.fetch(
         f"""
         select t.id, t.created_at, e.first_cursor, e.last_cursor, e.lines
@@ -218,9 +233,9 @@ async def read(db: Queries, after: Mapping[str, int]) -> dict[str, tuple[datetim
         """,
         {"after": encode(after).decode()},
     )
-    pages: dict[str, tuple[datetime, list[Chunk]]] = {}
+    pages: dict[str, LogPage] = {}
     for row in rows:
-        _, chunks = pages.setdefault(row["id"], (row["created_at"], []))
+        _, chunks = pages.setdefault(row["id"], LogPage(row["created_at"], []))
         if row["lines"] is not None:
             chunks.append(Chunk(row["first_cursor"], row["last_cursor"], row["lines"]))
     return pages

@@ -28,6 +28,7 @@ from runwire.engine.internals.checkpoints import ancestors_needed, root_checkpoi
 from runwire.engine.record.log import Log
 from runwire.engine.tools.finished_calls import FinishedCall
 from runwire.store.database import Database
+from runwire.store.parts import CheckpointRow, WriteRow
 from runwire.store.runs import Lease
 
 
@@ -76,16 +77,16 @@ class RunSaver(CheckpointReader):
             else:
                 values[channel] = self._dump(value)
         self._last[namespace] = checkpoint["id"], values
-        row = {
-            "ns": namespace,
-            "id": checkpoint["id"],
-            "parent": parent_id,
-            "root": root_checkpoint_id(metadata) if namespace else None,
-            "reach": ancestors_needed(metadata),
-            "pieces": keys_of(values.values()).hex(),
-            "data": pack_checkpoint(checkpoint, metadata, values),
-        }
-        self._log.write("checkpoints", row)
+        row = CheckpointRow(
+            ns=namespace,
+            id=checkpoint["id"],
+            parent=parent_id,
+            root=root_checkpoint_id(metadata) if namespace else None,
+            reach=ancestors_needed(metadata),
+            pieces=keys_of(values.values()).hex(),
+            data=pack_checkpoint(checkpoint, metadata, values),
+        )
+        self._log.write(row)
         if not namespace:
             self._position.move_to(checkpoint["id"])
 
@@ -107,15 +108,15 @@ class RunSaver(CheckpointReader):
         self._store_write("", self._position.checkpoint_id, write)
 
     def _store_write(self, namespace: str, checkpoint_id: str | None, write: Write) -> None:
-        row = {
-            "ns": namespace,
-            "checkpoint": checkpoint_id,
-            "task": write.task_id,
-            "position": write.position,
-            "pieces": write.value.keys.hex(),
-            "data": pack_write(write),
-        }
-        self._log.write("writes", row)
+        row = WriteRow(
+            ns=namespace,
+            checkpoint=checkpoint_id,
+            task=write.task_id,
+            position=write.position,
+            pieces=write.value.keys.hex(),
+            data=pack_write(write),
+        )
+        self._log.write(row)
 
     def _dump(self, value: Any) -> Value:
         return self._values.dump(self.serde, value, self._log)

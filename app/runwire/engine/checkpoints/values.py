@@ -9,6 +9,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from runwire.engine.record.log import Log
 from runwire.store import pieces
 from runwire.store.database import Database
+from runwire.store.parts import PieceRow
 
 
 class Value(NamedTuple):
@@ -38,7 +39,7 @@ class Values:
     def _write_piece(self, log: Log, key: bytes, data: bytes) -> None:
         if key not in self._stored:
             self._stored.add(key)
-            log.write("pieces", {"key": key.hex(), "data": data})
+            log.write(PieceRow(key.hex(), data))
 
     async def load(self, serde: SerializerProtocol, values: Sequence[Value]) -> list[Any]:
         found = await pieces.read(self._db, self._thread_id, keys_of(values))

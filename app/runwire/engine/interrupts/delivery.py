@@ -22,6 +22,7 @@ from runwire.engine.interrupts.exact import exact_json
 from runwire.engine.record.log import Log
 from runwire.engine.tools.tool_uses import ToolUse
 from runwire.store.interrupts import Interrupt
+from runwire.store.parts import OutcomeRow
 from runwire_protocol.interrupts import changes
 from runwire_protocol.interrupts.forms import declared_form, form_of
 from runwire_protocol.interrupts.forms.own import AgentForm
@@ -185,8 +186,9 @@ class Answers:
         later_question: bytes | None = None,
     ) -> None:
         self.outcomes[interrupt.id] = outcome
-        row = {"interrupt": interrupt.id, "outcome": outcome, "answer": answer and answer.hex()}
-        self._log.write("outcomes", row | {"data": later_question})
+        self._log.write(
+            OutcomeRow(interrupt.id, outcome, answer.hex() if answer else None, later_question)
+        )
 
     def withheld(self) -> list[Interrupt]:
         """Give the interrupts whose answers were not given, and whose questions are put again."""

@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from runwire.engine.record.run import RunRecord
-from runwire.store.database import Row
+from runwire.store.parts import PartRow
 from runwire_protocol.values import Event
 from runwire_protocol.view import View
 
@@ -16,6 +16,6 @@ class Log(Protocol):
 
     def emit(self, event: Event) -> None: ...
 
-    def write(self, part: str, row: Row) -> None: ...
+    def write(self, row: PartRow) -> None: ...
 
     async def flush(self) -> None: ...

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from runwire.engine.record.log import Log
 from runwire.store import log as stored_log
 from runwire.store import messages
-from runwire.store.database import Database, Row
+from runwire.store.database import Database
+from runwire.store.parts import RedactionRow
 from runwire_protocol.messages import calls_of
 from runwire_protocol.redact import TakenBack, redact
 from runwire_protocol.values import Message, decode, encode
@@ -13,7 +14,7 @@ from runwire_protocol.values import Message, decode, encode
 
 async def redactions(
     db: Database, log: Log, thread_id: str, before: Sequence[Message], after: Sequence[Message]
-) -> list[Row]:
+) -> list[RedactionRow]:
     """Give the log's rows to write again, without what `before` has and `after` does not."""
     contents = {message["id"]: message.get("content") for message in after}
     calls = {call["id"]: call["function"] for message in after for call in calls_of(message)}
@@ -37,7 +38,7 @@ async def redactions(
             for line in chunk.lines.split(b"\n")
         ]
         if (data := b"\n".join(lines)) != chunk.lines:
-            rows.append({"last": chunk.last, "data": data})
+            rows.append(RedactionRow(chunk.last, data))
     return rows
 
 

@@ -103,7 +103,7 @@ class Transcript:
         if redacts:
             after = self._revised(gone)
             for row in await redactions(self._db, self._log, self._thread_id, view.messages, after):
-                self._log.write("redactions", row)
+                self._log.write(row)
         kept = self._revised(gone)
         drafts.forget(gone)
         drafts.mark_revisions_shown()

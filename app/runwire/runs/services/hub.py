@@ -123,9 +123,9 @@ class Watch:
         if frames := tail.since(after):
             return frames
         page = (await log.read(self._db, {self._thread_id: after})).get(self._thread_id)
-        tail.gone = tail.gone or page is None or page[0] != tail.created_at
+        tail.gone = tail.gone or page is None or page.thread_created_at != tail.created_at
         self._check()
-        chunks = page[1] if page else []
+        chunks = page.chunks if page else []
         if not chunks or chunks[0].first > after + 1:
             raise cursor_pruned()
         return _frames_in(chunks, after)

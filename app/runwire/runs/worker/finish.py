@@ -22,6 +22,7 @@ from runwire.runs.worker.loaded import LoadedRun
 from runwire.store import commands, interrupts, log, messages, runs, threads, views
 from runwire.store.interrupts import Interrupt
 from runwire.store.log import Batch, Chunk
+from runwire.store.parts import OutcomeRow
 from runwire_protocol import events, legacy
 from runwire_protocol.commands import rejection
 from runwire_protocol.interrupts.outcomes import Outcome
@@ -34,7 +35,7 @@ CUT_OFF = "The run ended before this part did."
 
 async def finish(run: LoadedRun, ending: Ending) -> Batch:
     """End the run, and give the batch that was committed."""
-    if run.log.has_rows("outcomes"):  # The last transaction reads them.
+    if run.log.has_rows(OutcomeRow):  # The last transaction reads them.
         await run.log.flush()
     _close_steps_and_lanes(run.log, ending)
     pending = await run.log.seal()

@@ -13,10 +13,12 @@ from runwire.engine.record.run import RunRecord
 from runwire.errors import Refusal
 from runwire.runs.services.node import Node
 from runwire.store import log
-from runwire.store.database import Database, Row
+from runwire.store.database import Database
 from runwire.store.log import Batch, Chunk
+from runwire.store.parts import AckRow, PartRow
 from runwire.store.runs import Lease
 from runwire_protocol.frames import encode_event
+from runwire_protocol.statuses import CommandStatus
 from runwire_protocol.values import SAFE_CHARS, Event, Json, encode
 from runwire_protocol.view import View
 
@@ -45,7 +47,7 @@ class RunLog:
         self.lease, self.view, self.record, self.on_lost = lease, view, record, on_lost
         self._journal = journal
         self._lines: list[bytes] = []
-        self._rows: list[tuple[str, Row]] = []
+        self._rows: list[PartRow] = []
         self._delta: Event | None = None
         self._only_deltas = True
         self._taken = self._committed = 0
@@ -81,20 +83,18 @@ class RunLog:
             self._lines.append(encode(self._delta))
             self._delta = None
 
-    def write(self, part: str, row: Row) -> None:
-        self._rows.append((part, row))
+    def write(self, row: PartRow) -> None:
+        self._rows.append(row)
         self._only_deltas = False
         self._journal.add(self)
 
-    def has_rows(self, part: str) -> bool:
-        """Tell whether rows of that part wait for a commit."""
-        return any(name == part for name, _ in self._rows)
+    def has_rows(self, kind: type[PartRow]) -> bool:
+        """Tell whether rows of that kind wait for a commit."""
+        return any(isinstance(row, kind) for row in self._rows)
 
     def acknowledge(self, command_id: str, rejection: Json | None = None) -> None:
-        status = "rejected" if rejection else "applied"
-        self.write(
-            "acks", {"command": command_id, "status": status, "data": encode(rejection or {})}
-        )
+        status: CommandStatus = "rejected" if rejection else "applied"
+        self.write(AckRow(command_id, status, encode(rejection or {})))
 
     async def flush(self) -> None:
         """Wait until all that was added so far is committed."""
@@ -122,7 +122,7 @@ class RunLog:
             last = self.view.cursor
             batch.chunk = Chunk(last - len(self._lines) + 1, last, b"\n".join(self._lines))
         if not self._only_deltas:
-            batch.progress = self.record.encode()
+            batch.record = self.record.encode()
         self._lines, self._rows, self._only_deltas = [], [], True
         return batch
 
@@ -153,7 +153,7 @@ class Journal:
             pending, self._pending = self._pending, {}
             if work := [(run_log, run_log.take()) for run_log in pending if not run_log.closed]:
                 await self._commit(work)
-                await _rest(sum(batch.progress is None for _, batch in work))
+                await _rest(sum(batch.record is None for _, batch in work))
 
     async def _commit(self, work: list[tuple[RunLog, Batch]]) -> None:
         try:
@@ -181,7 +181,7 @@ class Journal:
         if batch.chunk:
             self._node.hub.committed(thread_id, batch.chunk)
             wakeups.wake_others("events", thread_id)
-        if batch.number == 1 or any(part == "acks" for part, _ in batch.rows):
+        if batch.number == 1 or any(isinstance(row, AckRow) for row in batch.rows):
             wakeups.wake("thread", thread_id)
 
 
