@@ -20,6 +20,10 @@ class Refusal(RunwireError):
         self.details = details
 
 
+def no_such(kind: str) -> Refusal:
+    return Refusal(404, f"{kind}_not_found", f"There is no such {kind}.")
+
+
 def unauthorized(message: str) -> Refusal:
     return Refusal(401, "unauthorized", message)
 

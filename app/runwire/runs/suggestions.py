@@ -11,11 +11,11 @@ import logging
 from runwire.engine.messages.convert import new_id
 from runwire.engine.suggestions.first_reply import calls_in_first_reply
 from runwire.engine.suggestions.graphs import TOOL, NoSuggester
-from runwire.errors import Refusal
+from runwire.errors import Refusal, no_such
 from runwire.runs.control import quotas
 from runwire.runs.control.history import History
 from runwire.runs.control.requests import RunRequest
-from runwire.runs.services.node import Node, no_such
+from runwire.runs.services.node import Node
 from runwire_protocol.messages import calls_of
 from runwire_protocol.values import Json, Message
 from runwire_protocol.view import View

@@ -15,6 +15,7 @@ from starlette.types import Scope
 from runwire.api.auth.tokens import InvalidToken
 from runwire.errors import Refusal, unauthorized
 from runwire.identity import Access, Policy, User
+from runwire.runs.services.access import may_watch
 from runwire.runs.services.node import Node
 
 Verifier: TypeAlias = Callable[[Scope], Awaitable[User | None]]
@@ -38,7 +39,7 @@ class Grants:
 
     async def check(self, node: Node) -> None:
         for thread in list(self._watched):
-            if not await node.may_watch(*thread):
+            if not await may_watch(node, *thread):
                 # A client reconnects after a 503, and is then refused that one thread alone.
                 raise Refusal(503, "access_changed", "What you may watch has changed.")
 

@@ -16,9 +16,10 @@ from runwire.dialects.agui.facts import find_intent
 from runwire.dialects.agui.posted import parse_post
 from runwire.dialects.agui.stream import frames_for
 from runwire.dialects.copilotkit import suggestions
+from runwire.errors import no_such
 from runwire.runs.control import commands
 from runwire.runs.reading import streams
-from runwire.runs.services.node import Node, no_such
+from runwire.runs.services.node import Node
 from runwire_protocol import copilotkit
 from runwire_protocol.commands import Stop
 from runwire_protocol.frames import Id

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from runwire.errors import Refusal
+from runwire.errors import Refusal, no_such
 from runwire.runs.control import quotas
 from runwire.runs.control.intents import Intent, Join, Rewind, StartTurn, Steer
 from runwire.runs.control.locked_thread import LockedThread
@@ -16,7 +16,8 @@ from runwire.runs.control.past import EarlierRequest
 from runwire.runs.control.requests import RunRequest, Ticket
 from runwire.runs.control.schedule import schedule
 from runwire.runs.control.submit import Origin, submit
-from runwire.runs.services.node import Change, Node, no_such
+from runwire.runs.services.lock import Change, change_thread
+from runwire.runs.services.node import Node
 from runwire.store import deleted, runs
 from runwire_protocol.values import Message
 
@@ -48,7 +49,7 @@ async def admit(
         return await _act(change, request, thread, await find_intent(request, thread))
 
     create_for = None if request.rejoin else agent_name
-    return await node.change(request.thread_id, work, create_for=create_for)
+    return await change_thread(node, request.thread_id, work, create_for=create_for)
 
 
 async def _check_thread(change: Change, agent_name: str, request: RunRequest) -> None:

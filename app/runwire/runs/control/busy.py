@@ -1,7 +1,7 @@
 """Whether a thread has a turn under way, which a new one would have to wait for."""
 
 from runwire.errors import Refusal
-from runwire.runs.services.node import Change
+from runwire.runs.services.lock import Change
 from runwire.store import interrupts, runs
 
 

@@ -6,10 +6,12 @@ again finds the first and gets its acknowledgement. What each kind does is in `h
 
 import asyncio
 
-from runwire.errors import Refusal
+from runwire.errors import Refusal, no_such
 from runwire.runs.control import handlers, quotas, stored_commands
 from runwire.runs.control.schedule import schedule
-from runwire.runs.services.node import Change, Node, no_such
+from runwire.runs.services.access import check_watch
+from runwire.runs.services.lock import Change, change_thread
+from runwire.runs.services.node import Node
 from runwire.store import commands, threads
 from runwire_protocol import commands as wire
 from runwire_protocol.known_fields import known_fields
@@ -43,7 +45,7 @@ async def admit(node: Node, command: wire.StoredCommand) -> Json:
         return commands.ack_of(stored)
 
     deciding = command.interrupt_id if isinstance(command, wire.Verdict | wire.Resolve) else None
-    return await node.change(command.thread_id, work, deciding=deciding)
+    return await change_thread(node, command.thread_id, work, deciding=deciding)
 
 
 async def _check_limits(change: Change, command: wire.StoredCommand) -> None:
@@ -65,7 +67,7 @@ async def outcome(node: Node, thread_id: str, ack: Json, timeout: float | None =
         return ack
     if (thread := await threads.find(node.db, thread_id)) is None:
         raise no_such("thread")
-    await node.check_watch(thread)
+    await check_watch(node, thread)
     try:
         with node.hub.watch(thread_id, thread.created_at, thread.head) as watch:
             async with asyncio.timeout(timeout):

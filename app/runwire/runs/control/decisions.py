@@ -7,9 +7,10 @@ that reached the graph would fail the turn.
 
 from dataclasses import replace
 
-from runwire.errors import Refusal
+from runwire.errors import Refusal, no_such
 from runwire.runs.control import webhooks
-from runwire.runs.services.node import Change, no_such
+from runwire.runs.services.access import may_approve
+from runwire.runs.services.lock import Change
 from runwire.store import interrupts
 from runwire.store.interrupts import Interrupt
 from runwire_protocol.interrupts import approvers
@@ -129,12 +130,12 @@ def _too_late(interrupt: Interrupt) -> Refusal:
 async def _check_right(change: Change, interrupt: Interrupt, decision: Resolution) -> None:
     """Even a no takes the right to approve: only the graph knows how it reads an answer."""
     node, thread = change.node, change.thread
-    if not await node.may_approve(thread.id, thread.agent, thread.owner, interrupt.body):
+    if not await may_approve(node, thread.id, thread.agent, thread.owner, interrupt.body):
         raise Refusal(403, "forbidden", "Someone else has to decide this. You may cancel it.")
     edited = meaning_of(interrupt, decision).arguments
     if edited is None:
         return
-    if not await node.may_approve(thread.id, thread.agent, thread.owner, interrupt.body, edited):
+    if not await may_approve(node, thread.id, thread.agent, thread.owner, interrupt.body, edited):
         raise Refusal(403, "forbidden", "You may not approve the call with those arguments.")
 
 

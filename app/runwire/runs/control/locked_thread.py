@@ -10,7 +10,7 @@ from runwire.runs.control.history import History
 from runwire.runs.control.last_turn import LastTurn, last_turn_of
 from runwire.runs.control.past import Past
 from runwire.runs.control.requests import RunRequest
-from runwire.runs.services.node import Change
+from runwire.runs.services.lock import Change
 from runwire.store import interrupts, messages, views
 from runwire.store.messages import Known
 from runwire_protocol.interrupts.decisions import Decision

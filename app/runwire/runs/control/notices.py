@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from runwire.engine.messages.convert import new_id
-from runwire.runs.services.node import Change
+from runwire.runs.services.lock import Change
 from runwire.store import log, messages, runs, views
 from runwire.store.interrupts import Interrupt
 from runwire.store.log import Chunk

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from runwire.runs.services.node import Change
+from runwire.runs.services.lock import Change
 from runwire.settings import Settings
 from runwire.store import runs
 from runwire_protocol.values import Json

@@ -10,7 +10,7 @@ from dataclasses import replace
 from runwire.engine.messages.convert import new_id
 from runwire.runs.control import decisions, notices, webhooks
 from runwire.runs.control.next_run import Activate, AnswerSteer, Create, Plan, choose
-from runwire.runs.services.node import Change
+from runwire.runs.services.lock import Change
 from runwire.store import commands, interrupts, messages, runs
 from runwire.store.commands import Pending
 from runwire.store.spec import RunSpec

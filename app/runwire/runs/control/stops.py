@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from runwire.engine.messages.convert import new_id
 from runwire.runs.control import decisions, stored_commands
 from runwire.runs.control.schedule import cancel_queued, schedule
-from runwire.runs.services.node import Change
+from runwire.runs.services.lock import Change
 from runwire.store import commands, messages, runs
 from runwire.store.commands import Pending
 from runwire_protocol.commands import Stop, rejection

@@ -1,6 +1,7 @@
 """Putting a command on record, with who sent it and how it has turned out."""
 
-from runwire.runs.services.node import Change, Node
+from runwire.runs.services.lock import Change
+from runwire.runs.services.node import Node
 from runwire.store import commands
 from runwire_protocol.commands import Say, StoredCommand
 from runwire_protocol.known_fields import known_fields

@@ -22,7 +22,7 @@ from runwire.runs.control.intents import (
 )
 from runwire.runs.control.last_turn import LastTurn
 from runwire.runs.control.schedule import add_run, schedule
-from runwire.runs.services.node import Change
+from runwire.runs.services.lock import Change
 from runwire.store import commands, messages, runs
 from runwire.store.spec import RunSpec
 from runwire_protocol.commands import Say

@@ -5,7 +5,7 @@ from typing import Literal
 
 from runwire.runs import shapes
 from runwire.runs.services import meter
-from runwire.runs.services.node import Change
+from runwire.runs.services.lock import Change
 from runwire.store import interrupts, outbox, runs
 from runwire_protocol.responses import ApprovalWebhook, ApprovalWebhookType, EndedRun, RunWebhook
 from runwire_protocol.values import encode

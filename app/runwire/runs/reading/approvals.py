@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from runwire.runs import shapes
 from runwire.runs.reading.paging import Number, Page
+from runwire.runs.services.access import may_approve, may_watch
 from runwire.runs.services.hub import wait_and_clear
 from runwire.runs.services.node import Node
 from runwire.store import interrupts
@@ -50,7 +51,7 @@ async def _granted(
     while rows := await interrupts.page(node.db, decided, filters, place, _SCAN_ROWS):
         for row in rows:
             where = row.thread_id, row.agent, row.owner
-            if await node.may_watch(*where) or await node.may_approve(*where, row.interrupt.body):
+            if await may_watch(node, *where) or await may_approve(node, *where, row.interrupt.body):
                 found.append(row)
             if len(found) == wanted:
                 return found

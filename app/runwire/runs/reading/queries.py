@@ -4,11 +4,13 @@ from datetime import datetime
 
 from pydantic import TypeAdapter
 
+from runwire.errors import no_such
 from runwire.runs import shapes
 from runwire.runs.control import notices
 from runwire.runs.reading.paging import NUMBER, PAST_ALL, Page, cursor_for
 from runwire.runs.reading.streams import find_thread, load, load_whole
-from runwire.runs.services.node import Change, Node, no_such
+from runwire.runs.services.lock import Change, change_thread
+from runwire.runs.services.node import Node
 from runwire.store import branches, interrupts, messages, runs, threads, views
 from runwire_protocol import responses
 from runwire_protocol.fitting import fit_interrupts
@@ -48,7 +50,9 @@ async def thread_list(
 
 
 async def update_thread(node: Node, thread_id: str, changes: Json) -> responses.ThreadSummary:
-    await node.change(thread_id, lambda change: threads.update(change.db, thread_id, changes))
+    await change_thread(
+        node, thread_id, lambda change: threads.update(change.db, thread_id, changes)
+    )
     return shapes.thread(await find_thread(node, thread_id))
 
 
@@ -58,7 +62,7 @@ async def delete_thread(node: Node, thread_id: str) -> None:
         await interrupts.outlive_thread(change.db, thread_id)
         change.topics |= {"events", "approvals", "deleted"}
 
-    await node.change(thread_id, work)
+    await change_thread(node, thread_id, work)
 
 
 async def message_list(node: Node, thread_id: str, page: Page) -> responses.MessagePage:

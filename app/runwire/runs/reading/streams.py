@@ -3,10 +3,11 @@
 from collections.abc import AsyncGenerator
 from typing import TypeAlias
 
-from runwire.errors import Refusal
+from runwire.errors import Refusal, no_such
 from runwire.runs.reading.paging import cursor_for
+from runwire.runs.services.access import check_watch
 from runwire.runs.services.hub import cursor_pruned
-from runwire.runs.services.node import Node, no_such
+from runwire.runs.services.node import Node
 from runwire.store import threads, views
 from runwire_protocol import events
 from runwire_protocol.frames import Frame, unlogged
@@ -22,7 +23,7 @@ async def find_thread(node: Node, thread_id: str, cursor: int | None = None) -> 
     """Give a thread's summary, if it has such a cursor."""
     if (thread := await threads.find(node.db, thread_id)) is None:
         raise no_such("thread")
-    await node.check_watch(thread)
+    await check_watch(node, thread)
     if cursor is not None and cursor > thread.head:
         raise Refusal(400, "invalid_cursor", "The cursor lies ahead of the thread's log.")
     if cursor is not None and cursor < thread.pruned_cursor:
@@ -42,7 +43,7 @@ async def load_whole(node: Node, thread_id: str) -> views.Stored:
 async def load(node: Node, thread_id: str, whole: bool = False) -> views.Stored:
     if (stored := await views.load(node.db, thread_id, whole)) is None:
         raise no_such("thread")
-    await node.check_watch(stored.thread)
+    await check_watch(node, stored.thread)
     return stored
 
 

@@ -5,12 +5,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from runwire.errors import Refusal
+from runwire.errors import Refusal, no_such
 from runwire.runs import shapes
 from runwire.runs.control.requests import Ticket
 from runwire.runs.reading.streams import Stream, find_thread, load_whole
 from runwire.runs.services.hub import Watch
-from runwire.runs.services.node import Node, no_such
+from runwire.runs.services.node import Node
 from runwire.store import messages, runs
 from runwire_protocol.frames import Frame
 from runwire_protocol.values import Json, Message, decode

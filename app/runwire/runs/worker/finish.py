@@ -15,7 +15,7 @@ from runwire.errors import LeaseLost
 from runwire.runs import shapes
 from runwire.runs.control import decisions, notices, webhooks
 from runwire.runs.control.schedule import schedule
-from runwire.runs.services.node import Change
+from runwire.runs.services.lock import Change, change_thread
 from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.journal import RunLog
 from runwire.runs.worker.loaded import LoadedRun
@@ -44,7 +44,7 @@ async def finish(run: LoadedRun, ending: Ending) -> Batch:
     async def work(change: Change) -> Batch:
         return await _Finish(change, run, ending).commit(pending, run.agent.legacy_interrupts)
 
-    return await run.node.change(run.thread_id, work, db=run.db)
+    return await change_thread(run.node, run.thread_id, work, db=run.db)
 
 
 def _close_steps_and_lanes(run_log: RunLog, ending: Ending) -> None:

@@ -7,7 +7,8 @@ from runwire.engine.agent import Agent
 from runwire.engine.execution.signals import Signals
 from runwire.engine.record.run import RunRecord
 from runwire.errors import LeaseLost
-from runwire.runs.services.node import Change, Node
+from runwire.runs.services.lock import Change, change_thread
+from runwire.runs.services.node import Node
 from runwire.runs.worker.journal import RunLog
 from runwire.runs.worker.pending import PendingCommands
 from runwire.store import runs
@@ -65,4 +66,4 @@ async def change_if_leased(
             raise LeaseLost
         await work(change)
 
-    await node.change(lease.thread_id, fenced, db=db)
+    await change_thread(node, lease.thread_id, fenced, db=db)

@@ -9,7 +9,7 @@ from runwire.engine.record.run import RunRecord
 from runwire.errors import Refusal
 from runwire.runs.control.retries import nothing_to_retry
 from runwire.runs.control.rewinds import check_rewind
-from runwire.runs.services.node import Change
+from runwire.runs.services.lock import Change
 from runwire.runs.worker.loaded import LoadedRun, change_if_leased
 from runwire.store import branches, messages, views
 from runwire_protocol.values import Json, Message

@@ -8,7 +8,8 @@ import contextlib
 from runwire.errors import Refusal
 from runwire.runs.control import decisions, notices, webhooks
 from runwire.runs.control.schedule import schedule
-from runwire.runs.services.node import Change, Node
+from runwire.runs.services.lock import Change
+from runwire.runs.services.node import Node
 from runwire.runs.worker.loaded import change_if_leased
 from runwire.store import commands, interrupts, log, messages, runs, threads
 from runwire.store.database import Database

@@ -10,7 +10,8 @@ from runwire.errors import Refusal
 from runwire.runs.control import decisions
 from runwire.runs.control.schedule import schedule
 from runwire.runs.services.hub import wait_and_clear
-from runwire.runs.services.node import Change, Node
+from runwire.runs.services.lock import Change, change_thread
+from runwire.runs.services.node import Node
 from runwire.runs.worker.leases import LeaseKeeper
 from runwire.runs.worker.runner import Runner
 from runwire.runs.worker.telemetry import TimedJournal, start_attempt
@@ -104,7 +105,7 @@ class Worker:
                         runner.has_news.set()
             for thread_id in await interrupts.overdue_threads(self._db, 100):
                 with contextlib.suppress(Refusal):  # The thread was deleted.
-                    await self._node.change(thread_id, _expire)
+                    await change_thread(self._node, thread_id, _expire)
 
     async def drain(self, hurry: asyncio.Event) -> None:
         """Hand every run over at its next step boundary, or at once when time is up."""

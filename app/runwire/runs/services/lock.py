@@ -1,0 +1,72 @@
+"""The thread's lock. Whoever admits, decides or finishes anything does it in `change_thread`."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from runwire.errors import no_such
+from runwire.identity import User
+from runwire.runs.services import access
+from runwire.runs.services.meter import Tally
+from runwire.runs.services.node import Node
+from runwire.settings import Settings
+from runwire.store import threads
+from runwire.store.database import Database, Transaction
+from runwire.store.threads import Thread
+from runwire.store.wakeups import Topic
+
+T = TypeVar("T")
+
+
+@dataclass
+class Change:
+    """A transaction that has a thread's lock."""
+
+    db: Transaction
+    thread: Thread
+    node: Node
+    topics: set[Topic] = field(default_factory=set)
+    """Who to wake once it has committed."""
+    tally: Tally = field(default_factory=Tally)
+    """What to count once it has committed."""
+
+    @property
+    def settings(self) -> Settings:
+        return self.node.settings
+
+    @property
+    def requester(self) -> User | None:
+        """The user for whom a new turn runs. One who only approves is never that."""
+        return self.node.user if access.owns(self.node, self.thread.owner) else None
+
+
+async def change_thread(
+    node: Node,
+    thread_id: str,
+    work: Callable[[Change], Awaitable[T]],
+    create_for: str | None = None,
+    db: Database | None = None,
+    deciding: str | None = None,
+) -> T:
+    """Run `work` under the thread's lock. It may run twice, and a `Refusal` undoes it.
+
+    A missing thread is created if `create_for` names an agent for it. The node's user must own the
+    thread, unless all that `work` does is to decide the interrupt `deciding`.
+    """
+
+    async def locked(transaction: Transaction) -> tuple[T, Change]:
+        if create_for is None:
+            thread = await threads.lock(transaction, thread_id)
+        else:
+            thread = await threads.lock_or_create(transaction, thread_id, create_for, node.user_id)
+        if thread is None:
+            raise no_such("thread")
+        await access.check_change(node, transaction, thread, deciding)
+        change = Change(transaction, thread, node)
+        return await work(change), change
+
+    result, change = await (db or node.db).transact(locked)
+    node.meter.merge(change.tally)
+    for topic in change.topics:
+        node.wakeups.wake(topic, thread_id)
+    return result
