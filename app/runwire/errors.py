@@ -1,5 +1,9 @@
 """Every error that Runwire raises on purpose."""
 
+from typing import Unpack
+
+from runwire_protocol.acks import ErrorInfo, RefusalDetails, Rejection
+
 
 class RunwireError(Exception):
     """The base class. Its text is one line that is safe to show to a user."""
@@ -12,12 +16,22 @@ class SetupError(RunwireError):
 class Refusal(RunwireError):
     """A request or command that is turned down, with its HTTP status and stable code."""
 
-    def __init__(self, status: int, code: str, message: str, **details: object) -> None:
+    def __init__(
+        self, status: int, code: str, message: str, **details: Unpack[RefusalDetails]
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.code = code
         self.message = message
         self.details = details
+
+    def as_error(self) -> ErrorInfo:
+        """Give it as the reason why a run failed."""
+        return {"code": self.code, "message": self.message}
+
+    def as_rejection(self) -> Rejection:
+        """Give it as the reason why a command is rejected."""
+        return {"error": self.as_error(), **self.details}
 
 
 def no_such(kind: str) -> Refusal:

@@ -52,3 +52,18 @@ class Ack(RefusalDetails):
     runId: NotRequired[str]
     """The run that carries the command out."""
     error: NotRequired[ErrorInfo]
+
+
+def ack(command_id: str | None, status: CommandStatus, run_id: str | None = None) -> Ack:
+    made = Ack(type="ack", id=command_id, status=status)
+    if run_id is not None:
+        made["runId"] = run_id
+    return made
+
+
+def rejected(command_id: str | None, why: Rejection, run_id: str | None = None) -> Ack:
+    return {**ack(command_id, "rejected", run_id), **why}
+
+
+def rejection(code: str, message: str) -> Rejection:
+    return {"error": {"code": code, "message": message}}

@@ -1,4 +1,4 @@
-"""The commands of the control plane, and their acknowledgements."""
+"""The commands of the control plane."""
 
 from typing import Annotated, Any, Literal
 
@@ -138,14 +138,3 @@ def explain(error: ValidationError) -> str:
         ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))[:300]
         for fault in faults
     )
-
-
-def ack(command_id: str | None, status: str, **fields: Any) -> Json:
-    """Make an acknowledgement, leaving out the fields that are `None`."""
-    given = {key: value for key, value in fields.items() if value is not None}
-    return {"type": "ack", "id": command_id, "status": status, **given}
-
-
-def rejection(code: str, message: str) -> Json:
-    """Make the part of an acknowledgement that says why it is rejected."""
-    return {"error": {"code": code, "message": message}}

@@ -6,6 +6,7 @@ from typing import Any
 from ag_ui import core
 from pydantic import BaseModel
 
+from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.fitting import fit_interrupts
 from runwire_protocol.messages import calls_of, marks, text_of
 from runwire_protocol.values import Event, Json, Message
@@ -44,7 +45,7 @@ def run_finished(thread_id: str, run_id: str, outcome: Json, **fields: Any) -> E
     )
 
 
-def with_error(finished: Event, error: Json | None) -> Event:
+def with_error(finished: Event, error: ErrorInfo | None) -> Event:
     """Mark the end of a run that leaves the thread's turn as failed as it found it."""
     return finished | {"metadata": marks(error=error)} if error else finished
 

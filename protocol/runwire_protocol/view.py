@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from runwire_protocol import patch
+from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.events import PROGRESS, WAITING
 from runwire_protocol.messages import calls_of, marks_of
 from runwire_protocol.values import Event, Json, Message, digest
@@ -55,11 +56,11 @@ class View:
         return self.run_id is not None and self.ending is None
 
     @property
-    def error(self) -> Json | None:
+    def error(self) -> ErrorInfo | None:
         """Give the failure that the last run to end had, or passed on as a mark."""
         last = self.ending or self.earlier_ending or {}
         if last.get("type") == "RUN_ERROR":
-            return {"code": last.get("code"), "message": last["message"]}
+            return {"code": last["code"], "message": last["message"]}
         return marks_of(last).get("error")
 
     def apply(self, event: Event, cursor: int | None = None) -> None:

@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from runwire.errors import Refusal
+from runwire_protocol.responses import ProblemDocument
 from runwire_protocol.values import encode, to_json
 
 _RETRY = {"Retry-After": "1"}
@@ -16,7 +17,7 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: _RETRY, 503: _RETRY}
 
 
 def problem(refusal: Refusal, headers: Mapping[str, str] | None = None) -> Response:
-    body = {
+    body: ProblemDocument = {
         "type": "about:blank",
         "title": HTTPStatus(refusal.status).phrase,
         "status": refusal.status,

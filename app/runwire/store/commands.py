@@ -2,9 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from runwire.store.database import Queries, Row
-from runwire_protocol.commands import ack
+from runwire.store.database import Queries
+from runwire_protocol import acks
+from runwire_protocol.acks import Rejection
+from runwire_protocol.statuses import CommandStatus
 from runwire_protocol.values import Json, decode, digest, encode
 
 
@@ -17,8 +20,11 @@ class Pending:
     run_id: str | None
 
 
-def ack_of(row: Row) -> Json:
-    return ack(row["id"], row["status"], runId=row["run_id"], **decode(row["detail"] or b"{}"))
+class Receipt(NamedTuple):
+    digest: str
+    """Of the command's body. It tells a repeat from another command that has the same id."""
+    ack: acks.Ack
+    """Its acknowledgement as it stands."""
 
 
 async def add(
@@ -46,7 +52,7 @@ async def add(
     )
 
 
-async def find(db: Queries, thread_id: str, command_id: str) -> Row | None:
+async def find(db: Queries, thread_id: str, command_id: str) -> Receipt | None:
     rows = await db.fetch(
         """
         select id, digest, status, run_id, detail from runwire.commands
@@ -54,7 +60,14 @@ async def find(db: Queries, thread_id: str, command_id: str) -> Row | None:
         """,
         {"thread": thread_id, "id": command_id},
     )
-    return rows[0] if rows else None
+    if not rows:
+        return None
+    row = rows[0]
+    if row["status"] == "rejected":
+        ack = acks.rejected(row["id"], decode(row["detail"]), row["run_id"])
+    else:
+        ack = acks.ack(row["id"], row["status"], row["run_id"])
+    return Receipt(row["digest"], ack)
 
 
 async def pending(db: Queries, thread_id: str) -> list[Pending]:
@@ -85,8 +98,8 @@ async def settle(
     db: Queries,
     thread_id: str,
     command_ids: Collection[str],
-    status: str,
-    detail: Json | None = None,
+    status: CommandStatus,
+    rejection: Rejection | None = None,
     run_id: str | None = None,
 ) -> None:
     """Set the status of commands that are still pending. `accepted` only hands them to a run."""
@@ -101,7 +114,7 @@ async def settle(
                 "thread": thread_id,
                 "ids": list(command_ids),
                 "status": status,
-                "detail": encode(detail or {}),
+                "detail": encode(rejection or {}),
                 "run": run_id,
             },
         )
@@ -129,7 +142,7 @@ async def take_steers(
 
 
 async def reject_untaken(
-    db: Queries, thread_id: str, command_ids: Collection[str], rejection: Json
+    db: Queries, thread_id: str, command_ids: Collection[str], rejection: Rejection
 ) -> list[str]:
     """Reject steers that no worker has taken, and give the ids of their messages."""
     rows = await db.fetch(

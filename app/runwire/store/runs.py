@@ -9,12 +9,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from runwire.store import records
 from runwire.store.database import Params, Queries
 from runwire.store.spec import RunSpec
-from runwire_protocol.statuses import RunKind, RunStatus
+from runwire_protocol.acks import ErrorInfo
+from runwire_protocol.statuses import EndStatus, RunKind, RunStatus
 from runwire_protocol.values import Json
 
 _BRIEF = "id, kind, status, first_cursor, last_cursor, was_cut"
@@ -50,10 +51,17 @@ class RunDetail(Run):
     seq: int
     attempts: int
     result: bytes | None
-    """A stored record with its `usage` and `error`, once it is over."""
+    """Its `Result` as a stored record, once it is over."""
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
+
+
+class Result(TypedDict, total=False):
+    """What is stored of a run that is over."""
+
+    usage: list[Json]
+    error: ErrorInfo | None
 
 
 class EarlierRequest(NamedTuple):
@@ -366,7 +374,7 @@ async def release(db: Queries, lease: Lease) -> None:
 
 
 async def end(
-    db: Queries, thread_id: str, run_id: str, status: str, result: Json, cursors: range
+    db: Queries, thread_id: str, run_id: str, status: EndStatus, result: Result, cursors: range
 ) -> None:
     """Mark a run as over. `cursors` are those of its last events."""
     await db.fetch(
@@ -381,7 +389,7 @@ async def end(
             "thread": thread_id,
             "id": run_id,
             "status": status,
-            "result": records.dump(result),
+            "result": records.dump({**result}),
             "first": cursors[0],
             "last": cursors[-1],
         },

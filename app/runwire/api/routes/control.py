@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from typing import Annotated, Any, TypeGuard
 
 from fastapi import APIRouter, Header, Request, Response, WebSocket, WebSocketDisconnect
@@ -23,8 +23,8 @@ from runwire.api.openapi import gives, takes
 from runwire.errors import Refusal, unauthorized
 from runwire.runs.control import commands
 from runwire.runs.reading import subscriptions
-from runwire_protocol.acks import Ack
-from runwire_protocol.commands import COMMAND, Subscription, ack
+from runwire_protocol.acks import Ack, ack, rejected
+from runwire_protocol.commands import COMMAND, Subscription
 from runwire_protocol.values import Json, encode, parse
 
 logger = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ async def control(socket: WebSocket) -> None:
                 await _Session(service, socket).run()
         except Refusal as refusal:
             if refusal.status < 500:
-                error = {"type": "error", **commands.rejection_for(refusal)}
+                error = {"type": "error", **refusal.as_rejection()}
                 await socket.send_text(encode(error).decode())
                 await socket.close(REFUSED + refusal.status, refusal.code)
                 return
@@ -142,14 +142,15 @@ class _Session:
     def _reap(self, task: asyncio.Task[None]) -> None:
         """Any failure closes the socket. The client's retries, under the same ids, are safe."""
         self._tasks.discard(task)
-        if task.cancelled() or (error := task.exception()) is None:
+        error = None if task.cancelled() else task.exception()
+        if error is None:
             return
         if not isinstance(error, WebSocketDisconnect | Refusal | RuntimeError | TimeoutError):
             logger.error("A control socket failed.", exc_info=error)
         if not self._over.done():
             self._over.set_result(error)
 
-    async def _send(self, message: Json) -> None:
+    async def _send(self, message: Mapping[str, object]) -> None:
         await self._send_lines([encode(message)])
 
     async def _send_lines(self, lines: list[bytes]) -> None:
@@ -188,7 +189,7 @@ class _Session:
         # After a 5xx it may be stored all the same, so "rejected" could be untrue.
         if refusal.status >= 500 or refusal.status == 401:
             raise refusal
-        await self._send(ack(command_id, "rejected", **commands.rejection_for(refusal)))
+        await self._send(rejected(command_id, refusal.as_rejection()))
 
     async def _take(self, given: Any) -> None:
         if _is_auth(given):
@@ -203,7 +204,7 @@ class _Session:
         if first["status"] == "accepted":
             self._spawn(self._report(command.thread_id, first))
 
-    async def _report(self, thread_id: str, first: Json) -> None:
+    async def _report(self, thread_id: str, first: Ack) -> None:
         try:
             await self._send(await commands.outcome(self._node, thread_id, first))
         except Refusal as refusal:
@@ -231,8 +232,7 @@ class _Session:
             if refusal.status >= 500:
                 raise
             del self._feeds[thread.id]
-            rejection = commands.rejection_for(refusal)
-            await self._send({"type": "error", "threadId": thread.id, **rejection})
+            await self._send({"type": "error", "threadId": thread.id, **refusal.as_rejection()})
 
 
 async def _expire(service: Service) -> None:

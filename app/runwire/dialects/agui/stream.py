@@ -14,10 +14,11 @@ from runwire.runs.reading.streams import Stream
 from runwire.runs.reading.tickets import RunReader, Standing
 from runwire.runs.services.node import Node
 from runwire_protocol import events
+from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.frames import Frame, unlogged
 from runwire_protocol.messages import message_digest, showable
 from runwire_protocol.restate import replace_messages, restate
-from runwire_protocol.values import Json, Message, decode, encode
+from runwire_protocol.values import Message, decode, encode
 from runwire_protocol.view import View
 
 
@@ -118,7 +119,7 @@ class RunStream:
                 restated[-1] = events.run_error(error["code"], error["message"])
         return unlogged(restated, view.cursor)
 
-    def _as_own(self, frame: Frame, error: Json | None) -> Frame:
+    def _as_own(self, frame: Frame, error: ErrorInfo | None) -> Frame:
         """Make another run's RUN_FINISHED end this answer. Being changed, it has no cursor."""
         if not frame.ends_run:
             return frame

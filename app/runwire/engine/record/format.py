@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from runwire.engine.record.drafts import Draft
 from runwire.engine.record.phase import Phase
 from runwire.engine.record.ways_back import Failure
+from runwire_protocol.acks import Rejection
 from runwire_protocol.values import Json
 
 
@@ -47,6 +48,15 @@ def _load_drafts(stored: Json) -> dict[str, Draft]:
     return drafts
 
 
+def _dump_settled(settled: dict[str, Rejection | None]) -> Json:
+    """A command that was applied is stored as an empty object."""
+    return {command_id: rejection or {} for command_id, rejection in settled.items()}
+
+
+def _load_settled(stored: Json) -> dict[str, Rejection | None]:
+    return {command_id: rejection or None for command_id, rejection in stored.items()}
+
+
 def _dump_failure(failure: Failure | None) -> Json | None:
     if failure is None:
         return None
@@ -64,7 +74,7 @@ def _load_failure(stored: Json | None) -> Failure | None:
 FIELDS = (
     Field("phase", "life", "phase", Lasts.RUN, load=Phase),
     Field("ending", "life", "planned_ending", Lasts.RUN),
-    Field("settled", "life", "settled_commands", Lasts.RUN),
+    Field("settled", "life", "settled_commands", Lasts.RUN, _dump_settled, _load_settled),
     Field("checkpoint", "position", "checkpoint_id", Lasts.STEP),
     Field("boundary", "position", "boundary_namespace", Lasts.RUN),
     Field("steps", "position", "root_steps", Lasts.RUN),

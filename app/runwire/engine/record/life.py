@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 from runwire.engine.record.phase import Move, Phase, phase_after
-from runwire_protocol.values import Json
+from runwire_protocol.acks import ErrorInfo, Rejection
 
 WorkStatus: TypeAlias = Literal["succeeded", "cancelled", "failed"]
 """How a run's work ended. Whether the thread is left paused is another matter."""
@@ -12,7 +12,7 @@ WorkStatus: TypeAlias = Literal["succeeded", "cancelled", "failed"]
 
 class PlannedEnding(TypedDict):
     status: WorkStatus
-    error: NotRequired[Json | None]
+    error: NotRequired[ErrorInfo | None]
 
 
 @dataclass
@@ -20,8 +20,8 @@ class Life:
     phase: Phase = Phase.QUEUED
     planned_ending: PlannedEnding | None = None
     """It is set in the phase `CLOSING`."""
-    settled_commands: dict[str, Json] = field(default_factory=dict)
-    """Commands that are done, and are acknowledged when the run ends: their rejection, or `{}`."""
+    settled_commands: dict[str, Rejection | None] = field(default_factory=dict)
+    """Commands that are done, and are acknowledged when the run ends, each with any rejection."""
 
     @property
     def graph_has_gone_on(self) -> bool:
@@ -30,9 +30,9 @@ class Life:
     def move(self, move: Move) -> None:
         self.phase = phase_after(self.phase, move)
 
-    def cut_short(self, status: WorkStatus, error: Json | None = None) -> None:
+    def cut_short(self, status: WorkStatus, error: ErrorInfo | None = None) -> None:
         self.move(Move.CUT_SHORT)
         self.planned_ending = {"status": status, "error": error}
 
-    def settle_at_end(self, command_id: str, rejection: Json | None) -> None:
-        self.settled_commands[command_id] = rejection or {}
+    def settle_at_end(self, command_id: str, rejection: Rejection | None) -> None:
+        self.settled_commands[command_id] = rejection

@@ -20,6 +20,7 @@ from runwire.engine.record.ways_back import WaysBack
 from runwire.engine.record.withheld import WithheldText
 from runwire.store import records
 from runwire.store.messages import RewindPoint
+from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.values import Json, Message
 
 
@@ -68,7 +69,7 @@ class RunRecord:
         """Give a copy of the fields that a retry would put back."""
         return copy.deepcopy(self._stored(Lasts.STEP))
 
-    def note_failure(self, error: Json, before: Json, run_with_input: str | None) -> None:
+    def note_failure(self, error: ErrorInfo, before: Json, run_with_input: str | None) -> None:
         """`before` is a snapshot from before the transcript was closed.
 
         The drafts are today's, so that a retry withdraws the results that closed the open calls.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TypedDict
 
+from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.merge import StateEdit
 from runwire_protocol.values import Json
 
@@ -26,7 +27,7 @@ class ReplyPoint(TypedDict):
 
 @dataclass(frozen=True)
 class Failure:
-    error: Json
+    error: ErrorInfo
     run_with_input: str | None
     """The run that failed, if the graph never got its input."""
     earlier_edits: int
@@ -43,7 +44,7 @@ class WaysBack:
     edits_since: list[StateEdit] = field(default_factory=list)
     """Changes of state since one of those two points. Going back makes them again."""
 
-    def note_failure(self, error: Json, run_with_input: str | None, snapshot: Json) -> None:
+    def note_failure(self, error: ErrorInfo, run_with_input: str | None, snapshot: Json) -> None:
         self.failure = Failure(error, run_with_input, len(self.edits_since), snapshot)
 
     def set_last_reply(self, point: ReplyPoint | None) -> None:

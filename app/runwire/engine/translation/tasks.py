@@ -10,10 +10,11 @@ from runwire.engine.internals.namespaces import task_id_in
 from runwire.engine.internals.streams import PlannedTask
 from runwire.engine.record.log import Log
 from runwire_protocol import events
+from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.messages import marks
-from runwire_protocol.values import Event, Json, clean, digest
+from runwire_protocol.values import Event, clean, digest
 
-FAILED = {"code": "agent_error", "message": "This part of the run failed."}
+FAILED: ErrorInfo = {"code": "agent_error", "message": "This part of the run failed."}
 
 
 @dataclass(eq=False)
@@ -154,7 +155,7 @@ def timed(event: Event) -> Event:
     return event | {"timestamp": time.time_ns() // 1_000_000}
 
 
-def end_lane(log: Log, lane: str, error: Json | None, outcome: str = "success") -> None:
+def end_lane(log: Log, lane: str, error: ErrorInfo | None, outcome: str = "success") -> None:
     used = log.record.usage.take_lane(lane)
     metadata = marks(usage=used) if used else None
     if error:

@@ -14,35 +14,32 @@ from runwire.runs.services.lock import Change, change_thread
 from runwire.runs.services.node import Node
 from runwire.store import commands, threads
 from runwire_protocol import commands as wire
+from runwire_protocol.acks import Ack, rejected, rejection
 from runwire_protocol.known_fields import known_fields
-from runwire_protocol.values import Json, digest
+from runwire_protocol.values import digest
 
 
-def rejection_for(refusal: Refusal) -> Json:
-    return wire.rejection(refusal.code, refusal.message) | refusal.details
-
-
-async def admit(node: Node, command: wire.StoredCommand) -> Json:
+async def admit(node: Node, command: wire.StoredCommand) -> Ack:
     """Store a command and act on it as far as can be done at once. Give its acknowledgement."""
     command = stored_commands.signed(node, command)
 
-    async def work(change: Change) -> Json:
+    async def work(change: Change) -> Ack:
         db, thread_id = change.db, change.thread.id
         if earlier := await commands.find(db, thread_id, command.id):
-            if earlier["digest"] == digest(known_fields(command)):
-                return commands.ack_of(earlier)
-            reused = wire.rejection("id_reused", "Another command has that id.")
-            return wire.ack(command.id, "rejected", **reused)
+            if earlier.digest == digest(known_fields(command)):
+                return earlier.ack
+            reused = rejection("id_reused", "Another command has that id.")
+            return rejected(command.id, reused)
         await _check_limits(change, command)
         await stored_commands.add(change, command)
         try:
             await handlers.handle(command, change)
         except Refusal as refusal:
-            await commands.settle(db, thread_id, [command.id], "rejected", rejection_for(refusal))
+            await commands.settle(db, thread_id, [command.id], "rejected", refusal.as_rejection())
         await schedule(change)
         stored = await commands.find(db, thread_id, command.id)
         assert stored is not None
-        return commands.ack_of(stored)
+        return stored.ack
 
     deciding = command.interrupt_id if isinstance(command, wire.Verdict | wire.Resolve) else None
     return await change_thread(node, command.thread_id, work, deciding=deciding)
@@ -61,18 +58,20 @@ async def _check_limits(change: Change, command: wire.StoredCommand) -> None:
         await quotas.check_queue(change)
 
 
-async def outcome(node: Node, thread_id: str, ack: Json, timeout: float | None = None) -> Json:
+async def outcome(node: Node, thread_id: str, ack: Ack, timeout: float | None = None) -> Ack:
     """Wait until a command is settled. Give its acknowledgement then, or at the timeout."""
     if ack["status"] != "accepted":
         return ack
+    assert ack["id"] is not None
+    command_id = ack["id"]
     if (thread := await threads.find(node.db, thread_id)) is None:
         raise no_such("thread")
     await check_watch(node, thread)
     try:
         with node.hub.watch(thread_id, thread.created_at, thread.head) as watch:
             async with asyncio.timeout(timeout):
-                while row := await commands.find(node.db, thread_id, ack["id"]):
-                    ack = commands.ack_of(row)
+                while stored := await commands.find(node.db, thread_id, command_id):
+                    ack = stored.ack
                     if ack["status"] != "accepted":
                         return ack
                     await watch.change(2 * node.settings.poll_seconds)

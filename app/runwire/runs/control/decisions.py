@@ -13,6 +13,7 @@ from runwire.runs.services.access import may_approve
 from runwire.runs.services.lock import Change
 from runwire.store import interrupts
 from runwire.store.interrupts import Interrupt
+from runwire_protocol.acks import StandingDecision
 from runwire_protocol.interrupts import approvers
 from runwire_protocol.interrupts.checks import check
 from runwire_protocol.interrupts.decisions import Cancellation, Decision, Resolution
@@ -123,7 +124,7 @@ def _too_late(interrupt: Interrupt) -> Refusal:
     if interrupt.outcome == "edited":
         message = "Another approver has changed the arguments. Look at them, and decide again."
     payload = interrupt.decision.payload if interrupt.decision else None
-    standing = {"status": interrupt.status, "payload": payload}
+    standing = StandingDecision(status=interrupt.status, payload=payload)
     return Refusal(409, ALREADY_DECIDED, message, decision=standing)
 
 

@@ -20,9 +20,10 @@ from runwire.store import branches, commands, messages, runs, threads, views
 from runwire.store.messages import Known
 from runwire.store.spec import RunSpec
 from runwire_protocol import commands as wire
+from runwire_protocol.acks import rejection
 from runwire_protocol.known_fields import known_fields
 
-WITHDRAWN = wire.rejection("withdrawn", "The message was withdrawn.")
+WITHDRAWN = rejection("withdrawn", "The message was withdrawn.")
 
 
 @functools.singledispatch

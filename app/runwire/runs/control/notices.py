@@ -11,6 +11,7 @@ from runwire.store.spec import RunSpec
 from runwire_protocol import events, legacy
 from runwire_protocol.fitting import fit_waiting
 from runwire_protocol.frames import encode_event
+from runwire_protocol.statuses import EndStatus
 from runwire_protocol.values import Event, Json
 from runwire_protocol.view import View
 
@@ -64,7 +65,7 @@ async def announce(change: Change, blocking: Sequence[Interrupt]) -> None:
         ending = legacy.ending(ending[0], open_bodies(blocking))
     chunk = fold_into_chunk(view, [*opening, *news, *ending])
     await runs.add(db, thread_id, run_id, "notice", RunSpec())
-    status = "interrupted" if blocking else "succeeded"
+    status: EndStatus = "interrupted" if blocking else "succeeded"
     await runs.end(db, thread_id, run_id, status, {}, range(chunk.first, chunk.last + 1))
     await log.append(db, thread_id, chunk)
     await views.save(db, thread_id, view, stored.record, {})

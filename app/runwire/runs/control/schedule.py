@@ -14,6 +14,7 @@ from runwire.runs.services.lock import Change
 from runwire.store import commands, interrupts, messages, runs
 from runwire.store.commands import Pending
 from runwire.store.spec import RunSpec
+from runwire_protocol.acks import Rejection
 from runwire_protocol.statuses import RunKind
 from runwire_protocol.values import Json, Message
 
@@ -68,7 +69,7 @@ async def _apply(change: Change, plan: Plan) -> str | None:
     if plan.cancelling_stop:
         await decisions.cancel_open(change, plan.cancelling_stop.body.get("actor"))
     await commands.settle(db, thread_id, plan.applied_stops, "applied")
-    await cancel_queued(change, plan.needless_resumes, {})
+    await cancel_queued(change, plan.needless_resumes, None)
     match plan.next_run:
         case Activate(run_id):
             await runs.activate(db, thread_id, run_id)
@@ -93,7 +94,9 @@ async def _answer_steer(change: Change, steer: Pending) -> str:
     return run_id
 
 
-async def cancel_queued(change: Change, run_ids: Collection[str], rejection: Json) -> list[str]:
+async def cancel_queued(
+    change: Change, run_ids: Collection[str], rejection: Rejection | None
+) -> list[str]:
     """Cancel those runs that no worker has leased, with the commands that asked for them."""
     db, thread_id = change.db, change.thread.id
     cancelled = await runs.cancel_queued(db, thread_id, run_ids) if run_ids else []

@@ -8,8 +8,8 @@ from runwire.runs.control.schedule import cancel_queued, schedule
 from runwire.runs.services.lock import Change
 from runwire.store import commands, messages, runs
 from runwire.store.commands import Pending
-from runwire_protocol.commands import Stop, rejection
-from runwire_protocol.values import Json
+from runwire_protocol.acks import Rejection, rejection
+from runwire_protocol.commands import Stop
 
 STOPPED = rejection("stopped", "A stop came before it took effect.")
 
@@ -32,7 +32,7 @@ async def drop_all_that_waits(change: Change, actor: str | None) -> None:
     await decisions.cancel_open(change, actor)
 
 
-async def drop_steers(change: Change, pending: Sequence[Pending], why: Json) -> bool:
+async def drop_steers(change: Change, pending: Sequence[Pending], why: Rejection) -> bool:
     """Reject the steers among these that no worker or run has taken, and tell whether any were."""
     ids = [command.id for command in pending if command.type == "steer" and not command.run_id]
     dropped = await commands.reject_untaken(change.db, change.thread.id, ids, why)

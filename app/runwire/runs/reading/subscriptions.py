@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeAlias
 
 from runwire.errors import Refusal
-from runwire.runs.control.commands import rejection_for
 from runwire.runs.reading.streams import Stream, find_thread, thread_feed
 from runwire.runs.services.node import Node
 from runwire.runs.telemetry.timing import Gaps, subscribing
 from runwire.store.threads import Detail
 from runwire_protocol.frames import Frame
+from runwire_protocol.responses import Unfollowed
 from runwire_protocol.values import Json, decode, encode
 
 FollowedThread: TypeAlias = Detail
@@ -54,7 +54,8 @@ async def merged_feeds(node: Node, cursors: Mapping[str, int | None], newest: in
             await relay(node, thread, after, newest, {}, ready.put)
         except Exception as error:
             if isinstance(error, Refusal) and error.status < 500:
-                await ready.put([encode({"threadId": thread_id, **rejection_for(error)})])
+                unfollowed: Unfollowed = {"threadId": thread_id, **error.as_rejection()}
+                await ready.put([encode(unfollowed)])
             else:
                 await ready.put(error)
 

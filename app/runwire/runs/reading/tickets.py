@@ -12,8 +12,9 @@ from runwire.runs.reading.streams import Stream, find_thread, load_whole
 from runwire.runs.services.hub import Watch
 from runwire.runs.services.node import Node
 from runwire.store import messages, runs
+from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.frames import Frame
-from runwire_protocol.values import Json, Message, decode
+from runwire_protocol.values import Message, decode
 from runwire_protocol.view import View
 
 LEASE_PATIENCE_SECONDS = 0.5
@@ -162,9 +163,8 @@ class RunReader:
         early |= {key for key, first in view.first_seen.items() if first <= cursor}
         return [message for message in view.messages if message["id"] in early]
 
-    async def error_of(self, run_id: str | None) -> Json | None:
+    async def error_of(self, run_id: str | None) -> ErrorInfo | None:
         if run_id is None:
             return None
         row = await runs.detail(self._node.db, self._ticket.thread_id, run_id)
-        error = shapes.run(row)["error"] if row else None
-        return dict(error) if error else None
+        return shapes.run(row)["error"] if row else None

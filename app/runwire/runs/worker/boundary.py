@@ -4,7 +4,6 @@ import logging
 
 from runwire.engine.execution.execution import Execution
 from runwire.errors import Refusal
-from runwire.runs.control.commands import rejection_for
 from runwire.runs.control.schedule import message_in
 from runwire.runs.worker.loaded import LoadedRun
 from runwire.runs.worker.state_edits import merge_into_view
@@ -24,10 +23,10 @@ async def apply_edits(run: LoadedRun, execution: Execution, are_the_run: bool = 
             if has_changed and are_the_run:
                 run.record.questions.note_edit()
         except Refusal as refusal:
-            rejection = rejection_for(refusal)
+            rejection = refusal.as_rejection()
         except Exception:
             logger.exception("An edit could not be checked against the state's schema.")
-            rejection = rejection_for(Refusal(422, "invalid_state", "It could not be checked."))
+            rejection = Refusal(422, "invalid_state", "It could not be checked.").as_rejection()
         run.commands.settle(command, rejection, at_end=are_the_run)
 
 

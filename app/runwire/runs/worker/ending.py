@@ -7,14 +7,14 @@ from typing import Self
 from runwire.engine.interrupts.builder import NewInterrupt
 from runwire.engine.record.life import WorkStatus
 from runwire.errors import Refusal
-from runwire_protocol.values import Json
+from runwire_protocol.acks import ErrorInfo
 
 
 @dataclass(frozen=True)
 class Ending:
     status: WorkStatus
     """A run that has `succeeded` is stored as `interrupted` if any interrupt is open."""
-    error: Json | None = None
+    error: ErrorInfo | None = None
     new_interrupts: Sequence[NewInterrupt] = ()
     """The new interrupts at which the graph has paused."""
     kept: Collection[str] = ()
@@ -26,4 +26,4 @@ class Ending:
 
     @classmethod
     def failed(cls, refusal: Refusal) -> Self:
-        return cls("failed", {"code": refusal.code, "message": refusal.message})
+        return cls("failed", refusal.as_error())

@@ -24,9 +24,10 @@ from runwire.store.interrupts import Interrupt
 from runwire.store.log import Batch, Chunk
 from runwire.store.parts import OutcomeRow
 from runwire_protocol import events, legacy
-from runwire_protocol.commands import rejection
+from runwire_protocol.acks import ErrorInfo, Rejection, rejection
 from runwire_protocol.interrupts.outcomes import Outcome
 from runwire_protocol.messages import this_turn, unanswered
+from runwire_protocol.statuses import CommandStatus, EndStatus
 from runwire_protocol.values import Event, Json
 
 RUN_OVER = rejection("run_over", "The run ended before the stop reached it.")
@@ -83,8 +84,10 @@ class _Finish:
         await views.save(
             self.db, self.thread_id, self.view, carried, self.record.turn.rewind_points
         )
-        status = "interrupted" if still_open and not self.ending.error else self.ending.status
-        result = {"usage": self.record.usage.of_run, "error": self.ending.error}
+        status: EndStatus = (
+            "interrupted" if still_open and not self.ending.error else self.ending.status
+        )
+        result: runs.Result = {"usage": self.record.usage.of_run, "error": self.ending.error}
         cursors = range(chunk.first, chunk.last + 1)
         await runs.end(self.db, self.thread_id, self.run_id, status, result, cursors)
         if self.leased.kind == "resume" and (asked := self.record.turn.message_id):
@@ -110,7 +113,7 @@ class _Finish:
         finished = events.run_finished(self.thread_id, self.run_id, outcome, usage=usage)
         return events.with_error(finished, self._standing_error())
 
-    def _standing_error(self) -> Json | None:
+    def _standing_error(self) -> ErrorInfo | None:
         """Give the failure of a turn that this run has not taken up, as an edit does not."""
         if failure := self.record.ways_back.failure:
             return failure.error
@@ -168,19 +171,21 @@ class _Finish:
 
     async def _settle_commands(self) -> None:
         """What is not settled here is handed on by `schedule`."""
+        settled = self.record.life.settled_commands
         for command in await commands.pending(self.db, self.thread_id):
-            refused = self.record.life.settled_commands.get(command.id)
-            if refused is None and command.type == "stop":
-                if self.ending.status == "cancelled":
-                    refused = {}
-                elif command.run_id == self.run_id:
-                    refused = RUN_OVER
-            if refused is None and self.leased.kind == "edit" and command.type == "edit_state":
+            is_stop = command.type == "stop"
+            is_own_edit = command.type == "edit_state" and self.leased.kind == "edit"
+            if command.id in settled:
+                await self._settle(command, settled[command.id])
+            elif is_stop and self.ending.status == "cancelled":
+                await self._settle(command, None)
+            elif is_stop and command.run_id == self.run_id:
+                await self._settle(command, RUN_OVER)
+            elif is_own_edit and self.ending.error:
                 # Handed on, it would only fail one run after another.
-                refused = {"error": self.ending.error} if self.ending.error else None
-            if refused is not None:
-                status = "rejected" if refused else "applied"
-                run_id = command.run_id or self.run_id
-                await commands.settle(
-                    self.db, self.thread_id, [command.id], status, refused, run_id
-                )
+                await self._settle(command, {"error": self.ending.error})
+
+    async def _settle(self, command: commands.Pending, rejection: Rejection | None) -> None:
+        status: CommandStatus = "rejected" if rejection else "applied"
+        run_id = command.run_id or self.run_id
+        await commands.settle(self.db, self.thread_id, [command.id], status, rejection, run_id)

@@ -17,9 +17,10 @@ from runwire.store.database import Database
 from runwire.store.log import Batch, Chunk
 from runwire.store.parts import AckRow, PartRow
 from runwire.store.runs import Lease
+from runwire_protocol.acks import Rejection
 from runwire_protocol.frames import encode_event
 from runwire_protocol.statuses import CommandStatus
-from runwire_protocol.values import SAFE_CHARS, Event, Json, encode
+from runwire_protocol.values import SAFE_CHARS, Event, encode
 from runwire_protocol.view import View
 
 logger = logging.getLogger(__name__)
@@ -92,7 +93,7 @@ class RunLog:
         """Tell whether rows of that kind wait for a commit."""
         return any(isinstance(row, kind) for row in self._rows)
 
-    def acknowledge(self, command_id: str, rejection: Json | None = None) -> None:
+    def acknowledge(self, command_id: str, rejection: Rejection | None = None) -> None:
         status: CommandStatus = "rejected" if rejection else "applied"
         self.write(AckRow(command_id, status, encode(rejection or {})))
 

@@ -4,7 +4,6 @@ from runwire.engine.record.drafts import Draft
 from runwire.engine.record.phase import Move
 from runwire.engine.translation.tasks import timed
 from runwire.errors import Refusal
-from runwire.runs.control.commands import rejection_for
 from runwire.runs.control.notices import decision_events
 from runwire.runs.worker.loaded import LoadedRun
 from runwire.runs.worker.starting_point import StartingPoint, find_starting_point
@@ -46,7 +45,7 @@ async def open_run(run: LoadedRun) -> None:
 
 def _open_only_to_fail(run: LoadedRun, refusal: Refusal) -> None:
     run.log.emit(events.run_started(run.thread_id, run.id, []))
-    rejection = rejection_for(refusal)
+    rejection = refusal.as_rejection()
     for command in run.commands.openers():
         run.commands.settle(command, rejection)
     run.record.life.move(Move.OPEN)

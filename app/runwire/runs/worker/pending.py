@@ -11,6 +11,7 @@ from runwire.runs.worker.journal import RunLog
 from runwire.store import commands, messages
 from runwire.store.commands import Pending
 from runwire.store.database import Database
+from runwire_protocol.acks import Rejection
 from runwire_protocol.values import Json
 
 
@@ -77,7 +78,9 @@ class PendingCommands:
         asking = self.of_type("steer", "follow_up", "retry", "rewind", "switch_branch")
         return [command for command in asking if command.run_id == self._log.lease.run_id]
 
-    def settle(self, command: Pending, rejection: Json | None = None, at_end: bool = False) -> None:
+    def settle(
+        self, command: Pending, rejection: Rejection | None = None, at_end: bool = False
+    ) -> None:
         """Settle a command with the log's next commit, or with the run's last."""
         self._done.add(command.id)
         if at_end:

@@ -16,15 +16,16 @@ from runwire.store.database import Database
 from runwire.store.records import Unreadable
 from runwire.store.runs import LeasedRun
 from runwire_protocol import events
+from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.messages import showable
-from runwire_protocol.values import Json, Message
+from runwire_protocol.values import Message
 from runwire_protocol.view import View
 
 
-async def fail(node: Node, db: Database, leased: LeasedRun, cause: Exception) -> Json:
+async def fail(node: Node, db: Database, leased: LeasedRun, cause: Exception) -> ErrorInfo:
     """End the run, and give its error."""
     refusal = cause if isinstance(cause, Unreadable) else Unreadable("could not be loaded")
-    error = {"code": refusal.code, "message": refusal.message}
+    error = refusal.as_error()
 
     async def work(change: Change) -> None:
         await _end(change, leased, error)
@@ -39,7 +40,7 @@ async def fail(node: Node, db: Database, leased: LeasedRun, cause: Exception) ->
     return error
 
 
-async def _end(change: Change, leased: LeasedRun, error: Json) -> None:
+async def _end(change: Change, leased: LeasedRun, error: ErrorInfo) -> None:
     db, (thread_id, run_id, _) = change.db, leased.lease
     thread, run = await threads.find(db, thread_id), await runs.find(db, thread_id, run_id)
     assert thread is not None
@@ -62,7 +63,7 @@ def _brought(leased: LeasedRun) -> list[Message]:
     return []
 
 
-async def _settle(change: Change, leased: LeasedRun, error: Json) -> None:
+async def _settle(change: Change, leased: LeasedRun, error: ErrorInfo) -> None:
     """Leave nothing behind that would start another such run by itself."""
     db, thread_id = change.db, change.thread.id
     pending = await commands.pending(db, thread_id)
