@@ -20,7 +20,7 @@ from runwire_protocol.values import Message
 
 
 class LockedThread:
-    """It is good only while the thread's lock is held. Its async methods may cost queries."""
+    """It is good only under the thread's lock. Its async methods may cost queries."""
 
     def __init__(
         self, change: Change, stored: views.Stored, history: History, rules: StateRules | None

@@ -17,7 +17,7 @@ from runwire_protocol.view import View
 
 
 def still_waiting(view: View, marked: Sequence[Json]) -> list[Json]:
-    """A message stays marked as waiting until the run that it entered ends."""
+    """Leave out those that are in the log: the mark stays until the run that they entered ends."""
     return fit_waiting([message for message in marked if message["id"] not in view.first_seen])
 
 
@@ -40,7 +40,9 @@ def open_bodies(blocking: Sequence[Interrupt]) -> list[Json]:
 
 
 def fold_into_chunk(view: View, new: Sequence[Event]) -> Chunk:
-    first, lines = view.cursor + 1, [line for event in new for line in encode_event(event)]
+    """Apply events to the view, and give them as the log's next chunk."""
+    first = view.cursor + 1
+    lines = [line for event in new for line in encode_event(event)]
     for event in new:
         view.apply(event)
     view.cursor = first + len(lines) - 1
@@ -55,8 +57,9 @@ async def announce(change: Change, blocking: Sequence[Interrupt]) -> None:
     view, run_id = stored.view, new_id()
     marked = await messages.waiting(db, thread_id)
     news = [*decision_events(view, blocking), *waiting_events(view, marked)]
-    unshown = {body["id"] for body in open_bodies(blocking)} - {i["id"] for i in view.interrupts}
-    if not news and not unshown:
+    shown = {interrupt["id"] for interrupt in view.interrupts}
+    has_new_interrupt = any(body["id"] not in shown for body in open_bodies(blocking))
+    if not news and not has_new_interrupt:
         return
     outcome = events.interrupted(open_bodies(blocking))
     opening = [events.run_started(thread_id, run_id, []), events.state_snapshot(view.state)]

@@ -20,7 +20,7 @@ EARLIER = "runwire.earlier"
 
 
 async def find_thread(node: Node, thread_id: str, cursor: int | None = None) -> threads.Detail:
-    """Give a thread's summary, if it has such a cursor."""
+    """Give a thread that the caller may watch. Refuse a cursor that its log does not have."""
     if (thread := await threads.find(node.db, thread_id)) is None:
         raise no_such("thread")
     await check_watch(node, thread)
@@ -55,7 +55,9 @@ async def _load_newest(node: Node, thread_id: str, count: int) -> View:
         asked = [index for index, message in enumerate(view.messages) if message["role"] == "user"]
         start = min(start, view.earlier + max(asked, default=0))
     older = await views.between(node.db, thread_id, start, view.earlier)
-    view.messages, view.earlier = older + view.messages[max(start - view.earlier, 0) :], start
+    surplus = max(start - view.earlier, 0)
+    view.messages = older + view.messages[surplus:]
+    view.earlier = start
     return view
 
 
@@ -78,7 +80,11 @@ async def thread_feed(
     follow: bool = True,
     newest: int | None = None,
 ) -> Stream:
-    """Yield a thread's events after a cursor, or else a restatement and what follows it."""
+    """Yield a thread's events after a cursor, or else a restatement and what follows it.
+
+    Unless it is to `follow`, it ends once the thread is idle or paused. `newest` limits how many
+    messages the restatement has.
+    """
     thread_id = thread.id
     with node.hub.watch(thread_id, thread.created_at, thread.head) as watch:
         if after is None:

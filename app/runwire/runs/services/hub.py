@@ -1,6 +1,6 @@
 """The newest events of the threads that someone on this node is watching.
 
-Invariant: a reader is only a cursor. It holds no queue and no connection, so a slow one costs
+Invariant: a reader is only a cursor. It has no queue and no connection, so a slow one costs
 nothing. However many watch a thread, the node reads its new events once.
 """
 
@@ -30,7 +30,7 @@ def cursor_pruned() -> Refusal:
 
 
 class Frames(list[Frame]):
-    """Readers at the same cursor share one of these, and the work below. None may change it."""
+    """Readers at one cursor share this list and what it caches, so none may change it."""
 
     @cached_property
     def sse(self) -> bytes:
@@ -47,12 +47,15 @@ def _frames_in(chunks: list[Chunk], after: int) -> Frames:
 
 @dataclass(eq=False)
 class _Tail:
+    """The end of one thread's log, with no gaps, up to cursor `head`."""
+
     created_at: datetime
     """Tells the thread from a later one with the same id."""
     head: int
     chunks: deque[Chunk] = field(default_factory=deque)
     size: int = 0
     gone: bool = False
+    """The thread has been deleted."""
     watches: set["Watch"] = field(default_factory=set)
     waiting: set["Watch"] = field(default_factory=set)
     """The watches that have had everything. New events are no work for the others."""
@@ -61,7 +64,9 @@ class _Tail:
     def add(self, chunk: Chunk) -> bool:
         """Add the next chunk. Tell whether the tail is then at least that far."""
         if chunk.first == self.head + 1:
-            if _SNAPSHOT in chunk.lines:  # The log may have lost what this withdraws.
+            # A snapshot may withdraw text, which is then erased from the log's earlier events.
+            # The copies here would still have it, so they go.
+            if _SNAPSHOT in chunk.lines:
                 self.skip_to(self.head)
             self.head = chunk.last
             self.chunks.append(chunk)
@@ -71,7 +76,7 @@ class _Tail:
             ):
                 self.size -= len(self.chunks.popleft().lines)
             for watch in self.waiting:
-                watch.stirred.set()
+                watch.has_news.set()
         return chunk.last <= self.head
 
     def skip_to(self, head: int) -> None:
@@ -95,9 +100,10 @@ class _Tail:
         return None
 
     def touch(self) -> None:
+        """Wake every reader, since something other than the log has changed."""
         for watch in self.watches:
             watch.changed.set()
-            watch.stirred.set()
+            watch.has_news.set()
 
 
 class Watch:
@@ -105,7 +111,8 @@ class Watch:
 
     def __init__(self, db: Database, thread_id: str, tail: _Tail) -> None:
         self._db, self._thread_id, self._tail = db, thread_id, tail
-        self.stirred = asyncio.Event()
+        self.has_news = asyncio.Event()
+        """Set when there are new events, and whenever `changed` is."""
         self.changed = asyncio.Event()
 
     async def frames(self, after: int, timeout: float | None = None) -> Frames:
@@ -114,7 +121,7 @@ class Watch:
         if after >= tail.head and not tail.gone:
             tail.waiting.add(self)
             try:
-                await wait_and_clear(self.stirred, timeout)
+                await wait_and_clear(self.has_news, timeout)
             finally:
                 tail.waiting.discard(self)
         self._check()
@@ -122,6 +129,7 @@ class Watch:
             return Frames()
         if frames := tail.since(after):
             return frames
+        # The reader is further behind than the tail reaches, so it reads the log for itself.
         page = (await log.read(self._db, {self._thread_id: after})).get(self._thread_id)
         tail.gone = tail.gone or page is None or page.thread_created_at != tail.created_at
         self._check()
@@ -213,7 +221,10 @@ class Hub:
                 await self._refresh(tails)
 
     async def _poll(self, last: Activity | None) -> Activity:
-        """Mark the threads that may have news. If that is a longer list than ours, mark all."""
+        """Mark as stale the threads that may have news, in case a wake-up was lost.
+
+        If as many have been active as this node watches, it is cheaper to mark all of those.
+        """
         limit = len(self._tails)
         now = await threads.activity(self._db, last.at if last else None, limit)
         if last is None or last.deletions != now.deletions or len(now.ids) == limit:

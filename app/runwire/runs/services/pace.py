@@ -8,7 +8,10 @@ BURST_SECONDS = 10
 
 
 class Pace:
-    """Each sender may be so many seconds ahead of its allowance."""
+    """Each command uses up 1 / `max_commands_per_second` seconds of its sender's time.
+
+    A sender is refused once it has used up its time for the next `BURST_SECONDS`.
+    """
 
     def __init__(self) -> None:
         self._paid_until: dict[str, float] = {}
