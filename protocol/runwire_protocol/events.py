@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.fitting import fit_interrupts
+from runwire_protocol.interrupts.body import InterruptBody
 from runwire_protocol.messages import calls_of, marks, text_of
 from runwire_protocol.values import Event, Json, Message
 
@@ -50,7 +51,7 @@ def with_error(finished: Event, error: ErrorInfo | None) -> Event:
     return finished | {"metadata": marks(error=error)} if error else finished
 
 
-def interrupted(interrupts: Sequence[Json]) -> Json:
+def interrupted(interrupts: Sequence[InterruptBody]) -> Json:
     """Give the outcome of a run that ends with these interrupts open, which may be none."""
     return (
         {"type": "interrupt", "interrupts": fit_interrupts(interrupts)} if interrupts else SUCCESS

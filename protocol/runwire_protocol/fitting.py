@@ -6,16 +6,24 @@ whole or absent, so that nobody approves a part of them for the whole.
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
+from typing import Final, Literal, TypeVar
 
-from runwire_protocol.messages import marks, marks_of, text_of
+from runwire_protocol.interrupts.body import InterruptBody, marks_in, metadata_for
+from runwire_protocol.messages import marks, text_of
 from runwire_protocol.values import MAX_VALUE_BYTES, Json, encode
 
 TOO_LARGE = "This request is too large to show in full. Read it in the approval inbox first."
 _LABEL_CHARS = 256
 _PREVIEW_CHARS = 1000
+_OPTIONAL_FIELDS: Final = ("subagentRunId", "toolCallId", "responseSchema")
+_LARGE_MARKS: tuple[Literal["args", "answers", "previous"], ...] = ("args", "answers", "previous")
+
+_Item = TypeVar("_Item")
 
 
-def fit_interrupts(interrupts: Sequence[Json], limit: int = MAX_VALUE_BYTES) -> list[Json]:
+def fit_interrupts(
+    interrupts: Sequence[InterruptBody], limit: int = MAX_VALUE_BYTES
+) -> list[InterruptBody]:
     """Give the interrupts as a run's last event shows them."""
     return _fit(interrupts, limit, _outline)
 
@@ -27,7 +35,7 @@ def fit_waiting(messages: Sequence[Json]) -> list[Json]:
     return shown[: sum(size <= MAX_VALUE_BYTES for size in sizes)]
 
 
-def _fit(items: Sequence[Json], limit: int, shrink: Callable[[Json, int], Json]) -> list[Json]:
+def _fit(items: Sequence[_Item], limit: int, shrink: Callable[[_Item, int], _Item]) -> list[_Item]:
     """If the items pass the limit, shrink those that take more than an equal share of it."""
     sizes = [len(encode(item)) + 1 for item in items]
     if sum(sizes) <= limit:
@@ -42,22 +50,27 @@ def _preview(message: Json, room: int) -> Json:
     return message | {"content": f"{text}…", "metadata": marks(truncated=True)}
 
 
-def _outline(interrupt: Json, room: int) -> Json:
-    large = ("args", "answers", "previous")
-    ours = {key: value for key, value in marks_of(interrupt).items() if key not in large}
-    ours["truncated"] = True
-    outline = {
+def _outline(interrupt: InterruptBody, room: int) -> InterruptBody:
+    """Leave out the question, and put back each other large part for which there is room."""
+    all_marks = marks_in(interrupt)
+    kept_marks = all_marks.copy()
+    for mark in _LARGE_MARKS:
+        kept_marks.pop(mark, None)
+    kept_marks["truncated"] = True
+    outline: InterruptBody = {
         "id": interrupt["id"],
         "reason": interrupt["reason"][:_LABEL_CHARS],
         "message": TOO_LARGE,
-        "metadata": {"langgraph": {"raw": TOO_LARGE}, "runwire": ours},
+        "metadata": metadata_for(TOO_LARGE, kept_marks),
     }
-    for source, target, key in (
-        (interrupt, outline, "subagentRunId"),
-        (interrupt, outline, "toolCallId"),
-        (interrupt, outline, "responseSchema"),
-        *((marks_of(interrupt), ours, name) for name in large),
-    ):
-        if key in source and len(encode(outline)) + len(encode({key: source[key]})) < room:
-            target[key] = source[key]
+
+    def has_room(key: str, value: object) -> bool:
+        return len(encode(outline)) + len(encode({key: value})) < room
+
+    for field in _OPTIONAL_FIELDS:
+        if field in interrupt and has_room(field, interrupt[field]):
+            outline[field] = interrupt[field]
+    for mark in _LARGE_MARKS:
+        if mark in all_marks and has_room(mark, all_marks[mark]):
+            kept_marks[mark] = all_marks[mark]
     return outline

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from runwire_protocol import patch
 from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.events import PROGRESS, WAITING
+from runwire_protocol.interrupts.body import InterruptBody
 from runwire_protocol.messages import calls_of, marks_of
 from runwire_protocol.values import Event, Json, Message, digest
 
@@ -23,7 +24,7 @@ class View:
     earlier: int = 0
     messages: list[Message] = field(default_factory=list)
     state: Json = field(default_factory=dict)
-    interrupts: list[Json] = field(default_factory=list)
+    interrupts: list[InterruptBody] = field(default_factory=list)
     waiting: list[Json] = field(default_factory=list)
     run_id: str | None = None
     ending: Event | None = None

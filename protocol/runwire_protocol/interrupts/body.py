@@ -40,7 +40,9 @@ class InterruptMarks(TypedDict, total=False):
     """Set if the graph's own code reads the answer. So is `answers`, if it declares a form."""
     answers: VerdictAnswers
     previous: Previous
-    expiresAt: str | None
+    expiresAt: str
+    truncated: bool
+    """Parts are left out, since the interrupt would not fit in a frame."""
 
 
 class LangGraphMetadata(TypedDict):

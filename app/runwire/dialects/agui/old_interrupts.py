@@ -5,6 +5,7 @@
 
 import contextlib
 
+from runwire_protocol.interrupts.body import question_in
 from runwire_protocol.values import Json, parse
 from runwire_protocol.view import View
 
@@ -24,9 +25,9 @@ def interrupt_id_for(entry: Json, view: View) -> str | None:
     A client may repeat the question, which keeps a second click from deciding the next one.
     """
     for interrupt in view.interrupts:
-        question = _parsed(interrupt["metadata"]["langgraph"]["raw"])
+        question = _parsed(question_in(interrupt))
         if entry["asked"] is None or entry["asked"] == question:
-            return str(interrupt["id"])
+            return interrupt["id"]
     return None
 
 

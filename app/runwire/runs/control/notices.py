@@ -11,6 +11,7 @@ from runwire.store.spec import RunSpec
 from runwire_protocol import events, legacy
 from runwire_protocol.fitting import fit_waiting
 from runwire_protocol.frames import encode_event
+from runwire_protocol.interrupts.body import InterruptBody
 from runwire_protocol.statuses import EndStatus
 from runwire_protocol.values import Event, Json
 from runwire_protocol.view import View
@@ -35,8 +36,8 @@ def decision_events(view: View, blocking: Sequence[Interrupt]) -> Iterator[Event
             yield events.custom(events.DECISION, value | {"payload": payload})
 
 
-def open_bodies(blocking: Sequence[Interrupt]) -> list[Json]:
-    return [dict(interrupt.body) for interrupt in blocking if interrupt.status == "open"]
+def open_bodies(blocking: Sequence[Interrupt]) -> list[InterruptBody]:
+    return [interrupt.body for interrupt in blocking if interrupt.status == "open"]
 
 
 def fold_into_chunk(view: View, new: Sequence[Event]) -> Chunk:

@@ -25,10 +25,11 @@ from runwire.store.log import Batch, Chunk
 from runwire.store.parts import OutcomeRow
 from runwire_protocol import events, legacy
 from runwire_protocol.acks import ErrorInfo, Rejection, rejection
+from runwire_protocol.interrupts.body import InterruptBody
 from runwire_protocol.interrupts.outcomes import Outcome
 from runwire_protocol.messages import this_turn, unanswered
 from runwire_protocol.statuses import CommandStatus, EndStatus
-from runwire_protocol.values import Event, Json
+from runwire_protocol.values import Event
 
 RUN_OVER = rejection("run_over", "The run ended before the stop reached it.")
 CUT_OFF = "The run ended before this part did."
@@ -100,7 +101,7 @@ class _Finish:
             await schedule(self.change, quiet=not (still_open and self.ending.error))
         return batch
 
-    def _terminal(self, still_open: list[Json]) -> Event:
+    def _terminal(self, still_open: list[InterruptBody]) -> Event:
         usage = self.record.usage.of_run or None
         if error := self.ending.error:
             return events.run_error(error["code"], error["message"], usage)
@@ -119,17 +120,17 @@ class _Finish:
             return failure.error
         return self.view.error if self.leased.kind == "edit" and self.ending.kept else None
 
-    async def _settle_interrupts(self) -> list[Json]:
+    async def _settle_interrupts(self) -> list[InterruptBody]:
         """Let go of those that the graph has left, and give those that are still open."""
         still_open = []
         for interrupt in await interrupts.blocking(self.db, self.thread_id):
             if interrupt.id not in self.ending.kept:
                 await self._release(interrupt)
             elif interrupt.status == "open":
-                still_open.append(dict(interrupt.body))
+                still_open.append(interrupt.body)
             elif self.ending.error and interrupt.status == "resolved" and not interrupt.is_denied:
                 await decisions.reopen(self.change, interrupt)
-                still_open.append(dict(interrupt.body))
+                still_open.append(interrupt.body)
         return still_open
 
     async def _release(self, interrupt: Interrupt) -> None:
@@ -159,7 +160,7 @@ class _Finish:
             return "question_changed"
         return "not_asked" if self.ending.status == "succeeded" else "turn_ended"
 
-    async def _add(self, new: NewInterrupt) -> Json:
+    async def _add(self, new: NewInterrupt) -> InterruptBody:
         expires_at = None
         if new.expires_seconds:
             expires_at = await interrupts.now(self.db) + timedelta(seconds=new.expires_seconds)
@@ -167,7 +168,7 @@ class _Finish:
             new.marks["expiresAt"] = shapes.timestamp(expires_at)
         await interrupts.add(self.db, self.thread_id, self.run_id, new, expires_at)
         await webhooks.approval_changed(self.change, "requested", new.id)
-        return dict(new.body)
+        return new.body
 
     async def _settle_commands(self) -> None:
         """What is not settled here is handed on by `schedule`."""
