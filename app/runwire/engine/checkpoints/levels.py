@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from langgraph.channels import BaseChannel, DeltaChannel
-from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
+from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointTuple
 
 from runwire.engine.checkpoints.format import ABSORBED
 from runwire.engine.checkpoints.saver import RunSaver
@@ -21,6 +21,7 @@ from runwire.engine.graphs import Graph
 from runwire.engine.internals.checkpoints import (
     delta_snapshot,
     empty_checkpoint,
+    is_result,
     metadata_of_fork,
     metadata_of_update,
     restore_channels,
@@ -57,11 +58,15 @@ class Level:
             metadata[ABSORBED] = [*self._absorbed(), *taken]
         self._store(self.saved.checkpoint, parent, metadata, changes)
 
+    def has_task_results(self) -> bool:
+        writes = self.saved.pending_writes if self.saved else None
+        return any(is_result(channel) for _, channel, _ in writes or ())
+
     def written_keys(self) -> set[str]:
         """Give the keys to which this step's finished tasks have written."""
         return {write[1] for write in (*self._finished_writes(), *self._absorbed())}
 
-    def take_finished_writes(self, keys: Collection[str] | None = None) -> dict[str, Any]:
+    def values_after_writes(self, keys: Collection[str] | None = None) -> dict[str, Any]:
         """Give the values that the tasks which finished in this step would have set."""
         writes = defaultdict(list)
         for _, key, value in self._finished_writes():
@@ -79,8 +84,13 @@ class Level:
         return changes
 
     def _finished_writes(self) -> list[tuple[str, str, Any]]:
-        writes = (self.saved and self.saved.pending_writes) or ()
-        return [w for w in writes if w[1] in self.channels and not self._schedules(w[1])]
+        """Give the task, key and value of each write to the state that is yet to be applied."""
+        writes = self.saved.pending_writes if self.saved else None
+        return [
+            (task_id, key, value)
+            for task_id, key, value in writes or ()
+            if key in self.channels and not self._schedules(key)
+        ]
 
     def _absorbed(self) -> list[list[str]]:
         metadata: Mapping[str, Any] = self.saved.metadata if self.saved else {}
@@ -135,8 +145,8 @@ class Level:
                 self.values.pop(key, None)
             else:
                 checkpoint["channel_values"][key] = self.values[key] = value
-        new_versions = dict.fromkeys(changes, version)
-        self.saver.store(self.namespace, parent_id, checkpoint, metadata, new_versions)  # type: ignore[arg-type]
+        new_versions: ChannelVersions = dict.fromkeys(changes, version)
+        self.saver.store(self.namespace, parent_id, checkpoint, metadata, new_versions)
 
 
 async def load_level(

@@ -1,4 +1,4 @@
-"""Calling the graph, stopping it between steps, and changing it while it stands still.
+"""Calling the graph, one pass at a time, and listening to it while it runs.
 
 It ties the rooms below it together, and may use them all. Only the worker uses it.
 """

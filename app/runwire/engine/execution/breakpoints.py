@@ -18,7 +18,7 @@ from runwire.engine.record.phase import Phase
 
 async def ask_to_pass(execution: Execution) -> PassResult:
     """Pause at the breakpoint at which the graph stands."""
-    namespace, snapshot = (await execution.editor.snapshots())[-1]
+    namespace, snapshot = (await execution.standing.snapshots())[-1]
     if not snapshot.next:  # The graph is at its end, or its next node is gone.
         return PassResult("boundary")
     builder = execution.interrupt_builder()
@@ -34,7 +34,7 @@ async def interrupts_in_subgraphs(
     if not any(structure.has_breakpoints(graph) for _, graph in root.get_subgraphs(recurse=True)):
         return []
     found = []
-    for namespace, snapshot in (await execution.editor.snapshots())[1:]:
+    for namespace, snapshot in (await execution.standing.snapshots())[1:]:
         is_innermost = len(list(walk(snapshot))) == 1
         graph = subgraph_at(root, node_path(namespace))
         if structure.has_breakpoints(graph) and is_innermost and not snapshot.interrupts:
@@ -49,7 +49,7 @@ async def was_reached(execution: Execution) -> bool:
     root = execution.graph
     if not any(map(structure.has_breakpoints_before, with_subgraphs(root))):
         return False
-    for namespace, snapshot in await execution.editor.snapshots():
+    for namespace, snapshot in await execution.standing.snapshots():
         graph = subgraph_at(root, node_path(namespace))
         # A checkpoint of an earlier run is the one that this run was resumed from.
         is_this_runs = (snapshot.metadata or {}).get(STORED_BY_RUN) == execution.lease.run_id

@@ -10,8 +10,8 @@ from runwire.engine.agent import Agent
 from runwire.engine.checkpoints.saver import RunSaver
 from runwire.engine.context.state import StateRules
 from runwire.engine.conventions.state import state_for
+from runwire.engine.editing.standing import StandingGraph
 from runwire.engine.execution.budget import Budget
-from runwire.engine.execution.editor import Editor
 from runwire.engine.execution.signals import Signals, WaitingCommands
 from runwire.engine.graphs import Graph
 from runwire.engine.internals.structure import is_functional
@@ -51,14 +51,15 @@ class Execution:
         self.budget = Budget(step_budget, log.record.position)
         self.transcript = Transcript(db, log, self.lease.thread_id)
         self.translator = Translator(agent, graph, rules, log, self.transcript)
-        self.editor = Editor(graph, RunSaver(db, log, self.lease), rules, log, self.transcript)
+        saver = RunSaver(db, log, self.lease)
+        self.standing = StandingGraph(graph, saver, rules, log, self.transcript)
 
     async def input_for(self, messages: Sequence[Message]) -> Any:
         """Give the graph's input for a turn that brings these messages."""
         new = [to_graph(message) for message in messages]
         if isinstance(self.graph.channels.get("messages"), LastValue):
             # With no reducer, the input would replace the history.
-            history = (await self.editor.root()).values.get("messages") or ()
+            history = (await self.standing.level()).values.get("messages") or ()
             new = [*history, *new]
         if is_functional(self.graph) and self.graph.get_input_jsonschema().get("type") == "array":
             return new

@@ -2,7 +2,9 @@
 
 import logging
 
-from runwire.engine.execution.execution import Execution
+from runwire.engine.editing.standing import StandingGraph
+from runwire.engine.editing.state import merge_state, patch_state
+from runwire.engine.editing.steering import level_to_steer, steer
 from runwire.errors import Refusal
 from runwire.runs.control.schedule import message_in
 from runwire.runs.worker.loaded import LoadedRun
@@ -13,12 +15,12 @@ from runwire_protocol.values import Json
 logger = logging.getLogger(__name__)
 
 
-async def apply_edits(run: LoadedRun, execution: Execution, are_the_run: bool = False) -> None:
+async def apply_edits(run: LoadedRun, graph: StandingGraph, are_the_run: bool = False) -> None:
     """If the edits `are_the_run`, the graph may be paused, and they are settled when it ends."""
     for command in run.commands.of_type("edit_state"):
         rejection = None
         try:
-            has_changed = await _edit(run, execution, command.body)
+            has_changed = await _edit(run, graph, command.body)
             # Between two steps, the graph has left its questions behind.
             if has_changed and are_the_run:
                 run.record.questions.note_edit()
@@ -30,27 +32,27 @@ async def apply_edits(run: LoadedRun, execution: Execution, are_the_run: bool = 
         run.commands.settle(command, rejection, at_end=are_the_run)
 
 
-async def _edit(run: LoadedRun, execution: Execution, command: Json) -> bool:
+async def _edit(run: LoadedRun, graph: StandingGraph, command: Json) -> bool:
     """A POST that has no run of its own leaves its state as a command with `merge`."""
     if "merge" in command:
-        return await execution.editor.merge_state(merge_into_view(run.log, command["merge"]))
-    return await execution.editor.patch_state(command["patch"])
+        return await merge_state(graph, merge_into_view(run.log, command["merge"]))
+    return await patch_state(graph, command["patch"])
 
 
-async def apply_steers(run: LoadedRun, execution: Execution) -> None:
+async def apply_steers(run: LoadedRun, graph: StandingGraph) -> None:
     """Put the waiting steers into the graph's history, if its next model call would read them."""
     steers = run.commands.steers()
     if not steers:
         return
-    level = await execution.editor.steerable()
+    level = await level_to_steer(graph)
     if level is None:
         return
     # Until they are taken, a client can still withdraw them.
     taken = await commands.take_steers(run.db, run.thread_id, [c.id for c in steers], run.id)
     if not all(isinstance(command.body["message"]["content"], str) for command in steers):
-        await execution.transcript.complete()
+        await graph.transcript.complete()
     for command in steers:
         if command.id in taken:
-            execution.editor.steer(level, message_in(command.body))
+            steer(graph, level, message_in(command.body))
             run.commands.settle(command)
     run.commands.show_waiting()

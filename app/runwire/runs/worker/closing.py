@@ -7,6 +7,7 @@ accepts it: by this run, or else by the next one before its graph starts.
 import logging
 from collections.abc import Collection
 
+from runwire.engine.editing.repair import repair
 from runwire.engine.execution.execution import Execution
 from runwire.engine.translation.transcript import Transcript
 from runwire.runs.worker.ending import Ending
@@ -26,8 +27,11 @@ async def cut_short(
     await _close_transcript(run, execution.transcript, ending)
     agent_failed = ending.error is not None and ending.error["code"] == "agent_error"
     try:
-        await execution.editor.repair(
-            _result_for_open_calls(run, ending), drops_attachments=agent_failed, blocked=blocked
+        await repair(
+            execution.standing,
+            _result_for_open_calls(run, ending),
+            drops_attachments=agent_failed,
+            blocked=blocked,
         )
     except Exception:
         logger.exception("Run %r leaves the repair of its checkpoint to the next.", run.id)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from runwire.engine.editing.calls import rewrite_call
 from runwire.engine.execution import breakpoints
 from runwire.engine.execution.execution import Execution
 from runwire.engine.execution.passes import run_pass
@@ -90,8 +91,8 @@ class Pause:
         edit = interrupt.edit
         if edit is None or interrupt.keeps_call or interrupt.id in self._questions.rewritten_calls:
             return
-        has_worked = await self._execution.editor.rewrite_call(
-            source.namespace, graph_call_id(call_id), edit.after
+        has_worked = await rewrite_call(
+            self._execution.standing, source.namespace, graph_call_id(call_id), edit.after
         )
         self._questions.note_rewrite(interrupt.id, has_worked)
         # Where the call could not be rewritten, the middleware takes the edit from its answer.

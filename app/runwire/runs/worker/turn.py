@@ -3,6 +3,9 @@
 from typing import Any
 
 from runwire.engine.context import frontend
+from runwire.engine.editing.forks import fork
+from runwire.engine.editing.repair import repair
+from runwire.engine.editing.state import merge_state
 from runwire.engine.execution import breakpoints
 from runwire.engine.execution.execution import Execution
 from runwire.engine.execution.passes import run_pass
@@ -36,7 +39,7 @@ class Turn:
         if self._run.signals.halt_reason:
             return None
         if self._kind == "edit" and life.phase is Phase.PREPARED:
-            await apply_edits(self._run, self._execution, are_the_run=True)
+            await apply_edits(self._run, self._execution.standing, are_the_run=True)
         await self._pause.load_answers()
         result: PassResult | Ending | None = await self._first_pass()
         while isinstance(result, PassResult):
@@ -47,19 +50,19 @@ class Turn:
 
     async def _prepare(self) -> None:
         """Make the checkpoint ready for the run's input."""
-        run, editor, position = self._run, self._execution.editor, self._record.position
+        run, graph, position = self._run, self._execution.standing, self._record.position
         if self._kind == "retry":
             await self._transcript.withdraw_unsaved()
         if position.fork_from:
-            await editor.fork(position.fork_from)
+            await fork(graph, position.fork_from)
             position.mark_forked()
         entering = run.entering_messages()
         is_new_turn = run.leased.gives_input and self._kind != "rewind"
         if position.needs_repair or (is_new_turn and unanswered(run.log.view.messages)):
-            await editor.repair(UNANSWERED, entering)
+            await repair(graph, UNANSWERED, entering)
         while position.unapplied_edits:
             try:
-                if await editor.merge_state(position.unapplied_edits[0]):
+                if await merge_state(graph, position.unapplied_edits[0]):
                     self._record.questions.note_edit()
             finally:  # One that the graph refuses must not fail the next run too.
                 position.drop_first_edit()
@@ -89,7 +92,7 @@ class Turn:
         self._transcript.end_abandoned()
         if await breakpoints.was_reached(execution):
             return await breakpoints.ask_to_pass(execution)
-        if self._run.commands.has_edit_or_steer() and await execution.editor.is_between_steps():
+        if self._run.commands.has_edit_or_steer() and await execution.standing.is_between_steps():
             await self._transcript.withdraw_unsaved()
             return PassResult("boundary")
         if life.phase is Phase.RUNNING:
@@ -112,11 +115,11 @@ class Turn:
             case "boundary":
                 if self._run.signals.is_leaving:
                     return None
-                await apply_edits(self._run, self._execution)
-                await apply_steers(self._run, self._execution)
+                await apply_edits(self._run, self._execution.standing)
+                await apply_steers(self._run, self._execution.standing)
                 return await self._pass()
             case "ended":
-                await apply_edits(self._run, self._execution)
+                await apply_edits(self._run, self._execution.standing)
                 return await self._after_end()
 
     async def _after_end(self) -> PassResult | Ending:
@@ -137,7 +140,7 @@ class Turn:
         execution = self._execution
         await self._transcript.tidy()
         execution.translator.text_release.release()
-        await execution.editor.repair(NOT_MADE, left_open=frontend.open_calls(self._run.log))
+        await repair(execution.standing, NOT_MADE, left_open=frontend.open_calls(self._run.log))
         execution.translator.last_reply.forget()
         self._record.life.cut_short("succeeded")
         return Ending("succeeded")

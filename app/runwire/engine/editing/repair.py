@@ -1,0 +1,131 @@
+"""Ending a turn where it stands, and leaving a history that any model accepts.
+
+The history gets what the user has been shown and the graph had not stored, and every call in it
+gets a result. The graph then has nothing left to run.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, HumanMessage
+
+from runwire.engine.editing.calls import open_calls
+from runwire.engine.editing.standing import StandingGraph
+from runwire.engine.messages import convert
+from runwire.engine.translation.transcript import RESULT_LOST
+from runwire_protocol import events
+from runwire_protocol.messages import this_turn, unanswered
+from runwire_protocol.values import Message
+
+
+async def repair(
+    graph: StandingGraph,
+    reason: str,
+    entering: Collection[Message] = (),
+    left_open: Collection[str] = (),
+    drops_attachments: bool = False,
+    blocked: Collection[str] = (),
+) -> None:
+    """Give open calls `reason` as their result, and restart the root graph from its state.
+
+    Args:
+        entering: Messages that the graph is about to be given. They may hold some calls' results.
+        left_open: Calls that a frontend is to answer.
+        drops_attachments: Take the turn's attachments out of the history, since a model that has
+            refused them would refuse every later turn too.
+        blocked: Text that a guardrail has refused, which goes for the same reason.
+    """
+    record, transcript = graph.log.record, graph.transcript
+    await transcript.cut_short()
+    await transcript.take_out(blocked)
+    root = await graph.level()
+
+    changes = {} if record.position.cut_at else root.values_after_writes()
+    entering_ids = {message["id"] for message in entering}
+    carried = transcript.carried(but=entering_ids)
+    results = transcript.answer_open_calls(reason, but=left_open)
+    history = changes.get("messages", root.values.get("messages", []))
+    if "messages" in root.channels and isinstance(history, list):
+        turn = this_turn(graph.log.view.messages)
+        history = _with_carried(_cut_off(history, record.position.cut_at), carried)
+        if drops_attachments:
+            history = _without_attachments(history, turn)
+        history = _without_blocked(history, turn, blocked)
+        for message, call in unanswered(turn):
+            history = _with_open_call(history, message, convert.graph_call_id(call["id"]))
+        history = _before_open_calls(history, transcript.unshown.lacking(history, RESULT_LOST))
+        answered_later = [*left_open, *(message.get("toolCallId", "") for message in entering)]
+        changes["messages"] = _with_results(history, results, answered_later, reason)
+    root.restart(changes)
+
+    graph.show_state(root.values)
+    record.drafts.forget_all(but=entering_ids)
+    record.position.mark_repaired()
+    record.questions.end_step()
+    transcript.unshown.forget()
+
+
+def _id_of(message: Any) -> str | None:
+    """A graph's `messages` may hold anything."""
+    return getattr(message, "id", None)
+
+
+def _cut_off(history: list[Any], first_dropped: str | None) -> list[Any]:
+    ids = list(map(_id_of, history))
+    if first_dropped is None or first_dropped not in ids:
+        return history
+    return history[: ids.index(first_dropped)]
+
+
+def _with_carried(history: list[Any], carried: list[Message]) -> list[Any]:
+    ids = list(map(_id_of, history))
+    return history + [convert.to_graph(message) for message in carried if message["id"] not in ids]
+
+
+def _without_attachments(history: list[Any], turn: Sequence[Message]) -> list[Any]:
+    ids = {message["id"] for message in turn}
+    return [convert.without_attachments(one) if _id_of(one) in ids else one for one in history]
+
+
+def _without_blocked(
+    history: list[Any], turn: Sequence[Message], blocked: Collection[str]
+) -> list[Any]:
+    """Earlier turns have passed the guardrail, whatever text they share with this one."""
+    ids = {message["id"] for message in turn}
+    of_users = [i for i, message in enumerate(history) if isinstance(message, HumanMessage)]
+    of_turn = [i for i, message in enumerate(history) if _id_of(message) in ids]
+    start = min(of_users[-1:] + of_turn, default=0)
+    return history[:start] + [convert.without_text(one, blocked) for one in history[start:]]
+
+
+def _with_open_call(history: list[Any], shown: Message, call_id: str) -> list[Any]:
+    """Open again a call of a frontend's tool, which the graph may have taken out or refused."""
+    as_shown = convert.to_graph(shown)
+    assert isinstance(as_shown, AIMessage)
+    restored = []
+    for message in history:
+        if isinstance(message, AIMessage) and message.id == shown["id"]:
+            restored.append(message.model_copy(update={"tool_calls": as_shown.tool_calls}))
+        elif getattr(message, "tool_call_id", None) != call_id:
+            restored.append(message)
+    return restored
+
+
+def _before_open_calls(history: list[Any], added: list[Any]) -> list[Any]:
+    """Nothing may come between a call and its result."""
+    callers = set(map(id, open_calls(history).values()))
+    place = next((i for i, message in enumerate(history) if id(message) in callers), len(history))
+    return [*history[:place], *added, *history[place:]]
+
+
+def _with_results(
+    history: list[Any], results: Mapping[str, Message], answered_later: Collection[str], reason: str
+) -> list[Any]:
+    """Put a result behind each open call: the transcript's, or else one that gives `reason`."""
+    spared = set(map(convert.graph_call_id, answered_later))
+    owed: dict[int, list[Any]] = {}
+    for call_id, caller in open_calls(history).items():
+        if call_id and call_id not in spared:
+            unseen = events.tool_result(convert.new_id(), call_id, reason, None, ok=False)
+            owed.setdefault(id(caller), []).append(convert.to_graph(results.get(call_id, unseen)))
+    return [item for message in history for item in (message, *owed.get(id(message), ()))]

@@ -1,0 +1,55 @@
+"""A graph between two passes, as its checkpoints show it."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import StateSnapshot
+
+from runwire.engine.checkpoints.levels import Level, load_level
+from runwire.engine.checkpoints.saver import RunSaver
+from runwire.engine.context.state import StateRules
+from runwire.engine.graphs import Graph, subgraph_at, walk
+from runwire.engine.internals.namespaces import node_path
+from runwire.engine.record.log import Log
+from runwire.engine.translation.transcript import Transcript
+
+
+class StandingGraph:
+    def __init__(
+        self, graph: Graph, saver: RunSaver, rules: StateRules, log: Log, transcript: Transcript
+    ) -> None:
+        self._graph = copy.copy(graph)
+        self._graph.checkpointer = self._saver = saver
+        self.rules, self.log, self.transcript = rules, log, transcript
+
+    async def level(self, namespace: str = "", checkpoint_id: str | None = None) -> Level:
+        """Load the root graph's checkpoint or a subgraph's: the newest, unless one is named."""
+        graph = subgraph_at(self._graph, node_path(namespace))
+        return await load_level(self._saver, graph, namespace, checkpoint_id)
+
+    async def levels(self) -> list[Level]:
+        """Give the root, then each unfinished subgraph that is a node itself and shares state."""
+        levels = [await self.level()]
+        if any(subgraph_at(self._graph, [name], direct=True) for name in self._graph.nodes):
+            for namespace, _ in (await self.snapshots())[1:]:
+                if graph := subgraph_at(self._graph, node_path(namespace), direct=True):
+                    levels.append(await load_level(self._saver, graph, namespace))
+        return levels
+
+    async def snapshots(self) -> list[tuple[str, StateSnapshot]]:
+        """Give what the root graph and its unfinished subgraphs would run next."""
+        config: RunnableConfig = {"configurable": {"thread_id": self._saver.thread_id}}
+        return list(walk(await self._graph.aget_state(config, subgraphs=True)))
+
+    async def is_between_steps(self) -> bool:
+        """Tell whether an earlier attempt left the graph as a drain would have."""
+        levels = await self.levels()
+        # A subgraph with nothing left to run is no level, but has yet to return its own state.
+        is_innermost = levels[-1].namespace == self.log.record.position.boundary_namespace
+        # A finished task's result that is yet to be applied would land on top of a change.
+        return is_innermost and not any(level.has_task_results() for level in levels)
+
+    def show_state(self, values: Mapping[str, Any]) -> None:
+        self.transcript.show_state(self.rules.shown(values))
