@@ -24,11 +24,8 @@ NOT_MADE = "This call was not made, as the agent first waited for other tools."
 class Turn:
     def __init__(self, run: LoadedRun, execution: Execution, pause: Pause) -> None:
         self._run, self._execution, self._pause = run, execution, pause
-        self._record, self._kind, self._transcript = (
-            run.record,
-            run.leased.kind,
-            execution.transcript,
-        )
+        self._record, self._kind = run.record, run.leased.kind
+        self._transcript = execution.transcript
 
     async def take(self) -> Ending | None:
         """Run until the turn ends or pauses. `None` means that it was halted or is handed over."""
