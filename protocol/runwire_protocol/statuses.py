@@ -28,3 +28,18 @@ InterruptStatus = TypeAliasType(
 
 WaitingMode = TypeAliasType("WaitingMode", Literal["steer", "follow_up"])
 """When a waiting message enters: in the running turn, or after it."""
+
+CommandType = Literal[
+    "stop",
+    "approve",
+    "deny",
+    "resolve",
+    "steer",
+    "follow_up",
+    "withdraw",
+    "edit_state",
+    "retry",
+    "rewind",
+    "switch_branch",
+]
+"""The `type` of a command that is stored."""

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from runwire.store.database import Queries
 from runwire_protocol import acks
 from runwire_protocol.acks import Rejection
-from runwire_protocol.statuses import CommandStatus
+from runwire_protocol.statuses import CommandStatus, CommandType
 from runwire_protocol.values import Json, decode, digest, encode
 
 
 @dataclass(frozen=True, slots=True)
 class Pending:
     id: str
-    type: str
+    type: CommandType
     body: Json
     message_id: str | None
     run_id: str | None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from runwire.store import pieces, records
 from runwire.store.database import Queries
@@ -45,7 +45,7 @@ async def due_threads(db: Queries, age: timedelta, runs: int) -> set[str]:
     return {row["id"] for row in rows}
 
 
-async def hold_still(db: Queries, thread_id: str) -> tuple[datetime, int] | None:
+async def lock_if_idle(db: Queries, thread_id: str) -> tuple[datetime, int] | None:
     """Lock a thread unless it is locked or running. Give a mark that any later run changes."""
     params = {"id": thread_id}
     lock = "select id from runwire.threads where id = %(id)s for no key update skip locked"
@@ -54,7 +54,9 @@ async def hold_still(db: Queries, thread_id: str) -> tuple[datetime, int] | None
         select created_at, {HEAD} as head from runwire.threads t
         where id = %(id)s and not {_IS_BUSY}
     """
-    rows = await db.fetch(lock, params) and await db.fetch(look, params)
+    if not await db.fetch(lock, params):
+        return None
+    rows = await db.fetch(look, params)
     return (rows[0]["created_at"], rows[0]["head"]) if rows else None
 
 
@@ -141,7 +143,8 @@ async def unused_pieces(db: Queries, thread_id: str) -> list[bytes]:
     )
     named = row["named"] or b""
     groups = await pieces.read(db, thread_id, named, kinds=(pieces.GROUP,))
-    return list(set(row["stored"]).difference(*map(pieces.split, [named, *groups.values()])))
+    used = {key for keys in (named, *groups.values()) for key in pieces.split(keys)}
+    return list(set(row["stored"]) - used)
 
 
 async def delete_events(db: Queries, thread_id: str, horizon: Horizon, limit: int) -> int:
@@ -159,7 +162,7 @@ async def delete_events(db: Queries, thread_id: str, horizon: Horizon, limit: in
     return int(row["count"])
 
 
-async def delete_checkpoints(db: Queries, thread_id: str, keys: Sequence[Any]) -> None:
+async def delete_checkpoints(db: Queries, thread_id: str, keys: Sequence[tuple[str, str]]) -> None:
     """Delete checkpoints, by namespace and id, with their writes."""
     await db.fetch(
         """
@@ -177,7 +180,7 @@ async def delete_checkpoints(db: Queries, thread_id: str, keys: Sequence[Any]) -
     )
 
 
-async def delete_pieces(db: Queries, thread_id: str, keys: Sequence[Any]) -> None:
+async def delete_pieces(db: Queries, thread_id: str, keys: Sequence[bytes]) -> None:
     await db.fetch(
         "delete from runwire.pieces where thread_id = %(id)s and key = any(%(keys)b::bytea[])",
         {"id": thread_id, "keys": keys},

@@ -289,12 +289,15 @@ async def set_spec(db: Queries, thread_id: str, run_id: str, spec: RunSpec) -> N
 async def lease_due(
     db: Queries,
     agents: Sequence[str],
-    held: Sequence[int],
+    own_tokens: Sequence[int],
     limit: int,
     lease_seconds: float,
     takes_over: bool,
 ) -> list[LeasedRun]:
-    """Take due runs under new tokens. If it `takes_over`, also lapsed ones that are not `held`."""
+    """Lease due runs under new tokens.
+
+    If it `takes_over`, also those whose lease has lapsed, unless this worker is still at them.
+    """
     rows = await db.fetch(
         """
         with due as (
@@ -322,7 +325,7 @@ async def lease_due(
         """,
         {
             "agents": list(agents),
-            "held": list(held),
+            "held": list(own_tokens),
             "limit": limit,
             "lease": lease_seconds,
             "takes_over": takes_over,
@@ -350,7 +353,7 @@ def renewal(leases: Collection[Lease], lease_seconds: float) -> tuple[str, Param
 
 
 async def has_lease(db: Queries, lease: Lease) -> bool:
-    """Check the fence, and keep it shut until the transaction ends."""
+    """Tell whether the token is still the run's. If so, it stays so until the transaction ends."""
     return bool(
         await db.fetch(
             """

@@ -21,14 +21,11 @@ import {
   pick,
   reuse,
 } from "./transcript.js";
-import type { Conflict, Content, Frame, Json, Problem, Usage } from "./types.js";
+import type { Conflict, Frame, Json, Problem, Usage } from "./types.js";
 import { keep } from "./value.js";
+import type { WaitingMessage } from "./wire.js";
 
-export interface Waiting {
-  id: string;
-  content: Content;
-  mode: "steer" | "follow_up";
-}
+export type Waiting = WaitingMessage;
 
 export interface Step {
   name: string;

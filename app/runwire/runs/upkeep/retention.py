@@ -69,7 +69,7 @@ class _Pruning:
 
     async def _batch(self, work: Callable[..., Awaitable[T]], *args: object) -> T:
         async def if_still(db: Transaction) -> T:
-            mark = await retention.hold_still(db, self._thread_id)
+            mark = await retention.lock_if_idle(db, self._thread_id)
             self._mark = self._mark or mark
             if mark is None or mark != self._mark:
                 raise _InUse

@@ -12,6 +12,7 @@ from runwire.store import commands, messages
 from runwire.store.commands import Pending
 from runwire.store.database import Database
 from runwire_protocol.acks import Rejection
+from runwire_protocol.statuses import CommandType
 from runwire_protocol.values import Json
 
 
@@ -67,7 +68,7 @@ class PendingCommands:
         for event in waiting_events(self._log.view, self._waiting):
             self._log.emit(event)
 
-    def of_type(self, *types: str) -> list[Pending]:
+    def of_type(self, *types: CommandType) -> list[Pending]:
         return [c for c in self._pending if c.type in types and c.id not in self._done]
 
     def steers(self) -> list[Pending]:
