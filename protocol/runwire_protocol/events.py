@@ -1,27 +1,61 @@
-"""The events that Runwire sends, made with ag-ui-protocol's types and held as wire JSON."""
+"""Making the events that Runwire sends.
+
+Invariant: `type` is each event's first key, so a reader can tell it from the first bytes of a line.
+"""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TypeGuard, TypeVar, cast
 
 from ag_ui import core
 from pydantic import BaseModel
 
+from runwire_protocol import event_types as types
 from runwire_protocol.acks import ErrorInfo
+from runwire_protocol.event_types import Event, RunOutcome
 from runwire_protocol.fitting import fit_interrupts
 from runwire_protocol.interrupts.body import InterruptBody
-from runwire_protocol.messages import calls_of, marks, text_of
-from runwire_protocol.values import Event, Json, Message
+from runwire_protocol.marks import Metadata, marks
+from runwire_protocol.messages import Message, Role, calls_of, text_of
+from runwire_protocol.values import Json
 
 TERMINAL = frozenset({"RUN_FINISHED", "RUN_ERROR"})
+_DELTAS = frozenset({"TEXT_MESSAGE_CONTENT", "REASONING_MESSAGE_CONTENT", "TOOL_CALL_ARGS"})
+MEANINGFUL = (
+    "TEXT_MESSAGE_CONTENT",
+    "REASONING_MESSAGE_CONTENT",
+    "TOOL_CALL_START",
+    "TOOL_CALL_ARGS",
+    "TOOL_CALL_RESULT",
+    "ACTIVITY_SNAPSHOT",
+    "ACTIVITY_DELTA",
+)
+"""The events that give a user something new to look at. The wait for a run's first is measured."""
+
+# The names of Runwire's own `CUSTOM` events.
 WAITING = "runwire.waiting"
 DECISION = "runwire.decision"
 CONFLICT = "runwire.conflict"
 QUEUED = "runwire.queued"
 PROGRESS = "runwire.progress"
+
 ACTIVITY_TYPES = ("card", "table", "chart", "attachment")
 
-SUCCESS: Json = {"type": "success"}
-CANCELLED: Json = {"type": "cancelled"}
+SUCCESS: RunOutcome = {"type": "success"}
+CANCELLED: RunOutcome = {"type": "cancelled"}
+
+_Shape = TypeVar("_Shape", bound=Event)
+
+
+def is_delta(event: Event) -> TypeGuard[types.Delta]:
+    """Tell whether an event adds to the text of a message or to the arguments of a call."""
+    return event["type"] in _DELTAS
+
+
+def continues(earlier: types.Delta, later: types.Delta) -> bool:
+    """Tell whether two deltas add to the same thing, so that one could carry both."""
+    if later["type"] == "TOOL_CALL_ARGS":
+        return earlier.get("toolCallId") == later["toolCallId"]
+    return earlier.get("messageId") == later["messageId"]
 
 
 def wire(model: BaseModel) -> Json:
@@ -29,49 +63,64 @@ def wire(model: BaseModel) -> Json:
     return model.model_dump(mode="json", by_alias=True)
 
 
-def _event(kind: type[core.BaseEvent], **fields: Any) -> Event:
-    return wire(kind(**fields))
+def _event(shape: type[_Shape], model: type[core.BaseEvent], **fields: object) -> _Shape:
+    """Make an event by ag-ui-protocol's model, which checks it and leaves out what is `None`."""
+    return cast(_Shape, wire(model(**fields)))
 
 
 def run_started(thread_id: str, run_id: str, messages: Sequence[Message] | None = None) -> Event:
-    event = _event(core.RunStartedEvent, thread_id=thread_id, run_id=run_id, protocol_version="1.0")
+    event = _event(
+        types.RunStarted,
+        core.RunStartedEvent,
+        thread_id=thread_id,
+        run_id=run_id,
+        protocol_version="1.0",
+    )
     if messages is not None:
         event["input"] = {"threadId": thread_id, "runId": run_id, "messages": list(messages)}
     return event
 
 
-def run_finished(thread_id: str, run_id: str, outcome: Json, **fields: Any) -> Event:
+def run_finished(
+    thread_id: str, run_id: str, outcome: RunOutcome, usage: list[Json] | None = None
+) -> types.RunFinished:
     return _event(
-        core.RunFinishedEvent, thread_id=thread_id, run_id=run_id, outcome=outcome, **fields
+        types.RunFinished,
+        core.RunFinishedEvent,
+        thread_id=thread_id,
+        run_id=run_id,
+        outcome=outcome,
+        usage=usage,
     )
 
 
-def with_error(finished: Event, error: ErrorInfo | None) -> Event:
+def with_error(finished: types.RunFinished, error: ErrorInfo | None) -> types.RunFinished:
     """Mark the end of a run that leaves the thread's turn as failed as it found it."""
     return finished | {"metadata": marks(error=error)} if error else finished
 
 
-def interrupted(interrupts: Sequence[InterruptBody]) -> Json:
+def interrupted(interrupts: Sequence[InterruptBody]) -> RunOutcome:
     """Give the outcome of a run that ends with these interrupts open, which may be none."""
-    return (
-        {"type": "interrupt", "interrupts": fit_interrupts(interrupts)} if interrupts else SUCCESS
-    )
+    if not interrupts:
+        return SUCCESS
+    return {"type": "interrupt", "interrupts": fit_interrupts(interrupts)}
 
 
-def run_error(code: str, message: str, usage: list[Json] | None = None) -> Event:
-    return _event(core.RunErrorEvent, code=code, message=message, usage=usage)
+def run_error(code: str, message: str, usage: list[Json] | None = None) -> types.RunError:
+    return _event(types.RunError, core.RunErrorEvent, code=code, message=message, usage=usage)
 
 
 def step_started(name: str, lane: str | None) -> Event:
-    return _event(core.StepStartedEvent, step_name=name, subagent_run_id=lane)
+    return _event(types.StepEvent, core.StepStartedEvent, step_name=name, subagent_run_id=lane)
 
 
 def step_finished(name: str, lane: str | None) -> Event:
-    return _event(core.StepFinishedEvent, step_name=name, subagent_run_id=lane)
+    return _event(types.StepEvent, core.StepFinishedEvent, step_name=name, subagent_run_id=lane)
 
 
 def lane_started(lane: str, name: str, parent: str | None, call_id: str | None) -> Event:
     return _event(
+        types.LaneStarted,
         core.SubagentStartedEvent,
         subagent_run_id=lane,
         name=name,
@@ -80,41 +129,55 @@ def lane_started(lane: str, name: str, parent: str | None, call_id: str | None) 
     )
 
 
-def lane_finished(lane: str, outcome: str = "success", metadata: Json | None = None) -> Event:
+def lane_finished(lane: str, outcome: str = "success", metadata: Metadata | None = None) -> Event:
     fields = {"outcome": {"type": outcome}, "metadata": metadata}
-    return _event(core.SubagentFinishedEvent, subagent_run_id=lane, **fields)
+    return _event(types.LaneFinished, core.SubagentFinishedEvent, subagent_run_id=lane, **fields)
 
 
-def lane_failed(lane: str, code: str, message: str, metadata: Json | None = None) -> Event:
+def lane_failed(lane: str, code: str, message: str, metadata: Metadata | None = None) -> Event:
     fields = {"code": code, "message": message, "metadata": metadata}
-    return _event(core.SubagentErrorEvent, subagent_run_id=lane, **fields)
+    return _event(types.LaneError, core.SubagentErrorEvent, subagent_run_id=lane, **fields)
 
 
 def span_started(span_id: str, lane: str | None) -> Event:
-    return _event(core.ReasoningStartEvent, message_id=span_id, subagent_run_id=lane)
+    return _event(
+        types.SpanEvent, core.ReasoningStartEvent, message_id=span_id, subagent_run_id=lane
+    )
 
 
 def span_ended(span_id: str, lane: str | None) -> Event:
-    return _event(core.ReasoningEndEvent, message_id=span_id, subagent_run_id=lane)
+    return _event(types.SpanEvent, core.ReasoningEndEvent, message_id=span_id, subagent_run_id=lane)
 
 
-def text_start(message_id: str, lane: str | None, role: str = "assistant", **fields: Any) -> Event:
-    kind = core.ReasoningMessageStartEvent if role == "reasoning" else core.TextMessageStartEvent
-    given = {key: value for key, value in fields.items() if value is not None}
-    return _event(kind, message_id=message_id, role=role, subagent_run_id=lane, **given)
+def text_start(
+    message_id: str,
+    lane: str | None,
+    role: Role = "assistant",
+    name: str | None = None,
+    metadata: Metadata | None = None,
+) -> Event:
+    model = core.ReasoningMessageStartEvent if role == "reasoning" else core.TextMessageStartEvent
+    optional = {"name": name, "metadata": metadata}
+    given = {key: value for key, value in optional.items() if value is not None}
+    return _event(
+        types.TextStart, model, message_id=message_id, role=role, subagent_run_id=lane, **given
+    )
 
 
 def text_end(
-    message_id: str, lane: str | None, metadata: Json | None = None, role: str = "assistant"
+    message_id: str, lane: str | None, metadata: Metadata | None = None, role: Role = "assistant"
 ) -> Event:
-    kind = core.ReasoningMessageEndEvent if role == "reasoning" else core.TextMessageEndEvent
-    return _event(kind, message_id=message_id, subagent_run_id=lane, metadata=metadata)
+    model = core.ReasoningMessageEndEvent if role == "reasoning" else core.TextMessageEndEvent
+    return _event(
+        types.TextEnd, model, message_id=message_id, subagent_run_id=lane, metadata=metadata
+    )
 
 
 def call_start(
-    call_id: str, name: str, message_id: str, lane: str | None, metadata: Json | None = None
+    call_id: str, name: str, message_id: str, lane: str | None, metadata: Metadata | None = None
 ) -> Event:
     return _event(
+        types.CallStart,
         core.ToolCallStartEvent,
         tool_call_id=call_id,
         tool_call_name=name,
@@ -124,14 +187,19 @@ def call_start(
     )
 
 
-def call_end(call_id: str, lane: str | None, metadata: Json | None = None) -> Event:
+def call_end(call_id: str, lane: str | None, metadata: Metadata | None = None) -> Event:
     return _event(
-        core.ToolCallEndEvent, tool_call_id=call_id, subagent_run_id=lane, metadata=metadata
+        types.CallEnd,
+        core.ToolCallEndEvent,
+        tool_call_id=call_id,
+        subagent_run_id=lane,
+        metadata=metadata,
     )
 
 
 def call_result(message: Message) -> Event:
     return _event(
+        types.CallResult,
         core.ToolCallResultEvent,
         message_id=message["id"],
         tool_call_id=message["toolCallId"],
@@ -144,6 +212,7 @@ def call_result(message: Message) -> Event:
 
 def activity_snapshot(message: Message) -> Event:
     return _event(
+        types.ActivitySnapshot,
         core.ActivitySnapshotEvent,
         message_id=message["id"],
         activity_type=message["activityType"],
@@ -153,31 +222,47 @@ def activity_snapshot(message: Message) -> Event:
 
 
 def activity_delta(message: Message, patch: list[Json]) -> Event:
-    event = {"type": "ACTIVITY_DELTA", "messageId": message["id"], "patch": patch}
-    return event | {k: message[k] for k in ("activityType", "subagentRunId") if k in message}
+    event: types.ActivityDelta = {
+        "type": "ACTIVITY_DELTA",
+        "messageId": message["id"],
+        "patch": patch,
+        "activityType": message["activityType"],
+    }
+    if "subagentRunId" in message:
+        event["subagentRunId"] = message["subagentRunId"]
+    return event
 
 
-def custom(name: str, value: Any, lane: str | None = None) -> Event:
-    # Dumping would leave out a value that is `None`, and the field is required.
-    return _event(core.CustomEvent, name=name, value=0, subagent_run_id=lane) | {"value": value}
+def custom(name: str, value: object, lane: str | None = None) -> types.Custom:
+    # The model would leave out a value that is `None`, and the field is required.
+    event = _event(types.Custom, core.CustomEvent, name=name, value=0, subagent_run_id=lane)
+    event["value"] = value
+    return event
 
 
 def waiting(messages: list[Json]) -> Event:
     return custom(WAITING, {"messages": messages})
 
 
-# The rest are plain literals: the deltas are the hot path, and the snapshots can be large.
+# The rest skip the models: the deltas are the hot path, and the snapshots can be large.
 
 
-def text_delta(message_id: str, delta: str, lane: str | None, role: str = "assistant") -> Event:
-    kind = "REASONING_MESSAGE_CONTENT" if role == "reasoning" else "TEXT_MESSAGE_CONTENT"
-    event = {"type": kind, "messageId": message_id, "delta": delta}
-    return event if lane is None else event | {"subagentRunId": lane}
+def text_delta(message_id: str, delta: str, lane: str | None, role: Role = "assistant") -> Event:
+    event: types.TextDelta = {
+        "type": "REASONING_MESSAGE_CONTENT" if role == "reasoning" else "TEXT_MESSAGE_CONTENT",
+        "messageId": message_id,
+        "delta": delta,
+    }
+    if lane is not None:
+        event["subagentRunId"] = lane
+    return event
 
 
 def call_delta(call_id: str, delta: str, lane: str | None) -> Event:
-    event = {"type": "TOOL_CALL_ARGS", "toolCallId": call_id, "delta": delta}
-    return event if lane is None else event | {"subagentRunId": lane}
+    event: types.CallDelta = {"type": "TOOL_CALL_ARGS", "toolCallId": call_id, "delta": delta}
+    if lane is not None:
+        event["subagentRunId"] = lane
+    return event
 
 
 def state_snapshot(state: Json) -> Event:
@@ -190,15 +275,8 @@ def state_delta(patch: list[Json]) -> Event:
 
 def messages_snapshot(messages: Sequence[Message]) -> Event:
     # Without this, a client would keep an activity of ours that the snapshot leaves out.
-    metadata = {"@ag-ui/client": {"authoritativeActivityTypes": list(ACTIVITY_TYPES)}}
+    metadata: Metadata = {"@ag-ui/client": {"authoritativeActivityTypes": list(ACTIVITY_TYPES)}}
     return {"type": "MESSAGES_SNAPSHOT", "messages": list(messages), "metadata": metadata}
-
-
-def tool_result(message_id: str, call_id: str, content: Any, lane: str | None, ok: bool) -> Message:
-    """Make a tool's message, marked with its status."""
-    message = {"id": message_id, "role": "tool", "toolCallId": call_id, "content": content}
-    message["metadata"] = marks(status="succeeded" if ok else "failed")
-    return message if lane is None else message | {"subagentRunId": lane}
 
 
 def stream_message(message: Message, still_open: frozenset[str] = frozenset()) -> Iterator[Event]:
@@ -209,8 +287,9 @@ def stream_message(message: Message, still_open: frozenset[str] = frozenset()) -
         return
     if "content" in message or not calls_of(message):
         metadata = message.get("metadata")
-        early = metadata if message_id in still_open else None
-        yield text_start(message_id, lane, role, name=message.get("name"), metadata=early)
+        # The marks go on the message's end, or on its start if there is to be no end yet.
+        start_metadata = metadata if message_id in still_open else None
+        yield text_start(message_id, lane, role, message.get("name"), start_metadata)
         if text := text_of(message):
             yield text_delta(message_id, text, lane, role)
         if message_id not in still_open:

@@ -9,7 +9,8 @@ from itertools import accumulate
 from typing import Final, Literal, TypeVar
 
 from runwire_protocol.interrupts.body import InterruptBody, marks_in, metadata_for
-from runwire_protocol.messages import marks, text_of
+from runwire_protocol.marks import marks
+from runwire_protocol.messages import text_in_content
 from runwire_protocol.values import MAX_VALUE_BYTES, Json, encode
 
 TOO_LARGE = "This request is too large to show in full. Read it in the approval inbox first."
@@ -31,8 +32,13 @@ def fit_interrupts(
 def fit_waiting(messages: Sequence[Json]) -> list[Json]:
     """Give waiting messages as clients see them. Of very many, only the first are shown."""
     shown = _fit(messages, MAX_VALUE_BYTES, _preview)
-    sizes = accumulate(len(encode(message)) + 1 for message in shown)
-    return shown[: sum(size <= MAX_VALUE_BYTES for size in sizes)]
+    return shown[: count_fitting(shown)]
+
+
+def count_fitting(items: Sequence[object]) -> int:
+    """Count how many of a list's first items fit one frame."""
+    totals = accumulate(len(encode(item)) + 1 for item in items)
+    return sum(total <= MAX_VALUE_BYTES for total in totals)
 
 
 def _fit(items: Sequence[_Item], limit: int, shrink: Callable[[_Item, int], _Item]) -> list[_Item]:
@@ -46,7 +52,7 @@ def _fit(items: Sequence[_Item], limit: int, shrink: Callable[[_Item, int], _Ite
 
 
 def _preview(message: Json, room: int) -> Json:
-    text = text_of(message)[: min(_PREVIEW_CHARS, room // 8)]
+    text = text_in_content(message["content"])[: min(_PREVIEW_CHARS, room // 8)]
     return message | {"content": f"{text}…", "metadata": marks(truncated=True)}
 
 

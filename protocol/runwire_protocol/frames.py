@@ -2,23 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator
 
 from runwire_protocol import events
-from runwire_protocol.messages import marks, showable
+from runwire_protocol.event_types import Event
+from runwire_protocol.fitting import count_fitting
+from runwire_protocol.marks import marks
+from runwire_protocol.messages import Message, showable
 from runwire_protocol.patch import pointer
-from runwire_protocol.values import (
-    MAX_FRAME_BYTES,
-    MAX_VALUE_BYTES,
-    SAFE_CHARS,
-    Event,
-    Json,
-    Message,
-    encode,
-)
+from runwire_protocol.values import MAX_FRAME_BYTES, MAX_VALUE_BYTES, SAFE_CHARS, Json, encode
 
 # U+FFFD is what half an emoji becomes, so two different ids could end up the same.
 _ID = re.compile(r"[^/\x00-\x1f\x7f-\x9f\ufffd]{1,256}")
@@ -78,6 +72,7 @@ def encode_event(event: Event) -> list[bytes]:
 
 
 def _split(event: Event) -> Iterator[Event]:
+    """Yield smaller events that fold to the same view. Only a `CUSTOM` event loses anything."""
     match event["type"]:
         case "TEXT_MESSAGE_CONTENT" | "REASONING_MESSAGE_CONTENT" | "TOOL_CALL_ARGS":
             delta = event["delta"]
@@ -85,9 +80,9 @@ def _split(event: Event) -> Iterator[Event]:
                 yield event | {"delta": delta[start : start + SAFE_CHARS]}
         case "STATE_SNAPSHOT":
             yield events.state_snapshot({})
-            yield from _deltas(_fill("", event["snapshot"]))
+            yield from _deltas(_additions("", event["snapshot"]))
         case "STATE_DELTA":
-            yield from _deltas(part for op in event["delta"] for part in _spread(op))
+            yield from _deltas(part for op in event["delta"] for part in _split_operation(op))
         case "MESSAGES_SNAPSHOT":
             fitting, rest = _divide(event["messages"])
             yield events.messages_snapshot(fitting)
@@ -106,6 +101,7 @@ def _split(event: Event) -> Iterator[Event]:
 
 
 def _small_fields(value: Any) -> Json | None:
+    """Keep those fields of an object that take no more than an equal share of a frame."""
     if not isinstance(value, dict):
         return None
     room = MAX_VALUE_BYTES // max(len(value), 1)
@@ -114,34 +110,34 @@ def _small_fields(value: Any) -> Json | None:
 
 def _divide(messages: list[Message]) -> tuple[list[Message], list[Event]]:
     """Give the first messages that fit one frame, and events that stream the others."""
-    sizes = accumulate(len(encode(message)) + 1 for message in messages)
-    index = sum(size <= MAX_VALUE_BYTES for size in sizes)
-    rest = [
-        part
-        for message in messages[index:]
-        for event in events.stream_message(
-            showable(message) if message["role"] == "tool" else message
-        )
-        for part in (_split(event) if "delta" in event else [event])
-    ]
-    return messages[:index], rest
+    count = count_fitting(messages)
+    rest: list[Event] = []
+    for message in messages[count:]:
+        # A tool's result is one event, so it can only be shortened. Text and arguments stream.
+        shown = showable(message) if message["role"] == "tool" else message
+        for event in events.stream_message(shown):
+            rest += _split(event) if "delta" in event else [event]
+    return messages[:count], rest
 
 
-def _spread(op: Json) -> Iterator[Json]:
+def _split_operation(op: Json) -> Iterator[Json]:
+    """A value that is too large is set empty, and then filled item by item."""
     value = op.get("value")
     if isinstance(value, dict | list) and len(encode(op)) > MAX_VALUE_BYTES:
         yield op | {"value": type(value)()}
-        yield from _fill(op["path"], value)
+        yield from _additions(op["path"], value)
     else:
         yield op
 
 
-def _fill(path: str, value: Json | list[Any]) -> Iterator[Json]:
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        yield from _spread({"op": "add", "path": pointer(path, key), "value": item})
+def _additions(path: str, value: Json | list[Any]) -> Iterator[Json]:
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    for key, item in items:
+        yield from _split_operation({"op": "add", "path": pointer(path, key), "value": item})
 
 
 def _deltas(ops: Iterable[Json]) -> Iterator[Event]:
+    """Pack patch operations into as few events as will carry them."""
     batch: list[Json] = []
     size = 0
     for op in ops:

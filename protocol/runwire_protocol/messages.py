@@ -1,21 +1,89 @@
-"""Questions about AG-UI messages, held as the JSON that goes on the wire."""
+"""AG-UI's messages and tool calls, as the plain dicts that go on the wire."""
+# The keys are spelled as on the wire.
+# ruff: noqa: N815
 
 from collections.abc import Sequence
+from typing import Literal, NotRequired, TypeAlias, TypedDict
 
-from runwire_protocol.values import MAX_VALUE_BYTES, Json, Message, clip, digest, encode
+from runwire_protocol.marks import Marked, marks
+from runwire_protocol.values import MAX_VALUE_BYTES, Json, clip, digest, encode
+
+Role = Literal["user", "assistant", "system", "developer", "reasoning", "tool", "activity"]
+MessageContent: TypeAlias = str | list[Json] | Json
+"""Text, a list of parts if there are attachments, or an activity's object."""
+
+
+class FunctionCall(TypedDict):
+    name: str
+    arguments: str
+    """JSON text, which is incomplete while it streams."""
+
+
+class ToolCall(Marked):
+    id: str
+    type: Literal["function"]
+    function: FunctionCall
+
+
+class Message(Marked):
+    """One type serves every role, since most code reads a whole transcript."""
+
+    id: str
+    role: Role
+    content: NotRequired[MessageContent]
+    """Only an assistant's message that has nothing but calls is without it."""
+    name: NotRequired[str]
+    subagentRunId: NotRequired[str]
+    """The lane that it was made in."""
+    toolCalls: NotRequired[list[ToolCall]]
+    """An assistant's."""
+    toolCallId: NotRequired[str]
+    """The call that a tool's message is the result of."""
+    error: NotRequired[str]
+    """Why a frontend's tool failed, on the result that it posts."""
+    activityType: NotRequired[str]
 
 
 def text_of(message: Message) -> str:
     """Give the text of a message, leaving out its attachments."""
-    content = message.get("content") or ""
+    return text_in_content(message.get("content"))
+
+
+def text_in_content(content: MessageContent | None) -> str:
     if isinstance(content, list):
         return "\n".join(part["text"] for part in content if part["type"] == "text")
     return content if isinstance(content, str) else ""
 
 
-def calls_of(message: Message) -> list[Json]:
-    """Give the tool calls of a message."""
+def activity_of(message: Message) -> Json:
+    """Give the content of an activity. Any other message has an empty one."""
+    content = message.get("content")
+    return content if isinstance(content, dict) else {}
+
+
+def calls_of(message: Message) -> list[ToolCall]:
     return message.get("toolCalls") or []
+
+
+def in_lane(message: Message, lane: str | None) -> Message:
+    """Give the message as one of that lane, where `None` is the root graph."""
+    return message if lane is None else message | {"subagentRunId": lane}
+
+
+def tool_result(
+    message_id: str, call_id: str, content: MessageContent, lane: str | None, ok: bool
+) -> Message:
+    """Make a tool's message, marked with its status."""
+    message: Message = {"id": message_id, "role": "tool", "toolCallId": call_id, "content": content}
+    message["metadata"] = marks(status="succeeded" if ok else "failed")
+    return in_lane(message, lane)
+
+
+def activity(message_id: str, kind: str, content: Json, lane: str | None) -> Message:
+    """Make the message that shows an artifact or an attachment."""
+    return in_lane(
+        {"id": message_id, "role": "activity", "activityType": kind, "content": content}, lane
+    )
 
 
 def message_digest(message: Message) -> str:
@@ -24,7 +92,7 @@ def message_digest(message: Message) -> str:
     return digest([message["role"], text_of(message), calls])
 
 
-def unanswered(messages: Sequence[Message]) -> list[tuple[Message, Json]]:
+def unanswered(messages: Sequence[Message]) -> list[tuple[Message, ToolCall]]:
     """Give each tool call that has no result, with the message that made it."""
     answered = {message.get("toolCallId") for message in messages}
     return [
@@ -42,18 +110,9 @@ def showable(message: Message) -> Message:
     return {**message, "content": clip(text_of(message)), "metadata": marks(truncated=True)}
 
 
-def marks(**values: object) -> Json:
-    """Make the `metadata` that carries Runwire's marks."""
-    return {"runwire": values}
-
-
-def marks_of(holder: Json) -> Json:
-    """Give the marks of a message, a tool call or an event."""
-    found: Json = holder.get("metadata", {}).get("runwire", {})
-    return found
-
-
 def this_turn(messages: Sequence[Message]) -> Sequence[Message]:
-    """Give the last user message and all after it."""
-    users = (i for i in reversed(range(len(messages))) if messages[i]["role"] == "user")
-    return messages[next(users, 0) :]
+    """Give the last user message and all after it. With no user message, give them all."""
+    for index in reversed(range(len(messages))):
+        if messages[index]["role"] == "user":
+            return messages[index:]
+    return messages[:]

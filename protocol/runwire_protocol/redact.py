@@ -4,12 +4,14 @@ Invariant: every event stays, under its cursor, and the stream stays valid. A re
 message empty, until the snapshot that withdraws or replaces it.
 """
 
+import copy
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from runwire_protocol.event_types import Event
 from runwire_protocol.events import WAITING
-from runwire_protocol.messages import calls_of, marks, marks_of
-from runwire_protocol.values import Event, Json, Message
+from runwire_protocol.marks import Marked, marks_of
+from runwire_protocol.messages import Message, activity_of, calls_of
 
 
 @dataclass(frozen=True)
@@ -20,48 +22,57 @@ class TakenBack:
     """The ids of the tool calls whose arguments go."""
 
 
-def redact(event: Event, taken: TakenBack) -> Event:
-    """Give the event without what was taken back."""
+def redact(event: Event, taken: TakenBack) -> None:
+    """Remove what was taken back from an event, in place."""
+    for message in _messages_in(event):
+        _redact_message(message, taken)
+    if event["type"] == "TOOL_CALL_ARGS" and event["toolCallId"] in taken.calls:
+        event["delta"] = ""
+    if event.get("messageId") not in taken.messages:
+        return
+    _remove_citations(event)
+    match event["type"]:
+        case "TEXT_MESSAGE_CONTENT" | "REASONING_MESSAGE_CONTENT":
+            event["delta"] = ""
+        case "TOOL_CALL_RESULT":
+            event["content"] = ""
+        case "ACTIVITY_SNAPSHOT":
+            event["content"]["data"] = {}
+        case "ACTIVITY_DELTA":
+            event["patch"] = []
+
+
+def _messages_in(event: Event) -> list[Message]:
     match event["type"]:
         case "MESSAGES_SNAPSHOT":
-            return _with_messages(event, taken)
+            return event["messages"]
         case "RUN_STARTED" if "input" in event:
-            return event | {"input": _with_messages(event["input"], taken)}
+            return event["input"]["messages"]
         case "CUSTOM" if event["name"] == WAITING:
-            return event | {"value": _with_messages(event["value"], taken)}
-        case "TOOL_CALL_ARGS" if event["toolCallId"] in taken.calls:
-            return event | {"delta": ""}
-    return _blank(event) if event.get("messageId") in taken.messages else event
+            return list(event["value"]["messages"])
+    return []
 
 
-def _with_messages(holder: Json, taken: TakenBack) -> Json:
-    return holder | {"messages": [_message(message, taken) for message in holder["messages"]]}
+def _redact_message(message: Message, taken: TakenBack) -> None:
+    for call in calls_of(message):
+        if call["id"] in taken.calls:
+            call["function"]["arguments"] = ""
+    if message["id"] not in taken.messages:
+        return
+    _remove_citations(message)
+    if "activityType" in message:
+        activity_of(message)["data"] = {}
+    elif "content" in message:
+        message["content"] = ""
 
 
-def _message(message: Message, taken: TakenBack) -> Message:
-    if any(call["id"] in taken.calls for call in calls_of(message)):
-        message = message | {"toolCalls": [_call(call, taken) for call in calls_of(message)]}
-    return _blank(message) if message["id"] in taken.messages else message
+def _remove_citations(holder: Marked) -> None:
+    """A citation quotes the text of its message."""
+    marks_of(holder).pop("citations", None)
 
 
-def _call(call: Json, taken: TakenBack) -> Json:
-    if call["id"] not in taken.calls:
-        return call
-    return call | {"function": call["function"] | {"arguments": ""}}
-
-
-def _blank(holder: Json) -> Json:
-    """Empty a message, or an event about one."""
-    empty: Json = {"delta": "", "patch": []}
-    blank = {key: value for key, value in empty.items() if key in holder}
-    if "content" in holder:
-        is_activity = "activityType" in holder
-        blank["content"] = holder["content"] | {"data": {}} if is_activity else ""
-    return uncited(holder) | blank
-
-
-def uncited(holder: Json) -> Json:
-    """Give a message, or an event about one, without its citations, which quote its text."""
-    if "citations" not in (ours := marks_of(holder)):
-        return holder
-    return holder | {"metadata": marks(**{k: v for k, v in ours.items() if k != "citations"})}
+def with_text(message: Message, text: str) -> Message:
+    """Give a copy of the message that has this text in place of its own, and no trace of that."""
+    replaced = copy.deepcopy(message | {"content": text})
+    _remove_citations(replaced)
+    return replaced

@@ -12,7 +12,7 @@ import ag_ui.core
 from pydantic import Field, GetPydanticSchema
 from typing_extensions import TypeAliasType
 
-from runwire_protocol import values
+from runwire_protocol import event_types, messages
 from runwire_protocol.acks import (
     ErrorInfo,
     RefusalDetails,
@@ -37,8 +37,8 @@ def _described_as(model: object) -> GetPydanticSchema:
     return GetPydanticSchema(lambda _, describe: describe(model))
 
 
-Message = Annotated[values.Message, _described_as(ag_ui.core.Message)]
-Event = Annotated[values.Event, _described_as(ag_ui.core.Event)]
+Message = Annotated[messages.Message, _described_as(ag_ui.core.Message)]
+Event = Annotated[event_types.Event, _described_as(ag_ui.core.Event)]
 Interrupt = Annotated[Json, _described_as(ag_ui.core.Interrupt)]
 Capabilities = Annotated[Json, _described_as(ag_ui.core.AgentCapabilities)]
 Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]

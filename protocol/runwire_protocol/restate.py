@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from runwire_protocol import events, legacy
-from runwire_protocol.values import Event, Json, Message
+from runwire_protocol import events, old_interrupts
+from runwire_protocol.event_types import Event, RunOutcome
+from runwire_protocol.messages import Message
 from runwire_protocol.view import View
 
 _STAND_IN = "runwire-stand-in"
@@ -14,7 +15,7 @@ def restate(
     thread_id: str,
     run_id: str | None = None,
     held: Sequence[Message] = (),
-    outcome: Json | None = None,
+    outcome: RunOutcome | None = None,
 ) -> Iterator[Event]:
     """Restate a whole view, under `run_id` if given, to a client that holds the messages `held`.
 
@@ -23,53 +24,70 @@ def restate(
     run_id = run_id or view.run_id or "restatement"
     yield events.run_started(thread_id, run_id)
     yield events.state_snapshot(view.state)
-    # A client appends to a message that it holds, so what is in flight stays out of the snapshot.
-    # What follows it is streamed too, which keeps the order.
-    in_flight = view.texts.keys() | {message["id"] for message, _ in view.calls.values()}
-    settled = next(
-        (index for index, message in enumerate(view.messages) if message["id"] in in_flight),
-        len(view.messages),
-    )
+    # A client appends streamed text to a message that it holds, so a message that is still
+    # streaming must stay out of the snapshot. Those after it are streamed too, to keep the order.
+    settled = _first_streaming(view)
     yield from replace_messages(held, view.messages[:settled], view.has_reasoned)
-    yield from view.lanes.values()
-    for name, lane in view.steps:
+    yield from view.open_lanes.values()
+    for name, lane in view.open_steps:
         yield events.step_started(name, lane)
-    for span_id, lane in view.spans.items():
+    for span_id, lane in view.open_spans.items():
         yield events.span_started(span_id, lane)
-    still_open = frozenset(view.texts.keys() | view.calls.keys())
+    still_open = frozenset(view.open_texts.keys() | view.open_calls.keys())
     for message in view.messages[settled:]:
         yield from events.stream_message(message, still_open)
-    yield from view.progress.values()
+    yield from view.call_progress.values()
     if view.waiting:
         yield events.waiting(view.waiting)
     if not view.running:
         yield from _ending(view, thread_id, run_id, outcome)
 
 
-def _ending(view: View, thread_id: str, run_id: str, outcome: Json | None) -> list[Event]:
+def _first_streaming(view: View) -> int:
+    """Give the index of the first message whose text or calls are still arriving, or the end."""
+    ids = view.open_texts.keys() | {message["id"] for message, _ in view.open_calls.values()}
+    for index, message in enumerate(view.messages):
+        if message["id"] in ids:
+            return index
+    return len(view.messages)
+
+
+def _ending(view: View, thread_id: str, run_id: str, outcome: RunOutcome | None) -> list[Event]:
     if view.interrupts or (outcome is None and not view.error):
-        outcome = (view.ending or {}).get("outcome", events.SUCCESS)
-    # A `RUN_ERROR` that is sent again would fire the page's error handler, however old it is.
+        outcome = _last_outcome(view)
+    # A `RUN_ERROR` that is sent again would fire the frontend's error handler, however old it is.
+    # So a failure is restated as a cancelled run that has the error as a mark.
     finished = events.run_finished(thread_id, run_id, outcome or events.CANCELLED)
     finished = events.with_error(finished, view.error)
-    return legacy.ending(finished, view.interrupts if legacy.is_used(view) else [])
+    if old_interrupts.were_sent(view):
+        return old_interrupts.ending(finished, view.interrupts)
+    return [finished]
+
+
+def _last_outcome(view: View) -> RunOutcome:
+    if view.ending and view.ending["type"] == "RUN_FINISHED":
+        return view.ending.get("outcome", events.SUCCESS)
+    return events.SUCCESS
 
 
 def replace_messages(
     held: Sequence[Message], messages: Sequence[Message], may_hold_reasoning: bool = False
 ) -> Iterator[Event]:
-    """Yield the snapshots that leave a client, which holds `held`, with exactly `messages`."""
+    """Yield the snapshots that leave a client, which holds `held`, with exactly `messages`.
+
+    One snapshot may not do, since the stock client merges it into what it holds: it never
+    reorders messages, and it removes reasoning only if the snapshot has some.
+    """
     ids = [message["id"] for message in messages]
     wanted = set(ids)
     surviving = [message["id"] for message in held if message["id"] in wanted]
-    # A snapshot never reorders what a client holds; only emptying it first does.
-    disordered = surviving != ids[: len(surviving)]
-    # And it removes reasoning only if it has some. So a stand-in displaces the old, and then goes.
-    keeps_stale = disordered or not _has_reasoning(messages)
-    if may_hold_reasoning or (keeps_stale and _has_reasoning(held)):
-        for role in ("reasoning", "assistant"):
-            yield events.messages_snapshot([{"id": _STAND_IN, "role": role, "content": ""}])
-    elif disordered:
+    must_reorder = surviving != ids[: len(surviving)]
+    would_keep_reasoning = must_reorder or not _has_reasoning(messages)
+    if may_hold_reasoning or (would_keep_reasoning and _has_reasoning(held)):
+        # A stand-in displaces all else, reasoning too, and then becomes a message that can go.
+        yield events.messages_snapshot([{"id": _STAND_IN, "role": "reasoning", "content": ""}])
+        yield events.messages_snapshot([{"id": _STAND_IN, "role": "assistant", "content": ""}])
+    elif must_reorder:
         yield events.messages_snapshot([])
     yield events.messages_snapshot(messages)
 

@@ -14,8 +14,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 Json: TypeAlias = dict[str, Any]
-Event: TypeAlias = Json
-Message: TypeAlias = Json
+"""An object whose keys Runwire does not define, such as a graph's state."""
 
 MAX_FRAME_BYTES = 9 * 2**20
 """The stock client gives up on a frame over 10 MiB."""

@@ -1,54 +1,95 @@
 """The fold: what a thread's events add up to.
 
 Invariant: the messages and state are those that the stock client holds after the same events.
-The fold never changes an event that it is given.
+The fold never changes an event that it is given. The TypeScript client has the same fold, and
+`tests/protocol/view_cases.json` holds both to it.
 """
 
 import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from runwire_protocol import patch
 from runwire_protocol.acks import ErrorInfo
+from runwire_protocol.event_types import (
+    ActivityDelta,
+    ActivitySnapshot,
+    CallDelta,
+    CallEnd,
+    CallResult,
+    CallStart,
+    Custom,
+    Event,
+    LaneError,
+    LaneFinished,
+    LaneStarted,
+    MessagesSnapshot,
+    RunEnd,
+    RunStarted,
+    SpanEvent,
+    StateDelta,
+    StateSnapshot,
+    StepEvent,
+    TextDelta,
+    TextEnd,
+    TextStart,
+)
 from runwire_protocol.events import PROGRESS, WAITING
 from runwire_protocol.interrupts.body import InterruptBody
-from runwire_protocol.messages import calls_of, marks_of
-from runwire_protocol.values import Event, Json, Message, digest
+from runwire_protocol.marks import Marked, marks_of
+from runwire_protocol.messages import Message, Role, ToolCall, activity_of, calls_of, in_lane
+from runwire_protocol.values import Json, digest
+
+
+class OpenCall(NamedTuple):
+    """A tool call whose arguments are still arriving, and the message that makes it."""
+
+    message: Message
+    call: ToolCall
 
 
 @dataclass
 class View:
-    """A thread as of `cursor`. It may hold only the newest messages, after `earlier` others."""
+    """A thread as of `cursor`."""
 
     cursor: int = 0
     earlier: int = 0
+    """How many messages come before `messages`, and were not loaded."""
     messages: list[Message] = field(default_factory=list)
     state: Json = field(default_factory=dict)
     interrupts: list[InterruptBody] = field(default_factory=list)
+    """Those that the last run to end left open. They stay here while the next run is active."""
     waiting: list[Json] = field(default_factory=list)
+    """The steers and follow-ups that have yet to enter."""
     run_id: str | None = None
-    ending: Event | None = None
-    """The last run's terminal event, once it has one."""
-    earlier_ending: Event | None = field(default=None, compare=False)
+    ending: RunEnd | None = None
+    """The newest run's last event, once it has ended."""
+    earlier_ending: RunEnd | None = field(default=None, compare=False)
     """What `ending` was when the newest run started."""
     has_reasoned: bool = False
-    """Some client may hold a reasoning message, which only special snapshots remove."""
+    """Some client may have a reasoning message, which an ordinary snapshot does not remove."""
     unknown: Json = field(default_factory=dict)
     """Fields that a newer Runwire stored with the view. They are stored again as they are."""
 
-    # What is in flight.
-    texts: dict[str, Message] = field(default_factory=dict)
-    calls: dict[str, tuple[Message, Json]] = field(default_factory=dict)
-    steps: list[tuple[str, str | None]] = field(default_factory=list)
-    spans: dict[str, str | None] = field(default_factory=dict)
-    progress: dict[str, Event] = field(default_factory=dict)
-    lanes: dict[str, Event] = field(default_factory=dict)
+    # What the active run has started and not yet ended, by id.
+    open_texts: dict[str, Message] = field(default_factory=dict)
+    open_calls: dict[str, OpenCall] = field(default_factory=dict)
+    open_steps: list[tuple[str, str | None]] = field(default_factory=list)
+    """The name and the lane of each."""
+    open_spans: dict[str, str | None] = field(default_factory=dict)
+    """The lane of each span of reasoning."""
+    open_lanes: dict[str, LaneStarted] = field(default_factory=dict)
     closed_lanes: set[str] = field(default_factory=set)
+    """A client refuses a lane that starts a second time in one run."""
+    call_progress: dict[str, Custom] = field(default_factory=dict)
+    """The newest `report_progress` of each tool call that has no result yet."""
 
     # What changed since the view was stored, so that storing it again costs only that.
     unchanged: int = 0
     """How many messages at the start of the transcript are as they were stored."""
     first_seen: dict[str, int] = field(default_factory=dict)
+    """By message id, the cursor at which it was added."""
     past_values: dict[tuple[str, str], int] = field(default_factory=dict)
     """For a state key and the digest of a value, the cursor at which it lost that value."""
 
@@ -59,14 +100,17 @@ class View:
     @property
     def error(self) -> ErrorInfo | None:
         """Give the failure that the last run to end had, or passed on as a mark."""
-        last = self.ending or self.earlier_ending or {}
-        if last.get("type") == "RUN_ERROR":
+        last = self.ending or self.earlier_ending
+        if last is None:
+            return None
+        if last["type"] == "RUN_ERROR":
             return {"code": last["code"], "message": last["message"]}
         return marks_of(last).get("error")
 
     def apply(self, event: Event, cursor: int | None = None) -> None:
         """Fold in one event, which has the next cursor unless one is given."""
-        before, self.cursor = self.cursor, self.cursor + 1 if cursor is None else cursor
+        before = self.cursor
+        self.cursor = before + 1 if cursor is None else cursor
         try:
             if handler := _HANDLERS.get(event["type"]):
                 handler(self, event)
@@ -76,83 +120,6 @@ class View:
 
     def find(self, message_id: str) -> Message | None:
         return next((m for m in reversed(self.messages) if m["id"] == message_id), None)
-
-    def _insert(self, message: Message, index: int | None = None) -> Message:
-        index = len(self.messages) if index is None else index
-        self.messages.insert(index, message)
-        self.first_seen.setdefault(message["id"], self.cursor)
-        self.unchanged = min(self.unchanged, self.earlier + index)
-        return message
-
-    def _open(self, message_id: str, role: str, event: Event) -> Message:
-        if message_id in self.texts:
-            return self.texts[message_id]
-        for index in reversed(range(len(self.messages))):
-            message = self.messages[index]
-            if message["id"] == message_id:
-                if not any(owner is message for owner, _ in self.calls.values()):
-                    self.messages[index] = copy.deepcopy(message)
-                self.unchanged = min(self.unchanged, self.earlier + index)
-                return self.messages[index]
-        message = {"id": message_id, "role": role, **_pick(event, "name", "subagentRunId")}
-        return self._insert(message)
-
-    def _run_started(self, event: Event) -> None:
-        self.earlier_ending = self.ending
-        self.run_id, self.ending = event["runId"], None
-        known = {message["id"] for message in self.messages}
-        for message in event.get("input", {}).get("messages", ()):
-            if message["id"] not in known:
-                known.add(message["id"])
-                self._insert(message)
-
-    def _run_ended(self, event: Event) -> None:
-        self.ending = event
-        # The legacy form has no outcome, and keeps its interrupts among the marks.
-        self.interrupts = (event.get("outcome") or marks_of(event)).get("interrupts", [])
-        self.spans, self.progress = {}, {}
-        self.texts, self.calls, self.steps, self.lanes, self.closed_lanes = {}, {}, [], {}, set()
-
-    def _text_start(self, event: Event) -> None:
-        message = self._open(event["messageId"], event["role"], event)
-        self.has_reasoned |= event["role"] == "reasoning"
-        message.setdefault("content", "")
-        self.texts[message["id"]] = _marked(message, event)
-
-    def _text_delta(self, event: Event) -> None:
-        _extend(self.texts[event["messageId"]], "content", event["delta"])
-
-    def _text_end(self, event: Event) -> None:
-        _marked(self.texts.pop(event["messageId"]), event)
-
-    def _call_start(self, event: Event) -> None:
-        message = self._open(event["parentMessageId"], "assistant", event)
-        function = {"name": event["toolCallName"], "arguments": ""}
-        call = {"id": event["toolCallId"], "type": "function", "function": function}
-        message.setdefault("toolCalls", []).append(_marked(call, event))
-        self.calls[event["toolCallId"]] = message, call
-
-    def _call_delta(self, event: Event) -> None:
-        _extend(self.calls[event["toolCallId"]][1]["function"], "arguments", event["delta"])
-
-    def _call_end(self, event: Event) -> None:
-        _marked(self.calls.pop(event["toolCallId"])[1], event)
-
-    def _call_result(self, event: Event) -> None:
-        fields = _pick(event, "toolCallId", "content", "subagentRunId", "metadata")
-        message = {"id": event["messageId"], "role": "tool", **fields}
-        self._insert(message, self.place_of_result(event["toolCallId"]))
-        self.progress.pop(event["toolCallId"], None)
-
-    def _activity(self, event: Event) -> None:
-        message = self._open(event["messageId"], "activity", event)
-        message["activityType"] = event["activityType"]
-        if "patch" in event:
-            message["content"] = patch.apply(message["content"], event["patch"])
-        else:
-            message["content"] = event["content"]
-            message.pop("subagentRunId", None)
-            message |= _pick(event, "subagentRunId")
 
     def place_of_result(self, call_id: str) -> int:
         """A result goes behind its call, and after the results and artifacts there."""
@@ -165,16 +132,141 @@ class View:
                 place = index
         return len(self.messages)
 
-    def _messages_snapshot(self, event: Event) -> None:
+    def _insert(self, message: Message, index: int | None = None) -> Message:
+        index = len(self.messages) if index is None else index
+        self.messages.insert(index, message)
+        self.first_seen.setdefault(message["id"], self.cursor)
+        self.unchanged = min(self.unchanged, self.earlier + index)
+        return message
+
+    def _editable(
+        self, message_id: str, role: Role, lane: str | None, name: str | None = None
+    ) -> Message:
+        """Give the message with that id, to be changed in place. If there is none, add it."""
+        if message_id in self.open_texts:
+            return self.open_texts[message_id]
+        for index in reversed(range(len(self.messages))):
+            message = self.messages[index]
+            if message["id"] == message_id:
+                # A message that is not streaming may still be a part of the event that brought it.
+                if not any(owner is message for owner, _ in self.open_calls.values()):
+                    self.messages[index] = copy.deepcopy(message)
+                self.unchanged = min(self.unchanged, self.earlier + index)
+                return self.messages[index]
+        message = {"id": message_id, "role": role}
+        if name is not None:
+            message["name"] = name
+        return self._insert(in_lane(message, lane))
+
+    def _run_started(self, event: RunStarted) -> None:
+        self.earlier_ending = self.ending
+        self.run_id, self.ending = event["runId"], None
+        if "input" not in event:
+            return
+        known = {message["id"] for message in self.messages}
+        for message in event["input"]["messages"]:
+            if message["id"] not in known:
+                known.add(message["id"])
+                self._insert(message)
+
+    def _run_ended(self, event: RunEnd) -> None:
+        self.ending = event
+        if event["type"] == "RUN_FINISHED" and "outcome" in event:
+            self.interrupts = event["outcome"].get("interrupts", [])
+        else:
+            # A pause in the form of `old_interrupts` has its interrupts among the marks.
+            self.interrupts = marks_of(event).get("interrupts", [])
+        self.open_texts, self.open_calls, self.call_progress = {}, {}, {}
+        self.open_steps, self.open_spans = [], {}
+        self.open_lanes, self.closed_lanes = {}, set()
+
+    def _step_started(self, event: StepEvent) -> None:
+        self.open_steps.append((event["stepName"], event.get("subagentRunId")))
+
+    def _step_finished(self, event: StepEvent) -> None:
+        self.open_steps.remove((event["stepName"], event.get("subagentRunId")))
+
+    def _text_start(self, event: TextStart) -> None:
+        lane, name = event.get("subagentRunId"), event.get("name")
+        message = self._editable(event["messageId"], event["role"], lane, name)
+        self.has_reasoned |= event["role"] == "reasoning"
+        message.setdefault("content", "")
+        _copy_metadata(event, message)
+        self.open_texts[message["id"]] = message
+
+    def _text_delta(self, event: TextDelta) -> None:
+        # CPython grows a string in place when nothing else refers to it. Taking the text out of
+        # its message first therefore keeps a long reply from being copied for each token.
+        message = self.open_texts[event["messageId"]]
+        text = message["content"]
+        assert isinstance(text, str)
+        message["content"] = ""
+        text += event["delta"]
+        message["content"] = text
+
+    def _text_end(self, event: TextEnd) -> None:
+        _copy_metadata(event, self.open_texts.pop(event["messageId"]))
+
+    def _call_start(self, event: CallStart) -> None:
+        message = self._editable(event["parentMessageId"], "assistant", event.get("subagentRunId"))
+        call: ToolCall = {
+            "id": event["toolCallId"],
+            "type": "function",
+            "function": {"name": event["toolCallName"], "arguments": ""},
+        }
+        _copy_metadata(event, call)
+        message.setdefault("toolCalls", []).append(call)
+        self.open_calls[call["id"]] = OpenCall(message, call)
+
+    def _call_delta(self, event: CallDelta) -> None:
+        function = self.open_calls[event["toolCallId"]].call["function"]
+        text, function["arguments"] = function["arguments"], ""  # As in `_text_delta`.
+        text += event["delta"]
+        function["arguments"] = text
+
+    def _call_end(self, event: CallEnd) -> None:
+        _copy_metadata(event, self.open_calls.pop(event["toolCallId"]).call)
+
+    def _call_result(self, event: CallResult) -> None:
+        call_id = event["toolCallId"]
+        message: Message = {
+            "id": event["messageId"],
+            "role": "tool",
+            "toolCallId": call_id,
+            "content": event["content"],
+        }
+        message = in_lane(message, event.get("subagentRunId"))
+        _copy_metadata(event, message)
+        self._insert(message, self.place_of_result(call_id))
+        self.call_progress.pop(call_id, None)
+
+    def _activity_snapshot(self, event: ActivitySnapshot) -> None:
+        message = self._editable(event["messageId"], "activity", event.get("subagentRunId"))
+        message["activityType"], message["content"] = event["activityType"], event["content"]
+        if "subagentRunId" in event:
+            message["subagentRunId"] = event["subagentRunId"]
+        else:
+            message.pop("subagentRunId", None)
+
+    def _activity_delta(self, event: ActivityDelta) -> None:
+        message = self._editable(event["messageId"], "activity", event.get("subagentRunId"))
+        message["activityType"] = event["activityType"]
+        message["content"] = patch.apply(activity_of(message), event["patch"])
+
+    def _messages_snapshot(self, event: MessagesSnapshot) -> None:
         messages = list(event["messages"])
-        kept = 0
-        if not self.earlier:
-            pairs = zip(self.messages, messages, strict=False)
-            kept = next((i for i, (a, b) in enumerate(pairs) if a != b), len(messages))
-        self.unchanged = min(self.unchanged, kept)
+        # Messages that were not loaded cannot be compared, so they all count as changed.
+        same_start = 0 if self.earlier else _first_difference(self.messages, messages)
+        self.unchanged = min(self.unchanged, same_start)
         self.messages, self.earlier = messages, 0
         for message in messages[self.unchanged :]:
             self.first_seen.setdefault(message["id"], self.cursor)
+
+    def _state_snapshot(self, event: StateSnapshot) -> None:
+        self._set_state(event["snapshot"])
+
+    def _state_delta(self, event: StateDelta) -> None:
+        self._set_state(patch.apply(self.state, event["delta"]))
 
     def _set_state(self, state: Json) -> None:
         for key, value in self.state.items():
@@ -182,53 +274,46 @@ class View:
                 self.past_values[key, digest(value)] = self.cursor
         self.state = state
 
-    def _span_started(self, event: Event) -> None:
-        self.spans[event["messageId"]] = event.get("subagentRunId")
+    def _span_started(self, event: SpanEvent) -> None:
+        self.open_spans[event["messageId"]] = event.get("subagentRunId")
 
-    def _span_ended(self, event: Event) -> None:
-        del self.spans[event["messageId"]]
+    def _span_ended(self, event: SpanEvent) -> None:
+        del self.open_spans[event["messageId"]]
 
-    def _lane_started(self, event: Event) -> None:
-        self.lanes[event["subagentRunId"]] = event
+    def _lane_started(self, event: LaneStarted) -> None:
+        self.open_lanes[event["subagentRunId"]] = event
 
-    def _lane_ended(self, event: Event) -> None:
-        del self.lanes[event["subagentRunId"]]
+    def _lane_ended(self, event: LaneFinished | LaneError) -> None:
+        del self.open_lanes[event["subagentRunId"]]
         self.closed_lanes.add(event["subagentRunId"])
 
-    def _custom(self, event: Event) -> None:
+    def _custom(self, event: Custom) -> None:
         if event["name"] == WAITING:
             self.waiting = event["value"]["messages"]
         elif event["name"] == PROGRESS and "toolCallId" in event["value"]:
-            self.progress[event["value"]["toolCallId"]] = event
+            self.call_progress[event["value"]["toolCallId"]] = event
 
 
-def _pick(event: Event, *keys: str) -> Json:
-    return {key: event[key] for key in keys if key in event}
-
-
-def _marked(target: Json, event: Event) -> Json:
+def _copy_metadata(event: Marked, target: Marked) -> None:
     if "metadata" in event:
-        target["metadata"] = target.get("metadata", {}) | event["metadata"]
-    return target
+        target["metadata"] = {**target.get("metadata", {}), **event["metadata"]}
 
 
-def _extend(holder: Json, key: str, delta: str) -> None:
-    # CPython grows a string in place when nothing else refers to it, which keeps this linear.
-    text, holder[key] = holder[key], ""
-    text += delta
-    holder[key] = text
+def _first_difference(old: list[Message], new: list[Message]) -> int:
+    """Give the first index at which both lists have a message, but not the same. Or the end."""
+    for index, (was, now) in enumerate(zip(old, new, strict=False)):
+        if was != now:
+            return index
+    return len(new)
 
 
-def _step(event: Event) -> tuple[str, str | None]:
-    return event["stepName"], event.get("subagentRunId")
-
-
-_HANDLERS: dict[str, Callable[[View, Event], None]] = {
+# A table is faster than a `match`. Each handler takes the type of event that its key names.
+_HANDLERS: dict[str, Callable[[View, Any], None]] = {
     "RUN_STARTED": View._run_started,
     "RUN_FINISHED": View._run_ended,
     "RUN_ERROR": View._run_ended,
-    "STEP_STARTED": lambda view, event: view.steps.append(_step(event)),
-    "STEP_FINISHED": lambda view, event: view.steps.remove(_step(event)),
+    "STEP_STARTED": View._step_started,
+    "STEP_FINISHED": View._step_finished,
     "TEXT_MESSAGE_START": View._text_start,
     "TEXT_MESSAGE_CONTENT": View._text_delta,
     "TEXT_MESSAGE_END": View._text_end,
@@ -237,15 +322,15 @@ _HANDLERS: dict[str, Callable[[View, Event], None]] = {
     "REASONING_MESSAGE_CONTENT": View._text_delta,
     "REASONING_MESSAGE_END": View._text_end,
     "REASONING_END": View._span_ended,
-    "ACTIVITY_SNAPSHOT": View._activity,
-    "ACTIVITY_DELTA": View._activity,
+    "ACTIVITY_SNAPSHOT": View._activity_snapshot,
+    "ACTIVITY_DELTA": View._activity_delta,
     "TOOL_CALL_START": View._call_start,
     "TOOL_CALL_ARGS": View._call_delta,
     "TOOL_CALL_END": View._call_end,
     "TOOL_CALL_RESULT": View._call_result,
     "MESSAGES_SNAPSHOT": View._messages_snapshot,
-    "STATE_SNAPSHOT": lambda view, event: view._set_state(event["snapshot"]),
-    "STATE_DELTA": lambda view, event: view._set_state(patch.apply(view.state, event["delta"])),
+    "STATE_SNAPSHOT": View._state_snapshot,
+    "STATE_DELTA": View._state_delta,
     "SUBAGENT_STARTED": View._lane_started,
     "SUBAGENT_FINISHED": View._lane_ended,
     "SUBAGENT_ERROR": View._lane_ended,

@@ -12,9 +12,10 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from runwire_protocol import events, legacy, patch
+from runwire_protocol import events, old_interrupts, patch
 from runwire_protocol.frames import unlogged
-from runwire_protocol.messages import marks
+from runwire_protocol.marks import marks
+from runwire_protocol.messages import tool_result
 from runwire_protocol.restate import replace_messages
 from runwire_protocol.view import View
 from tests.support.sse import parse_frame
@@ -135,12 +136,12 @@ class _Writer:
             self.start_text: True,
             self.start_thought: True,
             self.start_call: True,
-            self.grow_text: view.texts,
-            self.grow_call: view.calls,
-            self.end_text: view.texts,
-            self.end_call: view.calls,
+            self.grow_text: view.open_texts,
+            self.grow_call: view.open_calls,
+            self.end_text: view.open_texts,
+            self.end_call: view.open_calls,
             self.give_result: self.unanswered,
-            self.show_artifact: view.calls,
+            self.show_artifact: view.open_calls,
             self.change_artifact: self.artifacts(),
             self.start_lane: True,
             self.end_lane: self.idle_lanes(),
@@ -149,7 +150,7 @@ class _Writer:
             self.steer: True,
             self.show_waiting: True,
             self.report_progress: True,
-            self.withdraw: not view.texts and not view.calls,
+            self.withdraw: not view.open_texts and not view.open_calls,
         }
         return [move for move, possible in allowed.items() if possible]
 
@@ -157,7 +158,7 @@ class _Writer:
         return {"id": next(self.ids), "role": "user", "content": self.draw(texts)}
 
     def any_lane(self):
-        return self.choose([None, *self.view.lanes])
+        return self.choose([None, *self.view.open_lanes])
 
     def start_text(self):
         self.emit(events.text_start(next(self.ids), self.any_lane()))
@@ -167,12 +168,12 @@ class _Writer:
         self.emit(events.span_started(key, lane), events.text_start(key, lane, "reasoning"))
 
     def grow_text(self):
-        message = self.view.texts[self.choose(self.view.texts)]
+        message = self.view.open_texts[self.choose(self.view.open_texts)]
         delta = self.draw(texts)
         self.emit(events.text_delta(message["id"], delta, _lane(message), message["role"]))
 
     def end_text(self):
-        message = self.view.texts[self.choose(self.view.texts)]
+        message = self.view.open_texts[self.choose(self.view.open_texts)]
         metadata = self.choose([None, marks(phase="final"), marks(stopped=True)])
         self.emit(events.text_end(message["id"], _lane(message), metadata, message["role"]))
         if message["role"] == "reasoning":
@@ -180,36 +181,37 @@ class _Writer:
 
     def start_call(self):
         """The call joins a reply that is under way, or is the first part of a new one."""
-        replies = [*self.view.texts.values(), *(owner for owner, _ in self.view.calls.values())]
+        replies = [
+            *self.view.open_texts.values(),
+            *(owner for owner, _ in self.view.open_calls.values()),
+        ]
         owner = self.choose([None, *(reply for reply in replies if reply["role"] == "assistant")])
         owner_id, lane = (owner["id"], _lane(owner)) if owner else (next(self.ids), self.any_lane())
         metadata = self.choose([None, marks(label="Looking")])
         self.emit(events.call_start(next(self.ids), "lookup", owner_id, lane, metadata))
 
     def grow_call(self):
-        owner, call = self.view.calls[self.choose(self.view.calls)]
+        owner, call = self.view.open_calls[self.choose(self.view.open_calls)]
         self.emit(events.call_delta(call["id"], self.draw(texts), _lane(owner)))
 
     def end_call(self):
-        owner, call = self.view.calls[self.choose(self.view.calls)]
+        owner, call = self.view.open_calls[self.choose(self.view.open_calls)]
         self.emit(events.call_end(call["id"], _lane(owner)))
         self.unanswered[call["id"]] = _lane(owner)
 
     def give_result(self):
         call_id = self.choose(self.unanswered)
         lane, content, ok = self.unanswered.pop(call_id), self.draw(texts), self.draw(st.booleans())
-        self.emit(
-            events.call_result(events.tool_result(next(self.ids), call_id, content, lane, ok))
-        )
+        self.emit(events.call_result(tool_result(next(self.ids), call_id, content, lane, ok)))
 
     def show_artifact(self):
-        owner, _ = self.view.calls[self.choose(self.view.calls)]
+        owner, _ = self.view.open_calls[self.choose(self.view.open_calls)]
         artifact = {"id": next(self.ids), "activityType": "card", "content": self.draw(states)}
         self.emit(events.activity_snapshot(artifact | {"subagentRunId": _lane(owner)}))
 
     def artifacts(self):
         shown = [message for message in self.view.messages if message["role"] == "activity"]
-        return [message for message in shown if _lane(message) in (None, *self.view.lanes)]
+        return [message for message in shown if _lane(message) in (None, *self.view.open_lanes)]
 
     def change_artifact(self):
         shown, content = self.choose(self.artifacts()), self.draw(states)
@@ -221,11 +223,11 @@ class _Writer:
 
     def idle_lanes(self):
         view = self.view
-        busy = {_lane(message) for message in view.texts.values()}
-        busy |= {_lane(owner) for owner, _ in view.calls.values()}
-        busy |= {lane for _, lane in view.steps}
-        busy |= {started.get("parentSubagentRunId") for started in view.lanes.values()}
-        return [lane for lane in view.lanes if lane not in busy]
+        busy = {_lane(message) for message in view.open_texts.values()}
+        busy |= {_lane(owner) for owner, _ in view.open_calls.values()}
+        busy |= {lane for _, lane in view.open_steps}
+        busy |= {started.get("parentSubagentRunId") for started in view.open_lanes.values()}
+        return [lane for lane in view.open_lanes if lane not in busy]
 
     def end_lane(self):
         lane = self.choose(self.idle_lanes())
@@ -235,7 +237,9 @@ class _Writer:
 
     def toggle_step(self):
         step = self.choose(["model", "tools"]), self.any_lane()
-        self.emit((events.step_finished if step in self.view.steps else events.step_started)(*step))
+        self.emit(
+            (events.step_finished if step in self.view.open_steps else events.step_started)(*step)
+        )
 
     def change_state(self):
         state = self.draw(states)
@@ -261,12 +265,12 @@ class _Writer:
         self.emit(*replace_messages(self.view.messages, self.choose([kept, turned])))
 
     def close_all(self):
-        while self.view.texts:
+        while self.view.open_texts:
             self.end_text()
-        while self.view.calls:
+        while self.view.open_calls:
             self.end_call()
-        self.emit(*[events.step_finished(*step) for step in self.view.steps])
-        while self.view.lanes:
+        self.emit(*[events.step_finished(*step) for step in self.view.open_steps])
+        while self.view.open_lanes:
             self.end_lane()
 
     def ending(self, run_id):
@@ -275,7 +279,7 @@ class _Writer:
         outcomes = [events.SUCCESS, events.CANCELLED, events.interrupted([interrupt])]
         done, stopped, paused = (events.run_finished(THREAD, run_id, one) for one in outcomes)
         failed = events.run_error("agent_error", "The agent failed.")
-        in_adapter_form = legacy.ending(paused, [interrupt])
+        in_adapter_form = old_interrupts.ending(paused, [interrupt])
         return self.choose([[done], [stopped], [paused], [failed], in_adapter_form])
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from runwire_protocol import events, patch
 from runwire_protocol.frames import encode_event
+from runwire_protocol.messages import tool_result
 from runwire_protocol.restate import restate
 from runwire_protocol.values import decode, encode, to_json
 from runwire_protocol.view import fold
@@ -41,7 +42,13 @@ def standing(view):
         "state": exactly(view.state),
         "waiting": view.waiting,
         "interrupts": None if view.running else view.interrupts,
-        "open": (set(view.texts), set(view.calls), view.steps, view.spans, view.lanes),
+        "open": (
+            set(view.open_texts),
+            set(view.open_calls),
+            view.open_steps,
+            view.open_spans,
+            view.open_lanes,
+        ),
     }
 
 
@@ -172,7 +179,7 @@ def large_history():
     return [
         {"id": "u1", "role": "user", "content": large("a")},
         {"id": "a1", "role": "assistant", "content": large("b"), "toolCalls": [call]},
-        events.tool_result("t1", "c", large("d"), None, ok=True),
+        tool_result("t1", "c", large("d"), None, ok=True),
         {"id": "u2", "role": "user", "content": "short"},
     ]
 

@@ -58,11 +58,11 @@ def summary(view):
         "error": view.error,
         "progress": {
             call_id: {key: value for key, value in event["value"].items() if key != "toolCallId"}
-            for call_id, event in view.progress.items()
+            for call_id, event in view.call_progress.items()
         },
-        "streaming": sorted([*view.texts, *view.calls]),
-        "steps": view.steps,
-        "lanes": list(view.lanes),
+        "streaming": sorted([*view.open_texts, *view.open_calls]),
+        "steps": view.open_steps,
+        "lanes": list(view.open_lanes),
     }
 
 

@@ -24,8 +24,8 @@ from runwire.client.retry import FAULTS
 from runwire.client.transport import NothingMore, Transport, given, path
 from runwire.errors import Refusal
 from runwire_protocol import events
-from runwire_protocol.messages import marks, marks_of
-from runwire_protocol.values import Json
+from runwire_protocol.event_types import RunEnd
+from runwire_protocol.marks import marks, marks_of
 
 PRUNED = "cursor_pruned"
 Item = TypeVar("Item")
@@ -71,22 +71,25 @@ class _Position:
             raise _StartOver
 
 
-def _true_ending(ending: Json, pruned_run: Run | None) -> Json:
+def _true_ending(ending: RunEnd, pruned_run: Run | None) -> RunEnd:
     """A restatement ends as the thread's last run did, which may be a later one than is read."""
-    is_paused = ending.get("outcome", {}).get("type") == "interrupt"
-    error = None if is_paused else marks_of(ending).get("error")
+    last_outcome = ending.get("outcome") if ending["type"] == "RUN_FINISHED" else None
+    is_paused = last_outcome is not None and last_outcome["type"] == "interrupt"
+    error: Mapping[str, Any] | None = None if is_paused else marks_of(ending).get("error")
     if pruned_run is not None:
         error = pruned_run.error
     if error:
         failed = events.run_error(error["code"], error["message"])
-        return failed | {"metadata": marks(restated=True)}
+        failed["metadata"] = marks(restated=True)
+        return failed
     if pruned_run is None:
         return ending
     # A pause has an outcome only while its interrupts are open, and then the thread's has them.
     outcome = events.CANCELLED if pruned_run.status == "cancelled" else events.SUCCESS
-    if pruned_run.status != "cancelled" and ending.get("outcome") not in (None, events.CANCELLED):
-        outcome = ending["outcome"]
-    return events.run_finished(pruned_run.thread_id, ending.get("runId", pruned_run.id), outcome)
+    if pruned_run.status != "cancelled" and last_outcome and last_outcome != events.CANCELLED:
+        outcome = last_outcome
+    run_id = ending["runId"] if ending["type"] == "RUN_FINISHED" else pruned_run.id
+    return events.run_finished(pruned_run.thread_id, run_id, outcome)
 
 
 def read_run(

@@ -16,8 +16,8 @@ from runwire.runs.control import quotas
 from runwire.runs.control.history import History
 from runwire.runs.control.requests import RunRequest
 from runwire.runs.services.node import Node
-from runwire_protocol.messages import calls_of
-from runwire_protocol.values import Json, Message
+from runwire_protocol.messages import Message, calls_of
+from runwire_protocol.values import Json
 from runwire_protocol.view import View
 
 __all__ = ["TOOL", "admit", "suggest"]

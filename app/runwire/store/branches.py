@@ -6,7 +6,8 @@ from datetime import datetime
 from runwire.store import records
 from runwire.store.database import Queries
 from runwire.store.threads import Thread
-from runwire_protocol.values import Json, Message, decode
+from runwire_protocol.messages import Message
+from runwire_protocol.values import Json, decode
 
 _COLUMNS = "id, parent_id, message_id, created_at"
 

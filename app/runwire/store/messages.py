@@ -6,9 +6,9 @@ from typing import NamedTuple, TypedDict
 
 from runwire.store import records
 from runwire.store.database import Queries
-from runwire_protocol.messages import message_digest, showable
+from runwire_protocol.messages import Message, message_digest, showable
 from runwire_protocol.statuses import WaitingMode
-from runwire_protocol.values import Json, Message, decode, encode
+from runwire_protocol.values import Json, decode, encode
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,8 @@ from runwire.identity import User
 from runwire.store import records
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.merge import StateEdit
-from runwire_protocol.values import Json, Message, to_json
+from runwire_protocol.messages import Message
+from runwire_protocol.values import Json, to_json
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from runwire.store import records, threads
 from runwire.store.database import Queries
 from runwire.store.messages import RewindPoint
-from runwire_protocol.messages import message_digest
-from runwire_protocol.values import Message, decode, encode
+from runwire_protocol.messages import Message, message_digest
+from runwire_protocol.values import decode, encode
 from runwire_protocol.view import View, fold
 
 _STORED_FIELDS = ("state", "interrupts", "waiting", "run_id", "ending", "has_reasoned")

@@ -14,7 +14,7 @@ from websockets.exceptions import WebSocketException
 
 from runwire.cli.probe.target import PATIENCE_SECONDS, Arrival, Reading, Target, new_thread_id
 from runwire.errors import RunwireError
-from runwire_protocol.meaningful import MEANINGFUL
+from runwire_protocol.events import MEANINGFUL
 
 # They are few and small enough to fit any buffer, so a proxy that has one holds them all.
 TICKS = 16

@@ -24,7 +24,7 @@ from runwire.runs.control.intents import (
 )
 from runwire.runs.control.last_turn import LastTurn
 from runwire_protocol.merge import StateEdit
-from runwire_protocol.values import Message
+from runwire_protocol.messages import Message
 
 
 class Decided(enum.Enum):
@@ -116,7 +116,9 @@ def _rewind(edited: Message, thread: Facts, if_busy: IfBusy) -> Rewind:
     if not thread.is_idle and not thread.edited_is_pruned:
         stops_first = True
     later = [message for message in thread.new_messages if message["role"] == "user"]
-    return Rewind(edited["id"], edited["content"], later, stops_first)
+    content = edited["content"]
+    assert not isinstance(content, dict), "Only an activity's content is an object."
+    return Rewind(edited["id"], content, later, stops_first)
 
 
 def _last_turn_again(post: Post, thread: Facts) -> Retry | Regenerate | None:

@@ -1,6 +1,6 @@
 """Decisions as clients of the LangGraph adapter sent them before AG-UI 1.0, in `forwardedProps`.
 
-`runwire_protocol.legacy` has the form in which such a client is sent the interrupt.
+`runwire_protocol.old_interrupts` has the form in which such a client is sent the interrupt.
 """
 
 import contextlib

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from runwire.dialects.agui.posted import Post
 from runwire.runs.control.locked_thread import LockedThread
 from runwire.runs.control.past import Shown
-from runwire_protocol.values import Message
+from runwire_protocol.messages import Message
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from runwire.runs.services.node import Node
 from runwire_protocol import events
 from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.frames import Frame, unlogged
-from runwire_protocol.messages import message_digest, showable
+from runwire_protocol.messages import Message, message_digest, showable
 from runwire_protocol.restate import replace_messages, restate
-from runwire_protocol.values import Message, decode, encode
+from runwire_protocol.values import decode, encode
 from runwire_protocol.view import View
 
 

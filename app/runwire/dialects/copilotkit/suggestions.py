@@ -12,8 +12,9 @@ from runwire.runs.control.requests import RunRequest
 from runwire.runs.reading.streams import Stream
 from runwire.runs.services.node import Node
 from runwire_protocol import events
+from runwire_protocol.event_types import Event
 from runwire_protocol.frames import unlogged
-from runwire_protocol.values import Event, Json
+from runwire_protocol.values import Json
 
 
 def is_asked_for(post: RunRequest) -> bool:

@@ -12,10 +12,10 @@ from runwire.runs.reading import queries, streams
 from runwire.runs.reading.paging import Page
 from runwire.runs.services.node import Node
 from runwire_protocol import copilotkit
-from runwire_protocol.messages import calls_of, text_of
+from runwire_protocol.messages import Message, calls_of, text_of
 from runwire_protocol.responses import ThreadSummary
 from runwire_protocol.restate import restate
-from runwire_protocol.values import Json, Message
+from runwire_protocol.values import Json
 
 Part: TypeAlias = Literal["messages", "state", "events"]
 

@@ -7,8 +7,8 @@ from typing import Literal
 
 from runwire.engine.claim_gate import rules
 from runwire.engine.claim_gate.failures import reads_as_error
-from runwire_protocol.messages import calls_of, marks_of, text_of, this_turn
-from runwire_protocol.values import Json, Message
+from runwire_protocol.marks import marks_of
+from runwire_protocol.messages import Message, ToolCall, calls_of, text_of, this_turn
 
 CLAIM_PROMPT = (
     "Never say that an action is done until its tool has returned a result that shows success. "
@@ -122,7 +122,7 @@ def _judge_action(
     return "open" if may_yet_call and names_another else "true"
 
 
-def _newest_calls(messages: Sequence[Message], tools: frozenset[str]) -> list[Json]:
+def _newest_calls(messages: Sequence[Message], tools: frozenset[str]) -> list[ToolCall]:
     """Give the calls of these tools in the last message that has any."""
     for message in reversed(messages):
         if calls := [call for call in calls_of(message) if call["function"]["name"] in tools]:

@@ -13,5 +13,7 @@ def open_calls(log: Log) -> list[str]:
     """Give the ids of the calls that only the frontend can answer, and that it has not answered."""
     if not (names := tool_names(log.record.turn.frontend)):
         return []
-    calls = [call for _, call in unanswered(log.view.messages) if call["id"] not in log.view.calls]
+    calls = [
+        call for _, call in unanswered(log.view.messages) if call["id"] not in log.view.open_calls
+    ]
     return [call["id"] for call in calls if call["function"]["name"] in names]

@@ -13,9 +13,7 @@ from runwire.engine.editing.calls import open_calls
 from runwire.engine.editing.standing import StandingGraph
 from runwire.engine.messages import convert
 from runwire.engine.translation.transcript import RESULT_LOST
-from runwire_protocol import events
-from runwire_protocol.messages import this_turn, unanswered
-from runwire_protocol.values import Message
+from runwire_protocol.messages import Message, this_turn, tool_result, unanswered
 
 
 async def repair(
@@ -37,7 +35,7 @@ async def repair(
     """
     record, transcript = graph.log.record, graph.transcript
     await transcript.cut_short()
-    await transcript.take_out(blocked)
+    await transcript.hide_text(blocked)
     root = await graph.level()
 
     changes = {} if record.position.cut_at else root.values_after_writes()
@@ -126,6 +124,6 @@ def _with_results(
     owed: dict[int, list[Any]] = {}
     for call_id, caller in open_calls(history).items():
         if call_id and call_id not in spared:
-            unseen = events.tool_result(convert.new_id(), call_id, reason, None, ok=False)
+            unseen = tool_result(convert.new_id(), call_id, reason, None, ok=False)
             owed.setdefault(id(caller), []).append(convert.to_graph(results.get(call_id, unseen)))
     return [item for message in history for item in (message, *owed.get(id(message), ()))]

@@ -10,8 +10,7 @@ from runwire.engine.internals import sends
 from runwire.engine.messages import convert
 from runwire.engine.record.drafts import Draft
 from runwire_protocol import events
-from runwire_protocol.messages import showable
-from runwire_protocol.values import Message
+from runwire_protocol.messages import Message, showable
 
 
 async def level_to_steer(graph: StandingGraph) -> Level | None:

@@ -23,7 +23,7 @@ from runwire.engine.translation.transcript import Transcript
 from runwire.engine.translation.translator import Translator
 from runwire.store.database import Database
 from runwire.store.runs import LeasedRun
-from runwire_protocol.values import Message
+from runwire_protocol.messages import Message
 
 
 class Execution:

@@ -80,7 +80,7 @@ class StepSaver(RunSaver):
     async def _end_root_step(self) -> None:
         """Bring the transcript into line with the step, and forget what was kept for a repeat."""
         execution, record = self._execution, self._log.record
-        await execution.transcript.tidy()
+        await execution.transcript.withdraw_discarded()
         self._brake.check()
         execution.budget.end_root_step()
         record.drafts.forget_all()

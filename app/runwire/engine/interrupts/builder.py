@@ -28,6 +28,7 @@ from runwire_protocol.interrupts.sources import (
     ToolSource,
 )
 from runwire_protocol.interrupts.spec import InterruptSpec
+from runwire_protocol.messages import ToolCall
 from runwire_protocol.values import Json, to_json
 from runwire_protocol.view import View
 
@@ -139,7 +140,7 @@ class InterruptBuilder:
             yield self._for_review(question, source, call, review)
 
     def _for_review(
-        self, question: Any, source: InterruptSource, call: Json | None, review: Review
+        self, question: Any, source: InterruptSource, call: ToolCall | None, review: Review
     ) -> NewInterrupt:
         """Make a tool approval, which looks the same whichever library's form the question has."""
         args_schema = review.args_schema or args_schema_of(
@@ -182,7 +183,7 @@ class InterruptBuilder:
 
     def _own_code_source(
         self, asked: OpenQuestion, question: Any
-    ) -> tuple[OwnCodeSource, Json | None]:
+    ) -> tuple[OwnCodeSource, ToolCall | None]:
         """Give the source of a node's or a tool's question, and the call that the tool serves."""
         fields, use = self._source_fields(asked, question), asked.use
         if use is None:
@@ -219,7 +220,7 @@ class InterruptBuilder:
         self,
         question: Any,
         source: InterruptSource,
-        call: Json | None,
+        call: ToolCall | None,
         *,
         reason: str,
         message: str | None,

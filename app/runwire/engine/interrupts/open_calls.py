@@ -10,7 +10,7 @@ from runwire.engine.internals.namespaces import node_path
 from runwire.engine.internals.structure import Graph, declared_tools
 from runwire.engine.messages.convert import arguments_of, graph_call_id
 from runwire_protocol.interrupts.schemas import is_schema
-from runwire_protocol.messages import unanswered
+from runwire_protocol.messages import ToolCall, unanswered
 from runwire_protocol.values import Json, to_json
 from runwire_protocol.view import View
 
@@ -24,20 +24,20 @@ class OpenCalls:
     def __init__(self, view: View) -> None:
         self._calls = unanswered(view.messages)
 
-    def remaining(self) -> list[Json]:
+    def remaining(self) -> list[ToolCall]:
         return [call for _, call in self._calls]
 
-    def take_by_id(self, lane: str | None, call_id: str) -> Json | None:
+    def take_by_id(self, lane: str | None, call_id: str) -> ToolCall | None:
         """`call_id` is the id that the call has in the graph."""
         return self._take(lane, lambda call: graph_call_id(call["id"]) == call_id)
 
-    def take_by_name(self, lane: str | None, name: str, args: Any) -> Json | None:
-        def matches(call: Json) -> bool:
-            return bool(call["function"]["name"] == name and arguments_of(call) == args)
+    def take_by_name(self, lane: str | None, name: str, args: Any) -> ToolCall | None:
+        def matches(call: ToolCall) -> bool:
+            return call["function"]["name"] == name and bool(arguments_of(call) == args)
 
         return self._take(lane, matches)
 
-    def _take(self, lane: str | None, matches: Callable[[Json], bool]) -> Json | None:
+    def _take(self, lane: str | None, matches: Callable[[ToolCall], bool]) -> ToolCall | None:
         own_lane_first = sorted(self._calls, key=lambda pair: pair[0].get("subagentRunId") != lane)
         for message, call in own_lane_first:
             if matches(call):

@@ -18,8 +18,9 @@ from langgraph.types import Overwrite
 
 from runwire.engine.internals.streams import folded_writes
 from runwire.engine.messages import providers
-from runwire_protocol.messages import calls_of, marks, text_of
-from runwire_protocol.values import Json, Message, clean, clip, encode, to_json
+from runwire_protocol.marks import marks
+from runwire_protocol.messages import Message, ToolCall, calls_of, text_of
+from runwire_protocol.values import Json, clean, clip, encode, to_json
 
 # Some models use one tool call id again and again. Clients need it unique, so it gets a suffix.
 _SUFFIX = "~rw"
@@ -36,6 +37,7 @@ def unique_call_id(call_id: str) -> str:
 
 
 def graph_call_id(shown_id: str) -> str:
+    """Give the id by which the graph knows a tool call of the transcript."""
     return shown_id.partition(_SUFFIX)[0]
 
 
@@ -64,6 +66,7 @@ def returned_by_function(value: Any) -> list[BaseMessage]:
 
 
 def _is_role_pair(value: tuple[Any, ...]) -> bool:
+    """LangChain reads `("user", "Hello")` as one message."""
     return len(value) == 2 and isinstance(value[0], str)
 
 
@@ -84,24 +87,32 @@ def arguments_text(arguments: object) -> str:
     return encode(to_json(arguments)).decode()
 
 
-def arguments_of(call: Json) -> Any:
-    """Give a shown call's arguments, or their text if they are not JSON."""
+def arguments_of(call: ToolCall) -> Any:
+    return parse_arguments(call["function"]["arguments"])
+
+
+def parse_arguments(text: str) -> Any:
+    """Give a tool call's arguments, or their text if they are not JSON."""
     try:
-        return to_json(json.loads(call["function"]["arguments"]))
+        return to_json(json.loads(text))
     except (ValueError, RecursionError):
-        return call["function"]["arguments"]
+        return text
 
 
 def content_in(message: BaseMessage) -> str | list[Json]:
     """Give what a user or a tool said: text, or parts if it has attachments."""
     content = message.content
-    if parts := providers.media(message):
-        return [*([{"type": "text", "text": text}] if (text := text_in(message)) else []), *parts]
-    if isinstance(content, str) or all(
-        isinstance(block, str) or block.get("type") == "text" for block in content
-    ):
+    if attachments := providers.media(message):
+        text = text_in(message)
+        return [{"type": "text", "text": text}, *attachments] if text else attachments
+    if isinstance(content, str) or all(map(_is_text_block, content)):
         return clip(text_in(message))
+    # A tool may return a list of any objects, which are shown as their JSON.
     return clip(arguments_text(content))
+
+
+def _is_text_block(block: str | Json) -> bool:
+    return isinstance(block, str) or block.get("type") == "text"
 
 
 def without_attachments(message: BaseMessage) -> BaseMessage:
@@ -139,7 +150,7 @@ def to_graph(message: Message) -> BaseMessage:
     return SystemMessage(text_of(message), id=message_id)
 
 
-def _call(call: Json) -> Json:
+def _call(call: ToolCall) -> Json:
     arguments = arguments_of(call)
     return {
         "id": graph_call_id(call["id"]),
@@ -150,15 +161,18 @@ def _call(call: Json) -> Json:
 
 def _content(message: Message) -> str | list[Any]:
     content = message["content"]
-    return content if isinstance(content, str) else list(map(providers.block_for, content))
+    if isinstance(content, list):
+        return [providers.block_for(part) for part in content]
+    return text_of(message)
 
 
 def with_arguments(message: AIMessage, call_id: str, arguments: Json) -> AIMessage:
     """Give the message with one call's arguments replaced, in its provider's own blocks too."""
 
-    def block(item: Any) -> Any:
+    def edited(item: Any) -> Any:
         if not isinstance(item, dict) or call_id not in (item.get("id"), item.get("call_id")):
             return item
+        # Each provider has its own key for them. `partial_json` is the old ones, as they streamed.
         forms = {"input": arguments, "args": arguments, "arguments": arguments_text(arguments)}
         kept = {key: value for key, value in item.items() if key != "partial_json"}
         return kept | {key: value for key, value in forms.items() if key in item}
@@ -167,8 +181,8 @@ def with_arguments(message: AIMessage, call_id: str, arguments: Json) -> AIMessa
     extras = message.additional_kwargs.items()
     return message.model_copy(
         update={
-            "content": content if isinstance(content, str) else [block(item) for item in content],
-            "tool_calls": [block(call) for call in message.tool_calls],
+            "content": content if isinstance(content, str) else [edited(item) for item in content],
+            "tool_calls": [edited(call) for call in message.tool_calls],
             "additional_kwargs": {k: v for k, v in extras if k != "tool_calls"},
         }
     )

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, UsageMetadata
 
+from runwire_protocol.marks import CitedSpan
 from runwire_protocol.values import Json, clean, to_json
 
 logger = logging.getLogger(__name__)
@@ -59,8 +60,8 @@ def _is_text(value: object) -> bool:
     return isinstance(value, str) and value != ""
 
 
-def citations(message: AIMessage) -> Iterator[tuple[int, str, Json]]:
-    """Yield each citation's place in the text, its span, and its `url`, `title`, `citedText`."""
+def citations(message: AIMessage) -> Iterator[CitedSpan]:
+    """Yield the citations that a provider has attached to a reply's text."""
     if isinstance(message.content, str):
         return
     offset = 0

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from runwire_protocol.values import Message
+from runwire_protocol.messages import Message
 
 
 @dataclass

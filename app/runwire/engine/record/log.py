@@ -4,7 +4,7 @@ from typing import Protocol
 
 from runwire.engine.record.run import RunRecord
 from runwire.store.parts import PartRow
-from runwire_protocol.values import Event
+from runwire_protocol.event_types import Event
 from runwire_protocol.view import View
 
 

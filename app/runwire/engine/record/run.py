@@ -21,7 +21,8 @@ from runwire.engine.record.withheld import WithheldText
 from runwire.store import records
 from runwire.store.messages import RewindPoint
 from runwire_protocol.acks import ErrorInfo
-from runwire_protocol.values import Json, Message
+from runwire_protocol.messages import Message
+from runwire_protocol.values import Json
 
 
 @dataclass

@@ -1,29 +1,60 @@
 """A model's text that may not be shown yet. It outlasts a takeover or a pause, but not its turn."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import NotRequired, TypedDict
 
-from runwire_protocol.values import Json
+from runwire_protocol.marks import CitedSpan
+
+
+class ReplyHeader(TypedDict):
+    """What is needed to add text to a reply, which may not be in the transcript yet."""
+
+    id: str
+    lane: str | None
+    name: str | None
+    """That of the lane's agent."""
+    aside: NotRequired[bool]
+
+
+class HeldReply(ReplyHeader):
+    text: str
+    cited: Sequence[CitedSpan]
+    waits_in: NotRequired[str | None]
+    """The lane whose nodes may still guard it: its own, until that ends. That is the default."""
+
+
+class OpenClaim(ReplyHeader):
+    text: str
+    """One sentence of the reply."""
+
+
+def header_of(reply: ReplyHeader) -> ReplyHeader:
+    """Give the header alone."""
+    header: ReplyHeader = {"id": reply["id"], "lane": reply["lane"], "name": reply["name"]}
+    if "aside" in reply:
+        header["aside"] = reply["aside"]
+    return header
 
 
 @dataclass
 class WithheldText:
-    held_replies: dict[str, Json] = field(default_factory=dict)
+    held_replies: dict[str, HeldReply] = field(default_factory=dict)
     """By message id, text that a guardrail may still change."""
-    open_claims: list[Json] = field(default_factory=list)
+    open_claims: list[OpenClaim] = field(default_factory=list)
     """Sentences that wait for a tool to succeed."""
 
-    def hold(self, reply: Json) -> None:
+    def hold(self, reply: HeldReply) -> None:
         """Add a reply, or replace the one with its id."""
         self.held_replies[reply["id"]] = reply
 
     def release(self, message_id: str) -> None:
         del self.held_replies[message_id]
 
-    def add_claim(self, claim: Json) -> None:
+    def add_claim(self, claim: OpenClaim) -> None:
         self.open_claims.append(claim)
 
-    def settle_claim(self, claim: Json) -> None:
+    def settle_claim(self, claim: OpenClaim) -> None:
         self.open_claims.remove(claim)
 
     def forget(self, message_ids: Collection[str]) -> None:

@@ -28,7 +28,8 @@ from runwire.engine.serde import SERDE
 from runwire.engine.suggestions.graphs import graph_of_model, graph_of_node
 from runwire.identity import User
 from runwire_protocol.frontend import Frontend
-from runwire_protocol.values import Json, Message
+from runwire_protocol.messages import Message
+from runwire_protocol.values import Json
 
 
 async def calls_in_first_reply(

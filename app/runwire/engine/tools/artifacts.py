@@ -8,14 +8,14 @@ from pydantic_core import from_json
 from runwire.engine.agent import Artifact
 from runwire.engine.record.log import Log
 from runwire_protocol import events
+from runwire_protocol.messages import Message, activity, activity_of
 from runwire_protocol.patch import diff
-from runwire_protocol.values import MAX_VALUE_BYTES, Json, Message, digest, encode, to_json
+from runwire_protocol.values import MAX_VALUE_BYTES, Json, digest, encode, to_json
 
 
 def begin(log: Log, artifact: Artifact, call_id: str, lane: str | None) -> None:
     content = {"status": "pending", "toolCallId": call_id, "data": {}}
-    message = {"id": _id_for(call_id), "activityType": artifact.kind, "content": content}
-    log.emit(events.activity_snapshot(message | {"subagentRunId": lane}))
+    log.emit(events.activity_snapshot(activity(_id_for(call_id), artifact.kind, content, lane)))
 
 
 def preview(log: Log, call_id: str, arguments: str) -> None:
@@ -23,8 +23,8 @@ def preview(log: Log, call_id: str, arguments: str) -> None:
     with contextlib.suppress(ValueError):
         data = to_json(from_json(arguments, allow_partial="trailing-strings"))
         if (shown := _find(log, call_id)) and len(arguments) < MAX_VALUE_BYTES // 8:
-            content = shown["content"] | {"status": "partial", "data": data}
-            if data and (patch := list(diff(shown["content"], content))):
+            content = activity_of(shown) | {"status": "partial", "data": data}
+            if data and (patch := list(diff(activity_of(shown), content))):
                 log.emit(events.activity_delta(shown, patch))
 
 
@@ -34,7 +34,7 @@ def fill(log: Log, call_id: str, data: Any, ok: bool) -> None:
         data = to_json(data) if ok else {}
         ok = ok and len(encode(data)) <= MAX_VALUE_BYTES
         content: Json = {"status": "ready" if ok else "failed", "data": data if ok else {}}
-        log.emit(events.activity_snapshot(shown | {"content": shown["content"] | content}))
+        log.emit(events.activity_snapshot(shown | {"content": activity_of(shown) | content}))
 
 
 def _id_for(call_id: str) -> str:

@@ -17,8 +17,9 @@ from runwire.engine.record.log import Log
 from runwire.engine.tools import artifacts
 from runwire.engine.tools.served_calls import ServedCalls
 from runwire_protocol import events
-from runwire_protocol.messages import marks, showable, text_of
-from runwire_protocol.values import Json, parse, to_json
+from runwire_protocol.marks import Metadata, marks
+from runwire_protocol.messages import ToolCall, showable, text_of, tool_result
+from runwire_protocol.values import parse, to_json
 
 
 class ToolDisplay:
@@ -43,7 +44,7 @@ class ToolDisplay:
             *frontend.tool_names(self._log.record.turn.frontend),
         }
 
-    def is_frontends_alone(self, call: Json) -> bool:
+    def is_frontends_alone(self, call: ToolCall) -> bool:
         """Tell whether a call awaits the frontend's result, and names no tool of the graph's.
 
         By declaring a tool of the same name, a client must not replace a failure or a denial.
@@ -60,7 +61,7 @@ class ToolDisplay:
         tool = self._declared.get(name)
         return (tool.metadata or {}).get(key) if tool else None
 
-    def label(self, name: str) -> Json:
+    def label(self, name: str) -> Metadata:
         """Give the metadata of a call's start."""
         label = self._agent.labels.get(name) or self._tool_metadata(name, "label")
         name_in_words = " ".join(words_of(name)).capitalize()
@@ -90,13 +91,13 @@ class ToolDisplay:
         self._log.emit(events.call_end(call_id, lane))
 
     def _preview(self, call_id: str, min_growth: int) -> None:
-        arguments = self._log.view.calls[call_id][1]["function"]["arguments"]
+        arguments = self._log.view.open_calls[call_id].call["function"]["arguments"]
         if len(arguments) - self._previewed[call_id] > min_growth:
             self._previewed[call_id] = len(arguments)
             artifacts.preview(self._log, call_id, arguments)
 
     def show_result(
-        self, message_id: str, call: Json, given: ToolMessage, lane: str | None
+        self, message_id: str, call: ToolCall, given: ToolMessage, lane: str | None
     ) -> None:
         log, calls = self._log, self._log.record.calls
         was_made = call["id"] not in calls.skipped or call["id"] in self._served.succeeded
@@ -104,7 +105,7 @@ class ToolDisplay:
         if "status" not in given.model_fields_set:
             # A loop that catches a tool's error seldom says so in the result's status.
             ok = ok and self._served.succeeded.get(call["id"], True)
-        result = events.tool_result(message_id, call["id"], content_in(given), lane, ok)
+        result = tool_result(message_id, call["id"], content_in(given), lane, ok)
         log.emit(events.call_result(result := showable(result)))
         calls.note_result(call["id"], log.view.cursor)
         if artifact := self._artifact(call["function"]["name"]):

@@ -13,8 +13,8 @@ from runwire.engine.internals.namespaces import task_id_in
 from runwire.engine.messages.convert import arguments_of, graph_call_id
 from runwire.engine.record.log import Log
 from runwire.engine.tools.enclosing import tool_run_in
-from runwire_protocol.messages import this_turn, unanswered
-from runwire_protocol.values import Json, to_json
+from runwire_protocol.messages import ToolCall, this_turn, unanswered
+from runwire_protocol.values import to_json
 
 Ending: TypeAlias = Literal["succeeded", "failed", "paused", "commanded"]
 """`commanded` is for a tool that returns a `Command`, which takes effect when its node ends."""
@@ -51,7 +51,7 @@ class ServedCalls:
                 return run
         return None
 
-    def _call_for(self, run: Mapping[str, Any], lane: str | None) -> Json | None:
+    def _call_for(self, run: Mapping[str, Any], lane: str | None) -> ToolCall | None:
         """Find the open call with the run's id, or if it has none, with its name and input."""
         taken = {known.call_id for known in self._running.values()}
         given_id = run.get("tool_call_id")

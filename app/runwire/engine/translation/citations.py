@@ -1,34 +1,41 @@
-"""Tying spans of an answer to their sources, and to the tool results that held those."""
+"""Tying spans of an answer to their sources, and to the tool results that had those."""
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from typing import Final
 
 from runwire.engine.record.log import Log
-from runwire_protocol.messages import text_of
-from runwire_protocol.values import Json, Message
+from runwire_protocol.marks import Citation, CitedSource, CitedSpan, Marks
+from runwire_protocol.messages import Message, text_of
 
-Cited: TypeAlias = Sequence[tuple[int, str, Json]]
-"""A provider's citations: where each began in its text, its span, and its source."""
-
+_SOURCE_KEYS: Final = ("url", "title", "citedText")
 _URL = r"https?://(?:[^\s<>()\[\]\"'`]|\([^\s()]*\))+"
 _LINK = re.compile(rf"\[(?P<label>[^\[\]\n]{{1,300}})\]\((?P<target>{_URL})\)|(?P<bare>{_URL})")
 
 
-def place(log: Log, text: str, cited: Cited) -> Json:
-    """Give the `citations` mark of a text, if it has any.
+def citation_marks(log: Log, text: str, from_provider: Sequence[CitedSpan]) -> Marks:
+    """Give the `citations` mark of a text, if it has any: its provider's, and its links.
 
     A link counts only if a tool returned its address. Any other may be made up.
     """
-    found = [_mark(log, text, *citation) for citation in cited if citation[1] in text]
-    if "http" in text:
-        known = {citation.get("url") for citation in found}
-        links = (_mark(log, text, *link) for link in _links(text) if link[2]["url"] not in known)
-        found += [link for link in links if "toolCallId" in link]
-    return {"citations": sorted(found, key=lambda mark: mark["start"])} if found else {}
+    found = [
+        _citation(log, text, start, span, source)
+        for start, span, source in from_provider
+        if span in text
+    ]
+    known_urls = {citation.get("url") for citation in found}
+    for start, span, source in _links(text):
+        if source["url"] not in known_urls:
+            citation = _citation(log, text, start, span, source)
+            if "toolCallId" in citation:
+                found.append(citation)
+    found.sort(key=lambda citation: citation["start"])
+    return {"citations": found} if found else {}
 
 
-def _links(text: str) -> Iterator[tuple[int, str, Json]]:
+def _links(text: str) -> Iterator[CitedSpan]:
+    if "http" not in text:  # Most replies have no link, and this is faster than the pattern.
+        return
     for link in _LINK.finditer(text):
         if link["bare"]:
             url = link["bare"].rstrip(".,;:!?*_")
@@ -37,24 +44,33 @@ def _links(text: str) -> Iterator[tuple[int, str, Json]]:
             yield link.start(), link[0], {"url": link["target"], "title": link["label"]}
 
 
-def _mark(log: Log, text: str, near: int, span: str, source: Json) -> Json:
-    # The claim gate may have taken sentences out, which moves the rest.
-    start = _units(text[: near if text.startswith(span, near) else text.find(span)])
-    mark = {"start": start, "end": start + _units(span), "text": span, **source}
-    if result := _result_with(log.view.messages, source):
-        mark["toolCallId"] = result["toolCallId"]
+def _citation(log: Log, text: str, index: int, span: str, source: CitedSource) -> Citation:
+    if not text.startswith(span, index):
+        # The claim gate may have taken sentences out, which moves the rest.
+        index = text.find(span)
+    start = _utf16_length(text[:index])
+    citation: Citation = {"start": start, "end": start + _utf16_length(span), "text": span}
+    for key in _SOURCE_KEYS:
+        if key in source:
+            citation[key] = source[key]
+    if result := _newest_result_with(log.view.messages, source):
+        citation["toolCallId"] = result["toolCallId"]
         if cursor := log.record.calls.result_cursors.get(result["toolCallId"]):
-            mark["cursor"] = cursor
-    return mark
+            citation["cursor"] = cursor
+    return citation
 
 
-def _units(text: str) -> int:
-    """Count as JavaScript does."""
+def _utf16_length(text: str) -> int:
     return len(text.encode("utf-16-le")) // 2
 
 
-def _result_with(messages: Sequence[Message], source: Json) -> Message | None:
+def _newest_result_with(messages: Sequence[Message], source: CitedSource) -> Message | None:
     clue = source.get("url") or source.get("title") or source.get("citedText")
-    whole = re.compile(rf"{re.escape(clue)}(?![\w/=-])") if clue else None
-    results = (message for message in reversed(messages) if message["role"] == "tool")
-    return next((result for result in results if whole and whole.search(text_of(result))), None)
+    if not clue:
+        return None
+    # An address must not be found as the start of a longer one.
+    whole_clue = re.compile(rf"{re.escape(clue)}(?![\w/=-])")
+    for message in messages[::-1]:
+        if message["role"] == "tool" and whole_clue.search(text_of(message)):
+            return message
+    return None

@@ -14,7 +14,7 @@ from runwire.engine.translation.replies import Reply, ReplyContext
 from runwire.engine.translation.tasks import Task
 from runwire.engine.translation.transcript import Transcript
 from runwire_protocol import events
-from runwire_protocol.messages import marks
+from runwire_protocol.marks import marks
 from runwire_protocol.values import MAX_VALUE_BYTES, Json, encode, to_json
 
 
@@ -37,9 +37,10 @@ class Emitted:
         self._context, self._log = context, context.log
         self._transcript, self._rules = transcript, rules
 
-    def take(self, name: str, given: Any, task: Task | None, call_id: str | None) -> None:
+    def handle(self, name: str, given: Any, task: Task | None, call_id: str | None) -> None:
         """`given` is strict JSON. An event whose value has the wrong shape is only passed on."""
-        lane, value = task.lane if task else None, given if isinstance(given, dict) else {}
+        lane = task.lane if task else None
+        value = given if isinstance(given, dict) else {}
         if custom_events.plain_name(name) == events.PROGRESS:
             self._progress(value, lane, call_id)
         elif message := custom_events.message_in(name, value):
@@ -50,7 +51,7 @@ class Emitted:
             self._pass_on(custom_events.name_for_clients(name), given, lane)
 
     def _pass_on(self, name: str, value: Any, lane: str | None) -> None:
-        # Clients rely on the events under our own prefix.
+        # Clients act on the events named `runwire.…`, so a graph must not be able to send one.
         event = events.custom(to_json(name.replace("runwire.", "custom.runwire.", 1)), value, lane)
         if len(encode(event)) > MAX_VALUE_BYTES:
             event |= {"value": None, "metadata": marks(truncated=True)}
@@ -58,7 +59,7 @@ class Emitted:
 
     def _progress(self, given: Json, lane: str | None, call_id: str | None) -> None:
         value: Json = {}
-        if call := self._context.names.open_call(call_id):
+        if call := self._context.ids.unanswered_call(call_id):
             value["toolCallId"] = call["id"]
         if given.get("message") is not None:
             value["message"] = str(given["message"])[:1000]

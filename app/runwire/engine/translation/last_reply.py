@@ -42,10 +42,11 @@ class LastReply:
         self._log.record.ways_back.forget_last_reply()
 
     def _point_before(self, task: Task) -> ReplyPoint | None:
-        line = [task]
-        while line[0].parent:
-            line.insert(0, line[0].parent)
-        checkpoints = [self._sole_steps.get(one.namespace) or "" for one in line]
+        """Give the checkpoints to go back to, if the task and each around it is a whole step."""
+        lineage = [task]
+        while lineage[0].parent:
+            lineage.insert(0, lineage[0].parent)
+        checkpoints = [self._sole_steps.get(one.namespace) or "" for one in lineage]
         # An entrypoint is one step, and code that calls a subgraph would run again with it.
         is_direct = subgraph_at(self._graph, node_path(task.namespace), direct=True) is not None
         if not all(checkpoints) or not is_direct or is_functional(self._graph):
@@ -55,7 +56,9 @@ class LastReply:
             "checkpoint": checkpoints[0],
             "subgraphs": [
                 {"task": outer.id, "namespace": inner.namespace, "checkpoint": checkpoint}
-                for outer, inner, checkpoint in zip(line, line[1:], checkpoints[1:], strict=False)
+                for outer, inner, checkpoint in zip(
+                    lineage, lineage[1:], checkpoints[1:], strict=False
+                )
             ],
             "drafts": dump_drafts(self._log.record.drafts.by_id),
             "after": shown[-1]["id"] if shown else None,

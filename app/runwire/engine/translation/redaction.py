@@ -7,9 +7,9 @@ from runwire.store import log as stored_log
 from runwire.store import messages
 from runwire.store.database import Database
 from runwire.store.parts import RedactionRow
-from runwire_protocol.messages import calls_of
+from runwire_protocol.messages import Message, calls_of
 from runwire_protocol.redact import TakenBack, redact
-from runwire_protocol.values import Message, decode, encode
+from runwire_protocol.values import decode, encode
 
 
 async def redactions(
@@ -25,27 +25,35 @@ async def redactions(
         for call in calls_of(message)
         if call["function"] != calls.get(call["id"])
     }
-    if not (holders := [*changed, *changed_calls.values()]):
+    affected = [*changed, *changed_calls.values()]
+    if not affected:
         return []
     taken = TakenBack({message["id"] for message in changed}, changed_calls.keys())
-    marks = [encode(key) for key in (*taken.messages, *taken.calls)]
+    encoded_ids = [encode(key) for key in (*taken.messages, *taken.calls)]
+
+    def redacted(line: bytes) -> bytes:
+        # Most lines name none of the ids, and need not be parsed.
+        if not any(encoded_id in line for encoded_id in encoded_ids):
+            return line
+        event = decode(line)
+        redact(event, taken)
+        return encode(event)
+
     last, rows = log.view.cursor, []
     await log.flush()
-    first = await _first_cursor(db, log, thread_id, holders)
+    first = await _first_cursor(db, log, thread_id, affected)
     async for chunk in stored_log.between(db, thread_id, first, last):
-        lines = [
-            encode(redact(decode(line), taken)) if any(mark in line for mark in marks) else line
-            for line in chunk.lines.split(b"\n")
-        ]
-        if (data := b"\n".join(lines)) != chunk.lines:
+        data = b"\n".join(map(redacted, chunk.lines.split(b"\n")))
+        if data != chunk.lines:
             rows.append(RedactionRow(chunk.last, data))
     return rows
 
 
-async def _first_cursor(db: Database, log: Log, thread_id: str, holders: list[Message]) -> int:
-    if any(message["role"] == "user" for message in holders):
+async def _first_cursor(db: Database, log: Log, thread_id: str, affected: list[Message]) -> int:
+    """Give a cursor before which the log has nothing of these messages."""
+    if any(message["role"] == "user" for message in affected):
         return 1  # It may have been listed as waiting, long before it entered.
-    ids = [message["id"] for message in holders]
+    ids = [message["id"] for message in affected]
     cursors = [log.view.first_seen.get(key) for key in ids]
     if not all(cursors):  # A pause came between the message and its guardrail.
         cursors.append(await messages.first_cursor(db, thread_id, ids))

@@ -1,124 +1,166 @@
-"""Which of a model's words are shown, and when: preambles, held messages and the claim gate.
+"""When a model's text is shown: at once, after its guardrails, or once its claims are true.
+
+Three options of an `Agent` delay text. With `preambles="suppress"`, a reply must end before it is
+known to call no tool. With `hold`, it waits until no guardrail can change it. With `claims`, each
+sentence that says an action is done waits until the action's tool has succeeded.
 
 Invariant: text that waits is in the run's record, so it outlasts a takeover or an approval.
 What still waits when the turn ends is never sent.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 from runwire.engine.agent import Agent
 from runwire.engine.claim_gate import gate
 from runwire.engine.record.log import Log
+from runwire.engine.record.withheld import HeldReply, ReplyHeader, header_of
 from runwire.engine.tools.display import ToolDisplay
-from runwire.engine.translation.citations import Cited, place
+from runwire.engine.translation.citations import citation_marks
 from runwire_protocol import events
-from runwire_protocol.messages import calls_of, marks, marks_of, text_of
-from runwire_protocol.values import Json
+from runwire_protocol.marks import CitedSpan, Marks, marks, marks_of
+from runwire_protocol.messages import Message, calls_of, text_of
 
 
 class TextRelease:
     def __init__(self, agent: Agent, log: Log, tools: ToolDisplay) -> None:
         self._agent, self._log, self._tools, self._gate = agent, log, tools, agent.claims
-        self.is_live = agent.preambles == "show" and not agent.hold
+        self.streams_text = agent.preambles == "show" and not agent.hold
         """Text may go out before its reply has ended."""
-        self.is_plain = self.is_live and self._gate is None
+        self.streams_tokens = self.streams_text and self._gate is None
+        """It need not even wait for the end of its sentence."""
 
-    def screen(self, speaker: Json, text: str, ended: bool) -> tuple[str, str]:
-        """Give the text that may be shown now, and the start of a sentence that must wait.
+    def add_whole_reply(
+        self, reply: ReplyHeader, text: str, has_calls: bool, cited: Sequence[CitedSpan]
+    ) -> None:
+        """Take the text of a reply that has ended, and of which nothing was streamed."""
+        if not text or self.suppresses(has_calls):
+            return
+        if self._agent.hold:
+            held: HeldReply = {**reply, "text": text, "cited": cited, "waits_in": reply["lane"]}
+            self._log.record.withheld.hold(held)
+        else:
+            self._show(reply, self.gate_whole(reply, text), cited, has_calls)
 
-        `speaker` has the message's `id`, `lane`, `name` and any `aside`. Open claims are put by.
-        """
+    def suppresses(self, has_calls: bool) -> bool:
+        """Tell whether a reply's text is a preamble that is never to be shown."""
+        return has_calls and self._agent.preambles == "suppress"
+
+    # The claim gate.
+
+    def gate_streaming(self, reply: ReplyHeader, text: str) -> tuple[str, str]:
+        """Give the text that may be shown now, and the start of a sentence that has yet to end."""
+        sentences, rest = gate.sentences(text)
+        return self._true_sentences(reply, sentences, may_yet_call=True), rest
+
+    def gate_whole(self, reply: ReplyHeader, text: str) -> str:
+        """Give what may be shown now of text that nothing more will follow."""
         if self._gate is None:
-            return text, ""
-        whole, rest = gate.sentences(text)
-        if ended:
-            whole, rest = [*whole, rest], ""
+            return text
+        sentences, rest = gate.sentences(text)
+        return self._true_sentences(reply, [*sentences, rest], may_yet_call=False)
+
+    def _true_sentences(self, reply: ReplyHeader, sentences: list[str], may_yet_call: bool) -> str:
+        """A sentence whose tool has not finished is saved for `settle_claims`. A false one goes."""
         shown = []
-        for sentence in whole:
-            if (verdict := self._judge(speaker, sentence, may_yet_call=not ended)) == "true":
+        for sentence in sentences:
+            verdict = self._judge(sentence, reply["lane"], may_yet_call)
+            if verdict == "true":
                 shown.append(sentence)
             elif verdict == "open":
-                self._log.record.withheld.add_claim(speaker | {"text": sentence})
-        return "".join(shown), rest
+                self._log.record.withheld.add_claim({**reply, "text": sentence})
+        return "".join(shown)
 
-    def _judge(self, speaker: Json, sentence: str, may_yet_call: bool = False) -> gate.Verdict:
+    def _judge(self, sentence: str, lane: str | None, may_yet_call: bool) -> gate.Verdict:
         assert self._gate is not None
-        messages, names = self._log.view.messages, self._tools.names
-        if denied := self._log.record.calls.denied:  # A tool may take a no, and still succeed.
-            messages = [
-                m | {"error": True} if m.get("toolCallId") in denied else m for m in messages
-            ]
-        return gate.judge(self._gate, sentence, names, messages, may_yet_call, speaker["lane"])
+        messages = self._log.view.messages
+        if denied := self._log.record.calls.denied:
+            # A tool that asked for approval may take a denial calmly, and return as a success.
+            messages = [_as_failed(m) if m.get("toolCallId") in denied else m for m in messages]
+        return gate.judge(self._gate, sentence, self._tools.names, messages, may_yet_call, lane)
 
     def settle_claims(self) -> None:
         """Show the claims that have come true, and forget those that have turned out false."""
         withheld = self._log.record.withheld
         for claim in list(withheld.open_claims):
-            is_streaming = claim["id"] in self._log.view.texts
-            if not is_streaming and (verdict := self._judge(claim, claim["text"])) != "open":
+            if claim["id"] in self._log.view.open_texts:
+                continue  # It would land in the middle of what its reply is saying now.
+            verdict = self._judge(claim["text"], claim["lane"], may_yet_call=False)
+            if verdict != "open":
                 withheld.settle_claim(claim)
-                if verdict == "true":
-                    self._append(claim, claim["text"], [])
+            if verdict == "true":
+                self._show(claim, claim["text"], cited=[])
 
-    def say(self, speaker: Json, text: str, has_calls: bool, cited: Cited) -> None:
-        """Take the text of a reply that has ended, and of which nothing was shown."""
-        if not (text := self.wanted(text, has_calls)):
-            return
-        if self._agent.hold:
-            self._log.record.withheld.hold(speaker | {"text": text, "cited": cited})
-        else:
-            self._append(speaker, self.screen(speaker, text, ended=True)[0], cited, has_calls)
+    def is_same_but_for_claims(self, shown: str, written: str) -> bool:
+        """Tell whether shown text differs from a reply's only as the gate would make it differ."""
+        if shown == written:
+            return True
+        if self._gate is None:
+            return False
+        return self._words_outside_claims(shown) == self._words_outside_claims(written)
 
-    def wanted(self, text: str, has_calls: bool) -> str:
-        return "" if has_calls and self._agent.preambles == "suppress" else text
+    def _words_outside_claims(self, text: str) -> list[str]:
+        assert self._gate is not None
+        sentences, rest = gate.sentences(text)
+        tools = self._tools.names
+        others = [s for s in [*sentences, rest] if self._gate.tools_for(s, tools) is None]
+        return "".join(others).split()
 
-    def before_node(self, node: str, lane: str | None) -> None:
-        """Let go of what a lane holds, unless the node is one that may still change it."""
+    # Held replies.
+
+    def node_started(self, node: str, lane: str | None) -> None:
+        """The first node that is not a guard releases the replies that wait in its lane."""
         if self._log.record.withheld.held_replies and not self._agent.is_guard(node):
-            self.release(lambda held: held.get("waits_in", held["lane"]) == lane)
+            self._release(lambda held: _waits_in(held) == lane)
 
-    def after_lanes(self, lanes: Collection[str], outer: str | None) -> None:
-        """Let go of what ended lanes hold, unless a node of the graph around them may guard it."""
+    def lanes_ended(self, lanes: Collection[str], outer_lane: str | None) -> None:
+        """Release these lanes' replies, unless a node of the graph around them may be a guard."""
         if isinstance(self._agent.hold, bool):
-            self.release(lambda held: held["lane"] in lanes)
+            self.release_lanes(lanes)
             return
         withheld = self._log.record.withheld
         for held in withheld.held_replies.values():
-            if held.get("waits_in", held["lane"]) in lanes:
-                withheld.hold(held | {"waits_in": outer})
+            if _waits_in(held) in lanes:
+                withheld.hold(held | {"waits_in": outer_lane})
 
-    def release(self, which: Callable[[Json], bool] = lambda _: True) -> None:
+    def release_lanes(self, lanes: Collection[str]) -> None:
+        self._release(lambda held: held["lane"] in lanes)
+
+    def release_all(self) -> None:
+        self._release(lambda _: True)
+
+    def _release(self, is_due: Callable[[HeldReply], bool]) -> None:
         record = self._log.record
-        for message_id, held in list(record.withheld.held_replies.items()):
-            draft = record.drafts.by_id.get(message_id)
-            if which(held) and (draft is None or draft.kept):
-                record.withheld.release(message_id)
-                speaker = {
-                    key: value for key, value in held.items() if key not in ("text", "cited")
-                }
-                self._append(held, self.screen(speaker, held["text"], True)[0], held["cited"])
+        for held in list(record.withheld.held_replies.values()):
+            draft = record.drafts.by_id.get(held["id"])
+            is_kept_by_graph = draft is None or draft.kept
+            if is_due(held) and is_kept_by_graph:
+                record.withheld.release(held["id"])
+                self._show(held, self.gate_whole(header_of(held), held["text"]), held["cited"])
 
-    def same(self, shown: str, said: str) -> bool:
-        """Tell whether shown text is what the gate, if there is one, makes of a model's."""
-        return shown == said or (self._gate is not None and self._core(shown) == self._core(said))
-
-    def _core(self, text: str) -> list[str]:
-        assert self._gate is not None
-        whole, rest = gate.sentences(text)
-        kept = (s for s in [*whole, rest] if self._gate.tools_for(s, self._tools.names) is None)
-        return "".join(kept).split()
-
-    def _append(self, speaker: Json, text: str, cited: Cited, has_calls: bool = False) -> None:
+    def _show(
+        self, reply: ReplyHeader, text: str, cited: Sequence[CitedSpan], has_calls: bool = False
+    ) -> None:
+        """Add text to a reply's message, which may be in the transcript already."""
         if not text:
             return
-        log, message_id, lane = self._log, speaker["id"], speaker["lane"]
-        message = log.view.find(message_id) or {}
+        log, message_id, lane = self._log, reply["id"], reply["lane"]
+        message: Message = log.view.find(message_id) or {"id": message_id, "role": "assistant"}
         before = text_of(message)
-        gap = " " if before and not before[-1].isspace() else ""
-        ours: Json = {"phase": "preamble" if has_calls or calls_of(message) else "final"}
-        ours |= marks_of(message) | place(log, before + gap + text, cited)
-        if speaker.get("aside"):
-            ours["aside"] = True
-        log.emit(events.text_start(message_id, lane, name=speaker["name"]))
-        log.emit(events.text_delta(message_id, gap + text, lane))
-        log.emit(events.text_end(message_id, lane, marks(**ours)))
+        if before and not before[-1].isspace():
+            text = f" {text}"
+        reply_marks: Marks = {"phase": "preamble" if has_calls or calls_of(message) else "final"}
+        reply_marks |= marks_of(message)
+        reply_marks |= citation_marks(log, before + text, cited)
+        if reply.get("aside"):
+            reply_marks["aside"] = True
+        log.emit(events.text_start(message_id, lane, name=reply["name"]))
+        log.emit(events.text_delta(message_id, text, lane))
+        log.emit(events.text_end(message_id, lane, marks(**reply_marks)))
+
+
+def _as_failed(result: Message) -> Message:
+    return result | {"error": "denied"}
+
+
+def _waits_in(held: HeldReply) -> str | None:
+    return held.get("waits_in", held["lane"])

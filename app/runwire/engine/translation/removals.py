@@ -1,7 +1,10 @@
 """Telling a guardrail from compaction, by how one step has changed a graph's messages.
 
+Both remove messages. What a guardrail removes must leave the transcript too, and what is trimmed
+or summarised away must stay there.
+
 Invariant: what trimming or summarising could as well have done takes nothing back, but for the
-removal of the newest answer. `docs/stream.md` lists what counts.
+removal of the newest reply. `docs/stream.md` lists what counts.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,33 +14,39 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 class Removals:
     def __init__(self, before: Sequence[BaseMessage], after: Sequence[BaseMessage]) -> None:
-        had, self._kept = {m.id for m in before}, {m.id for m in after}
+        ids_before = {message.id for message in before}
+        self._kept = {message.id for message in after}
         self._removed = [message for message in before if message.id not in self._kept]
-        self._appended = after[-1] if after and after[-1].id not in had else None
+        self._appended = after[-1] if after and after[-1].id not in ids_before else None
         start = start_of_turn(before)
         self._earlier, self._turn = before[:start], before[start:]
 
-    def answers_taken_back(self, is_models: Callable[[AIMessage], bool]) -> list[BaseMessage]:
-        """`is_models` tells a model's reply, which a node that trims may add, from a refusal."""
+    def replies_taken_back(self, is_by_model: Callable[[AIMessage], bool]) -> list[BaseMessage]:
+        """Give the replies that a guardrail has removed.
+
+        `is_by_model` tells a model's reply, which a node that trims may add, from a refusal.
+        """
         if not self._removed or not self._turn:
             return []
-        question, newest, added = self._turn[0], self._turn[-1], self._appended
+        user_message, newest, added = self._turn[0], self._turn[-1], self._appended
         drops_newest = isinstance(newest, AIMessage) and newest.id not in self._kept
-        answers = {m.id for m in self._turn if isinstance(m, AIMessage) and not m.tool_calls}
-        if all(message.id in answers for message in self._removed):
-            refuses = isinstance(added, AIMessage) and not is_models(added)
-            return self._removed if drops_newest or refuses else []
-        return (
-            [newest] if drops_newest and (question.id in self._kept or self._undoes_turn()) else []
-        )
+        text_replies = {m.id for m in self._turn if isinstance(m, AIMessage) and not m.tool_calls}
+        if all(message.id in text_replies for message in self._removed):
+            adds_refusal = isinstance(added, AIMessage) and not is_by_model(added)
+            return self._removed if drops_newest or adds_refusal else []
+        # More than this turn's replies has gone, so the step may also have compacted.
+        if drops_newest and (user_message.id in self._kept or self._keeps_earlier_turns()):
+            return [newest]
+        return []
 
-    def _undoes_turn(self) -> bool:
+    def _keeps_earlier_turns(self) -> bool:
+        """Compaction starts with the oldest messages. If those stay, the turn was undone."""
         earlier = self._earlier
         has_turns = any(isinstance(m, HumanMessage) for m in earlier) and earlier[-1].type == "ai"
         return has_turns and all(message.id in self._kept for message in earlier)
 
-    def replaced_question(self) -> tuple[BaseMessage, BaseMessage] | None:
-        """Give the unanswered question and the new one, if the step has only swapped them."""
+    def swapped_user_message(self) -> tuple[BaseMessage, BaseMessage] | None:
+        """Give the unanswered user message and a new one, if the step has only swapped them."""
         is_swap = len(self._turn) == 1 and self._removed == list(self._turn)
         if is_swap and isinstance(self._appended, HumanMessage):
             return self._turn[0], self._appended
@@ -45,7 +54,7 @@ class Removals:
 
 
 def start_of_turn(messages: Sequence[BaseMessage]) -> int:
-    """Give the index of the newest question. With none, there is no turn."""
+    """Give the index of the newest user message. With none, there is no turn."""
     places = reversed(range(len(messages)))
     return next((i for i in places if isinstance(messages[i], HumanMessage)), len(messages))
 

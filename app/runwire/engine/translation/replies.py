@@ -10,49 +10,59 @@ from runwire.engine.messages import providers
 from runwire.engine.messages.convert import PART, calls_in
 from runwire.engine.record.drafts import Draft
 from runwire.engine.record.log import Log
+from runwire.engine.record.withheld import ReplyHeader
 from runwire.engine.tools.display import ToolDisplay
-from runwire.engine.translation import citations
+from runwire.engine.translation.citations import citation_marks
 from runwire.engine.translation.ids import ShownIds
 from runwire.engine.translation.release import TextRelease
 from runwire_protocol import events
-from runwire_protocol.messages import marks, marks_of, text_of
-from runwire_protocol.values import MAX_VALUE_BYTES, Json, clean, encode
+from runwire_protocol.marks import Marks, Metadata, marks, marks_of
+from runwire_protocol.messages import activity, text_of
+from runwire_protocol.values import MAX_VALUE_BYTES, clean, encode
 
 
 class ReplyContext(NamedTuple):
     """What all of a run's replies share."""
 
     log: Log
-    names: ShownIds
+    ids: ShownIds
     tools: ToolDisplay
     text_release: TextRelease
 
 
 @dataclass
 class _Call:
+    """A tool call, as far as its chunks have come."""
+
     graph_id: str = ""
     name: str = ""
-    held: str = ""
-    """Arguments that came before the call had both an id and a name."""
+    unsent_arguments: str = ""
+    """A call's first event needs its id and its name, and arguments may come before those."""
     shown_id: str | None = None
-    has_arguments: bool = False
+    """Its id in the transcript, once it has started there."""
+    has_sent_arguments: bool = False
 
 
 class Reply:
-    """It takes an id, and files its `draft`, only once it has something to show."""
+    """A reply takes an id, and files its `draft`, only once it has something to show."""
 
     def __init__(
         self, context: ReplyContext, draft: Draft, lane: str | None, flags: EmitFlags | None = None
     ) -> None:
-        self._log, self._names, self._tools, self._text_release = context
+        self._log, self._ids, self._tools, self._text_release = context
         self._draft, self._lane, self._flags = draft, lane, flags or EmitFlags({})
-        self._name = self._log.view.lanes[lane]["name"] if lane in self._log.view.lanes else None
-        self._aside = {"aside": True} if draft.task and not draft.carry else {}
+        lanes = self._log.view.open_lanes
+        self._agent_name = lanes[lane]["name"] if lane in lanes else None
+        is_aside = bool(draft.task) and not draft.carry
+        self._aside_mark: Marks = {"aside": True} if is_aside else {}
         self._calls: list[_Call] = []
-        self._by_index: dict[int | None, _Call] = {}
-        self._unsaid = ""
-        self._heard = self._speaking = self._has_thought = False
-        self._thought_id: str | None = None
+        self._calls_by_index: dict[int | None, _Call] = {}
+        self._unsent_text = ""
+        self._has_streamed = False
+        """A chunk has had text or reasoning, so the whole message would only repeat it."""
+        self._is_text_open = False
+        self._has_reasoned = False
+        self._open_reasoning_id: str | None = None
         self.id: str | None = None
 
     def add(self, chunk: AIMessageChunk) -> None:
@@ -60,131 +70,166 @@ class Reply:
         for piece in chunk.tool_call_chunks:
             self._add_to_call(chunk, self._call_of(piece), piece)
 
-    def _add_pieces(self, source: AIMessage) -> None:
-        for kind, text in providers.pieces(source) if self._flags.text else ():
-            self._heard = True
-            (self._add_text if kind == "text" else self._add_thought)(self._named(source), text)
+    def finish(self, whole: AIMessage) -> None:
+        """End the reply, with whatever only the whole message has."""
+        if not self._has_streamed:
+            self._add_pieces(whole)
+        self._end_reasoning()
+        self._finish_calls(whole)
+        if self.id is not None:
+            self._finish_text(self.id, whole)
+        if self._flags.text:
+            self._show_attachments(whole)
 
-    def _named(self, source: AIMessage) -> str:
+    def abandon(self) -> None:
+        """End a reply that its model or its task broke off."""
+        self._end_reasoning(marks(stopped=True))
+        for call in self._calls:
+            if call.shown_id:
+                end_partial_call(self._log, call.shown_id)
+        if self.id and self._is_text_open:
+            stopped: Marks = {"stopped": True, **self._aside_mark}
+            self._log.emit(events.text_end(self.id, self._lane, marks(**stopped)))
+
+    def _take_id(self, source: AIMessage) -> str:
         if self.id is None:
-            self.id = self._names.message(source.id)
+            self.id = self._ids.for_message(source.id)
             self._log.record.drafts.add(self.id, self._draft)
         return self.id
 
-    @property
-    def _speaker(self) -> Json:
-        return {"id": self.id, "lane": self._lane, "name": self._name, **self._aside}
+    def _header(self, message_id: str) -> ReplyHeader:
+        header: ReplyHeader = {"id": message_id, "lane": self._lane, "name": self._agent_name}
+        if self._aside_mark:
+            header["aside"] = True
+        return header
 
-    def _add_thought(self, message_id: str, text: str) -> None:
-        if self._thought_id is None:
-            self._thought_id = f"{message_id}{PART}reasoning"
-            self._log.emit(events.span_started(self._thought_id, self._lane))
-            self._log.emit(events.text_start(self._thought_id, self._lane, "reasoning"))
-            text, self._has_thought = f"\n\n{text}" if self._has_thought else text, True
-        self._log.emit(events.text_delta(self._thought_id, text, self._lane, "reasoning"))
+    # Text, reasoning and attachments.
 
-    def _end_thought(self, metadata: Json | None = None) -> None:
-        if self._thought_id:
-            self._log.emit(events.text_end(self._thought_id, self._lane, metadata, "reasoning"))
-            self._log.emit(events.span_ended(self._thought_id, self._lane))
-            self._thought_id = None
+    def _add_pieces(self, source: AIMessage) -> None:
+        if not self._flags.text:
+            return
+        for kind, text in providers.pieces(source):
+            self._has_streamed = True
+            if kind == "text":
+                self._add_text(self._take_id(source), text)
+            else:
+                self._add_reasoning(self._take_id(source), text)
+
+    def _add_reasoning(self, message_id: str, text: str) -> None:
+        if self._open_reasoning_id is None:
+            self._open_reasoning_id = f"{message_id}{PART}reasoning"
+            self._log.emit(events.span_started(self._open_reasoning_id, self._lane))
+            self._log.emit(events.text_start(self._open_reasoning_id, self._lane, "reasoning"))
+            if self._has_reasoned:  # A reply has one reasoning message, which now goes on.
+                text = f"\n\n{text}"
+            self._has_reasoned = True
+        self._log.emit(events.text_delta(self._open_reasoning_id, text, self._lane, "reasoning"))
+
+    def _end_reasoning(self, metadata: Metadata | None = None) -> None:
+        if reasoning_id := self._open_reasoning_id:
+            self._log.emit(events.text_end(reasoning_id, self._lane, metadata, "reasoning"))
+            self._log.emit(events.span_ended(reasoning_id, self._lane))
+            self._open_reasoning_id = None
 
     def _add_text(self, message_id: str, text: str) -> None:
-        self._end_thought()
-        if not self._text_release.is_plain:
-            text, self._unsaid = "", self._unsaid + text
-            if self._text_release.is_live:
-                text, self._unsaid = self._text_release.screen(
-                    self._speaker, self._unsaid, ended=False
-                )
-        self._show_text(message_id, text)
+        self._end_reasoning()
+        release = self._text_release
+        if release.streams_tokens:
+            self._send_text(message_id, text)
+            return
+        self._unsent_text += text
+        if release.streams_text:
+            header = self._header(message_id)
+            sentences, self._unsent_text = release.gate_streaming(header, self._unsent_text)
+            self._send_text(message_id, sentences)
 
-    def _show_text(self, message_id: str, text: str) -> None:
-        if text and not self._speaking:
-            self._speaking = True
-            early = marks(**self._aside) if self._aside else None
+    def _send_text(self, message_id: str, text: str) -> None:
+        if not text:
+            return
+        if not self._is_text_open:
+            self._is_text_open = True
+            metadata = marks(**self._aside_mark) if self._aside_mark else None
             self._log.emit(
-                events.text_start(message_id, self._lane, name=self._name, metadata=early)
+                events.text_start(message_id, self._lane, name=self._agent_name, metadata=metadata)
             )
-        if text:
-            self._log.emit(events.text_delta(message_id, text, self._lane))
+        self._log.emit(events.text_delta(message_id, text, self._lane))
+
+    def _finish_text(self, message_id: str, whole: AIMessage) -> None:
+        release, header = self._text_release, self._header(message_id)
+        has_calls, cited = bool(self._calls), list(providers.citations(whole))
+        if not release.streams_text:
+            release.add_whole_reply(header, self._unsent_text, has_calls, cited)
+            return
+        self._send_text(message_id, release.gate_whole(header, self._unsent_text))
+        if self._is_text_open:
+            text = text_of(self._log.view.open_texts[message_id])
+            end_marks: Marks = {"phase": "preamble" if has_calls else "final"}
+            end_marks |= self._aside_mark
+            end_marks |= citation_marks(self._log, text, cited)
+            self._log.emit(events.text_end(message_id, self._lane, marks(**end_marks)))
+        release.settle_claims()
+
+    def _show_attachments(self, whole: AIMessage) -> None:
+        for index, part in enumerate(providers.media(whole)):
+            if len(encode(part)) <= MAX_VALUE_BYTES:
+                part_id = f"{self._take_id(whole)}{PART}{index}"
+                content = {"status": "ready", "data": part}
+                attachment = activity(part_id, "attachment", content, self._lane)
+                self._log.emit(events.activity_snapshot(attachment))
+
+    # Tool calls.
 
     def _call_of(self, piece: ToolCallChunk) -> _Call:
-        call = self._by_index.get(piece["index"])
+        call = self._calls_by_index.get(piece["index"])
+        # Some providers give every call the same index, or none. A new id then starts a new call.
         if call is None or (piece["id"] and call.graph_id not in ("", piece["id"])):
-            call = self._by_index[piece["index"]] = _Call()
+            call = self._calls_by_index[piece["index"]] = _Call()
             self._calls.append(call)
         return call
 
     def _add_to_call(self, source: AIMessage, call: _Call, piece: ToolCallChunk) -> None:
         call.graph_id = call.graph_id or clean(piece["id"] or "")
-        if call.shown_id is None and (name := clean(piece["name"] or "")) != call.name:
-            call.name += name
-        call.held += clean(piece["args"] or "")
-        if call.graph_id and (call.shown_id or call.held or not self._tools.may_grow(call.name)):
+        if call.shown_id is None:
+            name = clean(piece["name"] or "")
+            if name != call.name:  # A name may come in pieces, or whole in each chunk.
+                call.name += name
+        call.unsent_arguments += clean(piece["args"] or "")
+        if call.graph_id and self._has_whole_name(call):
             self._show_call(source, call)
+
+    def _has_whole_name(self, call: _Call) -> bool:
+        return bool(call.shown_id or call.unsent_arguments or not self._tools.may_grow(call.name))
 
     def _show_call(self, source: AIMessage, call: _Call) -> None:
         if not call.name or not self._flags.shows_call(call.name):
             return
         if call.shown_id is None:
-            self._end_thought()
-            call.shown_id = self._names.call(call.graph_id)
+            self._end_reasoning()
+            call.shown_id = self._ids.for_call(call.graph_id)
             if rules := self._flags.prediction(call.name):
                 self._log.record.drafts.set_state_predicted(True)
                 self._log.emit(events.custom(PREDICT_STATE, rules, self._lane))
-            self._tools.start(call.shown_id, call.name, self._named(source), self._lane)
-        if call.held:
-            self._tools.add_arguments(call.shown_id, call.held, self._lane)
-            call.held, call.has_arguments = "", True
-
-    def finish(self, whole: AIMessage) -> None:
-        """End the reply, with whatever only the whole message has."""
-        if not self._heard:
-            self._add_pieces(whole)
-        self._end_thought()
-        self._finish_calls(whole)
-        if self.id is not None:
-            self._finish_text(self.id, whole)
-        for index, part in enumerate(providers.media(whole) if self._flags.text else ()):
-            if len(encode(part)) <= MAX_VALUE_BYTES:
-                message = {"id": f"{self._named(whole)}{PART}{index}", "subagentRunId": self._lane}
-                shown = {"activityType": "attachment", "content": {"status": "ready", "data": part}}
-                self._log.emit(events.activity_snapshot(message | shown))
+            self._tools.start(call.shown_id, call.name, self._take_id(source), self._lane)
+        if call.unsent_arguments:
+            self._tools.add_arguments(call.shown_id, call.unsent_arguments, self._lane)
+            call.unsent_arguments, call.has_sent_arguments = "", True
 
     def _finish_calls(self, whole: AIMessage) -> None:
-        streamed = [call for call in self._calls if call.graph_id and call.name]
-        ids = {call.graph_id for call in streamed}
-        self._calls = [*streamed, *(_Call(*call) for call in calls_in(whole) if call[0] not in ids)]
+        self._calls = [call for call in self._calls if call.graph_id and call.name]
+        streamed_ids = {call.graph_id for call in self._calls}
+        for graph_id, name, arguments in calls_in(whole):
+            if graph_id not in streamed_ids:
+                self._calls.append(_Call(graph_id, name, arguments))
         for call in self._calls:
-            call.held = call.held or ("" if call.has_arguments else "{}")
+            if not call.unsent_arguments and not call.has_sent_arguments:
+                call.unsent_arguments = "{}"  # Clients parse the arguments as JSON.
             self._show_call(whole, call)
             if call.shown_id:
                 self._tools.end(call.shown_id, self._lane)
 
-    def _finish_text(self, message_id: str, whole: AIMessage) -> None:
-        has_calls, cited = bool(self._calls), list(providers.citations(whole))
-        if not self._text_release.is_live:
-            self._text_release.say(self._speaker, self._unsaid, has_calls, cited)
-            return
-        self._show_text(
-            message_id, self._text_release.screen(self._speaker, self._unsaid, ended=True)[0]
-        )
-        if self._speaking:
-            sources = citations.place(self._log, text_of(self._log.view.texts[message_id]), cited)
-            phase = "preamble" if has_calls else "final"
-            ours = marks(phase=phase, **self._aside, **sources)
-            self._log.emit(events.text_end(message_id, self._lane, ours))
-        self._text_release.settle_claims()
 
-    def abandon(self) -> None:
-        """End a reply that its model or its task broke off."""
-        self._end_thought(marks(stopped=True))
-        for call in self._calls:
-            if call.shown_id:
-                shown = marks_of(self._log.view.calls[call.shown_id][1])
-                self._log.emit(
-                    events.call_end(call.shown_id, self._lane, marks(**shown, partial=True))
-                )
-        if self.id and self._speaking:
-            self._log.emit(events.text_end(self.id, self._lane, marks(stopped=True, **self._aside)))
+def end_partial_call(log: Log, call_id: str) -> None:
+    """End a call whose arguments broke off."""
+    message, call = log.view.open_calls[call_id]
+    end_marks = marks_of(call) | {"partial": True}
+    log.emit(events.call_end(call_id, message.get("subagentRunId"), marks(**end_marks)))

@@ -1,20 +1,27 @@
-"""The graph's running tasks, shown as steps and lanes."""
+"""The graph's running tasks, shown as steps and lanes.
+
+A task is one run of a node, and AG-UI's step is named for the node. A lane is AG-UI's sub-agent:
+each subgraph and each `Send` branch has one, so that clients can keep their output apart.
+"""
 
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from runwire.engine.internals.namespaces import task_id_in
 from runwire.engine.internals.streams import PlannedTask
 from runwire.engine.record.log import Log
 from runwire_protocol import events
 from runwire_protocol.acks import ErrorInfo
-from runwire_protocol.messages import marks
-from runwire_protocol.values import Event, clean, digest
+from runwire_protocol.event_types import Event
+from runwire_protocol.marks import marks
+from runwire_protocol.values import clean, digest
 
 FAILED: ErrorInfo = {"code": "agent_error", "message": "This part of the run failed."}
+
+_NewEvent = TypeVar("_NewEvent", bound=Event)
 
 
 @dataclass(eq=False)
@@ -30,16 +37,19 @@ class Task:
     """It is in a branch or a tool's own graph, so its messages are not the conversation's."""
     lane: str | None = None
     call_id: str | None = None
+    """The graph's id of the tool call that it runs inside, if any."""
     running: bool = False
     has_children: bool = False
     own_lanes: dict[str, str] = field(default_factory=dict)
+    """The lanes that end with it: its subgraphs', by namespace, and a branch's own, by its id."""
     replies: list[str] = field(default_factory=list)
     """The ids of the whole model replies that it has streamed."""
-    broken: list[str] = field(default_factory=list)
+    broken_replies: list[str] = field(default_factory=list)
     """The ids of those that broke off."""
 
     @property
     def path(self) -> str:
+        """The ids of the tasks around it, outermost first, and then its own."""
         return f"{self.parent.path if self.parent else ''}/{self.id}"
 
 
@@ -47,7 +57,10 @@ class Tasks:
     def __init__(
         self, log: Log, has_branches: bool, on_failure: Callable[[Task, str], None]
     ) -> None:
-        """The functional API's tasks are calls, not branches. `on_failure` is told of a lane."""
+        """`on_failure` is told of each lane that fails, with its owner, just before it ends.
+
+        `has_branches` is false for the functional API, whose tasks are calls and get no lanes.
+        """
         self._log, self._has_branches, self._on_failure = log, has_branches, on_failure
         self._failed_lanes: set[str | None] = set()
         """Those whose last task failed. A tool may catch that and go on."""
@@ -90,9 +103,11 @@ class Tasks:
             parent.has_children = True
             task.aside = parent.aside or task.call_id is not None
             task.lane = parent.lane
-            if not parent.is_branch or task.call_id != parent.call_id:
+            is_called_by_tool = task.call_id != parent.call_id
+            # A branch has a lane already, which its subgraph shares.
+            if is_called_by_tool or not parent.is_branch:
                 name = agent_name or parent.name
-                cause = shown_call_id if task.call_id != parent.call_id else None
+                cause = shown_call_id if is_called_by_tool else None
                 task.lane = self._lane(parent, task.namespace, name, parent.lane, cause)
         if task.is_branch:
             task.aside = True
@@ -105,13 +120,14 @@ class Tasks:
     def _lane(
         self, owner: Task, key: str, name: str, parent: str | None, call_id: str | None
     ) -> str:
+        """Give the owner's lane for that key, which starts now if it is not open."""
         if key not in owner.own_lanes:
             view = self._log.view
             # The id is the same after a pause or a takeover, but a closed one cannot reopen.
             lane = digest([owner.id, key])[:16]
             while lane in view.closed_lanes:
                 lane = digest(lane)[:16]
-            if lane not in view.lanes:
+            if lane not in view.open_lanes:
                 self._log.emit(timed(events.lane_started(lane, clean(name), parent, call_id)))
             owner.own_lanes[key] = lane
         return owner.own_lanes[key]
@@ -128,7 +144,10 @@ class Tasks:
             if not self._steps[task.name, task.lane]:
                 self._log.emit(timed(events.step_finished(task.name, task.lane)))
         if not paused:
-            (self._failed_lanes.add if failed else self._failed_lanes.discard)(task.lane)
+            if failed:
+                self._failed_lanes.add(task.lane)
+            else:
+                self._failed_lanes.discard(task.lane)
             self.end_lanes(task, list(reversed(task.own_lanes.values())), failed)
 
     def pause_all(self) -> None:
@@ -137,7 +156,7 @@ class Tasks:
             self.end(task, paused=True)
 
     def lanes_of_call(self, task: Task, call_id: str) -> list[str]:
-        starts = [self._log.view.lanes[lane] for lane in task.own_lanes.values()]
+        starts = [self._log.view.open_lanes[lane] for lane in task.own_lanes.values()]
         return [s["subagentRunId"] for s in starts if s.get("parentToolCallId") == call_id]
 
     def end_lanes(self, task: Task, lanes: list[str], failed: bool = False) -> None:
@@ -151,8 +170,10 @@ class Tasks:
             end_lane(self._log, lane, error)
 
 
-def timed(event: Event) -> Event:
-    return event | {"timestamp": time.time_ns() // 1_000_000}
+def timed(event: _NewEvent) -> _NewEvent:
+    """Stamp an event that has just been made with the time."""
+    event["timestamp"] = time.time_ns() // 1_000_000
+    return event
 
 
 def end_lane(log: Log, lane: str, error: ErrorInfo | None, outcome: str = "success") -> None:

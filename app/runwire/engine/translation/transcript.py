@@ -20,15 +20,26 @@ from runwire.engine.record.drafts import Draft
 from runwire.engine.record.log import Log
 from runwire.engine.tools import artifacts
 from runwire.engine.translation.redaction import redactions
+from runwire.engine.translation.replies import end_partial_call
 from runwire.engine.translation.unshown import UnshownCalls
 from runwire.store import views
 from runwire.store.database import Database
 from runwire_protocol import events
-from runwire_protocol.messages import calls_of, marks, marks_of, text_of, this_turn, unanswered
+from runwire_protocol.marks import marks, marks_of
+from runwire_protocol.messages import (
+    Message,
+    ToolCall,
+    activity_of,
+    calls_of,
+    text_of,
+    this_turn,
+    tool_result,
+    unanswered,
+)
 from runwire_protocol.patch import diff
-from runwire_protocol.redact import uncited
+from runwire_protocol.redact import with_text
 from runwire_protocol.restate import replace_messages
-from runwire_protocol.values import Json, Message
+from runwire_protocol.values import Json
 
 RESULT_LOST = "This call succeeded, but the run ended before its result was kept."
 UPDATE_LOST = "This call was made, but the run ended before its update of the state was applied."
@@ -39,10 +50,11 @@ class Transcript:
         self._db, self._log, self._thread_id = db, log, thread_id
         self.unshown = UnshownCalls(log)
         self._passing_states: list[Json] | None = None
+        """Inside `showing_last_state`, the states that would have been shown."""
         self.on_unsaved: Callable[[Collection[str]], None] = lambda _: None
         """It is told the ids of withdrawn messages that their tasks may return again."""
 
-    async def complete(self) -> None:
+    async def load_earlier_turns(self) -> None:
         """Load the earlier turns, which a snapshot must list."""
         await views.complete(self._db, self._thread_id, self._log.view)
 
@@ -60,50 +72,60 @@ class Transcript:
     def show_state(self, state: Json) -> None:
         if self._passing_states is not None:
             self._passing_states.append(state)
-        elif patch := list(diff(self._log.view.state, state)):
-            predicted = self._log.record.drafts.state_is_predicted
-            self._log.record.drafts.set_state_predicted(False)
-            self._log.emit(events.state_snapshot(state) if predicted else events.state_delta(patch))
+            return
+        patch, drafts = list(diff(self._log.view.state, state)), self._log.record.drafts
+        if patch and drafts.state_is_predicted:
+            # A frontend has changed its own copy of the state, which a patch might not fit.
+            drafts.set_state_predicted(False)
+            self._log.emit(events.state_snapshot(state))
+        elif patch:
+            self._log.emit(events.state_delta(patch))
 
-    async def tidy(self) -> None:
-        """Withdraw what finished tasks discarded, and show what they revised."""
+    async def withdraw_discarded(self) -> None:
+        """Withdraw what finished tasks discarded, and show what they revised.
+
+        The text that goes is blanked in the log too, since a guardrail may have taken it back.
+        """
         await self._withdraw(_is_discarded, redacts=True)
 
-    async def take_out(self, blocked: Collection[str]) -> None:
+    async def hide_text(self, blocked: Collection[str]) -> None:
         """Show a note in place of each of the turn's messages that holds any of this text."""
         for message in this_turn(self._log.view.messages) if blocked else ():
+            # The note must be the one that the graph's history gets for the same message.
             text = text_of(message)
-            if (note := without_text(HumanMessage(text), blocked).content) != text:
-                self._log.record.drafts.revise(uncited(message) | {"content": note})
-        await self.tidy()
+            note = without_text(HumanMessage(text), blocked).content
+            if note != text:
+                self._log.record.drafts.revise(with_text(message, note))
+        await self.withdraw_discarded()
 
     async def show_revisions(self) -> None:
-        """The same for changes that are not the graph's, after which the log may stay as it is."""
+        """As `withdraw_discarded`, for changes that are not the graph's. The log stays as it is."""
         await self._withdraw(_is_discarded)
 
     def end_abandoned(self) -> None:
         """End the messages and steps that an earlier pass left open."""
         self._end_open_messages()
-        for name, lane in list(self._log.view.steps):
+        for name, lane in list(self._log.view.open_steps):
             self._log.emit(events.step_finished(name, lane))
 
     async def withdraw_unsaved(self) -> None:
         """Withdraw the output of tasks that are about to run again."""
         self.end_abandoned()
-        await self.tidy()
+        await self.withdraw_discarded()
         self.on_unsaved([key for key, d in self._log.record.drafts.by_id.items() if not d.saved])
         await self._withdraw(lambda draft: not (draft.saved and draft.kept))
 
-    async def _withdraw(self, doomed: Callable[[Draft], bool], redacts: bool = False) -> None:
+    async def _withdraw(self, must_go: Callable[[Draft], bool], redacts: bool = False) -> None:
         drafts, view = self._log.record.drafts, self._log.view
-        if not drafts.revisions and not any(map(doomed, drafts.by_id.values())):
+        if not drafts.revisions and not any(map(must_go, drafts.by_id.values())):
             return
-        await self.complete()
-        gone = {key for key, draft in drafts.by_id.items() if doomed(draft)}
+        await self.load_earlier_turns()
+        gone = {key for key, draft in drafts.by_id.items() if must_go(draft)}
         if redacts:
             after = self._revised(gone)
             for row in await redactions(self._db, self._log, self._thread_id, view.messages, after):
                 self._log.write(row)
+        # Other tasks may have streamed during the wait above, so this is worked out only now.
         kept = self._revised(gone)
         drafts.forget(gone)
         drafts.mark_revisions_shown()
@@ -136,16 +158,17 @@ class Transcript:
     async def cut_short(self) -> None:
         """End what is in flight. Text stays, marked as stopped; a half-made call goes."""
         self._end_open_messages()
-        await self.tidy()
+        await self.withdraw_discarded()
         drafts = self._log.record.drafts
         self._log.record.withheld.forget_all()
         if not all(map(self._log.view.find, drafts.by_id)):
-            await self.complete()
+            await self.load_earlier_turns()
         for message_id in drafts.by_id:
             message = self._log.view.find(message_id)
             if message is None or not any(map(_is_partial, calls_of(message))):
                 continue
-            revised = {key: value for key, value in message.items() if key != "toolCalls"}
+            revised = message.copy()
+            del revised["toolCalls"]
             drafts.revise(revised)
             if not text_of(message):
                 drafts.discard(message_id)
@@ -153,13 +176,12 @@ class Transcript:
 
     def _end_open_messages(self) -> None:
         view = self._log.view
-        for call_id, (message, call) in list(view.calls.items()):
-            lane = message.get("subagentRunId")
-            self._log.emit(events.call_end(call_id, lane, marks(**marks_of(call), partial=True)))
-        for message_id, message in list(view.texts.items()):
+        for call_id in list(view.open_calls):
+            end_partial_call(self._log, call_id)
+        for message_id, message in list(view.open_texts.items()):
             lane = message.get("subagentRunId")
             self._log.emit(events.text_end(message_id, lane, marks(stopped=True), message["role"]))
-        for span_id, lane in list(view.spans.items()):
+        for span_id, lane in list(view.open_spans.items()):
             self._log.emit(events.span_ended(span_id, lane))
 
     def answer_open_calls(self, reason: str, but: Collection[str] = ()) -> dict[str, Message]:
@@ -174,11 +196,13 @@ class Transcript:
 
     def close_call(self, message: Message, call_id: str, reason: str, task: str = "") -> Message:
         """Give a call the result that its node never will, unless that `task` is run again."""
-        # A model that is told of a failure would do the same thing again.
-        made = self._log.record.calls.returned.get(call_id)
-        text = {None: reason, True: RESULT_LOST, False: UPDATE_LOST}[made]
+        # If the tool did return, say so: a model that is told of a failure would call it again.
+        succeeded = self._log.record.calls.returned.get(call_id)
+        text = reason
+        if succeeded is not None:
+            text = RESULT_LOST if succeeded else UPDATE_LOST
         lane = message.get("subagentRunId")
-        result = events.tool_result(new_id(), call_id, text, lane, bool(made))
+        result = tool_result(new_id(), call_id, text, lane, ok=bool(succeeded))
         self._log.emit(events.call_result(result))
         self._log.record.drafts.add(result["id"], Draft(task, kept=True, carry=False))
         artifacts.fill(self._log, call_id, None, ok=False)
@@ -198,17 +222,24 @@ def _is_discarded(draft: Draft) -> bool:
     return draft.saved and not draft.kept
 
 
-def _is_partial(call: Json) -> bool:
+def _is_partial(call: ToolCall) -> bool:
     return "partial" in marks_of(call)
 
 
 def _without(messages: list[Message], gone: set[str]) -> list[Message]:
     """Drop these messages with their parts, and whatever belongs to a call that is not there."""
-    kept = [m for m in messages if m["id"] not in gone and m["id"].rpartition(PART)[0] not in gone]
+    kept = [m for m in messages if m["id"] not in gone and _reply_of_part(m) not in gone]
     calls = {None, *(call["id"] for message in kept for call in calls_of(message))}
-    return [
-        message
-        for message in kept
-        if (message["content"] if message["role"] == "activity" else message).get("toolCallId")
-        in calls
-    ]
+    return [message for message in kept if _call_served_by(message) in calls]
+
+
+def _reply_of_part(message: Message) -> str:
+    """Give the id of the reply whose reasoning or attachment this is, or else nothing."""
+    return message["id"].rpartition(PART)[0]
+
+
+def _call_served_by(message: Message) -> str | None:
+    """Give the id of the call whose result or artifact this is."""
+    if message["role"] == "activity":
+        return activity_of(message).get("toolCallId")
+    return message.get("toolCallId")

@@ -1,26 +1,23 @@
 """What a graph does, as AG-UI events. One short handler for each thing that can happen."""
 
-import contextlib
-import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
 from langchain_core.messages import AIMessage, AIMessageChunk, UsageMetadata
-from langgraph.channels import BinaryOperatorAggregate, DeltaChannel
 from langgraph.constants import TAG_NOSTREAM
 
 from runwire.engine.agent import Agent
 from runwire.engine.context import frontend
 from runwire.engine.context.state import StateRules
 from runwire.engine.conventions.flags import EmitFlags
-from runwire.engine.graphs import Graph, subgraph_at
+from runwire.engine.graphs import Graph
 from runwire.engine.internals import callbacks
 from runwire.engine.internals.checkpoints import is_result
-from runwire.engine.internals.namespaces import node_path, root_task_in
+from runwire.engine.internals.namespaces import root_task_in
 from runwire.engine.internals.streams import EndedTask, is_function_result
-from runwire.engine.internals.structure import is_functional, output_keys
+from runwire.engine.internals.structure import is_functional
 from runwire.engine.messages import providers
 from runwire.engine.messages.convert import returned_by_function
 from runwire.engine.record.drafts import Draft
@@ -29,12 +26,13 @@ from runwire.engine.tools.display import ToolDisplay
 from runwire.engine.tools.enclosing import tool_run_in
 from runwire.engine.tools.served_calls import ServedCalls
 from runwire.engine.translation import usage
+from runwire.engine.translation.branch_state import BranchState
 from runwire.engine.translation.emitted import Emitted
 from runwire.engine.translation.ids import ShownIds
 from runwire.engine.translation.last_reply import LastReply
 from runwire.engine.translation.release import TextRelease
 from runwire.engine.translation.replies import Reply, ReplyContext
-from runwire.engine.translation.results import ReplyContent, Results
+from runwire.engine.translation.results import Results
 from runwire.engine.translation.tasks import Task, Tasks
 from runwire.engine.translation.transcript import Transcript
 from runwire_protocol.messages import unanswered
@@ -47,44 +45,48 @@ class _ModelCall:
     task: Task | None
     metadata: Mapping[str, Any]
     reply: Reply | None
+    """A call that is not to be shown has none, and only its usage counts."""
     reports: list[UsageMetadata] = field(default_factory=list)
+    """The last two reports of usage in its chunks."""
 
 
 class Translator:
     def __init__(
         self, agent: Agent, graph: Graph, rules: StateRules, log: Log, transcript: Transcript
     ) -> None:
-        self._graph, self._rules, self._log, self._transcript = graph, rules, log, transcript
+        self._graph, self._log, self._transcript = graph, log, transcript
         self.served_calls = ServedCalls(log)
         tools = ToolDisplay(agent, graph, log, self.served_calls)
         self.text_release = TextRelease(agent, log, tools)
         self._context = ReplyContext(log, ShownIds(log), tools, self.text_release)
-        transcript.on_unsaved = self._context.names.forget
+        transcript.on_unsaved = self._context.ids.forget
         self._results = Results(self._context, "messages" in graph.channels, transcript.unshown)
         self._emitted = Emitted(self._context, transcript, rules)
-        self._calls: dict[UUID, _ModelCall] = {}
-        self._grown: dict[str, Any] = {}
-        """The root's reducer keys, with the writes of this step's finished branches."""
+        self._model_calls: dict[UUID, _ModelCall] = {}
+        self._branch_state = BranchState(graph, rules)
         self.tasks = Tasks(log, not is_functional(graph), self._lane_failed)
         self.last_reply = LastReply(agent, graph, log)
         self.root_values: Any = None
 
     def values(self, namespace: str, values: Any) -> None:
+        """Take the state of the root graph, or of a subgraph, after a step."""
         if not namespace:
-            self.root_values, self._grown = values, {}
-        held = values.get("messages") if isinstance(values, Mapping) else None
-        if isinstance(held, list):
-            self._results.history(namespace, held)
+            self.root_values = values
+            self._branch_state.start_from(values)
+        if isinstance(values, Mapping) and isinstance(values.get("messages"), list):
+            self._results.step_ended(namespace, values["messages"])
 
     def task_started(self, metadata: Mapping[str, Any], tags: Sequence[str]) -> None:
         if task := self.tasks.at(metadata):
             call_id = self.served_calls.call_around(metadata)
-            call = self._context.names.open_call(call_id)
+            call = self._context.ids.unanswered_call(call_id)
             name = callbacks.agent_name(metadata)
             self.tasks.start(task, name, call_id, call["id"] if call else None)
-            if task.parent and (flags := EmitFlags(metadata, silent=TAG_NOSTREAM in tags)).hides:
-                self._results.flags[task.id] = flags
-            self.text_release.before_node(task.name, task.lane)
+            if task.parent:
+                flags = EmitFlags(metadata, silent=TAG_NOSTREAM in tags)
+                if flags.hides:
+                    self._results.limit_emission(task, flags)
+            self.text_release.node_started(task.name, task.lane)
             self.last_reply.task_started(task)
 
     def task_ended(self, ended: EndedTask) -> None:
@@ -92,60 +94,38 @@ class Translator:
             failed, paused = ended.failed, bool(ended.interrupts)
             self._abandon_replies(task)
             if not failed and not paused:
-                self._take(task, ended.writes)
-                self.text_release.after_lanes(task.own_lanes.values(), task.lane)
+                self._take_result(task, ended.writes)
+                self.text_release.lanes_ended(task.own_lanes.values(), task.lane)
             self.tasks.end(task, failed, paused)
 
     def _lane_failed(self, owner: Task, lane: str) -> None:
-        """The run may go on, as when a tool catches its agent's error."""
+        """Close a failed lane's calls, since the run may go on: a tool may catch the error."""
         for message, call in unanswered(self._log.view.messages):
-            if message.get("subagentRunId") == lane and call["id"] not in self._log.view.calls:
+            if message.get("subagentRunId") == lane and call["id"] not in self._log.view.open_calls:
                 self._transcript.close_call(message, call["id"], LANE_FAILED, owner.path)
 
     def task_stored(self, task_id: str, writes: Sequence[tuple[str, Any]]) -> None:
+        """A task's writes have reached the saver, so the task will not run again."""
         task = self.tasks.get(task_id)
         if task is None or not any(is_result(channel) for channel, _ in writes):
             return
         # A cached task reports no end, and one in another thread may report it after this.
         self._abandon_replies(task)
-        self._take(task, writes)
+        self._take_result(task, writes)
         for message_id in self._results.drafts_in(task):
             self._log.record.drafts.mark_saved(message_id, is_in_root=task.parent is None)
-        if task.is_branch and not (task.parent and task.parent.aside):
-            self._grow_state([write for write in writes if self._reaches_root(task, write[0])])
+        is_inside_aside = task.parent is not None and task.parent.aside
+        if task.is_branch and not is_inside_aside:
+            changed = self._branch_state.add(task, writes)
+            self._transcript.show_state(self._log.view.state | changed)
 
-    def _reaches_root(self, task: Task, key: str) -> bool:
-        """A subgraph's key is private if a node's code calls it, or its output lacks the key."""
-        nodes = node_path(task.namespace)
-        around = (subgraph_at(self._graph, nodes[: n + 1], direct=True) for n in range(len(nodes)))
-        return all(graph is not None and key in output_keys(graph) for graph in around)
-
-    def _take(self, task: Task, writes: Sequence[tuple[str, Any]]) -> None:
+    def _take_result(self, task: Task, writes: Sequence[tuple[str, Any]]) -> None:
         returned = [value for key, value in writes if key == "messages"]
         returned += [returned_by_function(v) for key, v in writes if is_function_result(key)]
-        self._results.take(task, returned)
-
-    def _grow_state(self, writes: Sequence[tuple[str, Any]]) -> None:
-        """Show a branch's writes now. The step's end shows the state as the graph has it."""
-        for key, value in writes:
-            channel = self._graph.channels.get(key)
-            if key in self._rules.visible and isinstance(
-                channel, BinaryOperatorAggregate | DeltaChannel
-            ):
-                with contextlib.suppress(Exception):  # The step's end will raise it.
-                    self._grown[key] = grown = self._grown.get(key) or self._copy_of(channel, key)
-                    grown.update([copy.deepcopy(value)])
-        values = {key: channel.get() for key, channel in self._grown.items()}
-        self._transcript.show_state(self._log.view.state | self._rules.shown(values))
-
-    def _copy_of(self, channel: Any, key: str) -> Any:
-        # A reducer may change its arguments.
-        if key in (self.root_values or {}):
-            return channel.from_checkpoint(copy.deepcopy(self.root_values[key]))
-        return copy.deepcopy(channel)
+        self._results.task_returned(task, returned)
 
     def awaits_frontend(self, metadata: Mapping[str, Any]) -> bool:
-        """Tell whether a model call must wait for the results of the page's tools."""
+        """Tell whether a model call must wait for the results of the frontend's tools."""
         task = self.tasks.at(metadata)
         return bool(task and not task.aside and not task.replies and frontend.open_calls(self._log))
 
@@ -155,28 +135,33 @@ class Translator:
 
     def model_started(self, run_id: UUID, run: Mapping[str, Any]) -> None:
         metadata = run.get("metadata") or {}
-        task, reply = self.tasks.at(metadata), None
+        task = self.tasks.at(metadata)
         is_silenced = TAG_NOSTREAM in (run.get("tags") or ())
-        if not is_silenced and not callbacks.is_middlewares_own_call(metadata):
-            in_tool = bool(tool_run_in(metadata) or self.served_calls.call_around(metadata))
-            aside = task is None or task.aside or in_tool
-            if task:
-                self._results.retrying(task)
-                self.last_reply.model_started(task)
-            draft = Draft(task.path if task else "", saved=task is None, carry=not aside)
-            reply = Reply(self._context, draft, task.lane if task else None, EmitFlags(metadata))
+        is_shown = not is_silenced and not callbacks.is_middlewares_own_call(metadata)
+        reply = self._start_reply(task, metadata) if is_shown else None
         self._context.tools.offered |= providers.bound_tools(run.get("invocation_params") or {})
-        self._calls[run_id] = _ModelCall(task, metadata, reply)
+        self._model_calls[run_id] = _ModelCall(task, metadata, reply)
+
+    def _start_reply(self, task: Task | None, metadata: Mapping[str, Any]) -> Reply:
+        if task is None:
+            # No task will return this reply, so it is withdrawn when the step ends.
+            draft = Draft("", saved=True, carry=False)
+            return Reply(self._context, draft, None, EmitFlags(metadata))
+        is_in_tool = tool_run_in(metadata) or self.served_calls.call_around(metadata)
+        self._results.model_started(task)
+        self.last_reply.model_started(task)
+        draft = Draft(task.path, carry=not (task.aside or is_in_tool))
+        return Reply(self._context, draft, task.lane, EmitFlags(metadata))
 
     def token(self, run_id: UUID, chunk: AIMessageChunk) -> None:
-        if call := self._calls.get(run_id):
+        if call := self._model_calls.get(run_id):
             if chunk.usage_metadata:
                 call.reports = [*call.reports[-1:], chunk.usage_metadata]
             if call.reply:
                 call.reply.add(chunk)
 
     def model_ended(self, run_id: UUID, whole: AIMessage) -> None:
-        if (call := self._calls.pop(run_id, None)) is None:
+        if (call := self._model_calls.pop(run_id, None)) is None:
             return
         task, reply = call.task, call.reply
         if used := providers.usage_of(whole, call.reports):
@@ -185,18 +170,16 @@ class Translator:
         if reply:
             reply.finish(whole)
             if reply.id and task:
-                self._context.names.shown_as[whole.id] = reply.id
-                self._results.said[reply.id] = ReplyContent.by(whole)
-                task.replies.append(reply.id)
+                self._results.model_ended(task, reply.id, whole)
 
     def model_failed(self, run_id: UUID) -> None:
-        if (call := self._calls.pop(run_id, None)) and call.reply:
+        if (call := self._model_calls.pop(run_id, None)) and call.reply:
             call.reply.abandon()
             if call.task and call.reply.id:
-                call.task.broken.append(call.reply.id)
+                call.task.broken_replies.append(call.reply.id)
 
     def _abandon_replies(self, task: Task) -> None:
-        for run_id, call in list(self._calls.items()):
+        for run_id, call in list(self._model_calls.items()):
             if call.task is None or call.task.path.startswith(task.path):
                 self.model_failed(run_id)
 
@@ -209,11 +192,11 @@ class Translator:
         """The agents that a tool called are done, though its node may have other tools to run."""
         task = self.tasks.at(metadata)
         if task and task.own_lanes:
-            call = self._context.names.open_call(self.served_calls.call_around(metadata))
+            call = self._context.ids.unanswered_call(self.served_calls.call_around(metadata))
             lanes = self.tasks.lanes_of_call(task, call["id"]) if call else []
-            self.text_release.release(lambda held: held["lane"] in lanes)
+            self.text_release.release_lanes(lanes)
             self.tasks.end_lanes(task, lanes)
 
     def custom(self, name: str, value: Any, metadata: Mapping[str, Any]) -> None:
         call_id = self.served_calls.call_around(metadata)
-        self._emitted.take(name, value, self.tasks.at(metadata), call_id)
+        self._emitted.handle(name, value, self.tasks.at(metadata), call_id)

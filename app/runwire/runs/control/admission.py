@@ -19,7 +19,7 @@ from runwire.runs.control.submit import Origin, submit
 from runwire.runs.services.lock import Change, change_thread
 from runwire.runs.services.node import Node
 from runwire.store import deleted, runs
-from runwire_protocol.values import Message
+from runwire_protocol.messages import Message
 
 R = TypeVar("R", bound=RunRequest)
 

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from runwire.store.messages import Known
-from runwire_protocol.messages import calls_of, message_digest
-from runwire_protocol.values import Message
+from runwire_protocol.messages import Message, calls_of, message_digest
 from runwire_protocol.view import View
 
 
@@ -72,14 +71,15 @@ class History:
             if role == "assistant" and imports:
                 calls = [call for call in calls_of(message) if call["id"] in answered]
                 unanswered |= {call["id"] for call in calls}
-                text_only = _without(message, "toolCalls")
+                text_only = message.copy()
+                text_only.pop("toolCalls", None)
                 taken.append(text_only | {"toolCalls": calls} if calls else text_only)
             elif role == "tool" and message["toolCallId"] in unanswered:
                 unanswered.remove(message["toolCallId"])
                 taken.append(message)
             elif role == "user" or (imports and role in ("system", "developer")):
                 taken.append(message)
-        return [_without(message, "subagentRunId") for message in taken]
+        return [_outside_any_lane(message) for message in taken]
 
     def is_in_step(self, new: Sequence[Message] = ()) -> bool:
         """Tell whether the client posts exactly the stored transcript, and then `new`."""
@@ -96,5 +96,7 @@ class History:
         return known.position == position and known.digest == self._digests[posted_id]
 
 
-def _without(message: Message, key: str) -> Message:
-    return {name: value for name, value in message.items() if name != key}
+def _outside_any_lane(message: Message) -> Message:
+    plain = message.copy()
+    plain.pop("subagentRunId", None)
+    return plain

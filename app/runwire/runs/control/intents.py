@@ -9,7 +9,8 @@ from typing import TypeAlias
 
 from runwire.runs.control.last_turn import LastTurn
 from runwire_protocol.merge import StateEdit
-from runwire_protocol.values import Json, Message
+from runwire_protocol.messages import Message
+from runwire_protocol.values import Json
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,8 +15,7 @@ from runwire.store import interrupts, messages, views
 from runwire.store.messages import Known
 from runwire_protocol.interrupts.decisions import Decision
 from runwire_protocol.merge import StateEdit
-from runwire_protocol.messages import unanswered
-from runwire_protocol.values import Message
+from runwire_protocol.messages import Message, unanswered
 
 
 class LockedThread:

@@ -8,12 +8,13 @@ from runwire.store import log, messages, runs, views
 from runwire.store.interrupts import Interrupt
 from runwire.store.log import Chunk
 from runwire.store.spec import RunSpec
-from runwire_protocol import events, legacy
+from runwire_protocol import events, old_interrupts
+from runwire_protocol.event_types import Event
 from runwire_protocol.fitting import fit_waiting
 from runwire_protocol.frames import encode_event
 from runwire_protocol.interrupts.body import InterruptBody
 from runwire_protocol.statuses import EndStatus
-from runwire_protocol.values import Event, Json
+from runwire_protocol.values import Json
 from runwire_protocol.view import View
 
 
@@ -64,9 +65,10 @@ async def announce(change: Change, blocking: Sequence[Interrupt]) -> None:
         return
     outcome = events.interrupted(open_bodies(blocking))
     opening = [events.run_started(thread_id, run_id, []), events.state_snapshot(view.state)]
-    ending = [events.with_error(events.run_finished(thread_id, run_id, outcome), view.error)]
-    if legacy.is_used(view):
-        ending = legacy.ending(ending[0], open_bodies(blocking))
+    finished = events.with_error(events.run_finished(thread_id, run_id, outcome), view.error)
+    ending: list[Event] = [finished]
+    if old_interrupts.were_sent(view):
+        ending = old_interrupts.ending(finished, open_bodies(blocking))
     chunk = fold_into_chunk(view, [*opening, *news, *ending])
     await runs.add(db, thread_id, run_id, "notice", RunSpec())
     status: EndStatus = "interrupted" if blocking else "succeeded"

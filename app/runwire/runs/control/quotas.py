@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from runwire.runs.services.lock import Change
 from runwire.settings import Settings
 from runwire.store import runs
-from runwire_protocol.values import Json
+from runwire_protocol.messages import Message
 
 
-def check_attachments(settings: Settings, messages: Iterable[Json]) -> None:
+def check_attachments(settings: Settings, messages: Iterable[Message]) -> None:
     for message in messages:
         content = message.get("content")
         for part in content if isinstance(content, list) else ():

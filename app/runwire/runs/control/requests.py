@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from runwire_protocol.frontend import Frontend
-from runwire_protocol.values import Json, Message, digest
+from runwire_protocol.messages import Message
+from runwire_protocol.values import Json, digest
 
 
 @dataclass(frozen=True, kw_only=True)

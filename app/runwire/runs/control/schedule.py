@@ -15,8 +15,9 @@ from runwire.store import commands, interrupts, messages, runs
 from runwire.store.commands import Pending
 from runwire.store.spec import RunSpec
 from runwire_protocol.acks import Rejection
+from runwire_protocol.messages import Message
 from runwire_protocol.statuses import RunKind
-from runwire_protocol.values import Json, Message
+from runwire_protocol.values import Json
 
 _RUNS_AS_REQUESTER: tuple[RunKind, ...] = ("turn", "retry", "regenerate", "rewind")
 """Any other kind of run goes on as the user of the last turn."""

@@ -28,8 +28,9 @@ from runwire.store.spec import RunSpec
 from runwire_protocol.commands import Say
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.merge import StateEdit
+from runwire_protocol.messages import Message
 from runwire_protocol.statuses import RunKind, WaitingMode
-from runwire_protocol.values import Json, Message
+from runwire_protocol.values import Json
 
 
 @dataclass(frozen=True, kw_only=True)

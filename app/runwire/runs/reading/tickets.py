@@ -14,7 +14,8 @@ from runwire.runs.services.node import Node
 from runwire.store import messages, runs
 from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.frames import Frame
-from runwire_protocol.values import Message, decode
+from runwire_protocol.messages import Message
+from runwire_protocol.values import decode
 from runwire_protocol.view import View
 
 LEASE_PATIENCE_SECONDS = 0.5

@@ -12,8 +12,8 @@ from time import monotonic
 from runwire.errors import Refusal
 from runwire.runs.services import meter
 from runwire.runs.services.meter import Tally
+from runwire_protocol.events import MEANINGFUL
 from runwire_protocol.frames import Frame
-from runwire_protocol.meaningful import MEANINGFUL
 
 # These read encoded events. Quotes and line breaks within JSON strings are escaped, so no text of
 # a user's or a model's can pass for the start of an event.

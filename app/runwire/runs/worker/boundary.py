@@ -50,7 +50,7 @@ async def apply_steers(run: LoadedRun, graph: StandingGraph) -> None:
     # Until they are taken, a client can still withdraw them.
     taken = await commands.take_steers(run.db, run.thread_id, [c.id for c in steers], run.id)
     if not all(isinstance(command.body["message"]["content"], str) for command in steers):
-        await graph.transcript.complete()
+        await graph.transcript.load_earlier_turns()
     for command in steers:
         if command.id in taken:
             steer(graph, level, message_in(command.body))

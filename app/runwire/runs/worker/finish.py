@@ -23,12 +23,12 @@ from runwire.runs.worker.loaded import LoadedRun
 from runwire.store import interrupts, log, messages, runs, threads, views
 from runwire.store.log import Batch, Chunk
 from runwire.store.parts import OutcomeRow
-from runwire_protocol import events, legacy
+from runwire_protocol import events, old_interrupts
 from runwire_protocol.acks import ErrorInfo
+from runwire_protocol.event_types import Event
 from runwire_protocol.interrupts.body import InterruptBody
 from runwire_protocol.messages import this_turn, unanswered
 from runwire_protocol.statuses import EndStatus
-from runwire_protocol.values import Event
 
 CUT_OFF = "The run ended before this part did."
 
@@ -48,9 +48,9 @@ async def finish(run: LoadedRun, ending: Ending) -> Batch:
 
 
 def _close_steps_and_lanes(run_log: RunLog, ending: Ending) -> None:
-    for name, lane in list(reversed(run_log.view.steps)):
+    for name, lane in list(reversed(run_log.view.open_steps)):
         run_log.emit(timed(events.step_finished(name, lane)))
-    for lane in list(reversed(run_log.view.lanes)):
+    for lane in list(reversed(run_log.view.open_lanes)):
         if ending.status == "succeeded":
             end_lane(run_log, lane, None, "suspended" if ending.is_paused else "success")
         else:
@@ -119,7 +119,7 @@ def _ending_events(run: LoadedRun, ending: Ending, still_open: list[InterruptBod
             outcome = outcome | {"pendingToolCallIds": open_calls}
     finished = events.run_finished(run.thread_id, run.id, outcome, usage=usage)
     finished = timed(events.with_error(finished, _standing_error(run, ending)))
-    return legacy.ending(finished, still_open if run.agent.legacy_interrupts else [])
+    return old_interrupts.ending(finished, still_open if run.agent.legacy_interrupts else [])
 
 
 def _standing_error(run: LoadedRun, ending: Ending) -> ErrorInfo | None:

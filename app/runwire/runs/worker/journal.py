@@ -18,20 +18,17 @@ from runwire.store.log import Batch, Chunk
 from runwire.store.parts import AckRow, PartRow
 from runwire.store.runs import Lease
 from runwire_protocol.acks import Rejection
+from runwire_protocol.event_types import Delta, Event
+from runwire_protocol.events import continues, is_delta
 from runwire_protocol.frames import encode_event
 from runwire_protocol.statuses import CommandStatus
-from runwire_protocol.values import SAFE_CHARS, Event, encode
+from runwire_protocol.values import SAFE_CHARS, encode
 from runwire_protocol.view import View
 
 logger = logging.getLogger(__name__)
 
 _BURST_TURNS, _LONGEST_BURST_SECONDS = 20, 0.004
 _FEW_RUNS, _REST_SECONDS_PER_RUN, _LONGEST_REST_SECONDS = 5, 0.001, 0.04
-_DELTA_IDS = {
-    "TEXT_MESSAGE_CONTENT": "messageId",
-    "REASONING_MESSAGE_CONTENT": "messageId",
-    "TOOL_CALL_ARGS": "toolCallId",
-}
 
 
 class RunLog:
@@ -49,7 +46,7 @@ class RunLog:
         self._journal = journal
         self._lines: list[bytes] = []
         self._rows: list[PartRow] = []
-        self._delta: Event | None = None
+        self._delta: Delta | None = None
         self._only_deltas = True
         self._taken = self._committed = 0
         self._commit = asyncio.Event()
@@ -61,9 +58,9 @@ class RunLog:
     def emit(self, event: Event) -> None:
         if self.closed:  # It would take a cursor that no batch will hold.
             return
-        id_key, last = _DELTA_IDS.get(event["type"]), self._delta
-        if id_key and len(event["delta"]) < SAFE_CHARS // 2:
-            if last and last.get(id_key) == event[id_key] and len(last["delta"]) < SAFE_CHARS // 2:
+        if is_delta(event) and len(event["delta"]) < SAFE_CHARS // 2:
+            last = self._delta
+            if last and continues(last, event) and len(last["delta"]) < SAFE_CHARS // 2:
                 last["delta"] += event["delta"]
                 self.view.apply(event, self.view.cursor)
                 return

@@ -15,7 +15,7 @@ from runwire.store import runs
 from runwire.store.database import Database
 from runwire.store.interrupts import Interrupt
 from runwire.store.runs import Lease, LeasedRun
-from runwire_protocol.values import Message
+from runwire_protocol.messages import Message
 
 
 @dataclass(frozen=True)

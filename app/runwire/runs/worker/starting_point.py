@@ -12,7 +12,8 @@ from runwire.runs.control.rewinds import check_rewind
 from runwire.runs.services.lock import Change
 from runwire.runs.worker.loaded import LoadedRun, change_if_leased
 from runwire.store import branches, messages, views
-from runwire_protocol.values import Json, Message
+from runwire_protocol.messages import Message
+from runwire_protocol.values import Json
 from runwire_protocol.view import View
 
 

@@ -105,7 +105,7 @@ class Turn:
             case "halted":
                 return None
             case "paused":
-                await self._transcript.tidy()
+                await self._transcript.withdraw_discarded()
                 return self._pause.ending_at(result.new_interrupts)
             case "frontend":
                 return await self._leave_to_frontend()
@@ -127,16 +127,16 @@ class Turn:
             return await self._pass(await execution.input_for([]))
         if frontend.open_calls(self._run.log):
             return await self._leave_to_frontend()
-        await self._transcript.tidy()
-        execution.translator.text_release.release()
+        await self._transcript.withdraw_discarded()
+        execution.translator.text_release.release_all()
         self._record.withheld.forget_all()
         return Ending("succeeded")
 
     async def _leave_to_frontend(self) -> Ending:
         """End the run with the calls of frontend tools open. Their results start the next one."""
         execution = self._execution
-        await self._transcript.tidy()
-        execution.translator.text_release.release()
+        await self._transcript.withdraw_discarded()
+        execution.translator.text_release.release_all()
         await repair(execution.standing, NOT_MADE, left_open=frontend.open_calls(self._run.log))
         execution.translator.last_reply.forget()
         self._record.life.cut_short("succeeded")

@@ -17,8 +17,8 @@ from runwire.store.records import Unreadable
 from runwire.store.runs import LeasedRun
 from runwire_protocol import events
 from runwire_protocol.acks import ErrorInfo
-from runwire_protocol.messages import showable
-from runwire_protocol.values import Message
+from runwire_protocol.event_types import Event
+from runwire_protocol.messages import Message, showable
 from runwire_protocol.view import View
 
 
@@ -44,7 +44,7 @@ async def _end(change: Change, leased: LeasedRun, error: ErrorInfo) -> None:
     thread, run = await threads.find(db, thread_id), await runs.find(db, thread_id, run_id)
     assert thread is not None
     assert run is not None
-    last = [events.run_error(error["code"], error["message"])]
+    last: list[Event] = [events.run_error(error["code"], error["message"])]
     if run.first_cursor is None:
         last.insert(0, events.run_started(thread_id, run_id, _brought(leased)))
     chunk = notices.fold_into_chunk(View(cursor=thread.head), last)

@@ -1,0 +1,84 @@
+"""Marks: what Runwire adds to AG-UI's messages, tool calls and events, in `metadata.runwire`.
+
+A client copies an event's `metadata` onto the message or call that the event is about, key by key.
+So the marks of a later event replace all those of an earlier one.
+"""
+
+from typing import Literal, NotRequired, TypeAlias, TypedDict, Unpack
+
+from runwire_protocol.acks import ErrorInfo
+from runwire_protocol.interrupts.body import InterruptBody
+from runwire_protocol.values import Json
+
+ReplyPhase = Literal["preamble", "final"]
+
+
+class CitedSource(TypedDict, total=False):
+    url: str
+    title: str
+    citedText: str
+
+
+CitedSpan: TypeAlias = tuple[int, str, CitedSource]
+"""A citation before it is a mark: where it starts in a model's text, its words, and its source."""
+
+
+class Citation(CitedSource):
+    """A span of a reply, and where it comes from."""
+
+    start: int
+    """Like `end`, it is in UTF-16 units, by which JavaScript indexes a string."""
+    end: int
+    text: str
+    toolCallId: NotRequired[str]
+    """The call whose result has the source."""
+    cursor: NotRequired[int]
+    """Where that result is in the log."""
+
+
+class Marks(TypedDict, total=False):
+    # On a reply.
+    phase: ReplyPhase
+    """A reply that also calls tools is a `preamble`."""
+    aside: bool
+    """It is a branch's, or that of a model inside a tool, and so not the turn's answer."""
+    stopped: bool
+    """A stop or a failure cut it short."""
+    citations: list[Citation]
+
+    # On a tool call, and on its result.
+    label: str
+    partial: bool
+    """Its arguments broke off, and it will not run."""
+    status: Literal["succeeded", "failed"]
+
+    # On the end of a lane, and of a run.
+    usage: list[Json]
+    error: ErrorInfo
+    """The run did not fail, but leaves the turn as failed as it found it."""
+    restated: bool
+    """The Python client has made this `RUN_ERROR` from a restatement's `error` mark."""
+    interrupts: list[InterruptBody]
+    """The open interrupts, if the run ends in the form of `old_interrupts`."""
+
+    # On anything.
+    truncated: bool
+    """It was shortened to fit a frame."""
+
+
+Metadata = TypedDict("Metadata", {"runwire": Marks, "@ag-ui/client": Json}, total=False)
+
+
+class Marked(TypedDict):
+    """A message, a tool call or an event."""
+
+    metadata: NotRequired[Metadata]
+
+
+def marks(**values: Unpack[Marks]) -> Metadata:
+    """Make the `metadata` that carries these marks."""
+    return {"runwire": values}
+
+
+def marks_of(holder: Marked) -> Marks:
+    return holder.get("metadata", {}).get("runwire", {})
