@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 from pydantic.alias_generators import to_snake
 from typing_extensions import get_original_bases, is_typeddict
 
-from runwire_protocol import acks, commands, responses
+from runwire_protocol import acks, commands, responses, waiting
 from runwire_protocol.values import Json
 
 ROOT = Path(__file__).parents[1]
@@ -33,7 +33,7 @@ PYTHON_MODELS: list[type] = [
     acks.Ack,
     responses.AgentInfo,
     responses.ThreadSummary,
-    responses.WaitingMessage,
+    waiting.WaitingMessage,
     responses.Thread,
     responses.Run,
     responses.Branch,

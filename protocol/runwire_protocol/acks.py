@@ -1,16 +1,11 @@
 """What the server says about a command, and about anything that it turns down."""
+# The keys are spelled as on the wire.
+# ruff: noqa: N815
 
 from typing import Any, Literal, NotRequired
 
-from pydantic import ConfigDict, with_config
-from typing_extensions import TypedDict
-
 from runwire_protocol.statuses import CommandStatus, InterruptStatus
-
-
-@with_config(ConfigDict(use_attribute_docstrings=True))
-class WireObject(TypedDict):
-    """A JSON object that the server sends. It is a plain `dict`, with the wire's own keys."""
+from runwire_protocol.wire_objects import WireObject
 
 
 class ErrorInfo(WireObject):

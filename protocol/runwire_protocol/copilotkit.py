@@ -4,9 +4,9 @@
 
 from typing import Literal, NotRequired
 
-from runwire_protocol.acks import WireObject
 from runwire_protocol.responses import AgentInfo, Event, Paged, ThreadSummary
 from runwire_protocol.values import Json
+from runwire_protocol.wire_objects import WireObject
 
 
 class ThreadEndpoints(WireObject):

@@ -17,6 +17,7 @@ from runwire_protocol.interrupts.body import InterruptBody
 from runwire_protocol.marks import Metadata, marks
 from runwire_protocol.messages import Message, Role, calls_of, text_of
 from runwire_protocol.values import Json
+from runwire_protocol.waiting import WaitingMessage
 
 TERMINAL = frozenset({"RUN_FINISHED", "RUN_ERROR"})
 _DELTAS = frozenset({"TEXT_MESSAGE_CONTENT", "REASONING_MESSAGE_CONTENT", "TOOL_CALL_ARGS"})
@@ -240,7 +241,7 @@ def custom(name: str, value: object, lane: str | None = None) -> types.Custom:
     return event
 
 
-def waiting(messages: list[Json]) -> Event:
+def waiting(messages: list[WaitingMessage]) -> Event:
     return custom(WAITING, {"messages": messages})
 
 

@@ -11,7 +11,8 @@ from typing import Final, Literal, TypeVar
 from runwire_protocol.interrupts.body import InterruptBody, marks_in, metadata_for
 from runwire_protocol.marks import marks
 from runwire_protocol.messages import text_in_content
-from runwire_protocol.values import MAX_VALUE_BYTES, Json, encode
+from runwire_protocol.values import MAX_VALUE_BYTES, encode
+from runwire_protocol.waiting import WaitingMessage
 
 TOO_LARGE = "This request is too large to show in full. Read it in the approval inbox first."
 _LABEL_CHARS = 256
@@ -29,7 +30,7 @@ def fit_interrupts(
     return _fit(interrupts, limit, _outline)
 
 
-def fit_waiting(messages: Sequence[Json]) -> list[Json]:
+def fit_waiting(messages: Sequence[WaitingMessage]) -> list[WaitingMessage]:
     """Give waiting messages as clients see them. Of very many, only the first are shown."""
     shown = _fit(messages, MAX_VALUE_BYTES, _preview)
     return shown[: count_fitting(shown)]
@@ -51,9 +52,9 @@ def _fit(items: Sequence[_Item], limit: int, shrink: Callable[[_Item, int], _Ite
     return [item if size <= room else shrink(item, room) for item, size in pairs]
 
 
-def _preview(message: Json, room: int) -> Json:
+def _preview(message: WaitingMessage, room: int) -> WaitingMessage:
     text = text_in_content(message["content"])[: min(_PREVIEW_CHARS, room // 8)]
-    return message | {"content": f"{text}…", "metadata": marks(truncated=True)}
+    return {**message, "content": f"{text}…", "metadata": dict(marks(truncated=True))}
 
 
 def _outline(interrupt: InterruptBody, room: int) -> InterruptBody:

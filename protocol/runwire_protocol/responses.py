@@ -6,10 +6,10 @@ and `make types` writes the Python and TypeScript clients' types from them.
 # The keys are spelled as on the wire.
 # ruff: noqa: N815
 
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal
 
 import ag_ui.core
-from pydantic import Field, GetPydanticSchema
+from pydantic import Field
 from typing_extensions import TypeAliasType
 
 from runwire_protocol import event_types, messages
@@ -18,29 +18,23 @@ from runwire_protocol.acks import (
     RefusalDetails,
     Rejection,
     StandingDecision,
-    WireObject,
 )
-from runwire_protocol.commands import Content
+from runwire_protocol.interrupts.body import InterruptBody
 from runwire_protocol.interrupts.outcomes import Outcome
 from runwire_protocol.statuses import (
     InterruptStatus,
     RunKind,
     RunStatus,
     ThreadStatus,
-    WaitingMode,
 )
 from runwire_protocol.values import Json
+from runwire_protocol.waiting import WaitingMessage
+from runwire_protocol.wire_objects import WireObject, described_as
 
-
-def _described_as(model: object) -> GetPydanticSchema:
-    """The server keeps AG-UI's objects as dicts, but describes them by AG-UI's own models."""
-    return GetPydanticSchema(lambda _, describe: describe(model))
-
-
-Message = Annotated[messages.Message, _described_as(ag_ui.core.Message)]
-Event = Annotated[event_types.Event, _described_as(ag_ui.core.Event)]
-Interrupt = Annotated[Json, _described_as(ag_ui.core.Interrupt)]
-Capabilities = Annotated[Json, _described_as(ag_ui.core.AgentCapabilities)]
+Message = Annotated[messages.Message, described_as(ag_ui.core.Message)]
+Event = Annotated[event_types.Event, described_as(ag_ui.core.Event)]
+Interrupt = Annotated[InterruptBody, described_as(ag_ui.core.Interrupt)]
+Capabilities = Annotated[Json, described_as(ag_ui.core.AgentCapabilities)]
 Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 
 ApprovalVerdict = TypeAliasType("ApprovalVerdict", Literal["approved", "denied"])
@@ -92,16 +86,6 @@ class ThreadPage(Paged):
     threads: list[ThreadSummary]
 
 
-class WaitingMessage(WireObject):
-    """A user's message that is stored, but has not entered the transcript yet."""
-
-    id: str
-    content: Content
-    mode: WaitingMode
-    metadata: NotRequired[Json]
-    """Marks one whose `content` is only the start of a very long text."""
-
-
 class Thread(ThreadSummary):
     """A thread as of `cursor`."""
 
@@ -109,7 +93,7 @@ class Thread(ThreadSummary):
     state: Json
     interrupts: list[Interrupt]
     """Those that are open."""
-    waiting: list[Annotated[Json, _described_as(WaitingMessage)]]
+    waiting: list[WaitingMessage]
     activeRunId: str | None
     branchId: int
     cursor: int

@@ -40,6 +40,7 @@ from runwire_protocol.interrupts.body import InterruptBody
 from runwire_protocol.marks import Marked, marks_of
 from runwire_protocol.messages import Message, Role, ToolCall, activity_of, calls_of, in_lane
 from runwire_protocol.values import Json, digest
+from runwire_protocol.waiting import WaitingMessage
 
 
 class OpenCall(NamedTuple):
@@ -60,7 +61,7 @@ class View:
     state: Json = field(default_factory=dict)
     interrupts: list[InterruptBody] = field(default_factory=list)
     """Those that the last run to end left open. They stay here while the next run is active."""
-    waiting: list[Json] = field(default_factory=list)
+    waiting: list[WaitingMessage] = field(default_factory=list)
     """The steers and follow-ups that have yet to enter."""
     run_id: str | None = None
     ending: RunEnd | None = None

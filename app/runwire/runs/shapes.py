@@ -84,7 +84,7 @@ def approval(record: InterruptRecord) -> responses.Approval:
         "threadId": record.thread_id,
         "threadDeleted": record.thread_deleted,
         "runId": record.run_id,
-        "interrupt": dict(interrupt.body),
+        "interrupt": interrupt.body,
         "question": question_in(interrupt.body),
         "laterQuestion": decode(record.later_question or b"null"),
         "args": interrupt.shown_args,

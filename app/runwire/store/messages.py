@@ -8,7 +8,8 @@ from runwire.store import records
 from runwire.store.database import Queries
 from runwire_protocol.messages import Message, message_digest, showable
 from runwire_protocol.statuses import WaitingMode
-from runwire_protocol.values import Json, decode, encode
+from runwire_protocol.values import decode, encode
+from runwire_protocol.waiting import WaitingMessage
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +111,7 @@ async def drop_waiting(
     )
 
 
-async def waiting(db: Queries, thread_id: str) -> list[Json]:
+async def waiting(db: Queries, thread_id: str) -> list[WaitingMessage]:
     """Give the messages that are marked as waiting. Some may have entered the active run."""
     rows = await db.fetch(
         """

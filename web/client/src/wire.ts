@@ -68,15 +68,6 @@ export interface ThreadPage {
   threads: ThreadSummary[];
 }
 
-/** A user's message that is stored, but has not entered the transcript yet. */
-export interface WaitingMessage {
-  id: string;
-  content: string | ContentPart[];
-  mode: WaitingMode;
-  /** Marks one whose `content` is only the start of a very long text. */
-  metadata?: Record<string, unknown>;
-}
-
 /** A thread as of `cursor`. */
 export interface Thread {
   id: string;
@@ -434,7 +425,14 @@ export interface ErrorInfo {
 
 export type ThreadStatus = "idle" | "running" | "interrupted";
 
-export type WaitingMode = "steer" | "follow_up";
+/** A user's message that is stored, but has not entered the transcript yet. */
+export interface WaitingMessage {
+  id: string;
+  content: string | ContentPart[];
+  mode: WaitingMode;
+  /** Marks one whose `content` is only the start of a very long text. */
+  metadata?: Record<string, unknown>;
+}
 
 export type RunKind = "turn" | "resume" | "retry" | "regenerate" | "rewind" | "switch" | "edit" | "close" | "notice";
 
@@ -451,5 +449,7 @@ export interface NewMessage {
   content: string | ContentPart[];
   role?: "user";
 }
+
+export type WaitingMode = "steer" | "follow_up";
 
 export type StoredCommand = Stop | Verdict | Resolve | Say | Withdraw | EditState | Retry | Rewind | SwitchBranch;

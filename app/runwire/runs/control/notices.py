@@ -14,16 +14,16 @@ from runwire_protocol.fitting import fit_waiting
 from runwire_protocol.frames import encode_event
 from runwire_protocol.interrupts.body import InterruptBody
 from runwire_protocol.statuses import EndStatus
-from runwire_protocol.values import Json
 from runwire_protocol.view import View
+from runwire_protocol.waiting import WaitingMessage
 
 
-def still_waiting(view: View, marked: Sequence[Json]) -> list[Json]:
+def still_waiting(view: View, marked: Sequence[WaitingMessage]) -> list[WaitingMessage]:
     """Leave out those that are in the log: the mark stays until the run that they entered ends."""
     return fit_waiting([message for message in marked if message["id"] not in view.first_seen])
 
 
-def waiting_events(view: View, marked: Sequence[Json]) -> Iterator[Event]:
+def waiting_events(view: View, marked: Sequence[WaitingMessage]) -> Iterator[Event]:
     if (waiting := still_waiting(view, marked)) != view.waiting:
         yield events.waiting(waiting)
 

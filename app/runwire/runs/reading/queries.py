@@ -32,7 +32,7 @@ async def thread(node: Node, thread_id: str) -> responses.Thread:
         **shapes.thread(row),
         "messages": view.messages,
         "state": view.state,
-        "interrupts": [dict(interrupt) for interrupt in open_interrupts],
+        "interrupts": open_interrupts,
         "waiting": waiting,
         "activeRunId": row.active_run_id,
         "branchId": row.branch,

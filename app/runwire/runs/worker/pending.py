@@ -13,7 +13,7 @@ from runwire.store.commands import Pending
 from runwire.store.database import Database
 from runwire_protocol.acks import Rejection
 from runwire_protocol.statuses import CommandType
-from runwire_protocol.values import Json
+from runwire_protocol.waiting import WaitingMessage
 
 
 class PendingCommands:
@@ -22,7 +22,7 @@ class PendingCommands:
     ) -> None:
         self._db, self._log, self._signals, self._has_news = db, log, signals, has_news
         self._pending: list[Pending] = []
-        self._waiting: list[Json] = []
+        self._waiting: list[WaitingMessage] = []
         self._reading = asyncio.Lock()
         # A read may be older than the commit that settles a command.
         self._done = set(log.record.life.settled_commands)
