@@ -119,6 +119,7 @@ def test_no_password_of_a_setting_is_logged_when_its_service_is_down(unsecured, 
 
 
 @pytest.mark.parametrize("setting", ["jwks_url", "redis_url"])
+@pytest.mark.server
 def test_a_bad_setting_is_named_but_not_repeated(tmp_path, setting):
     serving = Command(tmp_path, "serve", *targets("chat"), "--port", 0, **{setting: PASSWORD})
 

@@ -46,6 +46,7 @@ def test_tables_that_are_behind_are_refused(database, tmp_path, set_back):
 
 
 @pytest.mark.parametrize("url", ["", "postgres:/user:hunter2@"])
+@pytest.mark.server
 def test_migrate_names_the_setting_and_never_its_value(tmp_path, url):
     code, output = Command(tmp_path, "migrate", database_url=url).result()
 

@@ -117,6 +117,7 @@ def test_a_replay_keeps_each_runs_pace_and_skips_the_wait_between_runs():
         (None, "cannot be read: No such file"),
     ],
 )
+@pytest.mark.server
 def test_a_bad_file_gets_one_line_that_says_where(tmp_path, second, words):
     file = tmp_path / "thread.jsonl"
     if second:

@@ -3,11 +3,14 @@
 import runpy
 from pathlib import Path
 
+import pytest
+
 from runwire.client import Run
 
 WRITER = Path(__file__).parents[2] / "protocol" / "write_client_types.py"
 
 
+@pytest.mark.server
 def test_the_clients_types_are_those_that_the_models_give():
     expected = runpy.run_path(str(WRITER))["client_types"]()
 

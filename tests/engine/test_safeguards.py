@@ -50,6 +50,7 @@ def test_the_run_of_a_factory_that_encrypts_is_refused_before_its_graph_runs(
     assert not (tmp_path / "vault.py.ran").exists()
 
 
+@pytest.mark.server
 def test_naming_a_guarded_graph_as_a_target_stops_the_start(project, tmp_path):
     project("./src/shop/desk.py:graph", **AUTH)
 

@@ -13,6 +13,8 @@ from runwire.store.private.binaries import has_binaries
 from tests.support.launch import GRAPH_FILE, Launched, environment, get, say
 from tests.support.server import ROOT
 
+pytestmark = pytest.mark.server
+
 
 def run(*command, cwd, **variables):
     return subprocess.check_output(command, cwd=cwd, env=environment(**variables), text=True)

@@ -139,6 +139,7 @@ def test_a_page_of_the_proxys_own_origin_may_post(through, new_chat):
     assert chat.request(chat.body("Hi"), ours | {"Host": "10.1.2.4:8443"}).status_code == 403
 
 
+@pytest.mark.server
 def test_a_request_that_gets_503_from_every_node_takes_none_out(tmp_path):
     class Echo(BaseHTTPRequestHandler):
         def do_GET(self):

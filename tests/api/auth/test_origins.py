@@ -75,6 +75,7 @@ def test_a_star_lets_no_page_use_the_cookie_but_a_listed_origin_may(open_to_all)
 
 
 @pytest.mark.parametrize("login", ["secured", "host"])
+@pytest.mark.server
 def test_a_local_page_may_call_production_with_its_own_token(request, login):
     server, page = request.getfixturevalue(login), {"Origin": LOCAL, "X-Forwarded-Proto": "https"}
     headers = page | {"Cookie": "balancer=2"}

@@ -59,6 +59,7 @@ def test_a_token_may_name_runwire_and_come_from_a_clock_that_is_ahead(secured):
         ({"jwks_url": "http://127.0.0.1/keys", "jwt_secret": SECRET}, "RUNWIRE_JWT_ISSUER"),
     ],
 )
+@pytest.mark.server
 def test_weak_token_settings_do_not_start(tmp_path, settings, advice):
     code, output = Command(tmp_path, "serve", *targets("chat"), "--port", 0, **settings).result()
 

@@ -124,6 +124,7 @@ def test_an_approval_decided_elsewhere_clears_the_question(new_chat, terminal):
 
 
 @pytest.mark.parametrize("command", ["chat", "approvals"])
+@pytest.mark.server
 def test_an_unreachable_server_is_one_line(command):
     url = f"http://127.0.0.1:{free_port()}"
     done = runwire(command, "--url", url)

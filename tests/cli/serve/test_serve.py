@@ -27,6 +27,8 @@ from tests.support.launch import (
 from tests.support.thorough import thorough
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.server
+
 FACTORIES = """
 from contextlib import asynccontextmanager
 

@@ -17,6 +17,8 @@ from runwire.store.private.home import Home
 from runwire.store.private.postgres import private_postgres
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.server
+
 OWNER = """
 import signal, sys
 from pathlib import Path
