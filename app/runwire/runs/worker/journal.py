@@ -29,6 +29,8 @@ logger = logging.getLogger(__name__)
 
 _BURST_TURNS, _LONGEST_BURST_SECONDS = 20, 0.004
 _FEW_RUNS, _REST_SECONDS_PER_RUN, _LONGEST_REST_SECONDS = 5, 0.001, 0.04
+_JOINABLE_CHARS = SAFE_CHARS // 2
+"""Deltas that wait for the same commit are joined, and two of this size still fit a frame."""
 
 
 class RunLog:
@@ -58,9 +60,9 @@ class RunLog:
     def emit(self, event: Event) -> None:
         if self.closed:  # It would take a cursor that no batch will hold.
             return
-        if is_delta(event) and len(event["delta"]) < SAFE_CHARS // 2:
+        if is_delta(event) and len(event["delta"]) < _JOINABLE_CHARS:
             last = self._delta
-            if last and continues(last, event) and len(last["delta"]) < SAFE_CHARS // 2:
+            if last and continues(last, event) and len(last["delta"]) < _JOINABLE_CHARS:
                 last["delta"] += event["delta"]
                 self.view.apply(event, self.view.cursor)
                 return
