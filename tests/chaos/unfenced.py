@@ -4,7 +4,7 @@ It exists to show that the checker notices. The product has no such switch.
 """
 
 from runwire.runs.worker.runner import Runner
-from runwire.store import effects, log, runs
+from runwire.store import effects, leases, log
 from tests.support.server import Server
 
 
@@ -19,7 +19,7 @@ def remove_fence():
 
     log._FENCE = _without(log._FENCE, "and token = x.token and batch <= x.number")
     effects._HELD = _without(effects._HELD, "and token = %(token)s")
-    runs.has_lease = holds
+    leases.has_lease = holds
     # Leases are still renewed, but a worker is not told when the renewal finds another token.
     Runner.lease_expired = lambda runner: None
 

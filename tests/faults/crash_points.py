@@ -30,7 +30,7 @@ from runwire.engine.brake import Cause
 from runwire.engine.execution.steps import StepSaver
 from runwire.runs.control import admission, commands
 from runwire.runs.worker import runner
-from runwire.store import log, runs
+from runwire.store import leases, log
 from runwire.store.database import Database
 from runwire.store.parts import AckRow, CheckpointRow, OutcomeRow
 from tests.support.events import select, streamed_text
@@ -80,12 +80,12 @@ def _die_in_transaction_of(module, name, moment):
 
 
 def _die_at_claim(moment):
-    claim = runs.lease_due
+    claim = leases.lease_due
 
     async def dying(db, *args):
         return await _die_around(Database.transact, db, lambda t: claim(t, *args), moment, bool)
 
-    runs.lease_due = dying
+    leases.lease_due = dying
 
 
 def _die_after_input(in_subgraph):

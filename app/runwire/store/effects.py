@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from runwire.errors import LeaseLost
 from runwire.store.database import Queries
-from runwire.store.runs import Lease
+from runwire.store.leases import Lease
 
 _FENCE = """
     held as (

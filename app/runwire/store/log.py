@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from runwire.store import parts
 from runwire.store.database import Queries, Row
-from runwire.store.runs import Lease
+from runwire.store.leases import Lease
 from runwire_protocol.frames import Frame
 from runwire_protocol.values import encode
 

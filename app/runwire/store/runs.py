@@ -5,14 +5,13 @@ worker may lease it. Leasing moves `due_at` to the end of the lease, so a run wh
 comes due again, and a takeover is no different from new work.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
 from runwire.store import records
-from runwire.store.database import Params, Queries
+from runwire.store.database import Queries
 from runwire.store.spec import RunSpec
 from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.statuses import EndStatus, RunKind, RunStatus
@@ -20,12 +19,6 @@ from runwire_protocol.values import Json
 
 _BRIEF = "id, kind, status, first_cursor, last_cursor, was_cut"
 _DETAIL = f"{_BRIEF}, thread_id, seq, attempts, result, created_at, started_at, ended_at"
-
-
-class Lease(NamedTuple):
-    thread_id: str
-    run_id: str
-    token: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,54 +55,6 @@ class Result(TypedDict, total=False):
 
     usage: list[Json]
     error: ErrorInfo | None
-
-
-class EarlierRequest(NamedTuple):
-    fingerprint: Json
-    run_id: str | None
-    """The run that it started or joined."""
-
-
-class Acted(NamedTuple):
-    request_id: str
-    cursor: int
-    """The first at which the log may show what the request did."""
-
-
-@dataclass(frozen=True)
-class LeasedRun:
-    """A run as the worker that has its lease knows it.
-
-    One statement leases many runs. Their stored records are decoded only on first use, so that a
-    damaged one fails no run but its own.
-    """
-
-    lease: Lease
-    agent: str
-    kind: RunKind
-    stored_spec: bytes
-    tries: int
-    """Its attempts so far, with this one, less those that were handed over in good order."""
-    started: bool
-    record: bytes | None
-    """What its last worker stored of the run's record, if it has had one."""
-    age_seconds: float
-    waited_seconds: float = 0
-    """Since the run was accepted."""
-    was_lost: bool = False
-    """Its last worker fell silent, and did not hand it over."""
-    owner: str | None = None
-    """The thread's owner, to whom its memories belong."""
-    stored_caller: bytes | None = None
-
-    @cached_property
-    def spec(self) -> RunSpec:
-        return RunSpec.decode(self.stored_spec, self.stored_caller)
-
-    @property
-    def gives_input(self) -> bool:
-        """The run gives the graph an input, and does not go on from a checkpoint."""
-        return self.kind in ("turn", "rewind") or self.spec.repeats_input
 
 
 async def add(
@@ -286,96 +231,6 @@ async def set_spec(db: Queries, thread_id: str, run_id: str, spec: RunSpec) -> N
     )
 
 
-async def lease_due(
-    db: Queries,
-    agents: Sequence[str],
-    own_tokens: Sequence[int],
-    limit: int,
-    lease_seconds: float,
-    takes_over: bool,
-) -> list[LeasedRun]:
-    """Lease due runs under new tokens.
-
-    If it `takes_over`, also those whose lease has lapsed, unless this worker is still at them.
-    """
-    rows = await db.fetch(
-        """
-        with due as (
-            select thread_id, id, token is not null as was_lost from runwire.runs
-            where due_at <= now() and agent = any(%(agents)s)
-                -- No lease could be renewed while the database was down.
-                and (token is null or %(takes_over)s and token <> all(%(held)s::bigint[])
-                    and pg_postmaster_start_time() < now() - make_interval(secs => %(lease)s))
-            order by due_at limit %(limit)s for update skip locked
-        )
-        update runwire.runs r
-        set status = 'running', token = nextval('runwire.tokens'), attempts = attempts + 1,
-            batch = 0, due_at = clock_timestamp() + make_interval(secs => %(lease)s),
-            started_at = coalesce(started_at, now())
-        from due where (r.thread_id, r.id) = (due.thread_id, due.id)
-        returning r.thread_id, r.id, token, agent, kind, input as stored_spec,
-            attempts - handover_count as tries,
-            first_cursor is not null as started, was_lost, progress as record, owner,
-            case when owner is not null then coalesce(caller, (
-                select caller from runwire.runs
-                where thread_id = r.thread_id and caller is not null and started_at is not null
-                order by seq desc limit 1)) end as stored_caller,
-            extract(epoch from now() - started_at)::float8 as age_seconds,
-            extract(epoch from clock_timestamp() - created_at)::float8 as waited_seconds
-        """,
-        {
-            "agents": list(agents),
-            "held": list(own_tokens),
-            "limit": limit,
-            "lease": lease_seconds,
-            "takes_over": takes_over,
-        },
-    )
-    return [
-        LeasedRun(Lease(row.pop("thread_id"), row.pop("id"), row.pop("token")), **row)
-        for row in rows
-    ]
-
-
-def renewal(leases: Collection[Lease], lease_seconds: float) -> tuple[str, Params]:
-    """Give the statement that extends leases, and returns the tokens that are still valid."""
-    sql = """
-        with held as (
-            select thread_id, id from runwire.runs
-            where thread_id = any(%(threads)s) and token = any(%(tokens)s) and due_at is not null
-            order by thread_id for no key update
-        )
-        update runwire.runs r set due_at = clock_timestamp() + make_interval(secs => %(lease)s)
-        from held where (r.thread_id, r.id) = (held.thread_id, held.id) returning token
-    """
-    threads, _, tokens = zip(*leases, strict=True)
-    return sql, {"threads": list(threads), "tokens": list(tokens), "lease": lease_seconds}
-
-
-async def has_lease(db: Queries, lease: Lease) -> bool:
-    """Tell whether the token is still the run's. If so, it stays so until the transaction ends."""
-    return bool(
-        await db.fetch(
-            """
-            select 1 as held from runwire.runs
-            where thread_id = %(thread_id)s and id = %(run_id)s and token = %(token)s for share
-            """,
-            lease._asdict(),
-        )
-    )
-
-
-async def release(db: Queries, lease: Lease) -> None:
-    """Give up a run, so that another worker leases it at once."""
-    await db.fetch(
-        """
-        update runwire.runs set token = null, due_at = now(), handover_count = handover_count + 1
-        where thread_id = %(thread_id)s and id = %(run_id)s and token = %(token)s
-        """,
-        lease._asdict(),
-    )
-
-
 async def end(
     db: Queries, thread_id: str, run_id: str, status: EndStatus, result: Result, cursors: range
 ) -> None:
@@ -399,63 +254,8 @@ async def end(
     )
 
 
-async def add_join(
-    db: Queries,
-    thread_id: str,
-    join_id: str,
-    fingerprint: Json,
-    run_id: str | None,
-    edit_cursor: int | None,
-) -> None:
-    """If the POST changes the state, `edit_cursor` is the first at which that may show."""
-    await db.fetch(
-        "insert into runwire.joins"
-        " values (%(thread)s, %(id)s, %(fingerprint)b, %(run)s, %(cursor)s)",
-        {
-            "thread": thread_id,
-            "id": join_id,
-            "fingerprint": records.dump(fingerprint),
-            "run": run_id,
-            "cursor": edit_cursor,
-        },
-    )
-
-
-async def last_request(db: Queries, thread_id: str, after: int) -> Acted | None:
-    """Give the newest POST or switch that acted after that cursor."""
-    rows = await db.fetch(
-        """
-        select id, first_cursor as cursor from runwire.runs
-        where thread_id = %(thread)s and first_cursor > %(after)s
-            and (fingerprint is not null or kind = 'switch')
-        union all
-        select id, edit_cursor from runwire.joins
-        where thread_id = %(thread)s and edit_cursor > %(after)s
-        order by cursor desc limit 1
-        """,
-        {"thread": thread_id, "after": after},
-    )
-    return Acted(rows[0]["id"], rows[0]["cursor"]) if rows else None
-
-
 async def mark_cut(db: Queries, thread_id: str, run_id: str) -> None:
     await db.fetch(
         "update runwire.runs set was_cut = true where thread_id = %(thread)s and id = %(id)s",
         {"thread": thread_id, "id": run_id},
     )
-
-
-async def resolve(db: Queries, thread_id: str, posted_id: str) -> EarlierRequest | None:
-    """Give the POST that had that `runId`. It may have joined a run with another id."""
-    rows = await db.fetch(
-        """
-        select fingerprint, id as run_id from runwire.runs
-        where thread_id = %(thread)s and id = %(id)s
-        union all
-        select fingerprint, run_id from runwire.joins where thread_id = %(thread)s and id = %(id)s
-        """,
-        {"thread": thread_id, "id": posted_id},
-    )
-    if not rows:
-        return None
-    return EarlierRequest(records.load(rows[0]["fingerprint"]), rows[0]["run_id"])

@@ -19,11 +19,11 @@ from runwire.store.database import Database, is_pooled
 
 logger = logging.getLogger(__name__)
 
-Topic: TypeAlias = Literal["events", "thread", "inbox", "work", "approvals", "outbox", "deleted"]
+Topic: TypeAlias = Literal["events", "thread", "commands", "work", "approvals", "outbox", "deleted"]
 """What a hint is about. Nodes of different versions hear each other, so the spellings stay.
 
-`inbox` tells a run's worker that its thread has a new command or message. `work` says that a run is
-due, and `outbox` that a webhook is. The others are for readers.
+`commands` tells a run's worker that its thread has a new command or message. `work` says that a run
+is due, and `outbox` that a webhook is. The others are for readers.
 """
 
 _CHANNEL = "runwire"

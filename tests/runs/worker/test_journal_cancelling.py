@@ -7,7 +7,7 @@ import pytest
 from runwire.engine.record.run import RunRecord
 from runwire.runs.worker.journal import Journal, RunLog
 from runwire.store.database import Database
-from runwire.store.runs import Lease
+from runwire.store.leases import Lease
 from runwire_protocol import events
 from runwire_protocol.view import View
 

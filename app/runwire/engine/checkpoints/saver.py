@@ -28,8 +28,8 @@ from runwire.engine.internals.checkpoints import ancestors_needed, root_checkpoi
 from runwire.engine.record.log import Log
 from runwire.engine.tools.finished_calls import FinishedCall
 from runwire.store.database import Database
+from runwire.store.leases import Lease
 from runwire.store.parts import CheckpointRow, WriteRow
-from runwire.store.runs import Lease
 
 
 class RunSaver(CheckpointReader):

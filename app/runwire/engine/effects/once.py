@@ -29,7 +29,7 @@ from runwire.engine.serde import SERDE
 from runwire.errors import LeaseLost, RunwireError
 from runwire.store import effects
 from runwire.store.database import Database
-from runwire.store.runs import Lease
+from runwire.store.leases import Lease
 from runwire_protocol.values import digest, to_json
 
 P = ParamSpec("P")

@@ -22,7 +22,7 @@ from runwire.engine.record.log import Log
 from runwire.engine.translation.transcript import Transcript
 from runwire.engine.translation.translator import Translator
 from runwire.store.database import Database
-from runwire.store.runs import LeasedRun
+from runwire.store.leases import LeasedRun
 from runwire_protocol.messages import Message
 
 

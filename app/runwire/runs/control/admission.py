@@ -18,7 +18,7 @@ from runwire.runs.control.schedule import schedule
 from runwire.runs.control.submit import Origin, submit
 from runwire.runs.services.lock import Change, change_thread
 from runwire.runs.services.node import Node
-from runwire.store import deleted, runs
+from runwire.store import deleted, requests, runs
 from runwire_protocol.messages import Message
 
 R = TypeVar("R", bound=RunRequest)
@@ -55,7 +55,7 @@ async def admit(
 async def _check_thread(change: Change, agent_name: str, request: RunRequest) -> None:
     if change.thread.agent != agent_name:
         raise Refusal(409, "wrong_agent", "That thread belongs to another agent.")
-    if request.rejoin and not await runs.resolve(change.db, request.thread_id, request.run_id):
+    if request.rejoin and not await requests.resolve(change.db, request.thread_id, request.run_id):
         raise no_such("run")
     if change.thread.was_deleted:
         # The id may be used again, but not by a client that still has the old thread.
@@ -89,7 +89,7 @@ async def _act(change: Change, request: RunRequest, thread: LockedThread, intent
     if run is None:
         joined_id = await _run_to_join(change, thread, intent)
         edit_cursor = thread.view.cursor + 1 if intent.state_edit else None
-        await runs.add_join(
+        await requests.add_join(
             change.db, request.thread_id, request.run_id, fingerprint, joined_id, edit_cursor
         )
         if request.resume or intent.state_edit:

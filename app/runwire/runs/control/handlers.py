@@ -16,7 +16,7 @@ from runwire.runs.control.schedule import add_run, cancel_queued, message_in, sc
 from runwire.runs.control.stored_commands import hand_to_run, mark_applied
 from runwire.runs.control.submit import Origin, submit
 from runwire.runs.services.lock import Change
-from runwire.store import branches, commands, messages, runs, threads, views
+from runwire.store import branches, commands, messages, requests, runs, threads, views
 from runwire.store.messages import Known
 from runwire.store.spec import RunSpec
 from runwire_protocol import commands as wire
@@ -38,7 +38,7 @@ async def _stop(command: wire.Stop, change: Change) -> None:
     if command.run_id is None:
         await stops.drop_all_that_waits(change, command.actor)
         return
-    request = await runs.resolve(db, thread_id, command.run_id)
+    request = await requests.resolve(db, thread_id, command.run_id)
     if request is None:
         raise no_such("run")
     run = await runs.find(db, thread_id, request.run_id) if request.run_id else None

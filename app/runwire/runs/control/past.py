@@ -3,10 +3,11 @@
 from collections.abc import AsyncGenerator, Collection
 from dataclasses import dataclass
 
-from runwire.store import log, messages, runs, views
+from runwire.store import log, messages, requests, runs, views
 from runwire.store.database import Queries
 from runwire.store.messages import Shown
-from runwire.store.runs import Acted, EarlierRequest, Run
+from runwire.store.requests import Acted, EarlierRequest
+from runwire.store.runs import Run
 from runwire_protocol import patch
 from runwire_protocol.merge import StateEdit
 from runwire_protocol.values import Json, decode
@@ -29,11 +30,11 @@ class Past:
         return cursor is not None and cursor <= self._pruned_cursor
 
     async def request(self, request_id: str) -> EarlierRequest | None:
-        return await runs.resolve(self._db, self._thread_id, request_id)
+        return await requests.resolve(self._db, self._thread_id, request_id)
 
     async def last_request_after(self, cursor: int) -> Acted | None:
         """Give the newest request or switch of branch that acted after that cursor."""
-        return await runs.last_request(self._db, self._thread_id, cursor)
+        return await requests.last_request(self._db, self._thread_id, cursor)
 
     async def run_at(self, cursor: int) -> Run | None:
         return await runs.around(self._db, self._thread_id, cursor)

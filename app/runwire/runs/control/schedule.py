@@ -54,7 +54,7 @@ async def schedule(change: Change, quiet: bool = False) -> str | None:
     db, thread_id = change.db, change.thread.id
     change.topics.add("thread")
     if not quiet and await runs.active(db, thread_id):
-        change.topics.add("inbox")  # Have the run's worker look at the pending commands.
+        change.topics.add("commands")  # Have the run's worker look at the pending commands.
         return None
     pending = await commands.pending(db, thread_id)
     blocking = await interrupts.blocking(db, thread_id)

@@ -11,7 +11,7 @@ from runwire.runs.reading.paging import NUMBER, PAST_ALL, Page, cursor_for
 from runwire.runs.reading.streams import find_thread, load, load_whole
 from runwire.runs.services.lock import Change, change_thread
 from runwire.runs.services.node import Node
-from runwire.store import branches, interrupts, messages, runs, threads, views
+from runwire.store import branches, interrupts, messages, requests, runs, threads, views
 from runwire_protocol import responses
 from runwire_protocol.fitting import fit_interrupts
 from runwire_protocol.frames import Id
@@ -82,7 +82,7 @@ async def message_list(node: Node, thread_id: str, page: Page) -> responses.Mess
 async def run(node: Node, thread_id: str, run_id: str) -> responses.Run:
     """Give a run, or the one that a post with that id joined."""
     await find_thread(node, thread_id)
-    posted = await runs.resolve(node.db, thread_id, run_id)
+    posted = await requests.resolve(node.db, thread_id, run_id)
     if posted is None or posted.run_id is None:
         raise no_such("run")
     row = await runs.detail(node.db, thread_id, posted.run_id)

@@ -11,7 +11,7 @@ from runwire.runs.control.requests import Ticket
 from runwire.runs.reading.streams import Stream, find_thread, load_whole
 from runwire.runs.services.hub import Watch
 from runwire.runs.services.node import Node
-from runwire.store import messages, runs
+from runwire.store import messages, requests, runs
 from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.frames import Frame
 from runwire_protocol.messages import Message
@@ -25,7 +25,7 @@ LEASE_PATIENCE_SECONDS = 0.5
 async def ticket_for(node: Node, thread_id: str, run_id: str, cursor: int | None) -> Ticket:
     """Give a ticket for the events that answer an earlier request."""
     thread = await find_thread(node, thread_id, cursor)
-    if (request := await runs.resolve(node.db, thread_id, run_id)) is None:
+    if (request := await requests.resolve(node.db, thread_id, run_id)) is None:
         raise no_such("run")
     return Ticket(
         thread_id=thread_id,

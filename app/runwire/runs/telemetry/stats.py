@@ -20,8 +20,8 @@ from runwire_protocol import responses
 Amounts: TypeAlias = Mapping[Series, float]
 
 _GAUGES = {
-    "queued_runs": "Runs that no worker has claimed yet.",
-    "running_runs": "Runs that a worker has claimed.",
+    "queued_runs": "Runs that no worker has leased yet.",
+    "running_runs": "Runs that a worker has leased.",
     "open_approvals": "Interrupts that wait for an answer.",
     "pending_webhooks": "Webhooks that wait to be delivered.",
 }

@@ -14,9 +14,9 @@ from runwire.errors import Refusal
 from runwire.runs.services.node import Node
 from runwire.store import log
 from runwire.store.database import Database
+from runwire.store.leases import Lease
 from runwire.store.log import Batch, Chunk
 from runwire.store.parts import AckRow, PartRow
-from runwire.store.runs import Lease
 from runwire_protocol.acks import Rejection
 from runwire_protocol.event_types import Delta, Event
 from runwire_protocol.events import continues, is_delta

@@ -11,10 +11,10 @@ from runwire.runs.services.lock import Change, change_thread
 from runwire.runs.services.node import Node
 from runwire.runs.worker.journal import RunLog
 from runwire.runs.worker.pending import PendingCommands
-from runwire.store import runs
+from runwire.store import leases
 from runwire.store.database import Database
 from runwire.store.interrupts import Interrupt
-from runwire.store.runs import Lease, LeasedRun
+from runwire.store.leases import Lease, LeasedRun
 from runwire_protocol.messages import Message
 
 
@@ -62,7 +62,7 @@ async def change_if_leased(
     """Change the thread under its lock, unless the run is no longer this worker's."""
 
     async def fenced(change: Change) -> None:
-        if not await runs.has_lease(change.db, lease):
+        if not await leases.has_lease(change.db, lease):
             raise LeaseLost
         await work(change)
 

@@ -20,9 +20,9 @@ from runwire.runs.worker.journal import Journal, RunLog
 from runwire.runs.worker.loaded import LoadedRun
 from runwire.runs.worker.opening import open_run
 from runwire.runs.worker.pending import PendingCommands
-from runwire.store import interrupts, runs, views
+from runwire.store import interrupts, leases, views
 from runwire.store.database import Database
-from runwire.store.runs import LeasedRun
+from runwire.store.leases import LeasedRun
 from runwire_protocol.values import Json
 
 logger = logging.getLogger(__name__)
@@ -108,7 +108,7 @@ class Runner:
 
     async def _hand_over(self, run: LoadedRun) -> None:
         await run.log.flush()
-        await runs.release(self._db, self.leased.lease)
+        await leases.release(self._db, self.leased.lease)
         self._node.wakeups.wake("work")
 
     async def _end(self, run: LoadedRun, ending: Ending) -> None:

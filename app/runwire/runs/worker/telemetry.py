@@ -15,8 +15,8 @@ from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.journal import Journal
 from runwire.runs.worker.runner import Runner
 from runwire.store.database import Database
+from runwire.store.leases import Lease, LeasedRun
 from runwire.store.log import Batch
-from runwire.store.runs import Lease, LeasedRun
 
 logger = logging.getLogger(__name__)
 tracer = trace.get_tracer("runwire")

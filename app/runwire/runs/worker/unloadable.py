@@ -13,8 +13,8 @@ from runwire.runs.services.node import Node
 from runwire.runs.worker.loaded import change_if_leased
 from runwire.store import commands, interrupts, log, messages, runs, threads
 from runwire.store.database import Database
+from runwire.store.leases import LeasedRun
 from runwire.store.records import Unreadable
-from runwire.store.runs import LeasedRun
 from runwire_protocol import events
 from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.event_types import Event

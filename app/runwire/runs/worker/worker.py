@@ -12,11 +12,11 @@ from runwire.runs.control.schedule import schedule
 from runwire.runs.services.hub import wait_and_clear
 from runwire.runs.services.lock import Change, change_thread
 from runwire.runs.services.node import Node
-from runwire.runs.worker.leases import LeaseKeeper
+from runwire.runs.worker.lease_keeper import LeaseKeeper
 from runwire.runs.worker.runner import Runner
 from runwire.runs.worker.telemetry import TimedJournal, start_attempt
-from runwire.store import commands, interrupts, runs
-from runwire.store.runs import Lease
+from runwire.store import commands, interrupts, leases
+from runwire.store.leases import Lease
 
 LEASE_AT_ONCE = 32
 RELEASE_PATIENCE_SECONDS = 5
@@ -40,7 +40,7 @@ class Worker:
             node.db.conninfo, self._settings.lease_seconds, self._own_leases, self._lease_expired
         )
         node.wakeups.on("work", lambda _: self._work.set())
-        node.wakeups.on("inbox", self._tell)
+        node.wakeups.on("commands", self._tell)
         node.wakeups.on("deleted", lambda _: self._leases.check_now())
 
     def _own_leases(self) -> list[Lease]:
@@ -77,7 +77,7 @@ class Worker:
                 return 0
             own, agents = [lease.token for lease in self._runners], list(self._node.agents)
             takes_over = time.monotonic() >= self._takes_over_at
-            due = await runs.lease_due(
+            due = await leases.lease_due(
                 self._leasing_db, agents, own, room, self._settings.lease_seconds, takes_over
             )
             for leased in due:

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import psycopg
 
-from runwire.store import runs
-from runwire.store.runs import Lease
+from runwire.store import leases
+from runwire.store.leases import Lease
 
 logger = logging.getLogger(__name__)
 
@@ -51,10 +51,10 @@ class LeaseKeeper:
                 self._stopped.wait(min(0.2, self._lease_seconds / 10))
 
     def _renew(self, connection: psycopg.Connection[tuple[int, ...]]) -> None:
-        if leases := self._own_leases():
-            rows = connection.execute(*runs.renewal(leases, self._lease_seconds))
+        if own := self._own_leases():
+            rows = connection.execute(*leases.renewal(own, self._lease_seconds))
             renewed = {token for (token,) in rows}
-            for lease in leases:
+            for lease in own:
                 if lease.token not in renewed:
                     with contextlib.suppress(RuntimeError):  # The loop has closed.
                         self._loop.call_soon_threadsafe(self._on_lost, lease)
