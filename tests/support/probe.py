@@ -44,6 +44,9 @@ class Probe:
     def open(self, gate=EVERY_GATE):
         (self._folder / f"{gate}.open").touch()
 
+    def close(self, gate):
+        (self._folder / f"{gate}.open").unlink()
+
     def reached(self, gate, times=1):
         """Wait until the graph is held at this gate."""
         wait_until(lambda: self.values("held").count(gate) >= times, f"the gate {gate}")

@@ -45,6 +45,29 @@ def test_an_old_failure_has_no_step_to_go_on_from_so_nothing_runs_again(thread):
 
 
 @pytest.mark.thorough
+def test_an_old_resume_that_died_in_its_recheck_uses_the_edited_arguments(
+    database, tmp_path, serve, new_chat
+):
+    code = unpack(RELEASE, tmp_path / "code")
+    with OldServer(code, database, tmp_path, lease_seconds=2) as old:
+        chat = new_chat("chat", old)
+        chat.probe.open("tool")
+        chat.say("use visit cy and pay ann")
+        # An edit may not run `visit` again, so it leaves the recheck to the resume.
+        chat.apply("edit_state", patch=[{"op": "add", "path": "/topic", "value": "bills"}])
+        chat.probe.close("tool")
+        run_id = decide(chat, "approve", editedArgs={"to": "anna"})["runId"]
+        chat.run_events(run_id).until("STEP_STARTED")
+        old.kill()
+    chat.probe.open()
+
+    chat = chat.via(serve(TARGETS, lease_seconds=2))
+
+    assert chat.settled()["status"] == "idle"
+    assert [act for act in chat.probe.values("did") if act.startswith("paid")] == ["paid anna"]
+
+
+@pytest.mark.thorough
 def test_an_old_node_that_is_left_running_does_no_harm(database, tmp_path, serve, new_chat):
     code = unpack(RELEASE, tmp_path / "code")
     with OldServer(code, database, tmp_path, lease_seconds=3, poll_seconds=0.1) as old:

@@ -92,9 +92,15 @@ def test_fields_of_a_newer_release_are_stored_again():
     ],
 )
 def test_the_flags_of_format_1_become_a_phase(flags, phase):
-    record = RunRecord.decode(json.dumps(flags).encode(), has_started=True)
+    record = RunRecord.decode(json.dumps(flags).encode(), has_started=True, is_edit=True)
 
     assert (record.life.phase, record.unknown) == (phase, {})
+
+
+def test_a_resume_of_format_1_has_not_gone_on_while_it_rechecks():
+    stored = json.dumps({"prepared": True, "probe": "full"}).encode()
+
+    assert RunRecord.decode(stored, has_started=True).life.phase is Phase.RECHECKING
 
 
 def changed_attributes(tree):

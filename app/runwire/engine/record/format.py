@@ -108,21 +108,23 @@ FIELDS = (
 )
 
 
-def with_phase(stored: Json, has_started: bool) -> Json:
+def with_phase(stored: Json, has_started: bool, is_edit: bool) -> Json:
     """Format 1 has no `phase`. Give the record with the one that its flags add up to."""
     if "phase" in stored:
         return stored
     flags = ("prepared", "entered", "probe", "at_breakpoint")
     rest = {key: value for key, value in stored.items() if key not in flags}
-    return rest | {"phase": _phase_by_flags(stored) if has_started else Phase.QUEUED}
+    return rest | {"phase": _phase_by_flags(stored, is_edit) if has_started else Phase.QUEUED}
 
 
-def _phase_by_flags(stored: Json) -> Phase:
+def _phase_by_flags(stored: Json, is_edit: bool) -> Phase:
     if stored.get("ending"):
         return Phase.CLOSING
     if stored.get("at_breakpoint"):
         return Phase.AT_BREAKPOINT
-    if stored.get("entered") or stored.get("probe") == "full":
+    # In an edit, a `full` recheck is one that the graph has gone on from. A resume made such a
+    # recheck before it used its decisions, so it has yet to put edited arguments into their calls.
+    if stored.get("entered") or (is_edit and stored.get("probe") == "full"):
         return Phase.RUNNING
     if stored.get("probe"):
         return Phase.RECHECKING

@@ -46,9 +46,9 @@ class RunRecord:
         return records.dump(self.unknown | self._stored(Lasts.THREAD, Lasts.STEP))
 
     @classmethod
-    def decode(cls, data: bytes | None, has_started: bool = False) -> Self:
+    def decode(cls, data: bytes | None, has_started: bool = False, is_edit: bool = False) -> Self:
         """Read what the thread's last run left, or with `has_started` a run's own record."""
-        return cls._of(with_phase(records.load(data), has_started))
+        return cls._of(with_phase(records.load(data), has_started, is_edit))
 
     def _stored(self, *lasting: Lasts) -> Json:
         return {

@@ -88,7 +88,9 @@ class Runner:
         stored = await views.load(db, leased.lease.thread_id)
         if stored is None:
             return None
-        record = RunRecord.decode(leased.record or stored.record, leased.started)
+        record = RunRecord.decode(
+            leased.record or stored.record, leased.started, is_edit=leased.kind == "edit"
+        )
         _ = leased.spec  # It is decoded on first use, and a damaged one must be found here.
         log = self._log = RunLog(self._journal, leased.lease, stored.view, record, self._lose)
         commands, blocking = PendingCommands(db, log, self.signals, self.has_news), []
