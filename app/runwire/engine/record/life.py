@@ -25,6 +25,7 @@ class Life:
 
     @property
     def graph_has_gone_on(self) -> bool:
+        """It has taken the run's input, or left the pause at which the run found it."""
         return self.phase in (Phase.RUNNING, Phase.AT_BREAKPOINT)
 
     def move(self, move: Move) -> None:

@@ -14,7 +14,10 @@ class Phase(StrEnum):
     OPENED = "opened"
     """Its first events are logged. The checkpoint may still need a repair, a fork or an edit."""
     PREPARED = "prepared"
-    """The checkpoint is ready. The root graph has stored nothing, so its input is still due."""
+    """The checkpoint is ready. The root graph has stored nothing, so any input is still due.
+
+    A resume stays here while only the subgraph that was paused takes steps.
+    """
     RECHECKING = "rechecking"
     """After an edit, the paused nodes run again to ask their questions. No model may be called."""
     RUNNING = "running"

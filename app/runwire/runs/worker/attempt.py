@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 
@@ -19,8 +18,6 @@ from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.loaded import LoadedRun
 from runwire.runs.worker.pause import Pause, granted_budget
 from runwire.runs.worker.turn import Turn
-
-logger = logging.getLogger(__name__)
 
 
 async def attempt(run: LoadedRun) -> Ending | None:
@@ -109,7 +106,7 @@ async def _run_turn(run: LoadedRun, execution: Execution) -> Ending | None:
 async def _fail_turn(
     run: LoadedRun, execution: Execution, pause: Pause, error: Exception
 ) -> Ending:
-    ending = _ending_of_error(run, error)
+    ending = closing.ending_of_error(run, error)
     if isinstance(error, NodeMissing) and not run.record.life.graph_has_gone_on:
         # The graph stays paused until a deploy brings the node back, unless nobody wants it to run.
         unused = pause.unused()
@@ -121,7 +118,8 @@ async def _fail_turn(
 async def _end_without_graph(run: LoadedRun, error: Exception) -> Ending | None:
     if planned := _planned_ending(run):  # Only the factory's own clean-up has failed.
         return planned
-    ending = _ending_of_halt(run) if run.signals.halt_reason else _ending_of_error(run, error)
+    is_halted = run.signals.halt_reason is not None
+    ending = _ending_of_halt(run) if is_halted else closing.ending_of_error(run, error)
     return await closing.cut_short_without_graph(run, ending) if ending else None
 
 
@@ -133,11 +131,3 @@ def _ending_of_halt(run: LoadedRun) -> Ending | None:
             message = f"The run took longer than its limit of {run.agent.timeout_seconds:g} s."
             return Ending.failed(Refusal(500, "timeout", message))
     return None
-
-
-def _ending_of_error(run: LoadedRun, error: Exception) -> Ending:
-    logger.error("Run %r of thread %r failed.", run.id, run.thread_id, exc_info=error)
-    if isinstance(error, Refusal):
-        return Ending.failed(error)
-    # Its text may hold a prompt, a query or a key, so clients get only its kind.
-    return Ending.failed(Refusal(500, "agent_error", f"The agent failed ({type(error).__name__})."))

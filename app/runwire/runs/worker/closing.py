@@ -10,6 +10,7 @@ from collections.abc import Collection
 from runwire.engine.editing.repair import repair
 from runwire.engine.execution.execution import Execution
 from runwire.engine.translation.transcript import Transcript
+from runwire.errors import Refusal
 from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.loaded import LoadedRun
 from runwire.runs.worker.pause import why_not_made
@@ -18,6 +19,14 @@ logger = logging.getLogger(__name__)
 
 STOPPED = "The run was stopped before this call returned a result."
 FAILED = "The run failed before this call returned a result."
+
+
+def ending_of_error(run: LoadedRun, error: Exception) -> Ending:
+    logger.error("Run %r of thread %r failed.", run.id, run.thread_id, exc_info=error)
+    if isinstance(error, Refusal):
+        return Ending.failed(error)
+    # Its text may hold a prompt, a query or a key, so clients get only its kind.
+    return Ending.failed(Refusal(500, "agent_error", f"The agent failed ({type(error).__name__})."))
 
 
 async def cut_short(
@@ -33,9 +42,10 @@ async def cut_short(
             drops_attachments=agent_failed,
             blocked=blocked,
         )
-    except Exception:
-        logger.exception("Run %r leaves the repair of its checkpoint to the next.", run.id)
+    except Exception as error:
         run.record.position.leave_unrepaired()
+        if not run.signals.halt_reason:  # A stop or a timeout ends as that, whatever else fails.
+            ending = ending_of_error(run, error)
     run.record.life.cut_short(ending.status, ending.error)
     return ending
 

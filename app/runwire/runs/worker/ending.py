@@ -18,7 +18,10 @@ class Ending:
     new_interrupts: Sequence[NewInterrupt] = ()
     """The new interrupts at which the graph has paused."""
     kept: Collection[str] = ()
-    """The ids of earlier interrupts at which the graph is still paused. A failure reopens a yes."""
+    """The ids of earlier interrupts at which the graph is still paused.
+
+    If the run has failed, those that were decided and not denied are opened again.
+    """
 
     @property
     def is_paused(self) -> bool:

@@ -87,7 +87,7 @@ class Listener(Protocol):
     def finished_calls(self) -> CallRunner: ...
 
     def answer_index(self, interrupt_call: InterruptCall) -> int | None:
-        """Choose among `asking.answers`, or give `None` to leave the choice to LangGraph."""
+        """Choose among the call's `answers`, or give `None` to leave the choice to LangGraph."""
 
     def before_step(self, step: Step) -> None:
         """The graph is about to see whether there is another step. A drain still stops it."""
