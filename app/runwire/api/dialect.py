@@ -28,7 +28,7 @@ class Dialect(Generic[R]):
     find_intent: Callable[[R, LockedThread], Awaitable[Intent]]
     """Say what a request means, or refuse it. It is called under the thread's lock."""
     frames: Callable[[Node, R, Ticket], Stream]
-    """Turn the events that the ticket stands for into the frames that the client expects."""
+    """Turn the events that `run_stream.answer_to` gives into the SSE frames of the client."""
 
     async def answer(
         self, service: Service, agent: str, request: R, respond_async: bool = False

@@ -13,7 +13,7 @@ from runwire.engine.suggestions.first_reply import calls_in_first_reply
 from runwire.engine.suggestions.graphs import TOOL, NoSuggester
 from runwire.errors import Refusal, no_such
 from runwire.runs.control import quotas
-from runwire.runs.control.history import History
+from runwire.runs.control.posted_messages import PostedMessages
 from runwire.runs.control.requests import RunRequest
 from runwire.runs.services.node import Node
 from runwire_protocol.messages import Message, calls_of
@@ -73,7 +73,7 @@ def _history(request: RunRequest, imports: bool) -> list[Message]:
     """Leave out what a provider would refuse, such as a call that still awaits its approval."""
     outside_lanes = [message for message in request.messages if "subagentRunId" not in message]
     history = []
-    for message in History(outside_lanes, (), View()).new((), imports=True):
+    for message in PostedMessages(outside_lanes, (), View()).new((), imports=True):
         role = message["role"]
         is_forbidden = role in ("system", "developer") and not imports
         is_empty = role == "assistant" and not message.get("content") and not calls_of(message)

@@ -7,7 +7,7 @@ from runwire.store.database import Queries
 from runwire.store.leases import Lease
 
 _FENCE = """
-    held as (
+    leased as (
         select thread_id from runwire.runs
         where thread_id = %(thread_id)s and id = %(run_id)s and token = %(token)s for share
     )
@@ -45,7 +45,7 @@ async def record(
         f"""
         with {_FENCE}
         insert into runwire.effects (thread_id, key, tries, result_type, result)
-        select thread_id, %(key)s, %(tries)s, %(type)s, %(data)b from held
+        select thread_id, %(key)s, %(tries)s, %(type)s, %(data)b from leased
         on conflict (thread_id, key) do update
         set tries = excluded.tries, result_type = excluded.result_type, result = excluded.result
         returning key

@@ -199,7 +199,7 @@ async def set_status(
     )
 
 
-async def release(db: Queries, thread_id: str, interrupt_id: str, outcome: Outcome) -> None:
+async def unblock(db: Queries, thread_id: str, interrupt_id: str, outcome: Outcome) -> None:
     """Record that the graph has left an interrupt, and what came of it."""
     await db.fetch(
         "update runwire.interrupts set holds = false, outcome = %(outcome)s"

@@ -73,9 +73,11 @@ async def lease_due(
         with due as (
             select thread_id, id, token is not null as was_lost from runwire.runs
             where due_at <= now() and agent = any(%(agents)s)
-                -- No lease could be renewed while the database was down.
-                and (token is null or %(takes_over)s and token <> all(%(held)s::bigint[])
-                    and pg_postmaster_start_time() < now() - make_interval(secs => %(lease)s))
+                and (token is null or (
+                    -- The lease has lapsed. This worker may itself be at the run, and only slow.
+                    %(takes_over)s and token <> all(%(own_tokens)s::bigint[])
+                    -- No lease could be renewed while the database was down.
+                    and pg_postmaster_start_time() < now() - make_interval(secs => %(lease)s)))
             order by due_at limit %(limit)s for update skip locked
         )
         update runwire.runs r
@@ -86,6 +88,7 @@ async def lease_due(
         returning r.thread_id, r.id, token, agent, kind, input as stored_spec,
             attempts - handover_count as tries,
             first_cursor is not null as started, was_lost, progress as record, owner,
+            -- A run that names no caller, as a resume, goes on for the last one that started.
             case when owner is not null then coalesce(caller, (
                 select caller from runwire.runs
                 where thread_id = r.thread_id and caller is not null and started_at is not null
@@ -95,7 +98,7 @@ async def lease_due(
         """,
         {
             "agents": list(agents),
-            "held": list(own_tokens),
+            "own_tokens": list(own_tokens),
             "limit": limit,
             "lease": lease_seconds,
             "takes_over": takes_over,
@@ -110,13 +113,13 @@ async def lease_due(
 def renewal(leases: Collection[Lease], lease_seconds: float) -> tuple[str, Params]:
     """Give the statement that extends leases, and returns the tokens that are still valid."""
     sql = """
-        with held as (
+        with leased as (
             select thread_id, id from runwire.runs
             where thread_id = any(%(threads)s) and token = any(%(tokens)s) and due_at is not null
             order by thread_id for no key update
         )
         update runwire.runs r set due_at = clock_timestamp() + make_interval(secs => %(lease)s)
-        from held where (r.thread_id, r.id) = (held.thread_id, held.id) returning token
+        from leased where (r.thread_id, r.id) = (leased.thread_id, leased.id) returning token
     """
     threads, _, tokens = zip(*leases, strict=True)
     return sql, {"threads": list(threads), "tokens": list(tokens), "lease": lease_seconds}
@@ -127,7 +130,7 @@ async def has_lease(db: Queries, lease: Lease) -> bool:
     return bool(
         await db.fetch(
             """
-            select 1 as held from runwire.runs
+            select 1 as leased from runwire.runs
             where thread_id = %(thread_id)s and id = %(run_id)s and token = %(token)s for share
             """,
             lease._asdict(),
@@ -135,7 +138,7 @@ async def has_lease(db: Queries, lease: Lease) -> bool:
     )
 
 
-async def release(db: Queries, lease: Lease) -> None:
+async def hand_over(db: Queries, lease: Lease) -> None:
     """Give up a run, so that another worker leases it at once."""
     await db.fetch(
         """

@@ -53,8 +53,10 @@ class LogPage(NamedTuple):
 
 # Each row names a slice of one shared parameter, which spares escaping and array building.
 _SLICE = "substring(%(data)b::bytea from x.start for x.size)"
+# A run's slice is its record. A batch of nothing but deltas brings none, so its `size` is null:
+# it then leaves the run's row as it is, and does not ask whether commands wait.
 _FENCE = f"""
-    with held as (
+    with leased as (
         select r.thread_id, r.id, x.*
         from (
             select * from json_to_recordset(%(runs)s::json) as x(
@@ -70,36 +72,36 @@ _FENCE = f"""
         update runwire.runs r
         set batch = x.number, first_cursor = coalesce(first_cursor, x.first),
             progress = {_SLICE}
-        from held x where (r.thread_id, r.id) = (x.thread_id, x.id) and x.size is not null
-            and r.due_at is not null -- True of all that are held. It leads to a small index.
+        from leased x where (r.thread_id, r.id) = (x.thread_id, x.id) and x.size is not null
+            and r.due_at is not null -- True of all that are leased. It leads to a small index.
     )
 """
 _RESULT = """
     select token, size is not null and (
         select true from runwire.commands c
-        where c.thread_id = held.thread_id and c.status = 'accepted' limit 1
+        where c.thread_id = leased.thread_id and c.status = 'accepted' limit 1
     ) is not null as has_commands
-    from held
+    from leased
 """
 
 
 def _rows(part: str, columns: str) -> str:
     return (
         f"json_to_recordset(%({part})s::json) as x(token bigint, start int, size int, {columns})"
-        " join held using (token)"
+        " join leased using (token)"
     )
 
 
 _PARTS = {
     "events": f"""
         insert into runwire.events (thread_id, first_cursor, last_cursor, lines)
-        select held.thread_id, x.first, x.last, {_SLICE}
+        select leased.thread_id, x.first, x.last, {_SLICE}
         from {_rows("events", "first bigint, last bigint")} on conflict do nothing
     """,
     "checkpoints": f"""
         insert into runwire.checkpoints
             (thread_id, namespace, id, parent_id, root_id, reach, body, pieces)
-        select held.thread_id, x.ns, x.id, x.parent, x.root, x.reach, {_SLICE},
+        select leased.thread_id, x.ns, x.id, x.parent, x.root, x.reach, {_SLICE},
             decode(x.pieces, 'hex')
         from {_rows("checkpoints", "ns text, id text, parent text, root text, reach int, pieces text")}
         on conflict (thread_id, namespace, id)
@@ -108,7 +110,7 @@ _PARTS = {
     "writes": f"""
         insert into runwire.writes
             (thread_id, namespace, checkpoint_id, task_id, position, body, pieces)
-        select held.thread_id, x.ns, x.checkpoint, x.task, x.position, {_SLICE},
+        select leased.thread_id, x.ns, x.checkpoint, x.task, x.position, {_SLICE},
             decode(x.pieces, 'hex')
         from {_rows("writes", "ns text, checkpoint text, task text, position int, pieces text")}
         on conflict (thread_id, namespace, checkpoint_id, task_id, position)
@@ -116,13 +118,13 @@ _PARTS = {
     """,
     "pieces": f"""
         insert into runwire.pieces (thread_id, key, data)
-        select held.thread_id, decode(x.key, 'hex'), {_SLICE}
+        select leased.thread_id, decode(x.key, 'hex'), {_SLICE}
         from {_rows("pieces", "key text")} on conflict do nothing
     """,
     "acks": f"""
-        update runwire.commands c set status = x.status, detail = {_SLICE}, run_id = held.id
+        update runwire.commands c set status = x.status, detail = {_SLICE}, run_id = leased.id
         from {_rows("acks", "command text, status text")}
-        where (c.thread_id, c.id) = (held.thread_id, x.command) and c.status = 'accepted'
+        where (c.thread_id, c.id) = (leased.thread_id, x.command) and c.status = 'accepted'
     """,
     # An answer that the graph once got stays on record, whatever a repeat of its step finds.
     "outcomes": f"""
@@ -131,12 +133,12 @@ _PARTS = {
             answer = coalesce(i.answer, decode(x.answer, 'hex')),
             later_question = coalesce({_SLICE}, i.later_question)
         from {_rows("outcomes", "interrupt text, outcome text, answer text")}
-        where (i.thread_id, i.id) = (held.thread_id, x.interrupt)
+        where (i.thread_id, i.id) = (leased.thread_id, x.interrupt)
     """,
     "redactions": f"""
         update runwire.events e set lines = {_SLICE}
         from {_rows("redactions", "last bigint")}
-        where (e.thread_id, e.last_cursor) = (held.thread_id, x.last)
+        where (e.thread_id, e.last_cursor) = (leased.thread_id, x.last)
     """,
 }
 _PART_NAMES = {
@@ -192,8 +194,8 @@ async def write(db: Queries, batches: Sequence[Batch]) -> dict[int, bool]:
             add(_PART_NAMES[type(row)], token, row._asdict())
     params = {part: encode(list(rows.values())).decode() for part, rows in tables.items()}
     sql = _statement(tuple(part for part in _PARTS if part in tables))
-    held = await db.fetch(sql, {**params, "data": data})
-    return {row["token"]: row["has_commands"] for row in held}
+    leased = await db.fetch(sql, {**params, "data": data})
+    return {row["token"]: row["has_commands"] for row in leased}
 
 
 async def append(db: Queries, thread_id: str, chunk: Chunk) -> None:

@@ -1,8 +1,7 @@
-"""Runs, their queue and their leases.
+"""Runs and their queue.
 
-Invariant: a thread has at most one run with a `due_at`, its active run. From that time on, any
-worker may lease it. Leasing moves `due_at` to the end of the lease, so a run whose worker has died
-comes due again, and a takeover is no different from new work.
+Invariant: a thread has at most one run with a `due_at`. That is its active run, which a worker may
+lease from that time on.
 """
 
 from collections.abc import Collection

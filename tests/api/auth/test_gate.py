@@ -55,7 +55,10 @@ def owned(secured):
 
 
 def request_for(method, path, ids):
-    """The request that names the thread in whichever way the route takes one."""
+    """The request that names the thread in whichever way the route takes one.
+
+    A new route whose body is not AG-UI's run input answers 422 until it has a sample in `bodies`.
+    """
     thread_id = ids["thread_id"]
     run = {"threadId": thread_id, "runId": uuid.uuid4().hex, "messages": [user("hello")]}
     bodies = {
@@ -91,6 +94,7 @@ def command_for(kind, ids):
         "edit_state": {"patch": []},
         "switch_branch": {"branchId": 1},
     }
+    assert kind in fields, f"Add sample fields for the command {kind!r} to `command_for`."
     return command(kind, ids["thread_id"], **fields[kind])
 
 

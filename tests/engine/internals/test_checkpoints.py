@@ -52,6 +52,14 @@ def test_a_delta_channel_is_whole_with_only_the_ancestors_that_are_said_to_be_ne
     assert needed <= 6
 
 
+def test_a_checkpoint_counts_the_steps_since_a_delta_channels_snapshot_under_this_name():
+    """Under another, `ancestors_needed` would give 0, and retention delete what is needed."""
+    graph = one_node(lambda state: {"notes": ["answered"]}, Deltas)
+    graph.invoke({"notes": ["asked"]}, THREAD)
+
+    assert "counters_since_delta_snapshot" in root_history(graph)[-1].metadata
+
+
 def test_a_checkpoint_with_no_delta_channel_needs_no_ancestor():
     graph = one_node(nothing)
     graph.invoke({"notes": []}, THREAD)

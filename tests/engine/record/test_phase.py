@@ -2,8 +2,7 @@
 
 import pytest
 
-from runwire.engine.record.life import Life
-from runwire.engine.record.phase import TRANSITIONS, IllegalMove, Move, Phase
+from runwire.engine.record.phase import TRANSITIONS, IllegalMove, Life, Move, Phase
 
 READY = "open, prepare"
 LIVES = {

@@ -38,14 +38,14 @@ async def _gather(post: Post, thread: LockedThread) -> Facts:
     else:
         is_busy = not thread.is_idle
 
-    edited_cursor = thread.history.first_cursor(edited["id"]) if edited else None
+    edited_cursor = thread.posted.first_cursor(edited["id"]) if edited else None
     return Facts(
         is_idle=thread.is_idle,
         is_busy=is_busy,
         has_events=thread.view.cursor > 0,
         new_messages=thread.new_messages,
         edited_message=edited,
-        edited_is_pruned=thread.past.is_pruned(edited_cursor),
+        edited_is_pruned=thread.lookups.is_pruned(edited_cursor),
         last_user_message=_last_user_message(thread),
         state_edit=state_edit,
         decided=decided,
@@ -54,10 +54,10 @@ async def _gather(post: Post, thread: LockedThread) -> Facts:
 
 
 def _last_user_message(thread: LockedThread) -> KnownMessage | None:
-    known = thread.history.last_user()
+    known = thread.posted.last_user()
     if known is None:
         return None
-    return KnownMessage(known.id, known.run_id, thread.past.is_pruned(known.first_cursor))
+    return KnownMessage(known.id, known.run_id, thread.lookups.is_pruned(known.first_cursor))
 
 
 async def _decide(post: Post, thread: LockedThread) -> Decided:

@@ -48,7 +48,7 @@ def _runs_on_state_again(post: Post, thread: LockedThread) -> bool:
         return False
     if post.state_cursor is not None:
         return False
-    return thread.history.is_in_step() and thread.last_turn.had_no_message
+    return thread.posted.is_in_step() and thread.last_turn.had_no_message
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class _PostedState:
         view = self.thread.view
         # A client that missed the answer to its POST still has what it posted then.
         kept = await self._posted_in(window.unanswered_post) if window.unanswered_post else {}
-        if self.thread.past.is_pruned(window.since):
+        if self.thread.lookups.is_pruned(window.since):
             return await self._base_from_digests(window.since) | kept
         if window.since >= view.cursor:
             return view.state | kept
@@ -96,7 +96,7 @@ class _PostedState:
         """Of versions that are equally near, the oldest wins: the client is surest to have it."""
         nearest = self.thread.view.state | kept
         fewest_edits: int | None = None
-        versions = self.thread.past.states(window.since, window.until)
+        versions = self.thread.lookups.states(window.since, window.until)
         async with contextlib.aclosing(versions):
             async for version in versions:
                 # Only the oldest can be mixed with what was kept. A later one has replaced that.
@@ -113,7 +113,7 @@ class _PostedState:
 
         So a key that has changed since is left out, unless the client echoes one of its values.
         """
-        lost = await self.thread.past.values_lost_after(since, self.differing)
+        lost = await self.thread.lookups.values_lost_after(since, self.differing)
         changed_since = {key for key, _ in lost}
         echoed = {key for key in self.differing if (key, digest(self.values[key])) in lost}
         current = self.thread.view.state
@@ -121,13 +121,13 @@ class _PostedState:
 
     async def _posted_in(self, post_id: str) -> Json:
         """Give what is known of an earlier POST's state: its edit, and what this one repeats."""
-        earlier = await self.thread.past.request(post_id)
+        earlier = await self.thread.lookups.request(post_id)
         if earlier is None:
             return {}
         repeated = _only(self.post.state_keys_as_in(earlier.fingerprint), self.values)
         if earlier.run_id != post_id:  # It joined a run, so no spec has its edit.
             return repeated
-        edit = await self.thread.past.state_edit_of(post_id)
+        edit = await self.thread.lookups.state_edit_of(post_id)
         return edit["state"] | repeated if edit else repeated
 
 

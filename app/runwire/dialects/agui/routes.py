@@ -9,13 +9,21 @@ from runwire.api.dialect import Dialect
 from runwire.api.openapi import NO_CONTENT, STREAM, gives, takes
 from runwire.api.sse import EventStream
 from runwire.dialects.agui.facts import find_intent
-from runwire.dialects.agui.posted import INPUT, IfBusy, parse_post
-from runwire.dialects.agui.stream import RunStream, frames_for
+from runwire.dialects.agui.posted import INPUT, IfBusy, Post, parse_post
 from runwire.dialects.copilotkit import suggestions
+from runwire.runs.control.requests import Ticket
 from runwire.runs.reading import tickets
+from runwire.runs.reading.run_stream import answer_to
+from runwire.runs.reading.streams import Stream
+from runwire.runs.services.node import Node
 from runwire_protocol.responses import Run
 
 router = APIRouter(tags=["runs"])
+
+
+def frames_for(node: Node, post: Post, ticket: Ticket) -> Stream:
+    return answer_to(node, ticket, post.cursor, post.messages if post.catch_up else None)
+
 
 AGUI = Dialect(router, find_intent, frames_for)
 
@@ -64,4 +72,4 @@ async def run_events(
     ticket = await tickets.ticket_for(node, thread_id, run_id, cursor)
     if await tickets.is_spent(node, ticket, cursor):
         return Response(status_code=204)
-    return EventStream(service, RunStream(node, ticket, cursor, None).frames())
+    return EventStream(service, answer_to(node, ticket, cursor))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from runwire.dialects.agui.posted import Post
 from runwire.runs.control.locked_thread import LockedThread
-from runwire.runs.control.past import Shown
+from runwire.runs.control.lookups import Shown
 from runwire_protocol.messages import Message
 
 
@@ -39,7 +39,7 @@ class _Newest:
 
 class SentState:
     def __init__(self, post: Post, thread: LockedThread) -> None:
-        self._post, self._thread, self._past = post, thread, thread.past
+        self._post, self._thread, self._lookups = post, thread, thread.lookups
 
     async def window(self) -> Window | None:
         """There is none for a client that has been sent nothing of the thread."""
@@ -56,7 +56,7 @@ class SentState:
 
         # A POST that changed the state and left no message may have come since. Nothing tells
         # whether it was this client's, which has then read that answer too, so give both windows.
-        last = await self._past.last_request_after(newest.cursor)
+        last = await self._lookups.last_request_after(newest.cursor)
         if last is None:
             return window
         missed_since = [message for message in missed if message.cursor >= last.cursor]
@@ -65,19 +65,19 @@ class SentState:
         return replace(if_own, if_stale=window)
 
     def _newest(self) -> _Newest | None:
-        history = self._thread.history
+        posted_messages = self._thread.posted
         newest, newest_cursor = None, 0
         for message in self._post.messages:
-            cursor = history.first_cursor(message["id"])
+            cursor = posted_messages.first_cursor(message["id"])
             if cursor and cursor >= newest_cursor:
                 newest, newest_cursor = message, cursor
         if newest is None:
             return None
-        return _Newest(newest, newest_cursor, history.is_whole(newest["id"]))
+        return _Newest(newest, newest_cursor, posted_messages.is_whole(newest["id"]))
 
     async def _missed_after(self, newest: _Newest) -> list[Shown]:
         """Give the messages that the log has and the client lacks."""
-        later = await self._past.messages_after(newest.cursor)
+        later = await self._lookups.messages_after(newest.cursor)
         posted = self._post.messages
         posted_later = posted[posted.index(newest.message) + 1 :]
         # Some clients keep an answer under an id of their own, so it only seems to be missing.
@@ -94,7 +94,7 @@ class SentState:
 
     def _has_whole_transcript(self, newest: _Newest, missed: Sequence[Shown]) -> bool:
         """Tell whether the client lacks nothing, except an answer that it drops to regenerate."""
-        if not newest.is_whole or self._thread.history.is_off_branch(newest.message["id"]):
+        if not newest.is_whole or self._thread.posted.is_off_branch(newest.message["id"]):
             return False
         # Clients never post activities.
         missed_roles = {message.role for message in missed if message.is_current} - {"activity"}
@@ -115,7 +115,7 @@ class SentState:
 
         `post_id` is the POST that the client made there, if that is known.
         """
-        run = await self._past.run_at(since)
+        run = await self._lookups.run_at(since)
         if run is None:
             return Window(since, until, post_id)
         if post_id is None and newest.message["role"] == "user":
@@ -137,5 +137,5 @@ class SentState:
             return False
         if not self._post.resume:
             return True
-        earlier = await self._past.request(post_id)
+        earlier = await self._lookups.request(post_id)
         return earlier is not None and self._post.has_decisions_of(earlier.fingerprint)

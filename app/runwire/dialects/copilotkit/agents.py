@@ -14,7 +14,7 @@ from runwire.api.routes.runs import describe_agents
 from runwire.api.sse import EventStream
 from runwire.dialects.agui.facts import find_intent
 from runwire.dialects.agui.posted import parse_post
-from runwire.dialects.agui.stream import frames_for
+from runwire.dialects.agui.routes import frames_for
 from runwire.dialects.copilotkit import suggestions
 from runwire.errors import no_such
 from runwire.runs.control import commands

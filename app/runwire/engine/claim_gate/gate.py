@@ -15,7 +15,7 @@ CLAIM_PROMPT = (
     "Before that, say what you are about to do. If a tool fails or is denied, say so plainly."
 )
 
-Verdict = Literal["true", "false", "open"]
+Truth = Literal["true", "false", "open"]
 """A claim is `open` while the tool that would make it true has not been called, or not returned."""
 
 _SENTENCE = re.compile(r".*?(?:[.!?]+[\"')\]*_]*\s+|[\u3002\uff01\uff1f\n]+)", re.DOTALL)
@@ -70,7 +70,7 @@ def judge(
     messages: Sequence[Message],
     may_yet_call: bool = False,
     lane: str | None = None,
-) -> Verdict:
+) -> Truth:
     """Judge a sentence by this turn's tool calls. One that claims nothing is true.
 
     `may_yet_call` says that the sentence's reply is still streaming. Models often announce an
@@ -78,13 +78,13 @@ def judge(
     """
     turn = this_turn(messages)
     called = {call["function"]["name"] for message in turn for call in calls_of(message)}
-    verdicts: set[Verdict] = set()
+    truths: set[Truth] = set()
     for needed in _claimed_actions(gate, sentence, {*tools, *called}):
         evidence = _evidence(turn, needed, lane, may_yet_call)
-        verdicts.add(_judge_action(sentence, needed, evidence, may_yet_call))
-    if "false" in verdicts:
+        truths.add(_judge_action(sentence, needed, evidence, may_yet_call))
+    if "false" in truths:
         return "false"
-    return "open" if "open" in verdicts else "true"
+    return "open" if "open" in truths else "true"
 
 
 def _evidence(
@@ -105,7 +105,7 @@ def _evidence(
 
 def _judge_action(
     sentence: str, tools: frozenset[str], turn: Sequence[Message], may_yet_call: bool
-) -> Verdict:
+) -> Truth:
     """The newest reply that calls one of the tools decides, and all such calls must succeed."""
     calls = _newest_calls(turn, tools)
     if not calls:

@@ -43,7 +43,7 @@ def steer(graph: StandingGraph, level: Level, message: Message) -> None:
     record.ways_back.set_last_reply(None)
     level.assign({"messages": [*level.values["messages"], convert.to_graph(message)]})
     is_in_subgraph = bool(level.namespace)
-    record.drafts.add(message["id"], Draft("", saved=True, kept=True, carry=is_in_subgraph))
+    record.drafts.add(message["id"], Draft.of_no_task(carry=is_in_subgraph))
     shown = showable(message)
     if isinstance(shown["content"], str):
         for event in events.stream_message(shown):

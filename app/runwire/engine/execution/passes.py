@@ -19,9 +19,9 @@ from runwire.engine.execution.result import NodeMissing, PassResult
 from runwire.engine.execution.steps import StepSaver
 from runwire.engine.execution.tap import Tap
 from runwire.engine.internals import configs, hooks, streams
-from runwire.engine.interrupts.answering import Answering
 from runwire.engine.interrupts.collector import QuestionCollector
 from runwire.engine.interrupts.delivery import Answers
+from runwire.engine.interrupts.responder import Responder
 from runwire.errors import Refusal
 
 CANCEL_PATIENCE_SECONDS = 2
@@ -56,8 +56,8 @@ class _Pass:
         self._control, self._questions = RunControl(), QuestionCollector()
         self._missing_node: str | None = None
         self._saver = StepSaver(execution, self._brake, self._control)
-        answering = Answering(self._brake, self._questions, answers)
-        self._tap = Tap(execution, self._brake, self._questions, answering, asking_tools)
+        responder = Responder(self._brake, self._questions, answers)
+        self._tap = Tap(execution, self._brake, self._questions, responder, asking_tools)
         self.answer_index = self._tap.answer_index
         self.finished_calls = self._saver.finished_calls
 

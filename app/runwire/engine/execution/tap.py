@@ -25,8 +25,8 @@ from runwire.engine.internals.callbacks import (
 from runwire.engine.internals.hooks import InterruptCall
 from runwire.engine.internals.namespaces import task_id_in
 from runwire.engine.internals.streams import EndedTask, PlannedTask, StepValues, StreamPart
-from runwire.engine.interrupts.answering import Answering
 from runwire.engine.interrupts.collector import QuestionCollector
+from runwire.engine.interrupts.responder import Responder
 from runwire.engine.record.phase import Phase
 from runwire.engine.tools.enclosing import EnclosingTools
 from runwire.engine.tools.tool_uses import ToolUse, ToolUses
@@ -44,13 +44,13 @@ class Tap(StreamingHandler):
         execution: Execution,
         brake: Brake,
         questions: QuestionCollector,
-        answering: Answering,
+        responder: Responder,
         asking_tools: Collection[str],
     ) -> None:
         super().__init__()
         self._translator, self._budget = execution.translator, execution.budget
         self._life, self._brake, self.tell = execution.log.record.life, brake, brake.tell
-        self._questions, self._answering, self._asking_tools = questions, answering, asking_tools
+        self._questions, self._responder, self._asking_tools = questions, responder, asking_tools
         self._tools: dict[UUID, dict[str, Any]] = {}
         """The metadata of each tool that is running, which its end does not bring again."""
         self._enclosing = EnclosingTools()
@@ -123,7 +123,7 @@ class Tap(StreamingHandler):
         metadata = self._metadata(run, run.get("parent_run_id"))
         given = input_str if run.get("inputs") is None else run["inputs"]
         use = self._uses.start(run_id, serialized.get("name", ""), given, metadata)
-        self._answering.skip_if_denied(use)
+        self._responder.skip_if_denied(use)
         self._brake.halt_if(not self._may_run(use), Cause.RECHECK)
         self._enclosing.tool_started(run_id)
         self._tools[run_id] = self._enclosing.added_to(metadata, run_id)
@@ -135,7 +135,7 @@ class Tap(StreamingHandler):
         if not self._is_rechecking or use.key in self._asking_tools:
             return True
         # An edit may have changed its input, and so its key. With an answer it would act again.
-        return use.name in self._asking_tools and not self._answering.has_answered(use)
+        return use.name in self._asking_tools and not self._responder.has_answered(use)
 
     def answer_index(self, interrupt_call: InterruptCall) -> int | None:
         """Work out who calls `interrupt()`, and have the call answered."""
@@ -147,7 +147,7 @@ class Tap(StreamingHandler):
         use = self._uses.of(self._enclosing.tool_run_of(run_id), task)
         if use is None:
             self._asking[run_id] = task
-        return self._answering.answer_index(interrupt_call, task, use, config)
+        return self._responder.answer_index(interrupt_call, task, use, config)
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **__: Any) -> None:
         self.tell(self._questions.tool_ended, run_id, ())

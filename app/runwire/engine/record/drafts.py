@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Self
 
 from runwire_protocol.messages import Message
 
@@ -18,6 +19,11 @@ class Draft:
     """The graph used the message. One that is saved and not kept is withdrawn."""
     carry: bool = True
     """If the turn is cut short, the message must be put into the graph's history."""
+
+    @classmethod
+    def of_no_task(cls, carry: bool = True) -> Self:
+        """Make one for a message that no task will return again, such as a user's."""
+        return cls(task="", saved=True, kept=True, carry=carry)
 
 
 @dataclass

@@ -5,7 +5,11 @@ that takes a run over knows from the phase alone what has been done, and does no
 A takeover or a hand-over is no move: the run stays in its phase, and only changes hands.
 """
 
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Literal, NotRequired, TypeAlias, TypedDict
+
+from runwire_protocol.acks import ErrorInfo, Rejection
 
 
 class Phase(StrEnum):
@@ -91,3 +95,36 @@ def phase_after(phase: Phase, move: Move) -> Phase:
     if move not in TRANSITIONS[phase]:
         raise IllegalMove(f"A run that is {phase} has no move {move.value!r}.")
     return TRANSITIONS[phase][move]
+
+
+WorkStatus: TypeAlias = Literal["succeeded", "cancelled", "failed"]
+"""How a run's work ended. Whether the thread is left paused is another matter."""
+
+
+class PlannedEnding(TypedDict):
+    status: WorkStatus
+    error: NotRequired[ErrorInfo | None]
+
+
+@dataclass
+class Life:
+    phase: Phase = Phase.QUEUED
+    planned_ending: PlannedEnding | None = None
+    """It is set in the phase `CLOSING`."""
+    settled_commands: dict[str, Rejection | None] = field(default_factory=dict)
+    """Commands that are done, and are acknowledged when the run ends, each with any rejection."""
+
+    @property
+    def graph_has_gone_on(self) -> bool:
+        """It has taken the run's input, or left the pause at which the run found it."""
+        return self.phase in (Phase.RUNNING, Phase.AT_BREAKPOINT)
+
+    def move(self, move: Move) -> None:
+        self.phase = phase_after(self.phase, move)
+
+    def cut_short(self, status: WorkStatus, error: ErrorInfo | None = None) -> None:
+        self.move(Move.CUT_SHORT)
+        self.planned_ending = {"status": status, "error": error}
+
+    def settle_at_end(self, command_id: str, rejection: Rejection | None) -> None:
+        self.settled_commands[command_id] = rejection

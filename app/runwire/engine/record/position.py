@@ -37,6 +37,10 @@ class Position:
     def mark_repaired(self) -> None:
         self.needs_repair, self.cut_at = False, None
 
+    def go_back_to(self, point: ReplyPoint, edits_since: list[StateEdit]) -> None:
+        self.checkpoint_id, self.fork_from, self.needs_repair = point["checkpoint"], point, False
+        self.unapplied_edits = [*edits_since, *self.unapplied_edits]
+
     def mark_forked(self) -> None:
         self.fork_from = None
 

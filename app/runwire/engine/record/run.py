@@ -11,7 +11,7 @@ from typing import Self
 from runwire.engine.record.calls import Calls
 from runwire.engine.record.drafts import Draft, Drafts
 from runwire.engine.record.format import FIELDS, Lasts, dump_drafts, with_phase
-from runwire.engine.record.life import Life
+from runwire.engine.record.phase import Life
 from runwire.engine.record.position import Position
 from runwire.engine.record.questions import OpenQuestions
 from runwire.engine.record.turn import NO_MESSAGE, CurrentTurn
@@ -82,8 +82,10 @@ class RunRecord:
         """Give the record as it was at the failure, with the edits since then to be made again."""
         failure = self.ways_back.failure
         assert failure is not None
+        edits = self.ways_back.edits_to_repeat(failure.earlier_edits)
         retry = self._with(failure.snapshot | {"failure": None})
-        retry.position.unapplied_edits += self.ways_back.edits_to_repeat(failure.earlier_edits)
+        for edit in edits:
+            retry.position.queue_edit(edit)
         return retry
 
     def for_regeneration(self) -> Self:
@@ -91,15 +93,13 @@ class RunRecord:
         point = self.ways_back.last_reply
         assert point is not None
         again = self._with({"drafts": point["drafts"]})
-        again.position.checkpoint_id, again.position.fork_from = point["checkpoint"], point
-        again.position.needs_repair = False
-        again.position.unapplied_edits[:0] = self.ways_back.edits_to_repeat()
+        again.position.go_back_to(point, self.ways_back.edits_to_repeat())
         return again
 
     def for_rewind(self, point: RewindPoint, message_id: str) -> Self:
         """Give a fresh record, whose first repair cuts the history off at that message."""
         position = Position(point["checkpoint"], needs_repair=True, cut_at=message_id)
-        drafts = Drafts({key: Draft("", saved=True, kept=True) for key in point["carry"]})
+        drafts = Drafts({key: Draft.of_no_task() for key in point["carry"]})
         return type(self)(position=position, drafts=drafts, unknown=self.unknown)
 
     def _with(self, changes: Json) -> Self:

@@ -63,14 +63,14 @@ class TextRelease:
         """A sentence whose tool has not finished is saved for `settle_claims`. A false one goes."""
         shown = []
         for sentence in sentences:
-            verdict = self._judge(sentence, reply["lane"], may_yet_call)
-            if verdict == "true":
+            truth = self._judge(sentence, reply["lane"], may_yet_call)
+            if truth == "true":
                 shown.append(sentence)
-            elif verdict == "open":
+            elif truth == "open":
                 self._log.record.withheld.add_claim({**reply, "text": sentence})
         return "".join(shown)
 
-    def _judge(self, sentence: str, lane: str | None, may_yet_call: bool) -> gate.Verdict:
+    def _judge(self, sentence: str, lane: str | None, may_yet_call: bool) -> gate.Truth:
         assert self._gate is not None
         messages = self._log.view.messages
         if denied := self._log.record.calls.denied:
@@ -84,10 +84,10 @@ class TextRelease:
         for claim in list(withheld.open_claims):
             if claim["id"] in self._log.view.open_texts:
                 continue  # It would land in the middle of what its reply is saying now.
-            verdict = self._judge(claim["text"], claim["lane"], may_yet_call=False)
-            if verdict != "open":
+            truth = self._judge(claim["text"], claim["lane"], may_yet_call=False)
+            if truth != "open":
                 withheld.settle_claim(claim)
-            if verdict == "true":
+            if truth == "true":
                 self._show(claim, claim["text"], cited=[])
 
     def is_same_but_for_claims(self, shown: str, written: str) -> bool:

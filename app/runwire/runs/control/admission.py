@@ -12,7 +12,7 @@ from runwire.errors import Refusal, no_such
 from runwire.runs.control import quotas
 from runwire.runs.control.intents import Intent, Join, Rewind, StartTurn, Steer
 from runwire.runs.control.locked_thread import LockedThread
-from runwire.runs.control.past import EarlierRequest
+from runwire.runs.control.lookups import EarlierRequest
 from runwire.runs.control.requests import RunRequest, Ticket
 from runwire.runs.control.schedule import schedule
 from runwire.runs.control.submit import Origin, submit
@@ -40,7 +40,7 @@ async def admit(
         thread = await LockedThread.read(change, request, rules)
         if max(request.cursor or 0, request.state_cursor or 0) > thread.view.cursor:
             raise Refusal(400, "invalid_cursor", "The cursor lies ahead of the thread's log.")
-        earlier = None if change.thread.is_new else await thread.past.request(request.run_id)
+        earlier = None if change.thread.is_new else await thread.lookups.request(request.run_id)
         if earlier:
             return _repeat(change, request, thread, earlier)
         quotas.check_pace(change)
@@ -96,9 +96,11 @@ async def _act(change: Change, request: RunRequest, thread: LockedThread, intent
             await schedule(change)
         return _ticket(change, request, thread, joined_id)
 
-    starts_next = thread.is_idle or await schedule(change) == request.run_id
+    # On an idle thread the run was added as the active one.
+    activated_id = request.run_id if thread.is_idle else await schedule(change)
+    starts_next = activated_id == request.run_id
     goes_back = run.spec.target_message_id is not None
-    in_step = starts_next and not goes_back and thread.history.is_in_step(run.new_messages)
+    in_step = starts_next and not goes_back and thread.posted.is_in_step(run.new_messages)
     ticket = _ticket(change, request, thread, request.run_id)
     return replace(ticket, starts_next=starts_next, in_step=in_step, brought=run.new_messages)
 

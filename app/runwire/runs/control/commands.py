@@ -7,7 +7,7 @@ again finds the first and gets its acknowledgement. What each kind does is in `h
 import asyncio
 
 from runwire.errors import Refusal, no_such
-from runwire.runs.control import handlers, quotas, stored_commands
+from runwire.runs.control import command_rows, handlers, quotas
 from runwire.runs.control.schedule import schedule
 from runwire.runs.services.access import check_watch
 from runwire.runs.services.lock import Change, change_thread
@@ -21,7 +21,7 @@ from runwire_protocol.values import digest
 
 async def admit(node: Node, command: wire.StoredCommand) -> Ack:
     """Store a command and act on it as far as can be done at once. Give its acknowledgement."""
-    command = stored_commands.signed(node, command)
+    command = command_rows.signed(node, command)
 
     async def work(change: Change) -> Ack:
         db, thread_id = change.db, change.thread.id
@@ -31,7 +31,7 @@ async def admit(node: Node, command: wire.StoredCommand) -> Ack:
             reused = rejection("id_reused", "Another command has that id.")
             return rejected(command.id, reused)
         await _check_limits(change, command)
-        await stored_commands.add(change, command)
+        await command_rows.add(change, command)
         try:
             await handlers.handle(command, change)
         except Refusal as refusal:
@@ -51,8 +51,8 @@ async def _check_limits(change: Change, command: wire.StoredCommand) -> None:
     if isinstance(command, wire.EditState):
         change.settings.check("max_patch_operations", len(command.patch))
     if isinstance(command, wire.Say | wire.Rewind | wire.Retry):
-        has_content = command.message if isinstance(command, wire.Say) else command
-        quotas.check_attachments(change.settings, [known_fields(has_content)])
+        message = command.message if isinstance(command, wire.Say) else command
+        quotas.check_attachments(change.settings, [known_fields(message)])
         await quotas.check_runs(change)
     if isinstance(command, wire.Say | wire.EditState):
         await quotas.check_queue(change)

@@ -53,7 +53,7 @@ async def withdraw(
 ) -> None:
     """Record that a question no longer stands, and that its decision, if any, is void."""
     await interrupts.set_status(change.db, change.thread.id, interrupt_id, "withdrawn", decision)
-    await interrupts.release(change.db, change.thread.id, interrupt_id, outcome)
+    await interrupts.unblock(change.db, change.thread.id, interrupt_id, outcome)
     await webhooks.approval_changed(change, "decided", interrupt_id)
 
 

@@ -11,9 +11,9 @@ from dataclasses import replace
 from runwire.engine.messages.convert import new_id
 from runwire.errors import Refusal, no_such
 from runwire.runs.control import busy, decisions, intents, retries, rewinds, stops
+from runwire.runs.control.command_rows import hand_to_run, mark_applied
 from runwire.runs.control.last_turn import last_turn_of
 from runwire.runs.control.schedule import add_run, cancel_queued, message_in, schedule
-from runwire.runs.control.stored_commands import hand_to_run, mark_applied
 from runwire.runs.control.submit import Origin, submit
 from runwire.runs.services.lock import Change
 from runwire.store import branches, commands, messages, requests, runs, threads, views

@@ -6,9 +6,9 @@ from typing import Self
 
 from runwire.engine.context.state import StateRules
 from runwire.runs.control import busy, decisions
-from runwire.runs.control.history import History
 from runwire.runs.control.last_turn import LastTurn, last_turn_of
-from runwire.runs.control.past import Past
+from runwire.runs.control.lookups import Lookups
+from runwire.runs.control.posted_messages import PostedMessages
 from runwire.runs.control.requests import RunRequest
 from runwire.runs.services.lock import Change
 from runwire.store import interrupts, messages, views
@@ -22,16 +22,18 @@ class LockedThread:
     """It is good only under the thread's lock. Its async methods may cost queries."""
 
     def __init__(
-        self, change: Change, stored: views.Stored, history: History, rules: StateRules | None
+        self, change: Change, stored: views.Stored, posted: PostedMessages, rules: StateRules | None
     ) -> None:
         self._change, self._stored, self._rules = change, stored, rules
         self._is_busy: bool | None = None
         self.view = stored.view
-        self.history = history
+        self.posted = posted
         self.active_run_id = stored.thread.active_run_id
         self.is_idle = stored.thread.status == "idle"
-        self.past = Past(change.db, change.thread.id, stored.view, stored.thread.pruned_cursor)
-        self.edited_message = history.edited()
+        self.lookups = Lookups(
+            change.db, change.thread.id, stored.view, stored.thread.pruned_cursor
+        )
+        self.edited_message = posted.edited()
         """The first user message of the current branch that the request has with other text."""
         self.new_messages: Sequence[Message] = ()
         """Those of the request's messages that the thread lacks, and may take from a client."""
@@ -39,9 +41,9 @@ class LockedThread:
     @classmethod
     async def read(cls, change: Change, request: RunRequest, rules: StateRules | None) -> Self:
         stored, record = await _load(change, request)
-        thread = cls(change, stored, History(request.messages, record, stored.view), rules)
+        thread = cls(change, stored, PostedMessages(request.messages, record, stored.view), rules)
         imports = change.node.agents[change.thread.agent].import_messages
-        thread.new_messages = thread.history.new(await thread._calls_left_to_client(), imports)
+        thread.new_messages = thread.posted.new(await thread._calls_left_to_client(), imports)
         return thread
 
     async def _calls_left_to_client(self) -> set[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from runwire.engine.messages.convert import new_id
-from runwire.runs.control import decisions, stored_commands
+from runwire.runs.control import command_rows, decisions
 from runwire.runs.control.schedule import cancel_queued, schedule
 from runwire.runs.services.lock import Change
 from runwire.store import commands, messages, runs
@@ -18,7 +18,7 @@ async def stop_everything(change: Change, actor: str | None) -> None:
     """Stop all that is running, queued or paused, as a `stop` command that nobody has sent."""
     fields = {"id": new_id(), "type": "stop", "threadId": change.thread.id}
     stop = Stop.model_validate(fields).model_copy(update={"actor": actor})
-    await stored_commands.add(change, stop)
+    await command_rows.add(change, stop)
     await drop_all_that_waits(change, change.node.user_id or actor)
     await schedule(change)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import assert_never
 
 from runwire.engine.messages.convert import new_id
-from runwire.runs.control import quotas, stops, stored_commands
+from runwire.runs.control import command_rows, quotas, stops
 from runwire.runs.control.intents import (
     Intent,
     Join,
@@ -132,7 +132,7 @@ async def _steer(change: Change, said: Sequence[Message], origin: Origin) -> Non
         await messages.take(db, thread_id, message, None, waiting="steer")
         if not origin.is_command:
             await quotas.check_queue(change)
-            await stored_commands.add(change, _steer_command(thread_id, message))
+            await command_rows.add(change, _steer_command(thread_id, message))
             await schedule(change)
 
 

@@ -1,4 +1,4 @@
-"""Reading the run that answers a request. A dialect makes its own frames of what it finds here."""
+"""Finding and waiting for the run that a ticket stands for."""
 
 import contextlib
 import time
@@ -65,7 +65,7 @@ async def note_cut(node: Node, ticket: Ticket) -> None:
 
 
 @dataclass(frozen=True)
-class Standing:
+class TicketRun:
     """How a ticket's run stands. If there is no such run, every field is false."""
 
     run_id: str | None = None
@@ -107,30 +107,30 @@ class RunReader:
                 return frames
         return []
 
-    async def standing(self) -> Standing:
-        standing = await self._look()
-        if standing.is_due and self._ticket.is_repeat:
+    async def find_run(self) -> TicketRun:
+        run = await self._look()
+        if run.is_due and self._ticket.is_repeat:
             # A duplicate of this request may just have been admitted, so give a worker a moment
             # before saying that its run is queued.
             await self._watch.change(self._poll_seconds)
-            standing = await self._look()
-        return standing
+            run = await self._look()
+        return run
 
-    async def wait_while_due(self, standing: Standing) -> Standing:
-        while standing.is_due:
+    async def wait_while_due(self, run: TicketRun) -> TicketRun:
+        while run.is_due:
             await self._watch.change(2 * self._poll_seconds)
-            standing = await self._look()
-        return standing
+            run = await self._look()
+        return run
 
-    async def _look(self) -> Standing:
+    async def _look(self) -> TicketRun:
         ticket = self._ticket
         if ticket.run_id is None:
-            return Standing()
+            return TicketRun()
         thread = await find_thread(self._node, ticket.thread_id)
         run = await runs.find(self._node.db, ticket.thread_id, ticket.run_id)
         if run is None:
-            return Standing()
-        return Standing(
+            return TicketRun()
+        return TicketRun(
             run_id=run.id,
             is_own=run.id == ticket.posted_id,
             first_cursor=run.first_cursor,

@@ -13,7 +13,7 @@ from runwire.engine.execution.execution import Execution
 from runwire.engine.execution.result import NodeMissing
 from runwire.engine.internals.middleware import blocked_by
 from runwire.errors import Refusal
-from runwire.runs.worker import closing
+from runwire.runs.worker import cut_short
 from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.loaded import LoadedRun
 from runwire.runs.worker.pause import Pause, granted_budget
@@ -27,7 +27,7 @@ async def attempt(run: LoadedRun) -> Ending | None:
     if run.leased.tries > run.node.settings.max_attempts:
         message = f"The run lost its worker {run.leased.tries - 1} times, and was given up."
         ending = Ending.failed(Refusal(500, "too_many_attempts", message))
-        return await closing.cut_short_without_graph(run, ending)
+        return await cut_short.without_graph(run, ending)
     if run.commands.of_type("stop") or any(interrupt.ends_turn for interrupt in run.blocking):
         run.signals.halt("stop")
     with run.commands.following(), _time_limit(run):
@@ -100,27 +100,27 @@ async def _run_turn(run: LoadedRun, execution: Execution) -> Ending | None:
     if ending:
         return ending
     halted = _ending_of_halt(run)
-    return await closing.cut_short(run, execution, halted) if halted else None
+    return await cut_short.with_graph(run, execution, halted) if halted else None
 
 
 async def _fail_turn(
     run: LoadedRun, execution: Execution, pause: Pause, error: Exception
 ) -> Ending:
-    ending = closing.ending_of_error(run, error)
+    ending = cut_short.ending_of_error(run, error)
     if isinstance(error, NodeMissing) and not run.record.life.graph_has_gone_on:
         # The graph stays paused until a deploy brings the node back, unless nobody wants it to run.
         unused = pause.unused()
         if not all(interrupt.is_denied for interrupt in unused):
             return replace(ending, kept=[interrupt.id for interrupt in unused])
-    return await closing.cut_short(run, execution, ending, blocked_by(error))
+    return await cut_short.with_graph(run, execution, ending, blocked_by(error))
 
 
 async def _end_without_graph(run: LoadedRun, error: Exception) -> Ending | None:
     if planned := _planned_ending(run):  # Only the factory's own clean-up has failed.
         return planned
     is_halted = run.signals.halt_reason is not None
-    ending = _ending_of_halt(run) if is_halted else closing.ending_of_error(run, error)
-    return await closing.cut_short_without_graph(run, ending) if ending else None
+    ending = _ending_of_halt(run) if is_halted else cut_short.ending_of_error(run, error)
+    return await cut_short.without_graph(run, ending) if ending else None
 
 
 def _ending_of_halt(run: LoadedRun) -> Ending | None:

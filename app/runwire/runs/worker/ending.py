@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from runwire.engine.interrupts.builder import NewInterrupt
-from runwire.engine.record.life import WorkStatus
+from runwire.engine.record.phase import WorkStatus
 from runwire.errors import Refusal
 from runwire_protocol.acks import ErrorInfo
 

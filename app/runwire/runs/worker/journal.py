@@ -98,7 +98,8 @@ class RunLog:
 
     async def flush(self) -> None:
         """Wait until all that was added so far is committed."""
-        await self._reach(self._taken + bool(self._lines or self._rows or self._delta))
+        has_untaken = self._lines or self._rows or self._delta
+        await self._reach(self._taken + 1 if has_untaken else self._taken)
 
     async def _reach(self, number: int) -> None:
         while self._committed < number:

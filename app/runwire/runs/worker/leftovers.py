@@ -16,11 +16,11 @@ RUN_OVER = rejection("run_over", "The run ended before the stop reached it.")
 
 
 async def settle_interrupts(change: Change, run: LoadedRun, ending: Ending) -> list[InterruptBody]:
-    """Release those that the graph has left, and give those that are still open."""
+    """Unblock the thread from those that the graph has left, and give those that are still open."""
     still_open = []
     for interrupt in await interrupts.blocking(change.db, run.thread_id):
         if interrupt.id not in ending.kept:
-            await _release(change, run, interrupt, _outcome_of(interrupt, run, ending))
+            await _unblock(change, run, interrupt, _outcome_of(interrupt, run, ending))
         elif interrupt.status == "open":
             still_open.append(interrupt.body)
         elif ending.error and interrupt.status == "resolved" and not interrupt.is_denied:
@@ -48,14 +48,14 @@ def _outcome_of_unused(interrupt: Interrupt, run: LoadedRun, ending: Ending) -> 
     return "not_asked" if ending.status == "succeeded" else "turn_ended"
 
 
-async def _release(change: Change, run: LoadedRun, interrupt: Interrupt, outcome: Outcome) -> None:
+async def _unblock(change: Change, run: LoadedRun, interrupt: Interrupt, outcome: Outcome) -> None:
     change.topics.add("approvals")
     was_edited_away = outcome == "not_asked" and run.leased.kind == "edit"
     is_void = was_edited_away or outcome in ("question_changed", "refused")
     if interrupt.status == "open" or (interrupt.status == "resolved" and is_void):
         await decisions.withdraw(change, interrupt.id, interrupt.decision, outcome)
     else:
-        await interrupts.release(change.db, run.thread_id, interrupt.id, outcome)
+        await interrupts.unblock(change.db, run.thread_id, interrupt.id, outcome)
 
 
 async def settle_commands(change: Change, run: LoadedRun, ending: Ending) -> None:

@@ -35,7 +35,7 @@ async def open_run(run: LoadedRun) -> None:
     for event in decision_events(log.view, run.blocking):
         log.emit(event)
     for message in entering:
-        run.record.drafts.add(message["id"], Draft("", saved=True, kept=True))
+        run.record.drafts.add(message["id"], Draft.of_no_task())
         run.record.mark_rewind_point(message["id"])
     for command in run.commands.openers():
         run.commands.settle(command, at_end=kind == "switch")

@@ -76,8 +76,9 @@ class PendingCommands:
 
     def openers(self) -> list[Pending]:
         """Give the commands that asked for this run."""
-        asking = self.of_type("steer", "follow_up", "retry", "rewind", "switch_branch")
-        return [command for command in asking if command.run_id == self._log.lease.run_id]
+        run_id = self._log.lease.run_id
+        its_own = [c for c in self._pending if c.run_id == run_id and c.id not in self._done]
+        return [command for command in its_own if command.type != "stop"]
 
     def settle(
         self, command: Pending, rejection: Rejection | None = None, at_end: bool = False

@@ -15,8 +15,8 @@ from runwire.runs.services.node import Node
 from runwire.runs.worker import unloadable
 from runwire.runs.worker.attempt import attempt
 from runwire.runs.worker.ending import Ending
-from runwire.runs.worker.finish import finish
 from runwire.runs.worker.journal import Journal, RunLog
+from runwire.runs.worker.last_transaction import finish
 from runwire.runs.worker.loaded import LoadedRun
 from runwire.runs.worker.opening import open_run
 from runwire.runs.worker.pending import PendingCommands
@@ -83,6 +83,7 @@ class Runner:
     async def _load(self) -> LoadedRun | None:
         """Read what is stored. There is nothing if the thread was deleted."""
         leased, db = self.leased, self._db
+        # The attempt after the last only ends the run in good order. This is for when that fails.
         if leased.tries > self._node.settings.max_attempts + 1:
             raise RuntimeError("Not even giving the run up has worked.")
         stored = await views.load(db, leased.lease.thread_id)
@@ -110,7 +111,7 @@ class Runner:
 
     async def _hand_over(self, run: LoadedRun) -> None:
         await run.log.flush()
-        await leases.release(self._db, self.leased.lease)
+        await leases.hand_over(self._db, self.leased.lease)
         self._node.wakeups.wake("work")
 
     async def _end(self, run: LoadedRun, ending: Ending) -> None:

@@ -76,6 +76,6 @@ async def _settle(change: Change, leased: LeasedRun, error: ErrorInfo) -> None:
         await decisions.cancel_open(change, None)
     for interrupt in blocking:
         if is_over or interrupt.outcome is not None:
-            await interrupts.release(db, thread_id, interrupt.id, interrupt.outcome or "turn_ended")
+            await interrupts.unblock(db, thread_id, interrupt.id, interrupt.outcome or "turn_ended")
         elif interrupt.status == "resolved":
             await decisions.reopen(change, interrupt)

@@ -68,8 +68,11 @@ class Worker:
         """Other workers could not renew their leases either, so they get that time back."""
         await self._db.ping()
         now = time.monotonic()
-        owed = max(self._takes_over_at - began, 0) + now - began
-        self._takes_over_at = now + min(owed, self._settings.lease_seconds)
+        outage = now - began
+        left_from_last_outage = max(self._takes_over_at - began, 0)
+        self._takes_over_at = now + min(
+            outage + left_from_last_outage, self._settings.lease_seconds
+        )
 
     async def _lease(self, room: int) -> int:
         async with self._leasing:

@@ -7,7 +7,7 @@ from runwire_protocol.messages import Message, calls_of, message_digest
 from runwire_protocol.view import View
 
 
-class History:
+class PostedMessages:
     """The messages that a client posts, set against what the thread has on record of them."""
 
     def __init__(self, posted: Sequence[Message], record: Sequence[Known], view: View) -> None:

@@ -1,4 +1,4 @@
-"""The frames that answer one POST, or a request for its events.
+"""The AG-UI events that answer one request. Every dialect makes its own frames of these.
 
 Invariant: the answer is one run, under the client's own `runId`. A run of its own goes out as it is
 stored. Any other answer opens with a restatement of the thread, and then follows the active run.
@@ -7,11 +7,10 @@ stored. Any other answer opens with a restatement of the thread, and then follow
 import contextlib
 from collections.abc import Sequence
 
-from runwire.dialects.agui.posted import Post
 from runwire.runs.control.requests import Ticket
 from runwire.runs.reading import tickets
 from runwire.runs.reading.streams import Stream
-from runwire.runs.reading.tickets import RunReader, Standing
+from runwire.runs.reading.tickets import RunReader, TicketRun
 from runwire.runs.services.node import Node
 from runwire_protocol import events
 from runwire_protocol.acks import ErrorInfo
@@ -22,16 +21,21 @@ from runwire_protocol.values import decode, encode
 from runwire_protocol.view import View
 
 
-def frames_for(node: Node, post: Post, ticket: Ticket) -> Stream:
-    posted = post.messages if post.catch_up else None
-    return RunStream(node, ticket, post.cursor, posted).frames()
+def answer_to(
+    node: Node, ticket: Ticket, cursor: int | None = None, posted: Sequence[Message] | None = None
+) -> Stream:
+    """Yield one run's events: from a `RUN_STARTED`, or after `cursor`, to a terminal event.
+
+    That holds too for a request that is queued, is a repeat, or only joins a run. With `posted`,
+    the history that the client has, the events also put that history right.
+    """
+    return _RunStream(node, ticket, cursor, posted).frames()
 
 
-class RunStream:
+class _RunStream:
     def __init__(
         self, node: Node, ticket: Ticket, cursor: int | None, posted: Sequence[Message] | None
     ) -> None:
-        """`posted` is the history that the client has, if that is to be put right."""
         self._node, self._ticket, self._posted = node, ticket, posted
         # A cursor that comes with a new request is from the answer to another.
         self._cursor = cursor if ticket.is_repeat else None
@@ -53,7 +57,7 @@ class RunStream:
             if await reader.has_started_next():
                 stream = self._own_run(reader, ticket.head + 1, ticket.in_step)
             else:
-                run = await reader.standing()
+                run = await reader.find_run()
                 is_post = ticket.brought is not None
                 if run.is_due and is_post and self._cursor is None:
                     has_sent_start = True
@@ -91,7 +95,7 @@ class RunStream:
             else:
                 yield frames
 
-    async def _joined(self, reader: RunReader, run: Standing) -> Stream:
+    async def _joined(self, reader: RunReader, run: TicketRun) -> Stream:
         """Answer a request whose run is another's, or has not started, or never will."""
         after = self._cursor
         if after is None or (run.is_own and not run.is_over):
@@ -105,7 +109,7 @@ class RunStream:
         async for frames in reader.until_run_ends(after):
             yield [*frames[:-1], self._as_own(frames[-1], error)]
 
-    async def _restatement(self, reader: RunReader, run: Standing, view: View) -> list[Frame]:
+    async def _restatement(self, reader: RunReader, run: TicketRun, view: View) -> list[Frame]:
         ticket = self._ticket
         # A run of the request's own that gets here has not run, so it must not seem to succeed.
         outcome = events.CANCELLED if run.is_own else None

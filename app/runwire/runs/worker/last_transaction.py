@@ -93,7 +93,8 @@ async def _last_transaction(
     if not is_clear:
         await leftovers.settle_commands(change, run, ending)
         # A `RUN_ERROR` lists no interrupts, so those that are still open need a notice.
-        await schedule(change, quiet=not (still_open and ending.error))
+        needs_notice = bool(still_open and ending.error)
+        await schedule(change, quiet=not needs_notice)
     return batch
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runwire.runs.control.history import History
+from runwire.runs.control.posted_messages import PostedMessages
 from runwire.store.messages import Known
 from runwire_protocol.messages import message_digest
 from runwire_protocol.view import View
@@ -25,7 +25,7 @@ def known(message, position, posted_id=None):
 
 
 def history(*posted, record=None):
-    return History(posted, record or [known(ASKED, 0), known(ANSWER, 1)], View(earlier=2))
+    return PostedMessages(posted, record or [known(ASKED, 0), known(ANSWER, 1)], View(earlier=2))
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def ending_of_error(run: LoadedRun, error: Exception) -> Ending:
     return Ending.failed(Refusal(500, "agent_error", f"The agent failed ({type(error).__name__})."))
 
 
-async def cut_short(
+async def with_graph(
     run: LoadedRun, execution: Execution, ending: Ending, blocked: Collection[str] = ()
 ) -> Ending:
     """`blocked` is text that a guardrail has refused, which must not stay in the thread."""
@@ -50,7 +50,7 @@ async def cut_short(
     return ending
 
 
-async def cut_short_without_graph(run: LoadedRun, ending: Ending) -> Ending:
+async def without_graph(run: LoadedRun, ending: Ending) -> Ending:
     await _close_transcript(run, Transcript(run.db, run.log, run.thread_id), ending)
     run.record.position.leave_unrepaired()
     run.record.life.cut_short(ending.status, ending.error)

@@ -23,7 +23,7 @@ _NO_ANSWER = sys.maxsize
 """An index past all answers, at which `interrupt()` pauses."""
 
 
-class Answering:
+class Responder:
     def __init__(self, brake: Brake, collector: QuestionCollector, answers: Answers) -> None:
         self._brake, self._collector, self._answers = brake, collector, answers
         self._lock = threading.Lock()

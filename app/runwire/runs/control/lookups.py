@@ -13,13 +13,13 @@ from runwire_protocol.merge import StateEdit
 from runwire_protocol.values import Json, decode
 from runwire_protocol.view import View
 
-__all__ = ["Acted", "EarlierRequest", "Past", "Shown"]
+__all__ = ["Acted", "EarlierRequest", "Lookups", "Shown"]
 
 _STATE_EVENT = b'{"type":"STATE_'
 
 
 @dataclass(frozen=True)
-class Past:
+class Lookups:
     _db: Queries
     _thread_id: str
     _view: View
