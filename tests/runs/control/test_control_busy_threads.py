@@ -2,6 +2,7 @@
 
 import pytest
 
+from runwire_protocol.values import MAX_VALUE_BYTES
 from tests.support.checks import check_problem, check_thread
 from tests.support.events import outcome, texts
 from tests.support.judge import user
@@ -167,6 +168,15 @@ def test_withdrawing_one_message_of_a_queued_post_keeps_the_others(paused):
     assert texts(paused.settled()["messages"], "user") == [MAIL, "kept"]
     assert paused.run(run["id"])["status"] == "succeeded"
     check_thread(paused)
+
+
+def test_a_posted_steer_waits_whole_however_large_its_metadata(paused):
+    parts = [{"type": "text", "text": "use b"}]
+    message = user(parts) | {"metadata": {"padding": "x" * MAX_VALUE_BYTES}}
+
+    paused.submit(message, if_busy="steer")
+
+    assert paused.view()["waiting"] == [{"id": message["id"], "content": parts, "mode": "steer"}]
 
 
 def test_an_async_post_that_has_no_run_to_join_answers_with_the_latest(paused):

@@ -129,7 +129,9 @@ async def _steer(change: Change, said: Sequence[Message], origin: Origin) -> Non
     for message in said:
         if message["role"] != "user":
             continue
-        await messages.take(db, thread_id, message, None, waiting="steer")
+        # Only the content will enter the turn, so nothing else is kept while it waits.
+        steer: Message = {"id": message["id"], "content": message["content"], "role": "user"}
+        await messages.take(db, thread_id, steer, None, waiting="steer")
         if not origin.is_command:
             await quotas.check_queue(change)
             await command_rows.add(change, _steer_command(thread_id, message))
