@@ -37,13 +37,14 @@ PYTHON_MODELS: list[type] = [
     responses.Thread,
     responses.Run,
     responses.Branch,
-    responses.BranchContents,
     responses.Decision,
     responses.Approval,
     responses.Frame,
     responses.Unfollowed,
 ]
 """The Python client has a class for each of these. Any other object in them is a `dict`."""
+PYTHON_FULLER_FORMS: dict[type, type] = {responses.Branch: responses.BranchContents}
+"""One class serves for a model and its fuller form, whose further fields are optional in it."""
 PYTHON_PLAIN_JSON = {
     ("Run", "error"): "dict[str, Any] | None",
     ("WaitingMessage", "content"): "Any",
@@ -126,7 +127,10 @@ from runwire.client.base import Model
             base, inherited = parent.__name__, parent.__annotations__
         yield f"class {model.__name__}({base}):"
         yield from self._docstring(schema)
-        for key, field in schema["properties"].items():
+        fields = dict(schema["properties"])
+        if fuller := PYTHON_FULLER_FORMS.get(model):
+            fields = self._definitions[fuller.__name__]["properties"] | fields
+        for key, field in fields.items():
             if key in inherited:
                 continue
             kind = PYTHON_PLAIN_JSON.get((model.__name__, key)) or self._type(field)

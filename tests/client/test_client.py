@@ -382,6 +382,7 @@ async def test_a_rewind_makes_a_branch_that_can_be_read_and_left(client, chat):
     assert texts(chat.settled()["messages"]) == ["second", echo("second")]
     branches = (await client.list_branches(chat.id)).items
     assert {branch.id: branch.current for branch in branches} == {1: False, 2: True}
+    assert (branches[0].messages, branches[0].state) == (None, None)
     assert (await client.get_branch(chat.id, 1)).messages[0].content == "first"
     await client.switch_branch(chat.id, 1)
     assert (await client.get_thread(chat.id)).branch_id == 1

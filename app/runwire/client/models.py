@@ -101,11 +101,8 @@ class Branch(Model):
     """The user message at which it leaves its parent."""
     current: bool
     created_at: datetime
-
-
-class BranchContents(Branch):
-    messages: list[Message]
-    state: dict[str, Any]
+    messages: list[Message] | None = None
+    state: dict[str, Any] | None = None
 
 
 class Decision(Model):

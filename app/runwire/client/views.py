@@ -6,15 +6,7 @@ from typing import Any, Literal, TypedDict, Unpack
 from ag_ui.core import Message
 
 from runwire.client.base import Page
-from runwire.client.models import (
-    AgentInfo,
-    Approval,
-    Branch,
-    BranchContents,
-    Run,
-    Thread,
-    ThreadSummary,
-)
+from runwire.client.models import AgentInfo, Approval, Branch, Run, Thread, ThreadSummary
 from runwire.client.streams import read_approvals
 from runwire.client.transport import Transport, given, path
 
@@ -84,9 +76,9 @@ class Views:
         page = await self._list(given(**paging), "threads", thread_id, "branches")
         return Page[Branch].model_validate(page)
 
-    async def get_branch(self, thread_id: str, branch_id: int) -> BranchContents:
-        body = await self._get("threads", thread_id, "branches", branch_id)
-        return BranchContents.model_validate(body)
+    async def get_branch(self, thread_id: str, branch_id: int) -> Branch:
+        """A branch with its `messages` and `state`, which are `None` in a list of branches."""
+        return Branch.model_validate(await self._get("threads", thread_id, "branches", branch_id))
 
     async def list_approvals(self, **where: Unpack[ApprovalFilter]) -> Page[Approval]:
         """Open approvals across threads, or the audit trail with `status="decided"`."""
