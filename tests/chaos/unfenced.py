@@ -18,7 +18,7 @@ def remove_fence():
         return True
 
     log._FENCE = _without(log._FENCE, "and token = x.token and batch <= x.number")
-    effects._HELD = _without(effects._HELD, "and token = %(token)s")
+    effects._FENCE = _without(effects._FENCE, "and token = %(token)s")
     leases.has_lease = holds
     # Leases are still renewed, but a worker is not told when the renewal finds another token.
     Runner.lease_expired = lambda runner: None

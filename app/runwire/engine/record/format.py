@@ -109,7 +109,7 @@ FIELDS = (
 
 
 def with_phase(stored: Json, has_started: bool, is_edit: bool) -> Json:
-    """Format 1 has no `phase`. Give the record with the one that its flags add up to."""
+    """Older records, as of format 1, have flags. Give the record with the phase they add up to."""
     if "phase" in stored:
         return stored
     flags = ("prepared", "entered", "probe", "at_breakpoint")

@@ -16,7 +16,7 @@ from runwire.engine.tools.enclosing import tool_run_in
 from runwire_protocol.messages import ToolCall, this_turn, unanswered
 from runwire_protocol.values import to_json
 
-Ending: TypeAlias = Literal["succeeded", "failed", "paused", "commanded"]
+ToolEnd: TypeAlias = Literal["succeeded", "failed", "paused", "commanded"]
 """`commanded` is for a tool that returns a `Command`, which takes effect when its node ends."""
 
 
@@ -72,7 +72,7 @@ class ServedCalls:
         inputs = to_json(run.get("inputs"))
         return next((call for call in candidates if arguments_of(call) == inputs), None)
 
-    def end(self, run_id: UUID, how: Ending) -> None:
+    def end(self, run_id: UUID, how: ToolEnd) -> None:
         run = self._running.pop(run_id, None)
         # A tool that another tool calls does not decide how that one's call went.
         if run is None or how == "paused" or run in self._running.values():
