@@ -1,4 +1,7 @@
-"""The `runwire` command."""
+"""The `runwire` command.
+
+`serve` starts a server and `migrate` changes its tables. The others reach one only over HTTP.
+"""
 
 import gc
 import sys

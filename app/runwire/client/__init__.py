@@ -1,4 +1,4 @@
-"""An async, typed client for a Runwire server."""
+"""An async, typed client for a Runwire server. It may use only the protocol and the errors."""
 
 from runwire.client.base import Page
 from runwire.client.client import DEFAULT_URL, Client

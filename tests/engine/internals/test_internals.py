@@ -88,6 +88,8 @@ def namespace_separators(tree):
                 yield node, ast.unparse(node)
             case ast.Attribute(value=ast.Constant(value="|" | ":"), attr="join"):
                 yield node, ast.unparse(node)
+            case ast.Compare(left=ast.Constant(value="|" | ":")):
+                yield node, ast.unparse(node)
 
 
 def test_no_other_module_imports_a_private_name():
@@ -101,6 +103,7 @@ def test_no_other_room_spells_a_private_name(find):
 
 def test_no_other_room_takes_a_namespace_apart():
     found = found_outside(ROOM, ENGINE, namespace_separators)
+    found += found_outside(ROOM, SOURCE / "runs", namespace_separators)
 
     # These two split `file.py:graph` and join regular expressions.
     others = ("engine/loading/", "engine/claim_gate/")
@@ -126,6 +129,7 @@ def test_no_other_room_spells_a_convention_of_copilotkit_or_ag_ui_langgraph():
         (private_attributes, "getattr(callbacks, 'parent_run_id', None)"),
         (namespace_separators, "namespace.rpartition('|')"),
         (namespace_separators, "'|'.join(parts)"),
+        (namespace_separators, "':' not in namespace"),
     ],
 )
 def test_the_search_finds_what_it_is_for(find, code):

@@ -57,3 +57,5 @@ def test_a_second_subgraph_adds_a_number_and_one_with_memory_drops_the_task_id()
     first, second, remembered = found
     assert (second, remembered) == (f"{first}|1", "node")
     assert [namespaces.node_path(namespace) for namespace in found] == [["node"]] * 3
+    # Retention keeps the newest checkpoint of such a subgraph, however old it is.
+    assert [namespace for namespace in found if namespaces.outlasts_its_call(namespace)] == ["node"]

@@ -98,8 +98,10 @@ class Tokens:
     def _check_audience(self, named: Any) -> None:
         """A token that names its audience is for no other app, whatever is set here (RFC 7519)."""
         required = self._settings.jwt_audience
+        if not named and not required:
+            return
         audiences = named if isinstance(named, list) else [named]
-        if (named or required) and (required or _OWN_AUDIENCE) not in audiences:
+        if (required or _OWN_AUDIENCE) not in audiences:
             raise InvalidToken("The token's `aud` does not match RUNWIRE_JWT_AUDIENCE.")
 
 

@@ -53,3 +53,8 @@ def graph_namespace_of(task_namespace: str) -> str:
 def node_path(namespace: str) -> list[str]:
     """Give the names of the nodes that lead to a subgraph."""
     return _NODE_NAME.findall(namespace)
+
+
+def outlasts_its_call(namespace: str) -> bool:
+    """Tell whether it is that of a subgraph that keeps its state from one call to the next."""
+    return bool(namespace) and ":" not in namespace

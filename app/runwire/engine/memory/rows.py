@@ -71,10 +71,9 @@ def _under(root: str, op: Op) -> Op:
         op = op._replace(value=_storable(op.value))
     if not isinstance(op, ListNamespacesOp):
         return op._replace(namespace=(root, *op.namespace))
-    conditions = [
-        MatchCondition(kind, (root, *path) if kind == "prefix" else path)
-        for kind, path in (MatchCondition("prefix", ()), *(op.match_conditions or ()))
-    ]
+    conditions = [MatchCondition("prefix", (root,))]
+    for kind, path in op.match_conditions or ():
+        conditions.append(MatchCondition(kind, (root, *path) if kind == "prefix" else path))
     depth = None if op.max_depth is None else op.max_depth + 1
     return op._replace(match_conditions=tuple(conditions), max_depth=depth)
 

@@ -178,11 +178,10 @@ def with_arguments(message: AIMessage, call_id: str, arguments: Json) -> AIMessa
         return kept | {key: value for key, value in forms.items() if key in item}
 
     content = message.content
-    extras = message.additional_kwargs.items()
+    if not isinstance(content, str):
+        content = [edited(item) for item in content]
+    calls = [edited(call) for call in message.tool_calls]
+    extras = {key: value for key, value in message.additional_kwargs.items() if key != "tool_calls"}
     return message.model_copy(
-        update={
-            "content": content if isinstance(content, str) else [edited(item) for item in content],
-            "tool_calls": [edited(call) for call in message.tool_calls],
-            "additional_kwargs": {k: v for k, v in extras if k != "tool_calls"},
-        }
+        update={"content": content, "tool_calls": calls, "additional_kwargs": extras}
     )

@@ -32,8 +32,9 @@ def fill(log: Log, call_id: str, data: Any, ok: bool) -> None:
     """Give a call's artifact, if it has one, its last content."""
     if shown := _find(log, call_id):
         data = to_json(data) if ok else {}
-        ok = ok and len(encode(data)) <= MAX_VALUE_BYTES
-        content: Json = {"status": "ready" if ok else "failed", "data": data if ok else {}}
+        content: Json = {"status": "ready", "data": data}
+        if not ok or len(encode(data)) > MAX_VALUE_BYTES:
+            content = {"status": "failed", "data": {}}
         log.emit(events.activity_snapshot(shown | {"content": activity_of(shown) | content}))
 
 

@@ -211,11 +211,8 @@ class Transcript:
     def carried(self, but: Collection[str] = ()) -> list[Message]:
         """Give the messages that the user has seen and the graph's history lacks."""
         drafts = self._log.record.drafts.by_id
-        return [
-            message
-            for message in self._log.view.messages
-            if (draft := drafts.get(message["id"])) and draft.carry and message["id"] not in but
-        ]
+        ids = {key for key, draft in drafts.items() if draft.carry and key not in but}
+        return [message for message in self._log.view.messages if message["id"] in ids]
 
 
 def _is_discarded(draft: Draft) -> bool:

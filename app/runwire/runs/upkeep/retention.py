@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
+from runwire.engine.internals.namespaces import outlasts_its_call
 from runwire.store import retention
 from runwire.store.database import Database, Queries, Transaction
 from runwire.store.retention import Outline
@@ -92,16 +93,21 @@ def _needed(
     outlines: Sequence[Outline], starts: Collection[str], horizon: datetime
 ) -> set[tuple[str, str]]:
     """Give the namespace and id of each checkpoint that is recent, or that a run may yet read."""
-    kept = [o for o in outlines if o.created_at > horizon or (o.root_id or o.id) in starts]
-    # A subgraph that keeps its state between calls has no task id in its namespace.
-    kept += {o.namespace: o for o in outlines if o.namespace and ":" not in o.namespace}.values()
-    parents = {o[:2]: o.parent_id for o in outlines}
-    reaches = {o[:2]: o.reach for o in kept}
+    newest = {outline.namespace: outline for outline in outlines}
+    kept = [outline for namespace, outline in newest.items() if outlasts_its_call(namespace)]
+    for outline in outlines:
+        is_under_a_start = (outline.root_id or outline.id) in starts
+        if is_under_a_start or outline.created_at > horizon:
+            kept.append(outline)
+
+    # A checkpoint's delta channels are rebuilt from its ancestors, as many as its `reach` says.
+    parents = {(outline.namespace, outline.id): outline.parent_id for outline in outlines}
+    reaches = {(outline.namespace, outline.id): outline.reach for outline in kept}
     for (namespace, checkpoint_id), reach in list(reaches.items()):
         parent = parents[namespace, checkpoint_id]
         for left in reversed(range(reach)):
             if parent is None or reaches.get((namespace, parent), -1) >= left:
-                break
+                break  # Another checkpoint already keeps all that lies this far back.
             reaches[namespace, parent] = left
             parent = parents.get((namespace, parent))
     return set(reaches)
