@@ -105,8 +105,8 @@ def test_no_other_room_takes_a_namespace_apart():
     found = found_outside(ROOM, ENGINE, namespace_separators)
     found += found_outside(ROOM, SOURCE / "runs", namespace_separators)
 
-    # These two split `file.py:graph` and join regular expressions.
-    others = ("engine/loading/", "engine/claim_gate/")
+    # These split `file.py:graph`, or join regular expressions.
+    others = ("engine/loading/", "engine/claim_gate/", "runs/telemetry/")
     assert [place for place in found if not place.startswith(others)] == []
 
 
