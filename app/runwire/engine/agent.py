@@ -46,6 +46,8 @@ class Agent:
 
     Attributes:
         description: Shown by `GET /agents`.
+        messages_key: The state key that holds the conversation, if the graph does not make it
+            plain.
         read_only: State keys that clients see but cannot change.
         hidden: State keys that clients neither see nor change.
         import_messages: Take posted messages of every role, not only the user's.
@@ -76,6 +78,7 @@ class Agent:
     graph: Any
     _: KW_ONLY
     description: str = ""
+    messages_key: str | None = None
     read_only: Collection[str] = ()
     hidden: Collection[str] = ()
     import_messages: bool = False
@@ -119,6 +122,10 @@ class Agent:
         if not isinstance(self.claims, ClaimGate | None):
             raise SetupError("`claims` takes a `ClaimGate()`.")
 
+    @property
+    def is_factory(self) -> bool:
+        return not isinstance(self.graph, Pregel)
+
     def is_guard(self, node: str) -> bool:
         """Tell whether a node is known to do nothing but check the reply before it."""
         named = self.hold if isinstance(self.hold, Collection) else ()
@@ -139,7 +146,7 @@ class Agent:
     @asynccontextmanager
     async def open(self, config: RunnableConfig) -> AsyncIterator[Graph]:
         """Give the compiled graph. A factory is called each time, with `config` if it takes one."""
-        if isinstance(self.graph, Pregel):
+        if not self.is_factory:
             yield self.graph
             return
         async with AsyncExitStack() as stack:

@@ -13,6 +13,7 @@ from langgraph.channels import BinaryOperatorAggregate, DeltaChannel, LastValue
 from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
 from runwire.engine.agent import Agent
+from runwire.engine.context.conversation import Conversation
 from runwire.engine.conventions.state import FRONTEND_KEYS
 from runwire.engine.graphs import Graph
 from runwire.engine.internals.structure import output_keys, schemas_of
@@ -27,7 +28,8 @@ class StateRules:
     def __init__(self, agent: Agent, graph: Graph) -> None:
         self._schemas = schemas_of(graph)
         self._adapters: dict[str, TypeAdapter[Any]] = {}
-        private = {"messages", *FRONTEND_KEYS, *agent.hidden}
+        self.conversation = Conversation(graph, agent.messages_key)
+        private = {self.conversation.key, *FRONTEND_KEYS, *agent.hidden}
         # Any other kind of channel does not simply hold a value that could be replaced.
         holding_values = {
             key

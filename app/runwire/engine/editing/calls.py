@@ -27,14 +27,15 @@ async def rewrite_call(graph: StandingGraph, namespace: str, call_id: str, argum
     Tell whether the call was found.
     """
     level = await graph.level(namespace)
-    history = level.values.get("messages")
+    key = graph.messages_key(level)
+    history = level.values.get(key)
     if not isinstance(history, list):
         return False
     caller = open_calls(history).get(call_id)
     if caller is None:
         return False
     edited = convert.with_arguments(caller, call_id, arguments)
-    changes = {"messages": [edited if message is caller else message for message in history]}
+    changes = {key: [edited if message is caller else message for message in history]}
     if waiting := sends.waiting_in(level.values):
         changes[sends.CHANNEL] = [sends.with_arguments(one, call_id, arguments) for one in waiting]
     level.assign(changes)

@@ -42,8 +42,9 @@ async def repair(
     entering_ids = {message["id"] for message in entering}
     carried = transcript.carried(but=entering_ids)
     results = transcript.answer_open_calls(reason, but=left_open)
-    history = changes.get("messages", root.values.get("messages", []))
-    if "messages" in root.channels and isinstance(history, list):
+    key = graph.messages_key(root)
+    history = changes.get(key, root.values.get(key, []))
+    if key in root.channels and isinstance(history, list):
         turn = this_turn(graph.log.view.messages)
         history = _with_carried(_cut_off(history, record.position.cut_at), carried)
         if drops_attachments:
@@ -53,7 +54,7 @@ async def repair(
             history = _with_open_call(history, message, convert.graph_call_id(call["id"]))
         history = _before_open_calls(history, transcript.unshown.lacking(history, RESULT_LOST))
         answered_later = [*left_open, *(message.get("toolCallId", "") for message in entering)]
-        changes["messages"] = _with_results(history, results, answered_later, reason)
+        changes[key] = _with_results(history, results, answered_later, reason)
     root.restart(changes)
 
     graph.show_state(root.values)

@@ -51,5 +51,8 @@ class StandingGraph:
         # A finished task's result that is yet to be applied would land on top of a change.
         return is_innermost and not any(level.has_task_results() for level in levels)
 
+    def messages_key(self, level: Level) -> str:
+        return self.rules.conversation.key_among(level.channels or level.values)
+
     def show_state(self, values: Mapping[str, Any]) -> None:
         self.transcript.show_state(self.rules.shown(values))

@@ -19,7 +19,7 @@ async def level_to_steer(graph: StandingGraph) -> Level | None:
     innermost = levels[-1]
     if not all(innermost.namespace.startswith(level.namespace) for level in levels):
         return None  # Subgraphs run side by side, and only one of them would see it.
-    history = innermost.values.get("messages")
+    history = innermost.values.get(graph.messages_key(innermost))
     if not history or not isinstance(history, list) or open_calls(history):
         return None
     # After an answer, a node that calls no model would take the message for that answer.
@@ -41,7 +41,8 @@ def steer(graph: StandingGraph, level: Level, message: Message) -> None:
     record.mark_rewind_point(message["id"])
     record.turn.add_steer(message["id"])
     record.ways_back.set_last_reply(None)
-    level.assign({"messages": [*level.values["messages"], convert.to_graph(message)]})
+    key = graph.messages_key(level)
+    level.assign({key: [*level.values[key], convert.to_graph(message)]})
     is_in_subgraph = bool(level.namespace)
     record.drafts.add(message["id"], Draft.of_no_task(carry=is_in_subgraph))
     shown = showable(message)

@@ -57,19 +57,22 @@ class Execution:
     async def input_for(self, messages: Sequence[Message]) -> Any:
         """Give the graph's input for a turn that brings these messages."""
         new = [to_graph(message) for message in messages]
-        if isinstance(self.graph.channels.get("messages"), LastValue):
+        if new:
+            self.rules.conversation.check_takes_messages()
+        key = self.rules.conversation.key
+        if isinstance(self.graph.channels.get(key), LastValue):
             # With no reducer, the input would replace the history.
-            history = (await self.standing.level()).values.get("messages") or ()
+            history = (await self.standing.level()).values.get(key) or ()
             new = [*history, *new]
         if is_functional(self.graph) and self.graph.get_input_jsonschema().get("type") == "array":
             return new
         keys = self.graph.channels if self._brings_frontend else ()
-        return {"messages": new, **state_for(self.log.record.turn.frontend, keys)}
+        return {key: new, **state_for(self.log.record.turn.frontend, keys)}
 
     def ends_with(self, message_id: str) -> bool:
         """Tell whether that is the last message in the graph's history."""
         values = self.translator.root_values
-        history = values.get("messages") if isinstance(values, dict) else None
+        history = values.get(self.rules.conversation.key) if isinstance(values, dict) else None
         if not history:
             return False
         return getattr(history[-1], "id", None) == message_id

@@ -19,6 +19,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from runwire.engine.agent import Agent
 from runwire.engine.context import user
 from runwire.engine.context.config import config_for
+from runwire.engine.context.conversation import Conversation
 from runwire.engine.conventions.state import configurable_for, state_for
 from runwire.engine.effects import once
 from runwire.engine.graphs import Graph
@@ -44,8 +45,7 @@ async def calls_in_first_reply(
     Raises `NoSuggester` if the agent has no step that is known to be safe.
     """
     stop = _StopAfterFirstReply()
-    graph_input = state | {"messages": [to_graph(message) for message in messages]}
-    step = _run_step(agent, graph_input, frontend, caller, stop)
+    step = _run_step(agent, messages, state, frontend, caller, stop)
     task = asyncio.create_task(step, name="runwire-suggestions")
     try:
         await asyncio.wait([task, stop.stopped], return_when=asyncio.FIRST_COMPLETED)
@@ -62,7 +62,8 @@ async def calls_in_first_reply(
 
 async def _run_step(
     agent: Agent,
-    graph_input: Json,
+    messages: Sequence[Message],
+    state: Json,
     frontend: Frontend,
     caller: User | None,
     stop: "_StopAfterFirstReply",
@@ -73,6 +74,8 @@ async def _run_step(
     async with _open(agent, config, frontend, caller is not None) as graph:
         graph.checkpointer = InMemorySaver(serde=SERDE)
         config = merge_configs(config, {"callbacks": [stop]})
+        key = Conversation(graph, agent.messages_key).key_among(graph.channels)
+        graph_input = state | {key: [to_graph(message) for message in messages]}
         with contextlib.suppress(SystemExit):  # It would take the event loop with it.
             await graph.ainvoke(
                 graph_input | state_for(frontend, graph.channels),

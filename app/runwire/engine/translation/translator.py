@@ -55,12 +55,15 @@ class Translator:
         self, agent: Agent, graph: Graph, rules: StateRules, log: Log, transcript: Transcript
     ) -> None:
         self._graph, self._log, self._transcript = graph, log, transcript
+        self._conversation = rules.conversation
         self.served_calls = ServedCalls(log)
         tools = ToolDisplay(agent, graph, log, self.served_calls)
         self.text_release = TextRelease(agent, log, tools)
         self._context = ReplyContext(log, ShownIds(log), tools, self.text_release)
         transcript.on_unsaved = self._context.ids.forget
-        self._results = Results(self._context, "messages" in graph.channels, transcript.unshown)
+        self._results = Results(
+            self._context, rules.conversation.key in graph.channels, transcript.unshown
+        )
         self._emitted = Emitted(self._context, transcript, rules)
         self._model_calls: dict[UUID, _ModelCall] = {}
         self._branch_state = BranchState(graph, rules)
@@ -73,8 +76,10 @@ class Translator:
         if not namespace:
             self.root_values = values
             self._branch_state.start_from(values)
-        if isinstance(values, Mapping) and isinstance(values.get("messages"), list):
-            self._results.step_ended(namespace, values["messages"])
+        if isinstance(values, Mapping):
+            messages = values.get(self._conversation.key_among(values))
+            if isinstance(messages, list):
+                self._results.step_ended(namespace, messages)
 
     def task_started(self, metadata: Mapping[str, Any], tags: Sequence[str]) -> None:
         if task := self.tasks.at(metadata):
@@ -120,7 +125,9 @@ class Translator:
             self._transcript.show_state(self._log.view.state | changed)
 
     def _take_result(self, task: Task, writes: Sequence[tuple[str, Any]]) -> None:
-        returned = [value for key, value in writes if key == "messages"]
+        conversation = self._conversation
+        own_key = conversation.key_among(dict(writes)) if task.parent else conversation.key
+        returned = [value for key, value in writes if key == own_key]
         returned += [returned_by_function(v) for key, v in writes if is_function_result(key)]
         self._results.task_returned(task, returned)
 

@@ -88,6 +88,8 @@ async def submit(change: Change, intent: Intent, origin: Origin) -> NewRun | Non
 
 
 async def _turn(change: Change, intent: StartTurn, origin: Origin) -> NewRun:
+    if intent.messages:
+        change.node.check_takes_messages(change.thread.agent)
     if intent.stops_first:
         await stops.stop_everything(change, origin.actor)
     await _take(change, intent.messages, origin)
@@ -125,6 +127,7 @@ async def _rewind(change: Change, intent: Rewind, origin: Origin) -> NewRun:
 
 async def _steer(change: Change, said: Sequence[Message], origin: Origin) -> None:
     """A worker finds steers among the pending commands, so a request stores one for each."""
+    change.node.check_takes_messages(change.thread.agent)
     db, thread_id = change.db, change.thread.id
     for message in said:
         if message["role"] != "user":

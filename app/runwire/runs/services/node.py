@@ -49,6 +49,12 @@ class Node:
             self._rules[agent_name] = StateRules(self.agents[agent_name], graph)
         return self._rules[agent_name]
 
+    def check_takes_messages(self, agent_name: str) -> None:
+        """A factory's graph is not known until a run builds it, and that run fails instead."""
+        agent = self.agents.get(agent_name)
+        if agent and not agent.is_factory:
+            self.rules_of(agent_name, agent.graph).conversation.check_takes_messages()
+
     async def load_rules(self, agent_name: str, thread_id: str) -> StateRules:
         if agent_name not in self._rules:
             agent = self.agents[agent_name]
