@@ -49,7 +49,10 @@ def test_a_graph_with_no_conversation_refuses_a_message_and_runs_on_state(new_ch
     assert check_problem(chat.request(chat.body("hello")), 422)["code"] == "takes_no_messages"
     chat.post(chat.body(state={"topic": "tides"})).finish()
     for kind in ("steer", "follow_up"):
-        assert chat.refuse(kind, message={"content": "hello"})["code"] == "takes_no_messages"
+        assert (
+            chat.refuse(kind, message={"id": kind, "content": "hello"})["code"]
+            == "takes_no_messages"
+        )
 
     assert (chat.view()["messages"], chat.view()["state"]["title"]) == ([], "Tides")
 
