@@ -17,7 +17,7 @@ from langgraph.pregel import Pregel
 
 from runwire.engine.claim_gate.gate import ClaimGate
 from runwire.engine.conventions import copilotkit
-from runwire.engine.graphs import Graph
+from runwire.engine.graphs import Graph, node_names
 from runwire.engine.internals import middleware
 from runwire.engine.safeguards import check_made_graph
 from runwire.errors import SetupError
@@ -70,6 +70,8 @@ class Agent:
         hold: Keep a message's text back until `after_model` and `after_agent` middleware has
             seen it, or, given a list of nodes, until those have too.
         claims: Keep back text that claims an action until that action has succeeded.
+        steer_before: More nodes before which a steer may enter. With `False` none enters a
+            running turn, and each is a follow-up.
         suggest_with: The chat model that makes CopilotKit's suggestions, or the name of a node
             that does nothing but call one.
         legacy_interrupts: Send interrupts as `on_interrupt` events, as before AG-UI 1.0.
@@ -95,6 +97,7 @@ class Agent:
     preambles: Literal["show", "suppress"] = "show"
     hold: bool | Collection[str] = False
     claims: ClaimGate | None = None
+    steer_before: Collection[str] | Literal[False] = ()
     suggest_with: Runnable[Any, Any] | str | None = None
     legacy_interrupts: bool = False
 
@@ -104,11 +107,15 @@ class Agent:
             self.graph = self.graph.compile()
         elif not isinstance(self.graph, Pregel) and not callable(self.graph):
             raise SetupError(_not_a_graph(self.graph))
+        if not self.is_factory:
+            self._check_named_nodes(self.graph)
 
     def _check_options(self) -> None:
-        for option in ("read_only", "hidden", "hold", "may_change"):
+        for option in ("read_only", "hidden", "hold", "may_change", "steer_before"):
             if isinstance(getattr(self, option), str):
                 raise SetupError(f"`{option}` takes a list, not one string.")
+        if self.steer_before is not False and not isinstance(self.steer_before, Collection):
+            raise SetupError("`steer_before` takes a list of nodes' names, or `False`.")
         if not callable(self.answers):
             _check_answers(self.answers)
         if self.step_budget is not None and self.step_budget < 1:
@@ -121,6 +128,15 @@ class Agent:
             raise SetupError('`artifacts` takes values such as `Artifact("table")`.')
         if not isinstance(self.claims, ClaimGate | None):
             raise SetupError("`claims` takes a `ClaimGate()`.")
+
+    def _check_named_nodes(self, graph: Graph) -> None:
+        for name in self.steer_before or ():
+            if name not in node_names(graph):
+                known = ", ".join(sorted(set(node_names(graph))))
+                raise SetupError(
+                    f"`steer_before` names {name!r}, but the graph has no such node. "
+                    f"It has: {known}."
+                )
 
     @property
     def is_factory(self) -> bool:
@@ -162,6 +178,7 @@ class Agent:
             if not isinstance(made, Pregel):
                 raise SetupError(_not_a_graph(made))
             check_made_graph(self.graph, made)
+            self._check_named_nodes(made)
             yield made
 
 

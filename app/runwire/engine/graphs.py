@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TypeAlias
 
+from langgraph.constants import START
 from langgraph.pregel import Pregel
 from langgraph.types import StateSnapshot
 
@@ -28,6 +29,15 @@ def subgraph_at(graph: Graph, nodes: list[str], direct: bool = False) -> Graph |
 def with_subgraphs(graph: Graph) -> list[object]:
     """Give a graph and its subgraphs at every depth. One of them may be a `RemoteGraph`."""
     return [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))]
+
+
+def node_names(graph: Graph) -> Iterator[str]:
+    """Yield the names of a graph's nodes, and of those in each subgraph that is itself a node."""
+    for name in graph.nodes:
+        if name != START:
+            yield name
+        if inner := subgraph_at(graph, [name], direct=True):
+            yield from node_names(inner)
 
 
 def walk(snapshot: StateSnapshot) -> Iterator[tuple[str, StateSnapshot]]:

@@ -2,7 +2,12 @@
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, PIIDetectionError, PIIMiddleware
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    PIIDetectionError,
+    PIIMiddleware,
+    before_agent,
+)
 
 from runwire.engine.internals import middleware, structure
 from runwire.engine.internals.middleware import Hook
@@ -20,7 +25,7 @@ class Guard(AgentMiddleware):
 
 
 async def test_the_nodes_that_follow_a_reply_are_known_by_their_names():
-    """`Agent(hold=)` keeps text back until they have run, and steering waits for them."""
+    """`Agent(hold=)` keeps text back until they have run."""
     agent = create_agent(model_calling(), middleware=[Guard()])
 
     ran = [node async for update in agent.astream(HELLO, stream_mode="updates") for node in update]
@@ -28,7 +33,6 @@ async def test_the_nodes_that_follow_a_reply_are_known_by_their_names():
     assert ran.index(middleware.MODEL_NODE) == 2
     assert [node for node in ran if middleware.is_after_model(node)] == [ran[3]]
     assert [node for node in ran if middleware.is_after_agent(node)] == [ran[4]]
-    assert [node for node in ran if middleware.is_any_after_hook(node)] == ran[3:]
     assert {middleware.middleware_of(node) for node in ran[3:]} == {"Guard"}
 
 
@@ -49,6 +53,34 @@ def test_the_nodes_before_the_model_are_found_with_their_classes():
     assert list(middleware.hooks_before_model(agent)) == [
         Hook("Guard.before_agent", "Disguised"),
         Hook("Guard.before_model", "Disguised"),
+    ]
+
+
+async def test_the_first_node_of_an_agent_and_that_of_its_loop_are_known():
+    """A steer enters there, so that the hooks which follow see it."""
+    agent = create_agent(model_calling(), middleware=[PIIMiddleware("email"), Guard()])
+
+    ran = [node async for update in agent.astream(HELLO, stream_mode="updates") for node in update]
+
+    assert [middleware.first_node(agent), middleware.first_node_of_loop(agent)] == ran[:2]
+    assert [node for node in ran if middleware.is_before_agent(node)] == ran[:1]
+    assert middleware.first_node(create_agent(model_calling())) == middleware.MODEL_NODE
+
+
+def test_a_users_own_hooks_are_told_from_stock_ones():
+    """Any of them may be a guardrail, which a steer must not pass by."""
+
+    class Stricter(PIIMiddleware):
+        name = "Stricter"
+
+    @before_agent
+    def screen(state, runtime): ...
+
+    agent = create_agent(model_calling(), middleware=[PIIMiddleware("ip"), Stricter("url"), screen])
+
+    assert middleware.own_hooks_before_model(agent) == [
+        "Stricter.before_model",
+        "screen.before_agent",
     ]
 
 

@@ -6,8 +6,6 @@ from typing import TypedDict
 
 import pytest
 from langchain.agents import create_agent
-from langchain_core.output_parsers import StrOutputParser
-from langchain_core.runnables import ConfigurableField
 from langgraph.channels import BinaryOperatorAggregate, LastValue
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint
@@ -57,32 +55,6 @@ def test_a_subgraph_that_is_a_node_is_told_from_one_that_a_node_calls():
     assert structure.code_of(direct, "node") is structure.subgraph_of(direct, "node") is inner
     assert structure.code_of(called, "node") is not structure.subgraph_of(called, "node") is inner
     assert structure.code_of(direct, "gone") is structure.subgraph_of(direct, "gone") is None
-
-
-def test_a_node_leads_to_its_function():
-    """Steering after an answer looks there for a model."""
-
-    async def waiting(_):
-        return {}
-
-    for function in (nothing, waiting):
-        assert function in structure.wrapped_by(structure.code_of(one_node(function), "node"))
-
-
-@pytest.mark.parametrize(
-    "wrap",
-    [
-        lambda model: model.bind(stop=["."]),
-        lambda model: model.with_retry(),
-        lambda model: model.with_fallbacks([model_calling()]),
-        lambda model: model.configurable_fields(sleep=ConfigurableField(id="sleep")),
-        lambda model: model | StrOutputParser(),
-    ],
-)
-def test_a_wrapped_model_leads_to_the_model(wrap):
-    model = model_calling()
-
-    assert any(part is model for part in structure.wrapped_by(wrap(model)))
 
 
 def test_an_agent_declares_its_tools():

@@ -164,6 +164,7 @@ class _Pass:
         # A subgraph that stores no checkpoints takes no notice of a drain.
         brake.halt_if(budget.is_spent(namespace), Cause.BUDGET)
         budget.count_step(namespace)
+        self._saver.step_began(namespace, step.nodes)
         brake.tell(self._answers.pass_breakpoints, namespace)
         last_reply = self._execution.translator.last_reply
         brake.tell(last_reply.step_began, namespace, step.checkpoint_id, len(step.nodes))

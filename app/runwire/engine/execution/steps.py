@@ -33,9 +33,14 @@ class StepSaver(RunSaver):
         self._execution, self._brake, self._control = execution, brake, control
         self._finished_nodes: defaultdict[str, list[str]] = defaultdict(list)
         """By namespace, those of the step that is under way."""
+        self._begun_nodes: dict[str, list[str]] = {}
+        """The same step's nodes, including those that an earlier pass has finished."""
         self.loaded_ids: set[str] = set()
         """The checkpoints that this pass has read. An older graph may have left them."""
         self.finished_calls = FinishedCalls(partial(brake.tell, self.store_call))
+
+    def step_began(self, namespace: str, nodes: list[str]) -> None:
+        self._begun_nodes[namespace] = nodes
 
     def _note_loaded(self, loaded: LoadedCheckpoint) -> None:
         super()._note_loaded(loaded)
@@ -99,6 +104,7 @@ class StepSaver(RunSaver):
         elif ends_step:
             record.life.move(Move.SUBGRAPH_STEP)
         if ends_step:
+            record.routes.add_step(node_path(namespace), self._begun_nodes.pop(namespace, []))
             finished = self._finished_nodes.pop(namespace, [])
             if breakpoints.stops_after(self._execution.graph, namespace, finished):
                 record.life.move(Move.BREAKPOINT)

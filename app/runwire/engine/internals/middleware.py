@@ -17,6 +17,8 @@ from runwire.engine.internals.structure import Graph, added_nodes
 
 MODEL_NODE = "model"
 
+_STOCK_PACKAGES = ("langchain", "deepagents")
+
 _NO_CLIENT = SimpleNamespace(otel_exporter=None)
 """A span with no client makes a real one, which may call LangSmith's servers."""
 
@@ -35,16 +37,16 @@ def is_from_create_agent(graph: Graph) -> bool:
     return metadata.get("ls_integration") == "langchain_create_agent"
 
 
+def is_before_agent(node: str) -> bool:
+    return node.endswith(".before_agent")
+
+
 def is_after_model(node: str) -> bool:
     return node.endswith(".after_model")
 
 
 def is_after_agent(node: str) -> bool:
     return node.endswith(".after_agent")
-
-
-def is_any_after_hook(node: str) -> bool:
-    return ".after_" in node
 
 
 def middleware_of(node: str) -> str:
@@ -57,10 +59,44 @@ def hooks_before_model(graph: Graph) -> Iterator[Hook]:
 
     The node's name does not tell the class, since a subclass may inherit its base's `name`.
     """
+    for name, owner in _classes_before_model(graph).items():
+        yield Hook(name, owner.__name__)
+
+
+def own_hooks_before_model(graph: Graph) -> list[str]:
+    """Give those of these nodes whose middleware is not a class of a well-known package.
+
+    None of those packages' classes guards by the newest message alone, or only in `before_agent`.
+    """
+    return [name for name, owner in _classes_before_model(graph).items() if not _is_stock(owner)]
+
+
+def first_node(graph: Graph) -> str:
+    """Give the node with which an agent starts."""
+    hooks = filter(is_before_agent, _classes_before_model(graph))
+    return next(hooks, first_node_of_loop(graph))
+
+
+def first_node_of_loop(graph: Graph) -> str:
+    """Give the node to which an agent goes back after its tools."""
+    hooks = (name for name in _classes_before_model(graph) if not is_before_agent(name))
+    return next(hooks, MODEL_NODE)
+
+
+def _classes_before_model(graph: Graph) -> dict[str, type]:
+    """Hooks of one kind run in the order in which their nodes were added."""
+    classes = {}
     for name, code in added_nodes(graph).items():
         if name.endswith((".before_agent", ".before_model")):
             method = getattr(code, "afunc", None) or getattr(code, "func", None)
-            yield Hook(name, type(getattr(method, "__self__", None)).__name__)
+            classes[name] = type(getattr(method, "__self__", None))
+    return classes
+
+
+def _is_stock(owner: type) -> bool:
+    # The class that a decorator makes of a user's function claims a module that does not have it.
+    is_in_module = getattr(sys.modules.get(owner.__module__), owner.__name__, None) is owner
+    return is_in_module and owner.__module__.partition(".")[0] in _STOCK_PACKAGES
 
 
 @contextlib.contextmanager

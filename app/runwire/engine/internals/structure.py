@@ -16,8 +16,6 @@ from langgraph.pregel import Pregel
 
 Graph: TypeAlias = Pregel[Any, Any, Any, Any]
 
-_WRAPPED = ("bound", "runnable", "default", "func", "afunc")
-
 
 def code_of(graph: Graph, node: str) -> Runnable[Any, Any] | None:
     """Give what a node runs. That is a graph, if one was added as the node."""
@@ -29,12 +27,6 @@ def subgraph_of(graph: Graph, node: str) -> object:
     """Give the graph that a node is, or else the first that LangGraph has seen its code call."""
     found = graph.nodes.get(node)
     return next(iter(found.subgraphs), None) if found else None
-
-
-def wrapped_by(runnable: Runnable[Any, Any]) -> list[object]:
-    """Give the runnables and functions directly inside a binding, a sequence or a node."""
-    parts = [getattr(runnable, name, None) for name in _WRAPPED]
-    return [part for part in parts if part is not None] + getattr(runnable, "steps", [])
 
 
 def declared_tools(graph: object) -> Iterator[tuple[str, BaseTool]]:

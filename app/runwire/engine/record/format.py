@@ -82,6 +82,7 @@ FIELDS = (
     Field("cut_at", "position", "cut_at", Lasts.STEP),
     Field("fork", "position", "fork_from", Lasts.STEP),
     Field("posted", "position", "unapplied_edits", Lasts.STEP),
+    Field("routes", "routes", "by_graph", Lasts.STEP),
     Field("turn_message", "turn", "message_id", Lasts.THREAD),
     Field("page", "turn", "frontend", Lasts.THREAD),
     Field("steered", "turn", "newest_steer", Lasts.RUN),

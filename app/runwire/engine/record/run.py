@@ -14,6 +14,7 @@ from runwire.engine.record.format import FIELDS, Lasts, dump_drafts, with_phase
 from runwire.engine.record.phase import Life
 from runwire.engine.record.position import Position
 from runwire.engine.record.questions import OpenQuestions
+from runwire.engine.record.routes import Routes
 from runwire.engine.record.turn import NO_MESSAGE, CurrentTurn
 from runwire.engine.record.usage import Usage
 from runwire.engine.record.ways_back import WaysBack
@@ -29,6 +30,7 @@ from runwire_protocol.values import Json
 class RunRecord:
     life: Life = field(default_factory=Life)
     position: Position = field(default_factory=Position)
+    routes: Routes = field(default_factory=Routes)
     turn: CurrentTurn = field(default_factory=CurrentTurn)
     drafts: Drafts = field(default_factory=Drafts)
     withheld: WithheldText = field(default_factory=WithheldText)

@@ -2,9 +2,11 @@
 
 import logging
 
+from runwire.engine.agent import Agent
+from runwire.engine.editing.entrances import find_entrance
 from runwire.engine.editing.standing import StandingGraph
 from runwire.engine.editing.state import merge_state, patch_state
-from runwire.engine.editing.steering import level_to_steer, steer
+from runwire.engine.editing.steering import steer
 from runwire.errors import Refusal
 from runwire.runs.control.schedule import message_in
 from runwire.runs.worker.loaded import LoadedRun
@@ -39,20 +41,22 @@ async def _edit(run: LoadedRun, graph: StandingGraph, command: Json) -> bool:
     return await patch_state(graph, command["patch"])
 
 
-async def apply_steers(run: LoadedRun, graph: StandingGraph) -> None:
-    """Put the waiting steers into the graph's history, if its next model call would read them."""
+async def apply_steers(run: LoadedRun, graph: StandingGraph, agent: Agent) -> None:
+    """Put waiting steers into the graph's history, if it stands at an entrance for them."""
     steers = run.commands.steers()
-    if not steers:
+    if not steers or agent.steer_before is False:
         return
-    level = await level_to_steer(graph)
-    if level is None:
+    entrance = await find_entrance(graph, agent.steer_before)
+    if entrance is None:
         return
+    if entrance.is_guarded:
+        steers = steers[:1]
     # Until they are taken, a client can still withdraw them.
     taken = await commands.take_steers(run.db, run.thread_id, [c.id for c in steers], run.id)
     if not all(isinstance(command.body["message"]["content"], str) for command in steers):
         await graph.transcript.load_earlier_turns()
     for command in steers:
         if command.id in taken:
-            steer(graph, level, message_in(command.body))
+            steer(graph, entrance.level, message_in(command.body))
             run.commands.settle(command)
     run.commands.show_waiting()

@@ -113,7 +113,7 @@ class Turn:
                 if self._run.signals.is_leaving:
                     return None
                 await apply_edits(self._run, self._execution.standing)
-                await apply_steers(self._run, self._execution.standing)
+                await apply_steers(self._run, self._execution.standing, self._execution.agent)
                 return await self._pass()
             case "ended":
                 await apply_edits(self._run, self._execution.standing)
