@@ -31,6 +31,10 @@ class ScriptedModel(BaseChatModel):
     def bind_tools(self, tools, **kwargs):
         return self
 
+    def next_reply(self, messages):
+        asked = max(index for index, message in enumerate(messages) if message.type == "human")
+        return reply_for(messages[asked].text, sum(m.type == "ai" for m in messages[asked:]))
+
     def _generate(self, messages, stop=None, run_manager=None, **kwargs):
         return generate_from_stream(self._stream(messages))
 
@@ -40,7 +44,7 @@ class ScriptedModel(BaseChatModel):
     def _stream(self, messages, stop=None, run_manager=None, **kwargs):
         probe = current_probe()
         try:
-            for step in _steps(probe, messages):
+            for step in _steps(probe, messages, self.next_reply):
                 match step:
                     case {"gate": gate}:
                         probe.block(gate)
@@ -54,7 +58,7 @@ class ScriptedModel(BaseChatModel):
     async def _astream(self, messages, stop=None, run_manager=None, **kwargs):
         probe = current_probe()
         try:
-            for step in _steps(probe, messages):
+            for step in _steps(probe, messages, self.next_reply):
                 match step:
                     case {"gate": gate}:
                         await probe.hold(gate)
@@ -66,11 +70,11 @@ class ScriptedModel(BaseChatModel):
             probe.record("ended", None)
 
 
-def _steps(probe, messages):
+def _steps(probe, messages, next_reply):
     """The reply's chunks, with its gates and pauses between them."""
     probe.record("input", [_describe(message) for message in messages])
     _refuse_broken_history(messages)
-    for index, part in enumerate(_next_reply(messages)):
+    for index, part in enumerate(next_reply(messages)):
         match part:
             case str():
                 for token in re.findall(r"\s*\S+|\s+", part):
@@ -86,11 +90,6 @@ def _steps(probe, messages):
                 raise RuntimeError(f"The provider failed with {SECRET}")
             case _:
                 yield part
-
-
-def _next_reply(messages):
-    asked = max(index for index, message in enumerate(messages) if message.type == "human")
-    return reply_for(messages[asked].text, sum(m.type == "ai" for m in messages[asked:]))
 
 
 def _call_steps(part, index):
