@@ -119,7 +119,10 @@ def _simplify(value: Any, opaque: Callable[[Any], str]) -> Any:
         if isinstance(value, BaseModel):
             return value.model_dump(warnings=False)
         if dataclasses.is_dataclass(value):
-            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            declared = getattr(value, "__pydantic_fields__", {})
+            excluded = {name for name, field in declared.items() if field.exclude}
+            names = [field.name for field in dataclasses.fields(value)]
+            return {name: getattr(value, name) for name in names if name not in excluded}
         if hasattr(value, "tolist"):
             return value.tolist()
         # Dumping an iterator would use it up under the graph that holds it.

@@ -35,7 +35,7 @@ async def admit(node: Node, agent_name: str, request: RunRequest) -> Json:
     quotas.check_attachments(node.settings, request.messages)
     rules = await node.load_rules(agent_name, new_id())
     return {
-        key: rules.convert(key, value)
+        key: rules.convert(key, value, {})
         for key, value in request.state.items()
         if key in rules.postable and value is not None
     }

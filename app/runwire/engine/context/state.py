@@ -1,35 +1,33 @@
 """Which of a graph's state clients see and may change, and what each key can hold."""
 
-import functools
-import operator
-import sys
-import types
-import typing
-from collections.abc import Mapping
-from typing import Annotated, Any, get_args, get_origin
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-import typing_extensions
-from langgraph.channels import BinaryOperatorAggregate, DeltaChannel, LastValue
-from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+from langgraph.channels import BinaryOperatorAggregate, DeltaChannel, LastValue, UntrackedValue
+from pydantic import TypeAdapter, ValidationError
 
 from runwire.engine.agent import Agent
 from runwire.engine.context.conversation import Conversation
+from runwire.engine.context.edited import check_json, edited
+from runwire.engine.context.hints import adapter_for, excluded_fields, field_hints, without_excluded
+from runwire.engine.context.parts import Part, stand_ins, traced
 from runwire.engine.conventions.state import FRONTEND_KEYS
 from runwire.engine.graphs import Graph
 from runwire.engine.internals.structure import output_keys, schemas_of
 from runwire.errors import Refusal
 from runwire_protocol.commands import explain
-from runwire_protocol.values import Json, encode, to_json
-
-_QUALIFIERS = (typing.Required, typing.NotRequired, typing_extensions.ReadOnly)
+from runwire_protocol.values import Json, to_json
 
 
 class StateRules:
     def __init__(self, agent: Agent, graph: Graph) -> None:
         self._schemas = schemas_of(graph)
+        classes = [each for each in self._schemas.every if isinstance(each, type)]
+        self._hints = {k: hint for each in classes[::-1] for k, hint in field_hints(each).items()}
         self._adapters: dict[str, TypeAdapter[Any]] = {}
         self.conversation = Conversation(graph, agent.messages_key)
-        private = {self.conversation.key, *FRONTEND_KEYS, *agent.hidden}
+        private = {self.conversation.key, *FRONTEND_KEYS, *agent.hidden, *_kept_private(graph)}
         # Any other kind of channel does not simply hold a value that could be replaced.
         holding_values = {
             key
@@ -47,72 +45,72 @@ class StateRules:
         """Give the state that clients see."""
         if not isinstance(values, Mapping):
             return {}
-        return {key: to_json(values[key]) for key in self.visible if key in values}
+        return {key: self._part(key, values).shown for key in self.visible if key in values}
 
-    def convert(self, key: str, value: Any) -> Any:
-        """Give a client's JSON as the value that the key holds, or refuse it."""
-        if key not in self._adapters:
-            self._adapters[key] = self._adapter(key)
-        try:
-            return self._adapters[key].validate_json(encode(value), strict=True, extra="allow")
-        except ValidationError as error:
-            message = f"The state key {key!r} cannot hold that value: {explain(error)}"
-            raise Refusal(422, "invalid_state", message) from None
+    def traced(self, values: Mapping[str, Any]) -> Json:
+        """Give the same, such that `convert` still knows a part that a patch has moved."""
+        return {key: traced(self._part(key, values)) for key in self.visible if key in values}
+
+    def _part(self, key: str, values: Mapping[str, Any]) -> Part:
+        return Part(values[key], without_excluded(self._hints.get(key, Any), to_json(values[key])))
+
+    def convert(self, key: str, value: Any, values: Mapping[str, Any]) -> Any:
+        """Give a client's JSON as the value that the key is to hold, or refuse it.
+
+        `values` is the state that is edited. What the JSON leaves as it was is taken from there.
+        """
+        parts = {name: self._part(name, values) for name in {key, *self.visible} & values.keys()}
+        texts = {text for part in parts.values() for text in stand_ins(part)}
+        with _refusing(key):
+            return edited(self._adapter(key), parts.get(key), value, texts)
+
+    def check_posted(self, key: str, value: Any, *versions: Json) -> None:
+        """Refuse JSON that the key cannot hold, knowing only versions of the state as shown."""
+        with _refusing(key):
+            check_json(self._adapter(key), [one[key] for one in versions if key in one], value)
 
     def check(self, values: Mapping[str, Any], changed: set[str]) -> None:
         """Run a Pydantic state's own validators, which would otherwise fail every later node."""
-        if (model := self._state_model()) is None:
-            return
-        try:
-            model(**{key: value for key, value in values.items() if key in model.model_fields})
-        except ValidationError as error:
-            # A fault with no location is the whole model's. One in another key was there before.
-            if any(not fault["loc"] or fault["loc"][0] in changed for fault in error.errors()):
-                message = f"The state would not be valid: {explain(error)}"
-                raise Refusal(422, "invalid_state", message) from None
+        error = self._error_in(values)
+        # A fault with no location is the whole model's. One in another key was there before.
+        if error and any(
+            not fault["loc"] or fault["loc"][0] in changed for fault in error.errors()
+        ):
+            raise Refusal(422, "invalid_state", f"The state would not be valid: {explain(error)}")
 
-    def _state_model(self) -> type[BaseModel] | None:
-        schema = self._schemas.state
-        return schema if isinstance(schema, type) and issubclass(schema, BaseModel) else None
+    def invalid_keys(self, values: Mapping[str, Any]) -> set[str]:
+        """Give the keys whose values a Pydantic state refuses."""
+        error = self._error_in(values)
+        faulty = {fault["loc"][0] for fault in error.errors() if fault["loc"]} if error else ()
+        return {key for key in values if key in faulty}
+
+    def _error_in(self, values: Mapping[str, Any]) -> ValidationError | None:
+        schema: Any = self._schemas.state
+        if fields := getattr(schema, "__pydantic_fields__", None):
+            try:
+                schema(**{key: value for key, value in values.items() if key in fields})
+            except ValidationError as error:
+                return error
+        return None
 
     def _adapter(self, key: str) -> TypeAdapter[Any]:
-        hints = (typing.get_type_hints(each, include_extras=True) for each in self._schemas.every)
-        hint = next((found[key] for found in hints if key in found), Any)
-        if (model := self._state_model()) and key in model.model_fields:
-            # This also has the constraints that were given with `Field(...)`.
-            hint = model.model_fields[key].rebuild_annotation()
-        while get_origin(hint) in _QUALIFIERS:
-            hint = get_args(hint)[0]
-        hint = _for_pydantic(hint, ())
-        try:
-            return TypeAdapter(hint, config=ConfigDict(arbitrary_types_allowed=True))
-        except PydanticUserError:  # A model brings its own config, and takes no other.
-            return TypeAdapter(hint)
+        if key not in self._adapters:
+            self._adapters[key] = adapter_for(self._hints.get(key, Any))
+        return self._adapters[key]
 
 
-def _for_pydantic(hint: Any, parents: tuple[Any, ...]) -> Any:
-    """Rebuild each `typing.TypedDict` in a hint, since Pydantic refuses them before Python 3.12."""
-    if sys.version_info >= (3, 12):
-        return hint
-    if typing_extensions.is_typeddict(hint):
-        if hint in parents:
-            return dict[str, Any]
-        fields = {
-            name: (typing.Required if name in hint.__required_keys__ else typing.NotRequired)[
-                _for_pydantic(field, (*parents, hint))
-            ]
-            for name, field in typing_extensions.get_type_hints(hint).items()
-        }
-        return typing_extensions.TypedDict(hint.__name__, fields)  # type: ignore[operator]
-    origin, arguments = get_origin(hint), get_args(hint)
-    if origin is Annotated:
-        inner = arguments[0]
-        while get_origin(inner) in _QUALIFIERS:
-            inner = get_args(inner)[0]
-        return Annotated[(_for_pydantic(inner, parents), *arguments[1:])]
-    rebuilt = tuple(_for_pydantic(argument, parents) for argument in arguments)
-    if rebuilt == arguments:
-        return hint
-    if origin in (typing.Union, types.UnionType):
-        return functools.reduce(operator.or_, rebuilt)
-    return origin[rebuilt]
+def _kept_private(graph: Graph) -> set[str]:
+    """Give the keys that the graph itself keeps out of what is stored or serialised."""
+    untracked = {key for key, one in graph.channels.items() if isinstance(one, UntrackedValue)}
+    classes = [each for each in schemas_of(graph).every if isinstance(each, type)]
+    return untracked.union(*map(excluded_fields, classes))
+
+
+@contextlib.contextmanager
+def _refusing(key: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        reason = explain(error) if isinstance(error, ValidationError) else error
+        message = f"The state key {key!r} cannot hold that value: {reason}"
+        raise Refusal(422, "invalid_state", message) from None

@@ -32,7 +32,8 @@ async def patch_state(graph: StandingGraph, operations: list[Json]) -> bool:
     rules, levels = graph.rules, await graph.levels()
     written = _written_keys(levels)
     as_shown = rules.shown(levels[0].values) | _only(graph.log.view.state, written)
-    patched = _patched(rules, as_shown, operations)
+    held = levels[0].values | _after_writes(levels)
+    patched = _patched(rules, held, operations, _only(as_shown, written))
     edit: StateEdit = {
         "base": _only(as_shown, patched),
         "state": rules.shown(_present(patched)),
@@ -47,7 +48,20 @@ async def patch_state(graph: StandingGraph, operations: list[Json]) -> bool:
     return _assign(graph, levels, merged, edit)
 
 
-def _patched(rules: StateRules, old: Json, operations: list[Json]) -> Changes:
+def _after_writes(levels: list[Level]) -> dict[str, Any]:
+    """Give each key that a finished task wrote to, as the innermost such level will have it."""
+    values: dict[str, Any] = {}
+    for level in levels:
+        values |= level.values_after_writes(level.written_keys())
+    return values
+
+
+def _patched(
+    rules: StateRules, held: dict[str, Any], operations: list[Json], ahead: Json
+) -> Changes:
+    """`ahead` has the keys that clients were shown before any checkpoint had them."""
+    old = rules.traced(held)
+    old |= _only(ahead, differing_keys(ahead, old))
     try:
         new = patch.apply(old, operations)
     except patch.PatchError as error:
@@ -58,7 +72,7 @@ def _patched(rules: StateRules, old: Json, operations: list[Json]) -> Changes:
         if key not in rules.editable:
             code = "read_only" if key in rules.visible else "unknown_key"
             raise Refusal(422, code, f"Clients cannot change the state key {key[:80]!r}.")
-    return {key: rules.convert(key, new[key]) if key in new else ABSENT for key in changed}
+    return {key: rules.convert(key, new[key], held) if key in new else ABSENT for key in changed}
 
 
 def _patched_copy(
@@ -66,7 +80,7 @@ def _patched_copy(
 ) -> Changes:
     """Patch a subgraph's own values. If the patch does not fit them, they become the root's."""
     try:
-        return _patched(rules, rules.shown(subgraph.values), operations)
+        return _patched(rules, subgraph.values, operations, {})
     except Refusal:
         return of_root
 
@@ -77,7 +91,8 @@ def _merged_by_level(rules: StateRules, levels: list[Level], edit: StateEdit) ->
 
 def _merged(rules: StateRules, level: Level, inner: list[Level], edit: StateEdit) -> Changes:
     """Merge the edit into one level's values, as they are with its finished tasks' writes."""
-    now = rules.shown(level.values | level.values_after_writes(edit["state"]))
+    held = level.values | level.values_after_writes(edit["state"])
+    now = rules.shown(held)
     base, written = edit.get("base", now), level.written_keys()
     written_only_inside = _written_keys(inner) - written
     left_to_subgraph = {
@@ -89,7 +104,7 @@ def _merged(rules: StateRules, level: Level, inner: list[Level], edit: StateEdit
     merged, _ = merge(base, wanted, now)
     # A key with writes is assigned even if the merge leaves it as it is, since they are absorbed.
     values = _only(now, written & wanted.keys()) | merged
-    changes = {key: rules.convert(key, value) for key, value in values.items()}
+    changes = {key: rules.convert(key, value, held) for key, value in values.items()}
     return changes | dict.fromkeys(edit.get("removed", ()), ABSENT)
 
 

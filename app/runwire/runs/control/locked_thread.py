@@ -77,7 +77,7 @@ class LockedThread:
         """Refuse a value that the graph's state cannot take."""
         assert self._rules is not None
         for key, value in edit["state"].items():
-            self._rules.convert(key, value)
+            self._rules.check_posted(key, value, self.view.state, edit.get("base", {}))
 
     async def decide(self, interrupt_id: str, decision: Decision, actor: str | None) -> bool:
         """Record a decision, and tell whether it is new."""
