@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from ag_ui.core import ContentPart, StateDeltaEvent
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     StrictBool,
@@ -17,9 +18,10 @@ from pydantic.alias_generators import to_camel
 
 from runwire_protocol.frames import Id
 from runwire_protocol.interrupts.decisions import Cancellation, PayloadDecision, VerdictDecision
+from runwire_protocol.parts import known_parts
 from runwire_protocol.values import Json
 
-Content = str | list[ContentPart]
+Content = Annotated[str | list[ContentPart], BeforeValidator(known_parts)]
 Cursor = Annotated[StrictInt, Field(ge=0, lt=10**18)]
 PageSize = Annotated[StrictInt, Field(ge=1, le=1000)]
 

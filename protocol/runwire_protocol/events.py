@@ -38,6 +38,7 @@ DECISION = "runwire.decision"
 CONFLICT = "runwire.conflict"
 QUEUED = "runwire.queued"
 PROGRESS = "runwire.progress"
+LEFT_OUT = "runwire.left_out"
 
 ACTIVITY_TYPES = ("card", "table", "chart", "attachment")
 

@@ -51,6 +51,8 @@ class Marks(TypedDict, total=False):
     partial: bool
     """Its arguments broke off, and it will not run."""
     status: Literal["succeeded", "failed"]
+    provider: bool
+    """The model's provider ran the tool on its own side."""
 
     # On the end of a lane, and of a run.
     usage: list[Json]

@@ -1,4 +1,4 @@
-"""The five wrapped places of LangGraph and LangChain are still where a run needs them."""
+"""The wrapped places of LangGraph and LangChain are still where a run needs them."""
 
 import asyncio
 
@@ -46,6 +46,9 @@ class Listener:
             return None
         asking.answers.append(self.answer)
         return len(asking.answers) - 1
+
+    def model_input(self, model, messages):
+        return None
 
     def before_step(self, step):
         self.steps.append("before")

@@ -5,13 +5,14 @@ from itertools import groupby
 
 import pytest
 
-from tests.engine.messages.vendors.mock import Vendors
+from tests.engine.messages.vendors.mock import EVERY, RICH
 from tests.engine.messages.vendors.replies import (
     CACHED_TOKENS,
     INPUT_TOKENS,
     OUTPUT_TOKENS,
     SIGNATURE,
     Call,
+    Error,
     Refuse,
     Say,
     Source,
@@ -20,12 +21,7 @@ from tests.engine.messages.vendors.replies import (
 )
 from tests.support.checks import check_agreement
 from tests.support.events import marks, outcome, texts
-from tests.support.postgres import create_database
-from tests.support.server import Server
-
-EVERY = ("completions", "responses", "anthropic", "gemini")
-# Through chat completions, LangChain gets neither reasoning nor citations.
-RICH = EVERY[1:]
+from tests.support.script import SECRET
 
 TODAY = Source("https://weather.example/today", "Today", "Clear skies all day.")
 ALMANAC = Source("https://almanac.example/may", "May", "May is mild.")
@@ -113,20 +109,6 @@ TURNS = {
         [text("Before and after.")],
     ),
 }
-
-
-@pytest.fixture(scope="module")
-def vendors():
-    with Vendors() as vendors, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("VENDORS_URL", vendors.url)
-        yield vendors
-
-
-@pytest.fixture(scope="module")
-def server(vendors, postgres, tmp_path_factory):
-    targets = [f"{name}=tests.engine.messages.vendors.graphs:{name}" for name in EVERY]
-    with Server(targets, create_database(postgres), tmp_path_factory.mktemp("vendors")) as server:
-        yield server
 
 
 def strands(events):
@@ -226,3 +208,34 @@ def test_signed_reasoning_shows_once_and_goes_back_unchanged(server, vendors, ne
         (block,) = [each for each in _objects(request) if SIGNATURE in each.values()]
         block.pop("id", None)
         assert block == SIGNED[vendor]
+
+
+def failure(status, **fields):
+    return Error(status, {"message": f"Not for {SECRET}.", **fields})
+
+
+@pytest.mark.parametrize(
+    ("vendor", "error", "code"),
+    [
+        *((vendor, failure(429), "model_rate_limit") for vendor in EVERY),
+        ("completions", failure(429, code="insufficient_quota"), "model_quota"),
+        ("completions", failure(400, code="context_length_exceeded"), "model_context_too_long"),
+        ("anthropic", failure(400, message="prompt is too long"), "model_context_too_long"),
+        ("completions", failure(400, code="content_filter"), "model_content_refused"),
+        ("responses", failure(401), "model_credentials"),
+        ("gemini", failure(400, details=[{"reason": "API_KEY_INVALID"}]), "model_credentials"),
+        ("anthropic", failure(529, type="overloaded_error"), "model_unavailable"),
+        ("anthropic", failure(404), "agent_error"),
+    ],
+)
+def test_a_provider_s_error_has_a_code_and_none_of_its_words(
+    server, vendors, new_chat, vendor, error, code
+):
+    vendors.expect(error, [Say("Now.")])
+    chat = new_chat(vendor, server)
+
+    last = chat.say("Hello")[-1].event
+
+    assert last["code"] == chat.runs()[-1]["error"]["code"] == code
+    assert not any(SECRET.encode() in frame.raw for frame in chat.log())
+    assert chat.say("Again")[-1].event["type"] == "RUN_FINISHED"

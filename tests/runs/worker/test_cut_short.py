@@ -5,7 +5,7 @@ from tests.support.script import fail, gate, script
 TARGETS = ["unrepairable=tests.runs.worker.graphs:unrepairable"]
 
 
-def test_a_repair_that_fails_is_the_runs_error_unless_the_run_was_stopped(serve, new_chat):
+def test_a_repair_that_fails_leaves_the_run_its_own_ending(serve, new_chat):
     server = serve(TARGETS)
     failed, stopped = new_chat("unrepairable", server), new_chat("unrepairable", server)
 
@@ -14,5 +14,5 @@ def test_a_repair_that_fails_is_the_runs_error_unless_the_run_was_stopped(serve,
     stopped.probe.reached("model")
     stopped.apply("stop")
 
-    assert (last["code"], last["message"]) == ("agent_error", "The agent failed (OSError).")
+    assert (last["code"], last["message"]) == ("agent_error", "The agent failed (RuntimeError).")
     assert [run["status"] for run in stopped.runs()] == ["cancelled"]

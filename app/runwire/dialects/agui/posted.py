@@ -13,6 +13,7 @@ from runwire.runs.control.requests import RunRequest
 from runwire_protocol.frames import check_id
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.known_fields import known_fields
+from runwire_protocol.parts import known_parts
 
 IfBusy: TypeAlias = Literal["enqueue", "reject", "interrupt", "steer"]
 
@@ -42,7 +43,7 @@ def parse_post(
     if_busy: IfBusy = "enqueue",
     catch_up: bool = True,
 ) -> Post:
-    given = validate(INPUT, body)
+    given = validate(INPUT, _with_known_parts(body))
     messages = {m.id: known_fields(m) for m in given.messages if m.role != "activity"}
     resume = known_fields(given.resume or [])
     interrupt_ids = [entry["interruptId"] for entry in resume]
@@ -67,6 +68,18 @@ def parse_post(
         if_busy=if_busy,
         catch_up=catch_up,
     )
+
+
+def _with_known_parts(body: object) -> object:
+    if not isinstance(body, dict) or not isinstance(body.get("messages"), list):
+        return body
+    return body | {"messages": [_known_parts_of(message) for message in body["messages"]]}
+
+
+def _known_parts_of(message: object) -> object:
+    if isinstance(message, dict) and isinstance(message.get("content"), list):
+        return message | {"content": known_parts(message["content"])}
+    return message
 
 
 def _frontend_of(given: RunAgentInput) -> Frontend:

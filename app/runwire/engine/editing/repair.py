@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 
 from runwire.engine.editing.calls import open_calls
 from runwire.engine.editing.standing import StandingGraph
-from runwire.engine.messages import convert
+from runwire.engine.messages import attachments, convert
 from runwire.engine.translation.transcript import RESULT_LOST
 from runwire_protocol.messages import Message, this_turn, tool_result, unanswered
 
@@ -29,8 +29,8 @@ async def repair(
     Args:
         entering: Messages that the graph is about to be given. They may hold some calls' results.
         left_open: Calls that a frontend is to answer.
-        drops_attachments: Take the turn's attachments out of the history, since a model that has
-            refused them would refuse every later turn too.
+        drops_attachments: Take the turn's attachments that no model has read out of the history,
+            since what has failed on them would fail in every later turn too.
         blocked: Text that a guardrail has refused, which goes for the same reason.
     """
     record, transcript = graph.log.record, graph.transcript
@@ -48,7 +48,7 @@ async def repair(
         turn = this_turn(graph.log.view.messages)
         history = _with_carried(_cut_off(history, record.position.cut_at), carried)
         if drops_attachments:
-            history = _without_attachments(history, turn)
+            history = attachments.without_unread(history, {message["id"] for message in turn})
         history = _without_blocked(history, turn, blocked)
         for message, call in unanswered(turn):
             history = _with_open_call(history, message, convert.graph_call_id(call["id"]))
@@ -79,11 +79,6 @@ def _cut_off(history: list[Any], first_dropped: str | None) -> list[Any]:
 def _with_carried(history: list[Any], carried: list[Message]) -> list[Any]:
     ids = list(map(_id_of, history))
     return history + [convert.to_graph(message) for message in carried if message["id"] not in ids]
-
-
-def _without_attachments(history: list[Any], turn: Sequence[Message]) -> list[Any]:
-    ids = {message["id"] for message in turn}
-    return [convert.without_attachments(one) if _id_of(one) in ids else one for one in history]
 
 
 def _without_blocked(

@@ -15,6 +15,7 @@ from runwire.engine.brake import Brake, Cause
 from runwire.engine.context import user
 from runwire.engine.execution import breakpoints
 from runwire.engine.execution.execution import Execution
+from runwire.engine.execution.model_inputs import ModelInputs
 from runwire.engine.execution.result import NodeMissing, PassResult
 from runwire.engine.execution.steps import StepSaver
 from runwire.engine.execution.tap import Tap
@@ -60,6 +61,7 @@ class _Pass:
         self._tap = Tap(execution, self._brake, self._questions, responder, asking_tools)
         self.answer_index = self._tap.answer_index
         self.finished_calls = self._saver.finished_calls
+        self.model_input = ModelInputs(execution.log, self._brake).for_call
 
     async def run(self, graph_input: Any) -> PassResult:
         brake = self._brake

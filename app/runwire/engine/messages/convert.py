@@ -18,12 +18,13 @@ from langgraph.types import Overwrite
 
 from runwire.engine.internals.streams import folded_writes
 from runwire.engine.messages import providers
-from runwire_protocol.marks import marks
+from runwire_protocol.marks import marks_of
 from runwire_protocol.messages import Message, ToolCall, calls_of, text_of
 from runwire_protocol.values import Json, clean, clip, encode, to_json
 
 # Some models use one tool call id again and again. Clients need it unique, so it gets a suffix.
 _SUFFIX = "~rw"
+_RESERVED_METADATA = ("runwire", "ag-ui", "@ag-ui/client")
 PART = "~part:"
 """Joins a reply's id to the name of its reasoning or attachment, which share its fate."""
 
@@ -72,7 +73,7 @@ def _is_role_pair(value: tuple[Any, ...]) -> bool:
 
 def text_in(message: BaseMessage) -> str:
     if isinstance(message, AIMessage):
-        return "".join(text for kind, text in providers.pieces(message) if kind == "text")
+        return clean("".join(text for kind, text in providers.pieces(message) if kind == "text"))
     return clean(message.content if isinstance(message.content, str) else str(message.text))
 
 
@@ -115,12 +116,16 @@ def _is_text_block(block: str | Json) -> bool:
     return isinstance(block, str) or block.get("type") == "text"
 
 
-def without_attachments(message: BaseMessage) -> BaseMessage:
-    """Give a user's message with a note in place of each attachment."""
-    if not isinstance(message, HumanMessage) or not (parts := providers.media(message)):
-        return message
-    notes = [f"[The attachment {providers.file_name(p) or p['type']} was left out.]" for p in parts]
-    return message.model_copy(update={"content": "\n".join([text_in(message), *notes]).strip()})
+def metadata_in(message: BaseMessage) -> Json:
+    """Give what a graph has put on a message for clients. Its other fields may be private."""
+    given = message.additional_kwargs.get("metadata") or getattr(message, "metadata", None)
+    return _own_metadata(to_json(given))
+
+
+def _own_metadata(metadata: object) -> Json:
+    if not isinstance(metadata, dict):
+        return {}
+    return {key: value for key, value in metadata.items() if key not in _RESERVED_METADATA}
 
 
 def without_text(message: Any, blocked: Collection[str]) -> Any:
@@ -132,22 +137,24 @@ def without_text(message: Any, blocked: Collection[str]) -> Any:
 
 def to_graph(message: Message) -> BaseMessage:
     """Give a transcript message as the graph holds it."""
-    message_id = message["id"]
+    common: Json = {"id": message["id"], "name": message.get("name")}
+    if metadata := _own_metadata(message.get("metadata")):
+        common["additional_kwargs"] = {"metadata": metadata}
     match message["role"]:
         case "user":
-            return HumanMessage(_content(message), id=message_id, name=message.get("name"))
+            return HumanMessage(_content(message), **common)
         case "assistant":
             calls = [_call(call) for call in calls_of(message)]
-            return AIMessage(text_of(message), id=message_id, tool_calls=calls)
+            return AIMessage(text_of(message), tool_calls=calls, **common)
         case "tool":
-            failed = message.get("error") or message.get("metadata") == marks(status="failed")
+            failed = message.get("error") or marks_of(message) == {"status": "failed"}
             return ToolMessage(
-                _content(message) or message.get("error", ""),
-                id=message_id,
+                _with_error(_content(message), message.get("error")),
                 tool_call_id=graph_call_id(message["toolCallId"]),
                 status="error" if failed else "success",
+                **common,
             )
-    return SystemMessage(text_of(message), id=message_id)
+    return SystemMessage(text_of(message), **common)
 
 
 def _call(call: ToolCall) -> Json:
@@ -162,8 +169,18 @@ def _call(call: ToolCall) -> Json:
 def _content(message: Message) -> str | list[Any]:
     content = message["content"]
     if isinstance(content, list):
-        return [providers.block_for(part) for part in content]
+        # Providers refuse an empty list, which is what parts of unknown types leave.
+        return [providers.block_for(part) for part in content] or "[No readable content.]"
     return text_of(message)
+
+
+def _with_error(content: str | list[Any], error: str | None) -> str | list[Any]:
+    """Few providers are told a result's status, so the error is a part of what the model reads."""
+    if not error or content in ("", error):
+        return error or content
+    if isinstance(content, str):
+        return f"{content}\n\nError: {error}"
+    return [*content, {"type": "text", "text": f"Error: {error}"}]
 
 
 def with_arguments(message: AIMessage, call_id: str, arguments: Json) -> AIMessage:

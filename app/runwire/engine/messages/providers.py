@@ -24,7 +24,7 @@ _BLOCK_TYPES = {part: block for block, part in _PART_TYPES.items()}
 _SOURCE_FIELDS = {"data": "base64", "url": "url", "file": "file_id"}
 
 
-def _blocks(message: BaseMessage) -> list[Any]:
+def blocks(message: BaseMessage) -> list[Any]:
     try:
         # Some translators change the blocks, which must go back to the provider as they came.
         return list(message.model_copy(update={"content": _copied(message)}).content_blocks)
@@ -40,19 +40,22 @@ def _copied(message: BaseMessage) -> Any:
 
 
 def pieces(message: AIMessage) -> list[tuple[PieceKind, str]]:
-    """Give the reasoning and the text of a chunk or a whole message, in order."""
+    """Give the reasoning and the text of a chunk or a whole message, in order.
+
+    They are not yet `clean`, since a piece may end in the first half of an emoji.
+    """
     if isinstance(message.content, str) and not message.additional_kwargs:
         # Most tokens are such a plain string, and asking for its blocks would be slow.
-        return [("text", clean(message.content))] if message.content else []
+        return [("text", message.content)] if message.content else []
     found = []
-    for block in _blocks(message):
+    for block in blocks(message):
         block_type = block.get("type")
         if block_type in _SHOWN_AS and _is_text(block.get(block_type)):
-            found.append((_SHOWN_AS[block_type], clean(block[block_type])))
+            found.append((_SHOWN_AS[block_type], block[block_type]))
     # Servers that imitate OpenAI send reasoning here, where OpenAI's translator does not look.
     thought = message.additional_kwargs.get("reasoning_content")
     if _is_text(thought) and all(kind != "reasoning" for kind, _ in found):
-        found.insert(0, ("reasoning", clean(str(thought))))
+        found.insert(0, ("reasoning", str(thought)))
     return found
 
 
@@ -65,7 +68,7 @@ def citations(message: AIMessage) -> Iterator[CitedSpan]:
     if isinstance(message.content, str):
         return
     offset = 0
-    for block in _blocks(message):
+    for block in blocks(message):
         text = block.get("text")
         if block.get("type") != "text" or not _is_text(text):
             continue
@@ -92,7 +95,7 @@ def media(message: BaseMessage) -> list[Json]:
     """Give a message's images, audio, video and documents as AG-UI parts."""
     if isinstance(message.content, str):
         return []
-    return [part for block in _blocks(message) if (part := _part(block))]
+    return [part for block in blocks(message) if (part := _part(block))]
 
 
 def _part(block: Json) -> Json | None:

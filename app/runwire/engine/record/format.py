@@ -104,6 +104,7 @@ FIELDS = (
     Field("failure", "ways_back", "failure", Lasts.THREAD, _dump_failure, _load_failure),
     Field("last_reply", "ways_back", "last_reply", Lasts.THREAD),
     Field("edits", "ways_back", "edits_since", Lasts.THREAD),
+    Field("refused", "attachments", "refused", Lasts.THREAD),
     Field("usage", "usage", "of_run", Lasts.RUN),
     Field("lane_usage", "usage", "by_lane", Lasts.RUN),
 )

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from runwire.engine.record.attachments import Attachments
 from runwire.engine.record.calls import Calls
 from runwire.engine.record.drafts import Draft, Drafts
 from runwire.engine.record.format import FIELDS, Lasts, dump_drafts, with_phase
@@ -37,6 +38,7 @@ class RunRecord:
     calls: Calls = field(default_factory=Calls)
     questions: OpenQuestions = field(default_factory=OpenQuestions)
     ways_back: WaysBack = field(default_factory=WaysBack)
+    attachments: Attachments = field(default_factory=Attachments)
     usage: Usage = field(default_factory=Usage)
     unknown: Json = field(default_factory=dict)
     """Fields that a newer Runwire stored. They are stored again as they are."""

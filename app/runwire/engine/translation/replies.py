@@ -1,6 +1,7 @@
 """One assistant message as events, whether it comes in chunks or whole."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolCallChunk
@@ -8,9 +9,11 @@ from langchain_core.messages import AIMessage, AIMessageChunk, ToolCallChunk
 from runwire.engine.conventions.flags import PREDICT_STATE, EmitFlags
 from runwire.engine.messages import providers
 from runwire.engine.messages.convert import PART, calls_in
+from runwire.engine.messages.provider_tools import ProviderCall, ProviderCalls
 from runwire.engine.record.drafts import Draft
 from runwire.engine.record.log import Log
 from runwire.engine.record.withheld import ReplyHeader
+from runwire.engine.tools import provider_calls
 from runwire.engine.tools.display import ToolDisplay
 from runwire.engine.translation.citations import citation_marks
 from runwire.engine.translation.ids import ShownIds
@@ -30,6 +33,22 @@ class ReplyContext(NamedTuple):
     text_release: TextRelease
 
 
+class _Joiner:
+    """Cleans streamed text, in which the two halves of an emoji may come in two chunks."""
+
+    _first_half = ""
+
+    def add(self, piece: str) -> str:
+        text, self._first_half = self._first_half + piece, ""
+        if "\ud800" <= text[-1:] <= "\udbff":
+            text, self._first_half = text[:-1], text[-1]
+        return clean(text)
+
+    def end(self) -> str:
+        rest, self._first_half = self._first_half, ""
+        return clean(rest)
+
+
 @dataclass
 class _Call:
     """A tool call, as far as its chunks have come."""
@@ -41,6 +60,7 @@ class _Call:
     shown_id: str | None = None
     """Its id in the transcript, once it has started there."""
     has_sent_arguments: bool = False
+    joiner: _Joiner = field(default_factory=_Joiner)
 
 
 class Reply:
@@ -57,6 +77,8 @@ class Reply:
         self._aside_mark: Marks = {"aside": True} if is_aside else {}
         self._calls: list[_Call] = []
         self._calls_by_index: dict[int | None, _Call] = {}
+        self._provider_calls = ProviderCalls()
+        self._joiners = defaultdict[providers.PieceKind, _Joiner](_Joiner)
         self._unsent_text = ""
         self._has_streamed = False
         """A chunk has had text or reasoning, so the whole message would only repeat it."""
@@ -66,14 +88,22 @@ class Reply:
         self.id: str | None = None
 
     def add(self, chunk: AIMessageChunk) -> None:
+        self._add_provider_calls(chunk)
         self._add_pieces(chunk)
         for piece in chunk.tool_call_chunks:
             self._add_to_call(chunk, self._call_of(piece), piece)
 
     def finish(self, whole: AIMessage) -> None:
         """End the reply, with whatever only the whole message has."""
+        if not self._provider_calls.has_any:
+            self._add_provider_calls(whole)
         if not self._has_streamed:
             self._add_pieces(whole)
+        for kind, joiner in self._joiners.items():
+            self._add_piece(whole, kind, joiner.end())
+        for call in self._provider_calls.unanswered:
+            call.result, call.ok = provider_calls.NO_RESULT, False
+            self._show_provider_call(whole, call)
         self._end_reasoning()
         self._finish_calls(whole)
         if self.id is not None:
@@ -110,10 +140,12 @@ class Reply:
             return
         for kind, text in providers.pieces(source):
             self._has_streamed = True
-            if kind == "text":
-                self._add_text(self._take_id(source), text)
-            else:
-                self._add_reasoning(self._take_id(source), text)
+            self._add_piece(source, kind, self._joiners[kind].add(text))
+
+    def _add_piece(self, source: AIMessage, kind: providers.PieceKind, text: str) -> None:
+        if text:
+            add = self._add_text if kind == "text" else self._add_reasoning
+            add(self._take_id(source), text)
 
     def _add_reasoning(self, message_id: str, text: str) -> None:
         if self._open_reasoning_id is None:
@@ -177,6 +209,21 @@ class Reply:
                 attachment = activity(part_id, "attachment", content, self._lane)
                 self._log.emit(events.activity_snapshot(attachment))
 
+    # The calls of tools that the provider runs.
+
+    def _add_provider_calls(self, source: AIMessage) -> None:
+        for call in self._provider_calls.add(source):
+            self._show_provider_call(source, call)
+
+    def _show_provider_call(self, source: AIMessage, call: ProviderCall) -> None:
+        if not call.name:
+            provider_calls.show_late_result(self._log, call)
+        elif self._flags.shows_call(call.name):
+            self._end_reasoning()
+            reply_id, call_id = self._take_id(source), self._ids.for_call(call.id)
+            label = self._tools.label(call.name)["runwire"]
+            provider_calls.show(self._log, reply_id, call_id, call, label, self._lane)
+
     # Tool calls.
 
     def _call_of(self, piece: ToolCallChunk) -> _Call:
@@ -193,7 +240,7 @@ class Reply:
             name = clean(piece["name"] or "")
             if name != call.name:  # A name may come in pieces, or whole in each chunk.
                 call.name += name
-        call.unsent_arguments += clean(piece["args"] or "")
+        call.unsent_arguments += call.joiner.add(piece["args"] or "")
         if call.graph_id and self._has_whole_name(call):
             self._show_call(source, call)
 
@@ -221,6 +268,7 @@ class Reply:
             if graph_id not in streamed_ids:
                 self._calls.append(_Call(graph_id, name, arguments))
         for call in self._calls:
+            call.unsent_arguments += call.joiner.end()
             if not call.unsent_arguments and not call.has_sent_arguments:
                 call.unsent_arguments = "{}"  # Clients parse the arguments as JSON.
             self._show_call(whole, call)

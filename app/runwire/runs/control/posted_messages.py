@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from runwire.store.messages import Known
-from runwire_protocol.messages import Message, calls_of, message_digest
+from runwire_protocol.marks import marks_of
+from runwire_protocol.messages import Message, ToolCall, calls_of, message_digest
 from runwire_protocol.view import View
 
 
@@ -69,6 +70,8 @@ class PostedMessages:
         for message in unseen:
             role = message["role"]
             if role == "assistant" and imports:
+                if any(map(_is_providers, calls_of(message))):
+                    continue
                 calls = [call for call in calls_of(message) if call["id"] in answered]
                 unanswered |= {call["id"] for call in calls}
                 text_only = message.copy()
@@ -94,6 +97,12 @@ class PostedMessages:
         if known is None or known.id != posted_id:
             return False
         return known.position == position and known.digest == self._digests[posted_id]
+
+
+def _is_providers(call: ToolCall) -> bool:
+    """No model would take it as a call of its own. A client may post anything as the marks."""
+    posted_marks: object = marks_of(call)
+    return isinstance(posted_marks, dict) and "provider" in posted_marks
 
 
 def _outside_any_lane(message: Message) -> Message:

@@ -11,7 +11,6 @@ from runwire.engine.conventions.state import configurable_for
 from runwire.engine.effects.once import CONFIG_KEY, Effects
 from runwire.engine.execution.execution import Execution
 from runwire.engine.execution.result import NodeMissing
-from runwire.engine.internals.middleware import blocked_by
 from runwire.errors import Refusal
 from runwire.runs.worker import cut_short
 from runwire.runs.worker.ending import Ending
@@ -112,7 +111,7 @@ async def _fail_turn(
         unused = pause.unused()
         if not all(interrupt.is_denied for interrupt in unused):
             return replace(ending, kept=[interrupt.id for interrupt in unused])
-    return await cut_short.with_graph(run, execution, ending, blocked_by(error))
+    return await cut_short.with_graph(run, execution, ending, error)
 
 
 async def _end_without_graph(run: LoadedRun, error: Exception) -> Ending | None:

@@ -5,10 +5,11 @@ accepts it: by this run, or else by the next one before its graph starts.
 """
 
 import logging
-from collections.abc import Collection
 
 from runwire.engine.editing.repair import repair
 from runwire.engine.execution.execution import Execution
+from runwire.engine.internals.middleware import blocked_by
+from runwire.engine.messages import model_errors
 from runwire.engine.translation.transcript import Transcript
 from runwire.errors import Refusal
 from runwire.runs.worker.ending import Ending
@@ -25,29 +26,36 @@ def ending_of_error(run: LoadedRun, error: Exception) -> Ending:
     logger.error("Run %r of thread %r failed.", run.id, run.thread_id, exc_info=error)
     if isinstance(error, Refusal):
         return Ending.failed(error)
+    if kind := model_errors.kind_of(error):
+        return Ending.failed(Refusal(500, kind.value, model_errors.MESSAGES[kind]))
     # Its text may hold a prompt, a query or a key, so clients get only its kind.
     return Ending.failed(Refusal(500, "agent_error", f"The agent failed ({type(error).__name__})."))
 
 
 async def with_graph(
-    run: LoadedRun, execution: Execution, ending: Ending, blocked: Collection[str] = ()
+    run: LoadedRun, execution: Execution, ending: Ending, error: Exception | None = None
 ) -> Ending:
-    """`blocked` is text that a guardrail has refused, which must not stay in the thread."""
+    """`error` is what the graph raised. What has caused it must not stay in the thread."""
     await _close_transcript(run, execution.transcript, ending)
-    agent_failed = ending.error is not None and ending.error["code"] == "agent_error"
     try:
         await repair(
             execution.standing,
             _result_for_open_calls(run, ending),
-            drops_attachments=agent_failed,
-            blocked=blocked,
+            drops_attachments=_suspects_attachments(error),
+            blocked=blocked_by(error) if error else (),
         )
-    except Exception as error:
+    except Exception:
+        # The run ends for the reason that it had, and the next one tries the repair again.
+        logger.exception("Run %r of thread %r could not be repaired.", run.id, run.thread_id)
         run.record.position.leave_unrepaired()
-        if not run.signals.halt_reason:  # A stop or a timeout ends as that, whatever else fails.
-            ending = ending_of_error(run, error)
     run.record.life.cut_short(ending.status, ending.error)
     return ending
+
+
+def _suspects_attachments(error: Exception | None) -> bool:
+    if error is None or isinstance(error, Refusal):
+        return False
+    return model_errors.may_be_due_to_attachments(error)
 
 
 async def without_graph(run: LoadedRun, ending: Ending) -> Ending:

@@ -1,13 +1,16 @@
 """Anthropic's streaming Messages API."""
 
+import json
 import uuid
 
 from tests.engine.messages.vendors.replies import (
     CACHED_TOKENS,
+    FOUND,
     INPUT_TOKENS,
     OUTPUT_TOKENS,
     SIGNATURE,
     Call,
+    OwnTool,
     Say,
     Think,
     has_calls,
@@ -24,7 +27,7 @@ def messages(reply, request):
     opening = {"model": MODEL, "content": [], "usage": usage | {"output_tokens": 1}}
     yield {"type": "message_start", "message": message | opening}
     yield {"type": "ping"}
-    for index, (block, *deltas) in enumerate(map(_block, reply)):
+    for index, (block, *deltas) in enumerate(_blocks(reply)):
         yield {"type": "content_block_start", "index": index, "content_block": block}
         yield from ({"type": "content_block_delta", "index": index, "delta": d} for d in deltas)
         yield {"type": "content_block_stop", "index": index}
@@ -32,6 +35,15 @@ def messages(reply, request):
     total = usage | {"output_tokens": OUTPUT_TOKENS}
     yield {"type": "message_delta", "delta": ending, "usage": total}
     yield {"type": "message_stop"}
+
+
+def _blocks(reply):
+    for part in reply:
+        yield _block(part)
+        if isinstance(part, OwnTool):
+            page = {"type": "web_search_result", "url": FOUND, "title": "Found"}
+            content = [page | {"encrypted_content": SIGNATURE}]
+            yield [{"type": "web_search_tool_result", "tool_use_id": part.id, "content": content}]
 
 
 def _block(part):
@@ -49,6 +61,10 @@ def _block(part):
         case Call():
             yield {"type": "tool_use", "id": part.id, "name": part.name, "input": {}}
             fragments = ["", *pieces(part.json)]
+            yield from ({"type": "input_json_delta", "partial_json": each} for each in fragments)
+        case OwnTool(query):
+            yield {"type": "server_tool_use", "id": part.id, "name": "web_search", "input": {}}
+            fragments = ["", *pieces(json.dumps({"query": query}))]
             yield from ({"type": "input_json_delta", "partial_json": each} for each in fragments)
         case _:
             # LangChain passes on a block of this family, and drops any other that it does not know.

@@ -2,10 +2,12 @@
 
 from tests.engine.messages.vendors.replies import (
     CACHED_TOKENS,
+    FOUND,
     INPUT_TOKENS,
     OUTPUT_TOKENS,
     SIGNATURE,
     Call,
+    OwnTool,
     Say,
     Think,
     cited_spans,
@@ -38,6 +40,11 @@ def _parts(part):
             return [{"text": piece} for piece in pieces(text)]
         case Call():
             return [{"functionCall": {"id": part.id, "name": part.name, "args": part.arguments}}]
+        case OwnTool(query):
+            return [
+                {"executableCode": {"language": "PYTHON", "code": query}},
+                {"codeExecutionResult": {"outcome": "OUTCOME_OK", "output": FOUND}},
+            ]
     return [{"hologram": {"frames": 3}}]
 
 

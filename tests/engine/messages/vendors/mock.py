@@ -5,6 +5,11 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.engine.messages.vendors import anthropic_wire, gemini_wire, openai_wire
+from tests.engine.messages.vendors.replies import Error
+
+EVERY = ("completions", "responses", "anthropic", "gemini")
+# Through chat completions, LangChain gets neither reasoning nor citations.
+RICH = EVERY[1:]
 
 ROUTES = {
     "/v1/chat/completions": openai_wire.chat_completions,
@@ -38,12 +43,22 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
-        events = ROUTES[self.path.partition("?")[0]](self.server.replies.pop(0), request)
+        reply = self.server.replies.pop(0)
+        if isinstance(reply, Error):
+            self._refuse(reply)
+            return
+        events = ROUTES[self.path.partition("?")[0]](reply, request)
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         for event in events:
             self.wfile.write(_frame(event).encode())
+
+    def _refuse(self, error):
+        self.send_response(error.status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"error": error.fields}).encode())
 
     def log_message(self, *_):
         pass

@@ -5,10 +5,12 @@ from itertools import groupby, zip_longest
 
 from tests.engine.messages.vendors.replies import (
     CACHED_TOKENS,
+    FOUND,
     INPUT_TOKENS,
     OUTPUT_TOKENS,
     SIGNATURE,
     Call,
+    OwnTool,
     Refuse,
     Say,
     Think,
@@ -82,6 +84,7 @@ def _items(reply):
             yield _message(list(parts))
         else:
             makers = {Think: _reasoning, Call: _function_call, Refuse: _refusal, Unknown: _unknown}
+            makers[OwnTool] = _web_search
             yield from map(makers[kind], parts)
 
 
@@ -153,6 +156,13 @@ def _function_call(call):
         {"type": f"{prefix}.done", "name": call.name, "arguments": call.json},
     ]
     return item | {"arguments": ""}, events, {"status": "completed", "arguments": call.json}
+
+
+def _web_search(part):
+    action = {"type": "search", "query": part.query, "sources": [{"type": "url", "url": FOUND}]}
+    item = {"type": "web_search_call", "id": part.id, "status": "in_progress"}
+    events = [{"type": "response.web_search_call.searching"}]
+    return item, events, {"status": "completed", "action": action}
 
 
 def _unknown(_):

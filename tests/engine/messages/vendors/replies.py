@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 30, 10, 12
 """What every reply costs. The cached tokens are among the input tokens."""
+FOUND = "https://found.example/page"
 SIGNATURE = "c2lnbmVkIGJ5IHRoZSB2ZW5kb3I="
 
 
@@ -48,6 +49,22 @@ class Refuse:
     """OpenAI sends a refusal apart from the text."""
 
     text: str
+
+
+@dataclass
+class OwnTool:
+    """A tool that the vendor runs: a web search, or with Gemini code. Its output is `FOUND`."""
+
+    query: str
+    id: str = "srvtoolu_1"
+
+
+@dataclass
+class Error:
+    """In place of a reply, an HTTP error with these fields."""
+
+    status: int
+    fields: dict
 
 
 class Unknown:

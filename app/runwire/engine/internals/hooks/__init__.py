@@ -1,4 +1,4 @@
-"""Five places where a run must have a say, and LangGraph offers no way in.
+"""Six places where a run must have a say, and LangGraph offers no way in.
 
 Each module but `listener` wraps one of them, once for the process. A wrapper does no more than the
 original unless it is called inside a run, so a graph that runs outside Runwire is not affected.
@@ -6,7 +6,14 @@ original unless it is called inside a run, so a graph that runs outside Runwire 
 
 import functools
 
-from runwire.engine.internals.hooks import failures, questions, skipping, steps, tool_calls
+from runwire.engine.internals.hooks import (
+    failures,
+    model_calls,
+    questions,
+    skipping,
+    steps,
+    tool_calls,
+)
 from runwire.engine.internals.hooks.listener import CONFIG_KEY, InterruptCall, Listener, Step
 from runwire.engine.internals.hooks.skipping import SkipCall
 from runwire.engine.internals.hooks.steps import observe_steps
@@ -24,5 +31,5 @@ __all__ = [
 
 @functools.cache
 def install() -> None:
-    for hook in (questions, steps, failures, tool_calls, skipping):
+    for hook in (questions, steps, failures, tool_calls, skipping, model_calls):
         hook.install()

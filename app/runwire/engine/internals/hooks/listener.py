@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
 
+from langchain_core.messages import BaseMessage
 from langgraph.pregel._loop import PregelLoop
 from langgraph.store.base import BaseStore
 from pydantic import TypeAdapter
@@ -80,6 +81,19 @@ class CallRunner(Protocol):
     ) -> Any: ...
 
 
+class ModelInput(Protocol):
+    """What one call of a model is to be given."""
+
+    @property
+    def messages(self) -> list[BaseMessage]: ...
+
+    def try_less(self, error: Exception) -> bool:
+        """The call has failed. Tell whether `messages` have changed, for another try."""
+
+    def note_taken(self) -> None:
+        """The model has taken `messages`."""
+
+
 class Listener(Protocol):
     """It is called in the thread of the graph's own code."""
 
@@ -88,6 +102,9 @@ class Listener(Protocol):
 
     def answer_index(self, interrupt_call: InterruptCall) -> int | None:
         """Choose among the call's `answers`, or give `None` to leave the choice to LangGraph."""
+
+    def model_input(self, model: str, messages: list[BaseMessage]) -> ModelInput | None:
+        """Give `None` to leave the call as it is."""
 
     def before_step(self, step: Step) -> None:
         """The graph is about to see whether there is another step. A drain still stops it."""
