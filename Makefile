@@ -19,7 +19,7 @@ PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder
 HAS_POSTGRES := import sys; from runwire.store.private.binaries import has_binaries; sys.exit(not has_binaries())
 sources = $(shell find $(1) -type f -not -path '*/node_modules/*' -not -path '*/dist/*' -not -path '*/.runwire/*' -not -name '*.py*')
 
-.PHONY: run copilotkit-example test test-all test-model lint lint-python lint-web chaos bench bench-all setup web types lock
+.PHONY: run copilotkit-example test test-all test-model lint lint-python lint-web chaos differential bench bench-all setup web types lock
 
 run: setup
 	@$(MAKE) --no-print-directory --silent $(CONSOLE) || echo "Going on without the console."
@@ -51,6 +51,9 @@ lint-web: $(NODE_MODULES) $(CLIENT)
 
 chaos: setup tests/judge/node_modules/.installed
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+differential: setup tests/judge/node_modules/.installed
+	$(BIN)/python -m tests.differential $(ARGS)
 
 bench: setup
 	$(BIN)/python -m bench $(ARGS)

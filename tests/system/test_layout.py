@@ -5,7 +5,10 @@ import re
 from tests.support.server import ROOT
 
 TESTS = ROOT / "tests"
-WHOLE_SYSTEM = {"browser", "chaos", "dojo", "faults", "judge", "model", "system", "upgrade"}
+WHOLE_SYSTEM = {
+    *("browser", "chaos", "differential", "dojo", "faults"),
+    *("judge", "model", "system", "upgrade"),
+}
 OTHER_PACKAGES = {"protocol": "protocol/runwire_protocol", "agents": "agents/runwire_agents"}
 
 

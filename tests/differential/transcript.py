@@ -1,0 +1,80 @@
+"""The transcript's rule, stated over the states that bare LangGraph passes through.
+
+1. It holds each user, assistant and tool message that enters the graph's conversation, once.
+   System messages and summaries are not shown.
+2. It holds streamed text that its node kept, and the replies and results of a lane's conversation.
+3. Structured output, and what a failed attempt or a node threw away, is never in it.
+4. Trimming takes nothing from it. It follows a graph that rewrites or removes this turn's replies.
+   A user's or a tool's message changes only if it is redacted.
+"""
+
+import json
+
+ROLES = {"human": "user", "ai": "assistant", "tool": "tool"}
+REDACTED = "[REDACTED_EMAIL]"
+
+
+class Transcript:
+    def __init__(self):
+        self._shown, self._earlier, self._lanes = {}, set(), {}
+
+    def note_state(self, namespace, messages):
+        if not namespace:
+            self._show(messages)
+            return
+        own = [m for m in messages if m.type != "human" or m.id in self._shown]
+        if any("_retried" in part for part in namespace):
+            self._lanes[namespace] = own  # Only its last attempt counts.
+        elif not any("_handled" in part for part in namespace):
+            self._show(own)
+
+    def pass_over(self, messages):
+        self._earlier |= {message.id for message in messages}
+
+    def end_turn(self, turn):
+        """Give this turn's part of the transcript."""
+        for messages in self._lanes.values():
+            self._show(messages)
+        shown = [entry(m) for key, m in self._shown.items() if key not in turn.withdrawn]
+        self._earlier |= self._shown.keys()
+        self._shown, self._lanes = {}, {}
+        return [*filter(None, shown), *(("assistant", text, ()) for text in turn.kept)]
+
+    def _show(self, messages):
+        for message in messages:
+            is_summary = message.additional_kwargs.get("lc_source") == "summarization"
+            if message.type not in ROLES or is_summary or message.id in self._earlier:
+                continue
+            if message.id not in self._shown or message.type == "ai" or REDACTED in message.text:
+                self._shown[message.id] = message
+
+
+def entry(message):
+    """Give what a user sees of a message of the graph's, if anything."""
+    calls = tuple(
+        (call["name"], repr(call["args"]))
+        for call in getattr(message, "tool_calls", ())
+        if call["name"] != "Verdict"
+    )
+    if message.name == "Verdict" or message.text.startswith('{"text"'):
+        return None
+    return (ROLES[message.type], str(message.text), calls) if message.text or calls else None
+
+
+def shown_entries(messages):
+    """Give the same for the messages that a client holds."""
+    return [
+        (
+            message["role"],
+            message.get("content") or "",
+            tuple(_shown_call(**call["function"]) for call in message.get("toolCalls", ())),
+        )
+        for message in messages
+    ]
+
+
+def _shown_call(name, arguments):
+    try:
+        return name, repr(json.loads(arguments))
+    except ValueError:
+        return name, arguments

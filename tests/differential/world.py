@@ -1,0 +1,124 @@
+"""What lies outside a graph and outlasts its workers: a record of its effects, and a cache."""
+
+import asyncio
+import itertools
+from dataclasses import dataclass, field
+from typing import Any
+
+from langgraph.cache.memory import InMemoryCache
+from langgraph.config import get_config
+
+
+class PlannedError(Exception):
+    """A failure that the spec asked for."""
+
+
+@dataclass
+class Effect:
+    """A node that began, a model that was called or a tool that ran, with all that it was given."""
+
+    name: str
+    given: Any
+    tasks: set[str]
+    """The ids of its task and of those around that."""
+    repeats: int = 0
+    """How many more times it may happen."""
+
+
+@dataclass
+class Turn:
+    """What is known of one turn, on either side."""
+
+    effects: list[Effect] = field(default_factory=list)
+    points: int = 0
+    """How many chances there were to disturb it."""
+    history: list = field(default_factory=list)
+    """The messages that the graph began it with."""
+    seen_edits: dict = field(default_factory=dict)
+    questions: list = field(default_factory=list)
+    error: str | None = None
+    state: dict = field(default_factory=dict)
+    transcript: list = field(default_factory=list)
+    streamed: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    withdrawn: list[str] = field(default_factory=list)
+
+
+class World:
+    def __init__(self, is_bare, disturb=None):
+        self.is_bare = is_bare
+        self.turns = [Turn()]
+        self.cache = InMemoryCache()
+        self.disturb = disturb or (lambda point: None)
+        """Gives what is to happen at the point with that number, as a coroutine, or `None`."""
+        self._failed = set()
+
+    @property
+    def turn(self):
+        return self.turns[-1]
+
+    def fail_once(self, *request):
+        key = repr((len(self.turns), request))
+        if key not in self._failed:
+            self._failed.add(key)
+            raise PlannedError("Try again.")
+
+
+class Life:
+    """One graph's access to the world. After its worker is killed, it does nothing more."""
+
+    def __init__(self, world):
+        self.world = world
+        self.is_over = False
+        self._loop = asyncio.get_running_loop()
+        self._numbers = itertools.count(world.turn.points)
+
+    def record(self, name, given):
+        self.check()
+        namespace = get_config()["configurable"]["checkpoint_ns"]
+        tasks = {part.partition(":")[2] for part in namespace.split("|")}
+        self.world.turn.effects.append(Effect(name, given, tasks))
+
+    def check(self):
+        if self.is_over:
+            raise asyncio.CancelledError
+
+    async def point(self):
+        """Let a disturbance happen here. In a plain function's thread, this blocks."""
+        self.check()
+        number = next(self._numbers)
+        self.world.turn.points = number + 1
+        if disturbance := self.world.disturb(number):
+            done = asyncio.run_coroutine_threadsafe(disturbance, self._loop)
+            if is_async():
+                await asyncio.shield(asyncio.wrap_future(done))
+            else:
+                done.result()
+        self.check()
+
+
+def is_async():
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+async def invoke(runnable, given):
+    return await runnable.ainvoke(given) if is_async() else runnable.invoke(given)
+
+
+def run_blocking(coroutine):
+    """Run code that is written once for both kinds of node. In a thread it never suspends."""
+    try:
+        coroutine.send(None)
+    except StopIteration as stop:
+        return stop.value
+    raise AssertionError("A plain function has awaited something.")
+
+
+def as_function(body, sync):
+    if not sync:
+        return body
+    return lambda state: run_blocking(body(state))
