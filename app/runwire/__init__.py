@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from runwire.engine.agent import Agent, Artifact
     from runwire.engine.claim_gate.gate import CLAIM_PROMPT, ClaimGate
     from runwire.engine.effects.once import idempotency_key, once
+    from runwire.engine.translation.asked import redact
     from runwire.engine.translation.emitted import report_progress
     from runwire.errors import Refusal, RunwireError, SetupError
     from runwire.identity import Access, User
@@ -27,6 +28,7 @@ __all__ = [
     "User",
     "idempotency_key",
     "once",
+    "redact",
     "report_progress",
 ]
 
@@ -42,6 +44,7 @@ _MODULES = {
     "User": "identity",
     "idempotency_key": "engine.effects.once",
     "once": "engine.effects.once",
+    "redact": "engine.translation.asked",
     "report_progress": "engine.translation.emitted",
 }
 

@@ -46,6 +46,10 @@ class Marks(TypedDict, total=False):
     """A stop or a failure cut it short."""
     citations: list[Citation]
 
+    # On a user's message.
+    fromGraph: bool
+    """The graph has put it into the conversation, so it starts no turn."""
+
     # On a tool call, and on its result.
     label: str
     partial: bool

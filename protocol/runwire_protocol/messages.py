@@ -5,7 +5,7 @@
 from collections.abc import Sequence
 from typing import Literal, NotRequired, TypeAlias, TypedDict
 
-from runwire_protocol.marks import Marked, marks
+from runwire_protocol.marks import Marked, marks, marks_of
 from runwire_protocol.values import MAX_VALUE_BYTES, Json, clip, digest, encode
 
 Role = Literal["user", "assistant", "system", "developer", "reasoning", "tool", "activity"]
@@ -110,9 +110,15 @@ def showable(message: Message) -> Message:
     return {**message, "content": clip(text_of(message)), "metadata": marks(truncated=True)}
 
 
+def starts_turn(message: Message) -> bool:
+    """Tell whether a user has sent this message. A graph may add its own in that role."""
+    return message["role"] == "user" and not marks_of(message).get("fromGraph")
+
+
+def start_of_turn(messages: Sequence[Message]) -> int:
+    """Give the index of the last message that a user has sent, or else 0."""
+    return next((i for i in reversed(range(len(messages))) if starts_turn(messages[i])), 0)
+
+
 def this_turn(messages: Sequence[Message]) -> Sequence[Message]:
-    """Give the last user message and all after it. With no user message, give them all."""
-    for index in reversed(range(len(messages))):
-        if messages[index]["role"] == "user":
-            return messages[index:]
-    return messages[:]
+    return messages[start_of_turn(messages) :]

@@ -6,7 +6,7 @@ The fold never changes an event that it is given. The TypeScript client has the 
 """
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -57,6 +57,8 @@ class View:
     cursor: int = 0
     earlier: int = 0
     """How many messages come before `messages`, and were not loaded."""
+    earlier_ids: Sequence[str] = field(default=(), compare=False)
+    """Their ids. Only the thread's writer loads these, so as to use none of them again."""
     messages: list[Message] = field(default_factory=list)
     state: Json = field(default_factory=dict)
     interrupts: list[InterruptBody] = field(default_factory=list)

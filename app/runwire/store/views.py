@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from runwire.store import records, threads
 from runwire.store.database import Queries
 from runwire.store.messages import RewindPoint
-from runwire_protocol.messages import Message, message_digest
+from runwire_protocol.messages import Message, message_digest, start_of_turn
 from runwire_protocol.values import decode, encode
 from runwire_protocol.view import View, fold
 
@@ -51,7 +51,9 @@ def of_new(thread: threads.Thread) -> Stored:
     return Stored(View(), viewed, None)
 
 
-async def load(db: Queries, thread_id: str, whole: bool = False) -> Stored | None:
+async def load(
+    db: Queries, thread_id: str, whole: bool = False, with_earlier_ids: bool = False
+) -> Stored | None:
     """Load the view as of the newest event: every message, or only the last turn's."""
     rows = await db.fetch(
         f"""
@@ -62,13 +64,15 @@ async def load(db: Queries, thread_id: str, whole: bool = False) -> Stored | Non
                 as active_run_id,
             (select string_agg(body, ',' order by position) from runwire.messages
                 where thread_id = t.id and position >= s.start) as messages,
+            (select json_agg(id)::text from runwire.messages
+                where %(ids)s and thread_id = t.id and position < s.start) as earlier_ids,
             (select string_agg(lines, E'\\n' order by last_cursor) from runwire.events
                 where thread_id = t.id and last_cursor > t.view_cursor) as lines
         from runwire.threads t,
             lateral (select case when %(whole)s then 0 else t.tail_start end as start) s
         where id = %(id)s
         """,
-        {"id": thread_id, "whole": whole},
+        {"id": thread_id, "whole": whole, "ids": with_earlier_ids},
     )
     if not rows:
         return None
@@ -79,6 +83,7 @@ async def load(db: Queries, thread_id: str, whole: bool = False) -> Stored | Non
     view = View(
         cursor=row.pop("view_cursor"),
         earlier=start,
+        earlier_ids=decode(row.pop("earlier_ids") or "[]"),
         messages=messages,
         unchanged=start + len(messages),
         unknown={key: value for key, value in fields.items() if key not in _STORED_FIELDS},
@@ -124,9 +129,6 @@ async def save(
     """Store what changed in the view. Messages that left the transcript stay on record."""
     changed = view.messages[view.unchanged - view.earlier :]
     ids = [message["id"] for message in changed]
-    last_turn = next(
-        (i for i in reversed(range(len(view.messages))) if view.messages[i]["role"] == "user"), 0
-    )
     await db.fetch(
         """
         with kept as (
@@ -180,7 +182,7 @@ async def save(
                 view.unknown | {name: getattr(view, name) for name in _STORED_FIELDS}
             ),
             "cursor": view.cursor,
-            "tail": view.earlier + last_turn,
+            "tail": view.earlier + start_of_turn(view.messages),
             "progress": record,
         },
     )

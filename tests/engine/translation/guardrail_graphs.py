@@ -1,11 +1,12 @@
 """Graphs that take a secret back, and graphs that only compact their history."""
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import PIIMiddleware
+from langchain.agents.middleware import PIIMiddleware, before_model
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langgraph.graph import MessagesState
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
-from runwire import Agent
+from runwire import Agent, redact
 from tests.support.graphs.agents import answer, in_sequence, model
 
 SECRET = "hunter2"
@@ -39,10 +40,51 @@ def mask(state):
         message.content = message.text.replace(SECRET, "***")
 
 
-def swap(state):
-    if SECRET in (question := state["messages"][-1]).text:
-        return {"messages": [*removing([question]), HumanMessage("[blocked]")]}
+def mask_by_asking(state):
+    found = [message for message in state["messages"] if SECRET in message.text]
+    return {"messages": [redact(one, one.text.replace(SECRET, "***")) for one in found]}
+
+
+def mask_when_told(state):
+    return mask_by_asking(state) if state["messages"][-1].text == "forget it" else None
+
+
+def undo_turn(state):
+    if SECRET in state["messages"][-1].text:
+        return {"messages": [*removing(state["messages"][-2:]), AIMessage("Sorry.")]}
     return None
+
+
+def undo_turn_silently(state):
+    is_leak = SECRET in state["messages"][-1].text
+    return {"messages": removing(state["messages"][-2:])} if is_leak else None
+
+
+def clear(state):
+    return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES)]}
+
+
+class Remembering(MessagesState):
+    memory: str
+
+
+async def remember(state):
+    summary = await model.ainvoke([HumanMessage("SUMMARY")])
+    return {"messages": removing(state["messages"]), "memory": summary.text}
+
+
+def rewrite_question(state):
+    return {"messages": [HumanMessage("What is the weather?", id=state["messages"][-1].id)]}
+
+
+@before_model
+def wrap_question(state, runtime):
+    question = state["messages"][-1]
+    return {"messages": [HumanMessage(f"Be brief: {question.text.strip()}.", id=question.id)]}
+
+
+class OwnCheck(PIIMiddleware):
+    pass
 
 
 def prompt_in_place(state):
@@ -84,8 +126,15 @@ refusing = steps(tell, go_on, refuse)
 refusing_inside = steps(refusing)
 masking = steps(tell, mask)
 masking_held = Agent(masking, hold=["step1"])
-masking_question = steps(mask, answer)
-swapping = steps(swap, answer)
+masking_question = steps(mask_by_asking, prompt_in_place, answer)
+masking_inside = steps(steps(mask_by_asking, answer))
+masking_later = steps(mask_when_told, answer)
+undoing = steps(tell, undo_turn)
+undoing_silently = steps(tell, undo_turn_silently)
+checking = create_agent(model, middleware=[wrap_question, OwnCheck("secret", detector=SECRET)])
+rewriting = steps(rewrite_question, answer)
+clearing = steps(tell, go_on, clear)
+remembering = in_sequence(Remembering, tell=tell, remember=remember)
 blocking = create_agent(
     model, middleware=[PIIMiddleware("secret", detector=SECRET, strategy="block")]
 )

@@ -9,14 +9,17 @@ from tests.support.checks import check_agreement
 from tests.support.events import outcome, texts
 from tests.support.script import echo
 
-BLOCKED = "[This message was blocked.]"
+BLOCKED, REDACTED = "[This message was blocked.]", "[REDACTED_SECRET]"
 TAKEN_BACK = [
     ("refusing", "leak", ["leak", "More?", "Sorry."]),
     ("refusing_inside", "leak", ["leak", "More?", "Sorry."]),
     ("masking", "leak", ["leak", echo("***")]),
     ("masking_held", "leak", ["leak", echo("***")]),
-    ("masking_question", f"my {SECRET}", ["my ***", echo("my ***")]),
-    ("swapping", f"my {SECRET}", ["[blocked]", echo("[blocked]")]),
+    ("masking_question", f"my {SECRET}", ["my ***", echo("Be brief: my ***.")]),
+    ("masking_inside", f"my {SECRET}", ["my ***", echo("my ***")]),
+    ("checking", f"my {SECRET} ", [f"my {REDACTED}", echo(f"Be brief: my {REDACTED}.")]),
+    ("undoing", "leak", ["leak", "Sorry."]),
+    ("undoing_silently", "leak", ["leak"]),
     ("blocking", f"my {SECRET}", [BLOCKED]),
     ("blocking_reply", "leak", ["leak", BLOCKED]),
 ]
@@ -26,6 +29,9 @@ KEPT = {
     "shortening": [echo("short"), "More?"],
     "keeping_ends": [echo("hi "), "More?"],
     "trimming_as_it_answers": [echo("hi "), "More?", echo("last")],
+    "rewriting": [echo("What is the weather?")],
+    "clearing": [echo("hi "), "More?"],
+    "remembering": [echo("hi ")],
     "summarising": [echo("hi "), "More?"],
 }
 
@@ -33,7 +39,7 @@ KEPT = {
 @pytest.fixture(scope="module")
 def guarding(shared_server):
     file, names = Path(__file__).with_name("guardrail_graphs.py"), {row[0] for row in TAKEN_BACK}
-    graphs = [f"{file}:{name}" for name in (*names, *KEPT)]
+    graphs = [f"{file}:{name}" for name in (*names, *KEPT, "masking_later")]
     with shared_server(graphs, "guards") as server:
         yield server
 
@@ -56,6 +62,16 @@ def test_what_is_taken_back_is_served_nowhere(new_chat, guarding, agent, said, l
     check_agreement(chat, tab)
     assert outcome(tab.send("next").events) == "success"
     assert SECRET not in served(chat)
+
+
+def test_a_graph_can_ask_to_redact_an_earlier_turn(new_chat, guarding):
+    chat = new_chat("masking_later", guarding)
+
+    tab = chat.tab().send(f"my {SECRET}").send("two").send("three").send("forget it")
+
+    assert texts(tab.messages)[:2] == ["my ***", echo("my ***")]
+    assert SECRET not in served(chat)
+    check_agreement(chat, tab)
 
 
 def test_a_retry_of_a_blocked_message_is_blocked_again(new_chat, guarding):

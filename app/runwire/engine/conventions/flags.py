@@ -28,6 +28,7 @@ class EmitFlags:
         self._predicted = metadata.get("copilotkit:emit-intermediate-state") or metadata.get(
             "predict_state"
         )
+        self.predicts = bool(self._predicted)
 
     def shows_call(self, name: str) -> bool:
         wanted = [self._calls] if isinstance(self._calls, str) else self._calls

@@ -59,7 +59,7 @@ class StepSaver(RunSaver):
             return
         await super().aput_writes(config, writes, task_id, task_path)
         translator = self._execution.translator
-        translator.task_stored(task_id, writes)
+        translator.task_stored(task_id, writes, config)
         if task := translator.tasks.get(task_id):
             self._finished_nodes[task.namespace].append(task.name)
 

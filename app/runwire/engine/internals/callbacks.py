@@ -11,6 +11,8 @@ from langgraph.errors import GraphInterrupt
 from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.types import Interrupt
 
+from runwire.engine.internals.namespaces import parse_part
+
 
 class StreamingHandler(StreamMessagesHandler):
     """A handler whose presence makes a model stream its tokens, even under `invoke`.
@@ -38,6 +40,30 @@ def is_node_run(name: str | None, tags: Sequence[str], metadata: Mapping[str, An
     """Tell a node's own run from the runs inside it, which inherit its metadata but not its tag."""
     has_step_tag = any(tag.startswith("graph:step:") for tag in tags)
     return has_step_tag and name == metadata.get("langgraph_node")
+
+
+def node_name(metadata: Mapping[str, Any]) -> str:
+    return str(metadata["langgraph_node"])
+
+
+def task_handled_by(metadata: Mapping[str, Any]) -> str | None:
+    """Give the id of the task that has failed, if this run is that of its error handler.
+
+    The stream tells of no such task, and its namespace lies inside that of the failed one.
+    """
+    if tuple(metadata.get("langgraph_path", ()))[-2:] != ("node_error_handler", False):
+        return None
+    return parse_part(metadata["langgraph_checkpoint_ns"].split("|")[-2]).task_id
+
+
+def asks_for_structured_output(run: Mapping[str, Any]) -> bool:
+    """Tell whether a model call is from `with_structured_output`, or can only give JSON."""
+    options, params = run.get("options") or {}, run.get("invocation_params") or {}
+    if "ls_structured_output_format" in options or "ls_structured_output_format" in params:
+        return True
+    wanted = params.get("response_format")
+    is_text = not wanted or (isinstance(wanted, Mapping) and wanted.get("type") == "text")
+    return not is_text and not params.get("tools")
 
 
 def tool_node_call_id(metadata: Mapping[str, Any]) -> str | None:

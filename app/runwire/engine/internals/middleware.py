@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple, Self
 
+from langchain_core.messages import BaseMessage
 from langsmith import RunTree, tracing_context
 from pydantic import Field
 
@@ -118,6 +119,23 @@ class _CheckingSpan(RunTree):
         if name.endswith("wrap_model_call"):
             self.check(Hook(name, name.partition(".")[0]))
         return self
+
+
+def is_middlewares_own_message(message: BaseMessage) -> bool:
+    """Tell whether middleware has written a user's-role message, such as a summary."""
+    return "lc_source" in message.additional_kwargs
+
+
+def is_pii_check(node: str) -> bool:
+    """Tell whether a node is of `PIIMiddleware` or a subclass. It is named `Class[type]`."""
+    if "[" not in node or "langchain.agents.middleware" not in sys.modules:
+        return False
+    from langchain.agents.middleware import PIIMiddleware
+
+    classes: list[type] = [PIIMiddleware]
+    for known in classes:
+        classes += known.__subclasses__()
+    return node.partition("[")[0] in {known.__name__ for known in classes}
 
 
 def blocked_by(error: Exception) -> list[str]:

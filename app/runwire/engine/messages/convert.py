@@ -9,6 +9,7 @@ from typing import Any
 from langchain_core.messages import (
     AIMessage,
     BaseMessage,
+    ChatMessage,
     HumanMessage,
     SystemMessage,
     ToolMessage,
@@ -45,7 +46,7 @@ def graph_call_id(shown_id: str) -> str:
 def messages_in(update: Any) -> Iterator[BaseMessage]:
     """Yield the messages of a write to the `messages` key, in any form that a node may give."""
     if isinstance(update, BaseMessage):
-        yield update
+        yield _in_usual_role(update)
     elif isinstance(update, Overwrite):
         yield from messages_in(update.value)
     elif (writes := folded_writes(update)) is not None:
@@ -57,6 +58,14 @@ def messages_in(update: Any) -> Iterator[BaseMessage]:
         # The key may hold something else entirely. That is the graph's business.
         with contextlib.suppress(ValueError, NotImplementedError, KeyError, TypeError):
             yield from convert_to_messages([update])
+
+
+def _in_usual_role(message: BaseMessage) -> BaseMessage:
+    """A `ChatMessage` names its role in words. Any speaker but the user is an assistant."""
+    if not isinstance(message, ChatMessage) or message.role in ("system", "developer", "tool"):
+        return message
+    kind = HumanMessage if message.role in ("user", "human") else AIMessage
+    return kind(**message.model_dump(exclude={"role", "type"}))
 
 
 def returned_by_function(value: Any) -> list[BaseMessage]:

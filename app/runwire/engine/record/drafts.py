@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Self
 
-from runwire_protocol.messages import Message
+from runwire_protocol.messages import Message, MessageContent
 
 
 @dataclass
@@ -19,6 +19,8 @@ class Draft:
     """The graph used the message. One that is saved and not kept is withdrawn."""
     carry: bool = True
     """If the turn is cut short, the message must be put into the graph's history."""
+    goes_before: str | None = None
+    """The message ahead of which the next snapshot is to put it."""
 
     @classmethod
     def of_no_task(cls, carry: bool = True) -> Self:
@@ -31,6 +33,10 @@ class Drafts:
     by_id: dict[str, Draft] = field(default_factory=dict)
     revisions: dict[str, Message] = field(default_factory=dict)
     """By id, the new versions of shown messages, which the next snapshot is to carry."""
+    redactions: dict[str, MessageContent] = field(default_factory=dict)
+    """The same for new content, which may be for a message of a turn that is not loaded."""
+    awaiting_caller: list[str] = field(default_factory=list)
+    """The ids of users' messages that a subgraph has added. They show if its caller keeps them."""
     state_is_predicted: bool = False
     """A frontend may have changed its copy of the state, so a patch might not fit it."""
 
@@ -40,6 +46,10 @@ class Drafts:
     def keep(self, message_id: str) -> None:
         if draft := self.by_id.get(message_id):
             draft.kept = True
+
+    def keep_outside_history(self, message_id: str) -> None:
+        if draft := self.by_id.get(message_id):
+            draft.kept, draft.carry = True, False
 
     def discard(self, message_id: str) -> None:
         if draft := self.by_id.get(message_id):
@@ -56,12 +66,26 @@ class Drafts:
 
     def forget_all(self, but: Collection[str] = ()) -> None:
         self.by_id = {key: draft for key, draft in self.by_id.items() if key in but}
+        self.awaiting_caller = []
+
+    def await_caller(self, graph_id: str) -> None:
+        self.awaiting_caller.append(graph_id)
 
     def revise(self, message: Message) -> None:
         self.revisions[message["id"]] = message
 
+    def redact(self, message_id: str, content: MessageContent) -> None:
+        self.redactions[message_id] = content
+
+    @property
+    def needs_snapshot(self) -> bool:
+        has_moves = any(draft.goes_before for draft in self.by_id.values())
+        return bool(self.revisions or self.redactions or has_moves)
+
     def mark_revisions_shown(self) -> None:
-        self.revisions = {}
+        self.revisions, self.redactions = {}, {}
+        for draft in self.by_id.values():
+            draft.goes_before = None
 
     def set_state_predicted(self, is_predicted: bool) -> None:
         self.state_is_predicted = is_predicted

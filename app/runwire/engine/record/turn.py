@@ -18,9 +18,19 @@ class CurrentTurn:
     """The id of the last steer that entered in this run."""
     rewind_points: dict[str, RewindPoint] = field(default_factory=dict)
     """For the user messages that entered in this run. They are stored with those at its end."""
+    kept_texts: list[str] = field(default_factory=list)
+    """The ids of its replies whose text the graph has kept outside the conversation."""
 
     def begin(self, message_id: str) -> None:
-        self.message_id = message_id
+        self.message_id, self.kept_texts = message_id, []
+
+    def add_kept_text(self, reply_id: str) -> None:
+        if reply_id not in self.kept_texts:
+            self.kept_texts.append(reply_id)
+
+    def forget_kept_text(self, reply_id: str) -> None:
+        if reply_id in self.kept_texts:
+            self.kept_texts.remove(reply_id)
 
     def use_frontend(self, frontend: Frontend) -> None:
         self.frontend = frontend

@@ -12,10 +12,9 @@ from typing import Any
 from langgraph.channels import BaseChannel, BinaryOperatorAggregate, DeltaChannel
 
 from runwire.engine.context.state import StateRules
-from runwire.engine.graphs import Graph, subgraph_at
-from runwire.engine.internals.namespaces import node_path
-from runwire.engine.internals.structure import output_keys
+from runwire.engine.graphs import Graph
 from runwire.engine.translation.tasks import Task
+from runwire.engine.translation.writes import reaches_root
 from runwire_protocol.values import Json
 
 
@@ -32,7 +31,7 @@ class BranchState:
     def add(self, branch: Task, writes: Sequence[tuple[str, Any]]) -> Json:
         """Apply a branch's writes. Give the keys that this step's branches have changed so far."""
         for key, value in writes:
-            if self._is_shown_early(key) and self._reaches_root(branch, key):
+            if self._is_shown_early(key) and reaches_root(self._graph, branch, key):
                 with contextlib.suppress(Exception):  # The step's end will raise it.
                     if key not in self._channels:
                         self._channels[key] = self._copy_of_channel(key)
@@ -44,15 +43,6 @@ class BranchState:
         channel = self._graph.channels.get(key)
         has_reducer = isinstance(channel, BinaryOperatorAggregate | DeltaChannel)
         return has_reducer and key in self._rules.visible
-
-    def _reaches_root(self, task: Task, key: str) -> bool:
-        """A subgraph's key is private if a node's code calls it, or its output lacks the key."""
-        nodes = node_path(task.namespace)
-        for depth in range(1, len(nodes) + 1):
-            graph = subgraph_at(self._graph, nodes[:depth], direct=True)
-            if graph is None or key not in output_keys(graph):
-                return False
-        return True
 
     def _copy_of_channel(self, key: str) -> BaseChannel[Any, Any, Any]:
         """The copy is deep, since a reducer may change its arguments."""

@@ -1,95 +1,57 @@
-"""Watching each graph's `messages` from step to step, for changes that no task returns.
+"""Watching each graph's conversation from step to step, for changes that no task returns.
 
-A guardrail may remove a message, swap the user's for another, or change one in place.
+A graph may remove a message, or change a reply or the list itself in place.
 """
 
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 
 from runwire.engine.messages import convert
 from runwire.engine.record.drafts import Draft
-from runwire.engine.translation.removals import Removals, keeps_text, start_of_turn
+from runwire.engine.translation.removals import replies_taken_back, start_of_turn
 from runwire.engine.translation.replies import ReplyContext
 from runwire.engine.translation.revisions import ReplyContent, Reviser
-from runwire.engine.translation.tasks import Task
 
 
-class History:
-    """The root graph and each subgraph have their own messages, so all here is by namespace."""
+@dataclass
+class LastStep:
+    """One graph's conversation, as its last step left it."""
 
-    def __init__(self, context: ReplyContext, reviser: Reviser) -> None:
-        self._log, self._ids, self._reviser = context.log, context.ids, reviser
-        self.silenced_ids: set[str | None] = set()
-        """What tasks returned with emission off. It shows if their caller goes on to return it."""
-        self._items: dict[str, list[Any]] = {}
-        """A graph's `messages` after its last step. With no reducer, it may have plain dicts."""
-        self._messages: dict[str, list[BaseMessage]] = {}
-        """The same, with only real messages, and none that is silenced."""
-        self._turn_texts: dict[str, list[tuple[BaseMessage, str]]] = {}
-        """The turn's user message and replies, each with the text that it had."""
+    live: list[Any] = field(default_factory=list)
+    """The very list that its nodes are given."""
+    items: list[Any] = field(default_factory=list)
+    """A copy of that. With no reducer, it may have plain dicts."""
+    messages: list[BaseMessage] = field(default_factory=list)
+    """The same, with only real messages, and none that is silenced."""
+    reply_texts: list[tuple[AIMessage, str]] = field(default_factory=list)
+    """The turn's replies, each with the text that it had."""
+    has_removals: bool = False
+    """A task of the step under way has removed messages."""
+    starts_afresh: bool = False
+    """Such a task has also left a summary, or has replaced it all."""
 
-    def step_ended(
-        self, namespace: str, items: list[Any], model_replies: Collection[ReplyContent]
-    ) -> None:
-        """Take a graph's messages after a step. `model_replies` are those that a model wrote."""
-        self._items[namespace] = list(items)
-        messages = [m for m in items if isinstance(m, BaseMessage) and not self._is_silenced(m)]
-        for message in messages:
-            self._ids.note_in_history(message)
-        self._follow(Removals(self._messages.get(namespace, ()), messages), model_replies)
-        self._messages[namespace] = messages
-        self._note_texts(namespace)
+    @cached_property
+    def by_id(self) -> dict[str | None, BaseMessage]:
+        return {message.id: message for message in self.messages if message.id}
 
-    def _is_silenced(self, message: BaseMessage) -> bool:
-        return message.id in self.silenced_ids and message.id not in self._ids.shown_as
+    def take_appended(self) -> list[Any]:
+        """Give what a node has appended to the list itself, once."""
+        appended = self.live[len(self.items) :]
+        self.items += appended
+        return appended
 
-    def _follow(self, removals: Removals, model_replies: Collection[ReplyContent]) -> None:
-        def is_by_model(message: AIMessage) -> bool:
-            return any(map(ReplyContent.in_graph(message).is_copy_of, model_replies))
-
-        shown_as = self._ids.shown_as
-        for reply in removals.replies_taken_back(is_by_model):
-            # A draft that is saved and not kept is withdrawn.
-            self._log.record.drafts.add(shown_as[reply.id], Draft("", saved=True))
-        if swap := removals.swapped_user_message():
-            old, new = swap
-            shown_as[new.id] = shown_as[old.id]
-            self._revise(new)
-
-    def _note_texts(self, namespace: str) -> None:
-        messages = self._messages.get(namespace, [])
-        self._turn_texts[namespace] = [
-            (message, convert.text_in(message))
-            for message in messages[start_of_turn(messages) :]
-            if message.id and message.type in ("human", "ai")
-        ]
-
-    def follow_changes_in_place(self, task: Task) -> None:
-        """A node may redact a message object and return nothing.
-
-        If it has also called a model, the change is taken for the shaping of a prompt.
-        """
-        texts = self._turn_texts.get(task.namespace, ())
-        changed = [(message, old) for message, old in texts if convert.text_in(message) != old]
-        for message, old in changed:
-            if not task.replies and not keeps_text(old, convert.text_in(message)):
-                self._revise(message)
-        if changed:
-            self._note_texts(task.namespace)
-
-    def _revise(self, given: BaseMessage) -> None:
-        self._reviser.keep_as(self._ids.shown_as[given.id], given, self._reviser.shown_by_id())
-
-    def without_old_items(self, namespace: str, write: Any) -> Any:
+    def without_old_items(self, write: Any) -> Any:
         """A node may return its history along with what is new.
 
-        An old message is known by its id, so it can stay. A plain dict has no id, and is dropped
-        if it is the very object that the history has, or equal to the one in the same place.
+        An old message is known by its id, so it can stay. An item with no id is dropped if it is
+        the very object that the history has, or equal to the one in the same place.
         """
-        history = self._items.get(namespace)
+        history = self.items
         if not isinstance(write, list) or not history or not write:
             return write
         unseen = Counter(map(id, history))
@@ -101,10 +63,70 @@ class History:
         for index, item in enumerate(write):
             is_same_object = unseen[id(item)] > 0
             unseen[id(item)] -= 1
-            if isinstance(item, BaseMessage):
+            if isinstance(item, BaseMessage) and item.id:
                 kept.append(item)
             elif not is_same_object:
                 is_in_same_place = starts_as_history and [item] == history[index : index + 1]
                 if not is_in_same_place:
                     kept.append(item)
         return kept
+
+
+class History:
+    """The root graph and each subgraph have their own messages, so all here is by namespace."""
+
+    def __init__(self, context: ReplyContext, reviser: Reviser) -> None:
+        self._log, self._ids, self._reviser = context.log, context.ids, reviser
+        self.silenced_ids: set[str | None] = set()
+        """What tasks returned with emission off. It shows if their caller goes on to return it."""
+        self._last_steps: dict[str, LastStep] = {}
+
+    def of(self, namespace: str) -> LastStep:
+        return self._last_steps.get(namespace) or LastStep()
+
+    def step_ended(
+        self, namespace: str, items: list[Any], model_replies: Collection[ReplyContent]
+    ) -> None:
+        """Take a graph's messages after a step. `model_replies` are those that a model wrote."""
+
+        def is_by_model(message: AIMessage) -> bool:
+            return any(map(ReplyContent.in_graph(message).is_copy_of, model_replies))
+
+        messages = [m for m in items if isinstance(m, BaseMessage) and not self._is_silenced(m)]
+        drafts, shown_as = self._log.record.drafts, self._ids.shown_as
+        for message in messages:
+            if not namespace or message.id not in drafts.awaiting_caller:
+                self._ids.note_in_history(message)
+        if namespace:  # A subgraph that is tried again may go on from its finished steps.
+            for message in messages:
+                drafts.keep(shown_as.get(message.id, "") if message.id else "")
+        old = self.of(namespace)
+        # A reducer may also give messages new ids, which removes none of them.
+        if old.has_removals or len(old.live) < len(old.items):
+            for reply in replies_taken_back(old.messages, messages, old.starts_afresh, is_by_model):
+                # A draft that is saved and not kept is withdrawn.
+                drafts.add(shown_as[reply.id], Draft("", saved=True))
+        last_step = LastStep(items, list(items), messages, _reply_texts(messages))
+        self._last_steps[namespace] = last_step
+
+    def _is_silenced(self, message: BaseMessage) -> bool:
+        return message.id in self.silenced_ids and message.id not in self._ids.shown_as
+
+    def follow_changes_in_place(self, namespace: str, has_called_model: bool) -> None:
+        """A node may redact a reply's object and return nothing.
+
+        If it only adds text, or has also called a model, it is taken to be shaping a prompt.
+        """
+        last_step = self.of(namespace)
+        changed = [(m, old) for m, old in last_step.reply_texts if convert.text_in(m) != old]
+        for reply, old in changed:
+            if not has_called_model and old.strip() not in convert.text_in(reply):
+                shown_id = self._ids.shown_as[reply.id]
+                self._reviser.keep_as(shown_id, reply, self._reviser.shown_by_id())
+        if changed:
+            last_step.reply_texts = _reply_texts(last_step.messages)
+
+
+def _reply_texts(messages: list[BaseMessage]) -> list[tuple[AIMessage, str]]:
+    turn = messages[start_of_turn(messages) :]
+    return [(m, convert.text_in(m)) for m in turn if m.id and isinstance(m, AIMessage)]

@@ -21,9 +21,12 @@ _LONGEST = 200
 class ShownIds:
     def __init__(self, log: Log) -> None:
         self._log = log
-        ids = [*(message["id"] for message in log.view.messages), *log.record.withheld.held_replies]
+        ids = [*log.view.earlier_ids, *(message["id"] for message in log.view.messages)]
+        ids += log.record.withheld.held_replies
         self.shown_as: dict[str | None, str] = {key: key for key in ids}
         """The transcript's id for each message id that the graph has had or streamed."""
+        self._taken: set[str | None] = set()
+        """Ids of the transcript that the graph is using again, for another message."""
         self._call_ids = {call["id"] for m in log.view.messages for call in calls_of(m)}
 
     def note_in_history(self, message: BaseMessage) -> None:
@@ -38,10 +41,16 @@ class ShownIds:
         for key in [key for key, shown in self.shown_as.items() if shown in message_ids]:
             del self.shown_as[key]
 
+    def use_again(self, graph_id: str | None) -> None:
+        """Take the next message with this id for a new one."""
+        if self.shown_as.pop(graph_id, None):
+            self._taken.add(graph_id)
+
     def for_message(self, graph_id: str | None) -> str:
         """Choose the id of a message that is about to be shown."""
         wanted = clean(graph_id or "")
-        usable = graph_id not in self.shown_as and is_id(wanted) and len(wanted) <= _LONGEST
+        is_free = graph_id not in self.shown_as and graph_id not in self._taken
+        usable = is_free and is_id(wanted) and len(wanted) <= _LONGEST
         message_id = wanted if usable else convert.new_id()
         self.shown_as[graph_id] = self.shown_as[message_id] = message_id
         return message_id

@@ -1,34 +1,40 @@
-"""Setting what a task returned against what it streamed.
+"""Setting what a task returned against what it streamed. This is the transcript's rule.
 
-A reply that it streamed and returns is kept. A message that it only returns is shown now. A reply
-that it only streamed is left as a draft that is not kept, which `Transcript` later withdraws.
+A reply that it streamed and returns is kept, and so is one whose text it keeps in another key. A
+message that it only returns is shown now. A reply that it only streamed is left as a draft that is
+not kept, which `Transcript` later withdraws.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from runwire.engine.conventions.flags import EmitFlags
+from runwire.engine.internals import middleware
 from runwire.engine.messages import convert
 from runwire.engine.record.drafts import Draft
 from runwire.engine.translation.history import History
+from runwire.engine.translation.kept_text import KeptText
 from runwire.engine.translation.replies import Reply, ReplyContext
+from runwire.engine.translation.returned import Returned
 from runwire.engine.translation.revisions import ReplyContent, Reviser
 from runwire.engine.translation.tasks import Task
 from runwire.engine.translation.unshown import UnshownCalls
+from runwire.engine.translation.user_messages import show_user_message
+from runwire.engine.translation.writes import Writes
+from runwire_protocol.marks import marks_of
 from runwire_protocol.messages import Message
 
 
 class Results:
-    def __init__(self, context: ReplyContext, keeps_messages: bool, calls: UnshownCalls) -> None:
-        self._context, self._keeps_messages, self._unshown_calls = context, keeps_messages, calls
+    def __init__(self, context: ReplyContext, calls: UnshownCalls) -> None:
+        self._context, self._unshown_calls = context, calls
         self._log, self._ids, self._tools, self._text_release = context
         self._reviser = Reviser(context)
         self._history = History(context, self._reviser)
         self._model_replies: dict[str, ReplyContent] = {}
         """By transcript id, what models wrote in this attempt, which may be more than is shown."""
-        self._returned_tasks: set[str] = set()
         self._emit_flags: dict[str, EmitFlags] = {}
         """By task id, the flags of each task in a subgraph whose caller has turned emission off."""
 
@@ -53,36 +59,39 @@ class Results:
         path, drafts = task.path, self._log.record.drafts.by_id
         return {key: draft for key, draft in drafts.items() if draft.task.startswith(path)}
 
-    def task_returned(self, task: Task, writes: list[Any]) -> None:
-        """Take a task's writes to `messages`. LangGraph reports them twice; the first counts."""
-        if task.id in self._returned_tasks:
-            return
-        self._returned_tasks.add(task.id)
-        self._history.follow_changes_in_place(task)
-        returned, shown_as = list(self._messages_in(task, writes)), self._ids.shown_as
-        returned_ids = {shown_as.get(message.id) for message in returned if message.id}
-        unreturned = [key for key in self.drafts_in(task) if key not in returned_ids]
-        shown = self._reviser.shown_by_id()
-        for message in returned:
-            if message.id and message.id in shown_as:
-                self._reviser.keep_as(shown_as[message.id], message, shown)
-            elif original := self._original_of(message, unreturned, shown):
-                unreturned.remove(original)
-                shown_as[message.id] = original
-                self._reviser.keep_as(original, message, shown)
-            elif message.id or not task.has_children:
-                # A subgraph's message with no id was shown when its own task returned it.
-                self._show_whole(task, message)
-        if task.aside or not self._keeps_messages:
-            # A branch's text is its lane's display, and a graph with no messages has no other.
-            for reply_id in task.replies:
-                if not self._model_replies[reply_id].calls:
-                    self._log.record.drafts.keep(reply_id)
+    def attempt_failed(self, task: Task) -> None:
+        """The graph goes on without what the task has shown: it tries again, or has a handler."""
+        for message_id in self.drafts_in(task):
+            self._log.record.drafts.discard(message_id)
 
-    def _messages_in(self, task: Task, writes: list[Any]) -> Iterator[BaseMessage]:
+    def task_returned(self, task: Task, writes: Writes, failed_lanes: Collection[str]) -> None:
+        """`failed_lanes` are those of the subgraphs whose errors the task has caught."""
+        self._history.follow_changes_in_place(task.namespace, bool(task.replies))
+        last_step, shown = self._history.of(task.namespace), self._reviser.shown_by_id()
+        given = [last_step.without_old_items(write) for write in writes.messages]
+        if not writes.replaces_history:
+            given.insert(0, last_step.take_appended())
+        returned = Returned(list(self._unhidden(task, given)), writes, last_step)
+        kept_text = KeptText(writes.others, self._log.view.state)
+        if returned.removes:
+            keeps_summary = any(map(kept_text.holds, task.texts))
+            last_step.has_removals = True
+            last_step.starts_afresh |= returned.starts_afresh or keeps_summary
+
+        unreturned = self._show_returned(task, returned, shown)
+        for message_id in unreturned:
+            message = shown.get(message_id)
+            if message and message.get("subagentRunId") in failed_lanes and not _is_aside(message):
+                self._log.record.drafts.discard(message_id)
+        if task.has_children:  # A tool's result may be the text that its agent has kept.
+            results = [m.content for m in returned.messages if isinstance(m, ToolMessage)]
+            kept_text = KeptText([*writes.others, *results], self._log.view.state)
+        # A task that removes messages and keeps a model's text has summarised them.
+        self._keep_texts(task, unreturned, None if returned.removes else kept_text, shown)
+
+    def _unhidden(self, task: Task, writes: list[Any]) -> Iterator[BaseMessage]:
         """Yield the messages in a task's writes, less what its caller has asked to hide."""
-        new = [self._history.without_old_items(task.namespace, write) for write in writes]
-        messages, flags = convert.messages_in(new), self._emit_flags.pop(task.id, None)
+        messages, flags = convert.messages_in(writes), self._emit_flags.pop(task.id, None)
         if flags is None or task.parent is None:
             yield from messages
             return
@@ -98,20 +107,63 @@ class Results:
             elif visible := flags.screened(message):
                 yield visible
 
+    # Messages.
+
+    def _show_returned(
+        self, task: Task, returned: Returned, shown: Mapping[str, Message]
+    ) -> list[str]:
+        """Keep or show each message. Give the ids of the task's drafts that are not among them."""
+        messages, shown_as = returned.messages, self._ids.shown_as
+        if task.is_cached:
+            messages = returned.answer()
+            for message in messages:  # The cache gives the ids that they had the first time.
+                self._ids.use_again(message.id)
+        returned_ids = {shown_as.get(message.id) for message in messages if message.id}
+        unreturned = [key for key in self.drafts_in(task) if key not in returned_ids]
+        redacts_all = middleware.is_pii_check(task.name)
+        for index, message in enumerate(messages):
+            if message.id and message.id in shown_as:
+                message_id, before = shown_as[message.id], returned.earlier_form(message)
+                self._reviser.keep_as(message_id, message, shown)
+                self._reviser.redact_if_asked(message_id, message, before, redacts_all, shown)
+            elif original := self._original_of(message, unreturned, shown):
+                unreturned = [key for key in unreturned if key != original]
+                shown_as[message.id] = original
+                self._reviser.keep_as(original, message, shown)
+                self._log.record.turn.forget_kept_text(original)
+            elif not isinstance(message, HumanMessage):
+                self._show_whole(task, message)
+            elif returned.is_stand_in(index):
+                self._ids.note_in_history(message)
+            elif returned.enters_conversation:
+                later = (shown_as.get(other.id) for other in messages[index + 1 :] if other.id)
+                goes_before = next((key for key in later if key in shown), None)
+                show_user_message(self._context, task, message, goes_before)
+            elif message.id:
+                self._log.record.drafts.await_caller(message.id)
+        return unreturned
+
     def _original_of(
         self, message: BaseMessage, unreturned: list[str], shown: Mapping[str, Message]
     ) -> str | None:
-        """A node may stream a reply and return a copy of it. That is one message, not two."""
-        if not unreturned or not isinstance(message, AIMessage):
+        """A node may return a copy of a reply, in any role. That is one message, not two."""
+        if not isinstance(message, AIMessage | HumanMessage):
             return None
         content = ReplyContent.in_graph(message)
-        for reply_id in reversed(unreturned):
-            streamed = self._model_replies.get(reply_id)
-            if streamed is None and reply_id in shown:
-                streamed = ReplyContent.in_transcript(shown[reply_id])
+        for reply_id in reversed([*self._newest_kept_text(), *unreturned]):
+            if reply_id in shown and shown[reply_id]["role"] == "tool":
+                continue
+            streamed = self._content_of(reply_id, shown)
             if streamed is not None and content.is_copy_of(streamed):
                 return reply_id
         return None
+
+    def _content_of(self, reply_id: str, shown: Mapping[str, Message]) -> ReplyContent | None:
+        if reply_id in self._model_replies:
+            return self._model_replies[reply_id]
+        if held := self._log.record.withheld.held_replies.get(reply_id):
+            return ReplyContent(held["text"], [])
+        return ReplyContent.in_transcript(shown[reply_id]) if reply_id in shown else None
 
     def _show_whole(self, task: Task, message: BaseMessage) -> None:
         draft = Draft(task.path, kept=True, carry=not task.aside)
@@ -131,3 +183,38 @@ class Results:
         self._log.record.drafts.add(message_id, draft)
         self._tools.show_result(message_id, call, message, task.lane)
         self._text_release.settle_claims()
+
+    # Text that is kept outside the conversation.
+
+    def _keep_texts(
+        self,
+        task: Task,
+        unreturned: list[str],
+        kept_text: KeptText | None,
+        shown: Mapping[str, Message],
+    ) -> None:
+        """Such text stays if its own task keeps it, and then each task around that one."""
+        record = self._log.record
+        for reply_id in unreturned:
+            if reply_id in task.replies or reply_id in record.turn.kept_texts:
+                content = self._content_of(reply_id, shown)
+                if content and not content.calls and kept_text and kept_text.holds(content.text):
+                    record.drafts.keep_outside_history(reply_id)
+                    record.turn.add_kept_text(reply_id)
+                else:
+                    record.drafts.discard(reply_id)
+                    record.turn.forget_kept_text(reply_id)
+
+    def _newest_kept_text(self) -> list[str]:
+        """Give the newest reply, if it is such text: a later node may make a message of it."""
+        record, messages = self._log.record, self._log.view.messages
+        return [
+            reply_id
+            for reply_id in record.turn.kept_texts[-1:]
+            if reply_id in record.withheld.held_replies
+            or (messages and messages[-1]["id"] == reply_id and not _is_aside(messages[-1]))
+        ]
+
+
+def _is_aside(message: Message) -> bool:
+    return bool(marks_of(message).get("aside"))

@@ -7,16 +7,17 @@ have changed its text or its calls, as a guardrail does.
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 from runwire.engine.context import frontend
 from runwire.engine.messages import convert
 from runwire.engine.record.withheld import ReplyHeader
-from runwire.engine.translation.removals import keeps_text
+from runwire.engine.translation.asked import asked_text, without_prompt
 from runwire.engine.translation.replies import ReplyContext
 from runwire_protocol import events
 from runwire_protocol.marks import Marks, ReplyPhase, marks, marks_of
-from runwire_protocol.messages import Message, ToolCall, calls_of, text_of, this_turn
+from runwire_protocol.messages import Message, ToolCall, calls_of, text_of
+from runwire_protocol.values import clean, clip
 
 
 class ReplyContent(NamedTuple):
@@ -27,8 +28,8 @@ class ReplyContent(NamedTuple):
     """The name and the parsed arguments of each tool call."""
 
     @classmethod
-    def in_graph(cls, message: AIMessage) -> Self:
-        calls = convert.calls_in(message)
+    def in_graph(cls, message: BaseMessage) -> Self:
+        calls = convert.calls_in(message) if isinstance(message, AIMessage) else []
         parsed = [(name, convert.parse_arguments(arguments)) for _, name, arguments in calls]
         return cls(convert.text_in(message), parsed)
 
@@ -62,14 +63,31 @@ class Reviser:
         if held := record.withheld.held_replies.get(message_id):
             record.withheld.hold(held | {"text": convert.text_in(given)})
         shown = shown_by_id.get(message_id)
-        if shown is None:
+        if shown is None or shown["role"] != "assistant" or not isinstance(given, AIMessage):
             return
-        if isinstance(given, AIMessage) and shown["role"] == "assistant":
-            revised = self._revised_reply(self._with_new_calls(shown, given), given)
-        else:
-            revised = self._redacted(shown, given)
-        if revised:
+        if revised := self._revised_reply(self._with_new_calls(shown, given), given):
             record.drafts.revise(revised)
+
+    def redact_if_asked(
+        self,
+        message_id: str,
+        given: BaseMessage,
+        before: BaseMessage | None,
+        is_pii_check: bool,
+        shown_by_id: Mapping[str, Message],
+    ) -> None:
+        """`before` is the message as the history had it. A PII check asks by changing it."""
+        drafts, shown = self._log.record.drafts, shown_by_id.get(message_id)
+        if shown and shown["role"] == "assistant":
+            return  # A reply is followed with no asking.
+        text = asked_text(given)
+        if text is not None and text != asked_text(before):
+            drafts.redact(message_id, clip(clean(text)))
+        elif is_pii_check and shown and before and before.content != given.content:
+            content = convert.content_in(given)
+            if isinstance(content, str):
+                content = without_prompt(text_of(shown), convert.text_in(before), content)
+            drafts.redact(message_id, content)
 
     def _with_new_calls(self, shown: Message, given: AIMessage) -> Message:
         """Show at once the calls that a graph has added, since their results may come first."""
@@ -145,15 +163,3 @@ class Reviser:
             lane = shown.get("subagentRunId")
             self._log.emit(events.text_start(shown["id"], lane, name=shown.get("name")))
             self._log.emit(events.text_end(shown["id"], lane, marks(**new_marks)))
-
-    def _redacted(self, shown: Message, given: BaseMessage) -> Message | None:
-        """Follow a graph that takes text out of this turn's user message or tool results.
-
-        Text that it only adds, as to build a prompt, is not shown.
-        """
-        if not isinstance(given, HumanMessage | ToolMessage) or marks_of(shown).get("truncated"):
-            return None
-        revised = shown | {"content": convert.content_in(given)}
-        if keeps_text(text_of(shown), text_of(revised)):
-            return None
-        return revised if shown in this_turn(self._log.view.messages) else None

@@ -39,11 +39,17 @@ class Task:
     call_id: str | None = None
     """The graph's id of the tool call that it runs inside, if any."""
     running: bool = False
+    has_started: bool = False
+    is_cached: bool = False
+    """Its result has come from the graph's cache, with no run of its node."""
+    has_returned: bool = False
     has_children: bool = False
     own_lanes: dict[str, str] = field(default_factory=dict)
     """The lanes that end with it: its subgraphs', by namespace, and a branch's own, by its id."""
     replies: list[str] = field(default_factory=list)
     """The ids of the whole model replies that it has streamed."""
+    texts: list[str] = field(default_factory=list)
+    """All that models have written in it, shown or not."""
     broken_replies: list[str] = field(default_factory=list)
     """The ids of those that broke off."""
 
@@ -82,6 +88,12 @@ class Tasks:
             task.is_branch = self._has_branches and planned.is_sent and not planned.is_tool_call
             self._known[task.id] = task
 
+    def plan_handler(self, task_id: str, node: str, failed: Task) -> None:
+        """An error handler takes the place of the task that has failed."""
+        handler = Task(task_id, clean(node), failed.namespace, failed.parent, failed.is_branch)
+        if task_id not in self.running:
+            self._known[task_id] = handler
+
     def _parent(self, planned: PlannedTask) -> Task | None:
         # A node's second subgraph adds a number, and one with its own memory drops the task's id.
         for name, task_id in reversed(planned.callers):
@@ -96,7 +108,7 @@ class Tasks:
         task.replies.clear()  # A retry's earlier replies were for nothing.
         if task.running:
             return
-        task.running = True
+        task.running = task.has_started = True
         task.call_id = call_id
         self.running[task.id] = task
         if parent := task.parent:
@@ -149,6 +161,9 @@ class Tasks:
             else:
                 self._failed_lanes.discard(task.lane)
             self.end_lanes(task, list(reversed(task.own_lanes.values())), failed)
+
+    def failed_lanes_of(self, task: Task) -> set[str]:
+        return {lane for lane in task.own_lanes.values() if lane in self._failed_lanes}
 
     def pause_all(self) -> None:
         """End the steps of a halted pass, whose tasks report no end, so that they can restart."""

@@ -5,7 +5,7 @@ a stop knows what to keep, and a takeover what to withdraw.
 """
 
 import contextlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from langchain_core.messages import HumanMessage
 
@@ -117,7 +117,7 @@ class Transcript:
 
     async def _withdraw(self, must_go: Callable[[Draft], bool], redacts: bool = False) -> None:
         drafts, view = self._log.record.drafts, self._log.view
-        if not drafts.revisions and not any(map(must_go, drafts.by_id.values())):
+        if not drafts.needs_snapshot and not any(map(must_go, drafts.by_id.values())):
             return
         await self.load_earlier_turns()
         gone = {key for key, draft in drafts.by_id.items() if must_go(draft)}
@@ -134,8 +134,14 @@ class Transcript:
             self.replace(kept)
 
     def _revised(self, gone: set[str]) -> list[Message]:
-        revisions = self._log.record.drafts.revisions
-        return _without([revisions.get(m["id"], m) for m in self._log.view.messages], gone)
+        drafts = self._log.record.drafts
+        messages = [drafts.revisions.get(m["id"], m) for m in self._log.view.messages]
+        for index, message in enumerate(messages):
+            if message["id"] in drafts.redactions:
+                messages[index] = with_text(message, "") | {
+                    "content": drafts.redactions[message["id"]]
+                }
+        return _without(_in_order(messages, drafts.by_id), gone)
 
     def replace(self, messages: list[Message]) -> None:
         """Make these the transcript, which must be complete."""
@@ -221,6 +227,23 @@ def _is_discarded(draft: Draft) -> bool:
 
 def _is_partial(call: ToolCall) -> bool:
     return "partial" in marks_of(call)
+
+
+def _in_order(messages: list[Message], drafts: Mapping[str, Draft]) -> list[Message]:
+    """Move each draft that is to go before another message, and before that one's reasoning."""
+    places: dict[str, int] = {}
+    for index, message in enumerate(messages):
+        places.setdefault(_reply_of_part(message), index)
+        places.setdefault(message["id"], index)
+
+    def place(numbered: tuple[int, Message]) -> tuple[int, bool]:
+        index, message = numbered
+        draft = drafts.get(message["id"])
+        if draft and draft.goes_before in places:
+            return places[draft.goes_before], False
+        return index, True
+
+    return [message for _, message in sorted(enumerate(messages), key=place)]
 
 
 def _without(messages: list[Message], gone: set[str]) -> list[Message]:

@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from langchain_core.messages import AIMessage, AIMessageChunk, UsageMetadata
+from langchain_core.runnables import RunnableConfig
 from langgraph.constants import TAG_NOSTREAM
 
 from runwire.engine.agent import Agent
@@ -15,11 +16,11 @@ from runwire.engine.conventions.flags import EmitFlags
 from runwire.engine.graphs import Graph
 from runwire.engine.internals import callbacks
 from runwire.engine.internals.checkpoints import is_result
-from runwire.engine.internals.namespaces import root_task_in
-from runwire.engine.internals.streams import EndedTask, is_function_result
+from runwire.engine.internals.namespaces import root_task_in, task_id_in
+from runwire.engine.internals.streams import EndedTask
 from runwire.engine.internals.structure import is_functional
 from runwire.engine.messages import providers
-from runwire.engine.messages.convert import returned_by_function
+from runwire.engine.messages.convert import text_in
 from runwire.engine.record.drafts import Draft
 from runwire.engine.record.log import Log
 from runwire.engine.tools.display import ToolDisplay
@@ -35,6 +36,7 @@ from runwire.engine.translation.replies import Reply, ReplyContext
 from runwire.engine.translation.results import Results
 from runwire.engine.translation.tasks import Task, Tasks
 from runwire.engine.translation.transcript import Transcript
+from runwire.engine.translation.writes import sort_writes
 from runwire_protocol.messages import unanswered
 
 LANE_FAILED = "This part of the run failed before the call returned a result."
@@ -55,15 +57,13 @@ class Translator:
         self, agent: Agent, graph: Graph, rules: StateRules, log: Log, transcript: Transcript
     ) -> None:
         self._graph, self._log, self._transcript = graph, log, transcript
-        self._conversation = rules.conversation
+        self._rules = rules
         self.served_calls = ServedCalls(log)
         tools = ToolDisplay(agent, graph, log, self.served_calls)
         self.text_release = TextRelease(agent, log, tools)
         self._context = ReplyContext(log, ShownIds(log), tools, self.text_release)
         transcript.on_unsaved = self._context.ids.forget
-        self._results = Results(
-            self._context, rules.conversation.key in graph.channels, transcript.unshown
-        )
+        self._results = Results(self._context, transcript.unshown)
         self._emitted = Emitted(self._context, transcript, rules)
         self._model_calls: dict[UUID, _ModelCall] = {}
         self._branch_state = BranchState(graph, rules)
@@ -77,31 +77,44 @@ class Translator:
             self.root_values = values
             self._branch_state.start_from(values)
         if isinstance(values, Mapping):
-            messages = values.get(self._conversation.key_among(values))
+            messages = values.get(self._rules.conversation.key_among(values))
             if isinstance(messages, list):
                 self._results.step_ended(namespace, messages)
 
     def task_started(self, metadata: Mapping[str, Any], tags: Sequence[str]) -> None:
+        if failed := self.tasks.get(callbacks.task_handled_by(metadata) or ""):
+            self._results.attempt_failed(failed)
+            self.tasks.plan_handler(task_id_in(metadata), callbacks.node_name(metadata), failed)
         if task := self.tasks.at(metadata):
-            call_id = self.served_calls.call_around(metadata)
-            call = self._context.ids.unanswered_call(call_id)
-            name = callbacks.agent_name(metadata)
-            self.tasks.start(task, name, call_id, call["id"] if call else None)
-            if task.parent:
-                flags = EmitFlags(metadata, silent=TAG_NOSTREAM in tags)
-                if flags.hides:
-                    self._results.limit_emission(task, flags)
-            self.text_release.node_started(task.name, task.lane)
-            self.last_reply.task_started(task)
+            if task.running:  # Its retry policy starts it again.
+                self._abandon_replies(task)
+                self._results.attempt_failed(task)
+            self._start(task, metadata, tags)
+
+    def _start(self, task: Task, metadata: Mapping[str, Any], tags: Sequence[str]) -> None:
+        call_id = self.served_calls.call_around(metadata)
+        call = self._context.ids.unanswered_call(call_id)
+        name = callbacks.agent_name(metadata)
+        self.tasks.start(task, name, call_id, call["id"] if call else None)
+        if task.parent:
+            flags = EmitFlags(metadata, silent=TAG_NOSTREAM in tags)
+            if flags.hides:
+                self._results.limit_emission(task, flags)
+        self.text_release.node_started(task.name, task.lane)
+        self.last_reply.task_started(task)
 
     def task_ended(self, ended: EndedTask) -> None:
         if task := self.tasks.get(ended.id):
-            failed, paused = ended.failed, bool(ended.interrupts)
-            self._abandon_replies(task)
-            if not failed and not paused:
-                self._take_result(task, ended.writes)
-                self.text_release.lanes_ended(task.own_lanes.values(), task.lane)
-            self.tasks.end(task, failed, paused)
+            self._end(task, ended.writes, ended.failed, paused=bool(ended.interrupts))
+
+    def _end(
+        self, task: Task, writes: Sequence[tuple[str, Any]], failed: bool, paused: bool
+    ) -> None:
+        self._abandon_replies(task)
+        if not failed and not paused:
+            self._take_result(task, writes)
+            self.text_release.lanes_ended(task.own_lanes.values(), task.lane)
+        self.tasks.end(task, failed, paused)
 
     def _lane_failed(self, owner: Task, lane: str) -> None:
         """Close a failed lane's calls, since the run may go on: a tool may catch the error."""
@@ -109,12 +122,18 @@ class Translator:
             if message.get("subagentRunId") == lane and call["id"] not in self._log.view.open_calls:
                 self._transcript.close_call(message, call["id"], LANE_FAILED, owner.path)
 
-    def task_stored(self, task_id: str, writes: Sequence[tuple[str, Any]]) -> None:
+    def task_stored(
+        self, task_id: str, writes: Sequence[tuple[str, Any]], config: RunnableConfig
+    ) -> None:
         """A task's writes have reached the saver, so the task will not run again."""
         task = self.tasks.get(task_id)
         if task is None or not any(is_result(channel) for channel, _ in writes):
             return
-        # A cached task reports no end, and one in another thread may report it after this.
+        if not task.has_started:  # A cached task reports neither its start nor its end.
+            task.is_cached = True
+            self._start(task, config.get("metadata") or {}, config.get("tags") or ())
+            self._end(task, writes, failed=False, paused=False)
+        # A task in another thread may report its end after this.
         self._abandon_replies(task)
         self._take_result(task, writes)
         for message_id in self._results.drafts_in(task):
@@ -125,11 +144,11 @@ class Translator:
             self._transcript.show_state(self._log.view.state | changed)
 
     def _take_result(self, task: Task, writes: Sequence[tuple[str, Any]]) -> None:
-        conversation = self._conversation
-        own_key = conversation.key_among(dict(writes)) if task.parent else conversation.key
-        returned = [value for key, value in writes if key == own_key]
-        returned += [returned_by_function(v) for key, v in writes if is_function_result(key)]
-        self._results.task_returned(task, returned)
+        """LangGraph reports a task's writes twice. The first counts."""
+        if not task.has_returned:
+            task.has_returned = True
+            found = sort_writes(self._graph, self._rules, task, writes)
+            self._results.task_returned(task, found, self.tasks.failed_lanes_of(task))
 
     def awaits_frontend(self, metadata: Mapping[str, Any]) -> bool:
         """Tell whether a model call must wait for the results of the frontend's tools."""
@@ -143,9 +162,7 @@ class Translator:
     def model_started(self, run_id: UUID, run: Mapping[str, Any]) -> None:
         metadata = run.get("metadata") or {}
         task = self.tasks.at(metadata)
-        is_silenced = TAG_NOSTREAM in (run.get("tags") or ())
-        is_shown = not is_silenced and not callbacks.is_middlewares_own_call(metadata)
-        reply = self._start_reply(task, metadata) if is_shown else None
+        reply = self._start_reply(task, metadata) if _is_shown(run, metadata) else None
         self._context.tools.offered |= providers.bound_tools(run.get("invocation_params") or {})
         self._model_calls[run_id] = _ModelCall(task, metadata, reply)
 
@@ -174,6 +191,8 @@ class Translator:
         if used := providers.usage_of(whole, call.reports):
             model, tokens = usage.model_in(call.metadata), usage.tokens_in(used)
             self._log.record.usage.count(model, tokens, task.lane if task else None)
+        if task:
+            task.texts.append(text_in(whole))
         if reply:
             reply.finish(whole)
             if reply.id and task:
@@ -207,3 +226,11 @@ class Translator:
     def custom(self, name: str, value: Any, metadata: Mapping[str, Any]) -> None:
         call_id = self.served_calls.call_around(metadata)
         self._emitted.handle(name, value, self.tasks.at(metadata), call_id)
+
+
+def _is_shown(run: Mapping[str, Any], metadata: Mapping[str, Any]) -> bool:
+    """Tell whether a model call is streamed to clients."""
+    if TAG_NOSTREAM in (run.get("tags") or ()) or callbacks.is_middlewares_own_call(metadata):
+        return False
+    # Structured output is for the graph's code, unless the graph has a frontend predict from it.
+    return not callbacks.asks_for_structured_output(run) or EmitFlags(metadata).predicts

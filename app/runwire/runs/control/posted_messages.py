@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from runwire.store.messages import Known
 from runwire_protocol.marks import marks_of
-from runwire_protocol.messages import Message, ToolCall, calls_of, message_digest
+from runwire_protocol.messages import Message, ToolCall, calls_of, message_digest, starts_turn
 from runwire_protocol.view import View
 
 
@@ -43,7 +43,7 @@ class PostedMessages:
     def last_user(self) -> Known | None:
         """Give the record of the last user message that is posted, if it has one."""
         for message in reversed(self._posted):
-            if message["role"] == "user":
+            if message["role"] == "user" and starts_turn(self._view.find(message["id"]) or message):
                 return self._known.get(message["id"])
         return None
 

@@ -11,6 +11,7 @@ from runwire.runs.services.node import Node
 from runwire.store import threads, views
 from runwire_protocol import events
 from runwire_protocol.frames import Frame, unlogged
+from runwire_protocol.messages import start_of_turn
 from runwire_protocol.restate import restate
 from runwire_protocol.view import View
 
@@ -52,8 +53,7 @@ async def _load_newest(node: Node, thread_id: str, count: int) -> View:
     view = (await load(node, thread_id)).view
     start = max(view.earlier + len(view.messages) - count, 0)
     if view.running:
-        asked = [index for index, message in enumerate(view.messages) if message["role"] == "user"]
-        start = min(start, view.earlier + max(asked, default=0))
+        start = min(start, view.earlier + start_of_turn(view.messages))
     older = await views.between(node.db, thread_id, start, view.earlier)
     surplus = max(start - view.earlier, 0)
     view.messages = older + view.messages[surplus:]

@@ -86,7 +86,7 @@ class Runner:
         # The attempt after the last only ends the run in good order. This is for when that fails.
         if leased.tries > self._node.settings.max_attempts + 1:
             raise RuntimeError("Not even giving the run up has worked.")
-        stored = await views.load(db, leased.lease.thread_id)
+        stored = await views.load(db, leased.lease.thread_id, with_earlier_ids=True)
         if stored is None:
             return None
         record = RunRecord.decode(

@@ -1,0 +1,32 @@
+"""Showing the user's-role messages that a graph itself puts into its conversation."""
+
+from langchain_core.messages import HumanMessage
+
+from runwire.engine.messages import convert
+from runwire.engine.record.drafts import Draft
+from runwire.engine.translation.replies import ReplyContext
+from runwire.engine.translation.tasks import Task
+from runwire_protocol import events
+from runwire_protocol.marks import marks, marks_of
+from runwire_protocol.messages import Message, in_lane, showable, text_of
+from runwire_protocol.values import clean
+
+
+def show_user_message(
+    context: ReplyContext, task: Task, given: HumanMessage, goes_before: str | None
+) -> None:
+    """`goes_before` is a message that a subgraph has shown, ahead of its caller's return."""
+    log, content = context.log, convert.content_in(given)
+    if not content:
+        return
+    message: Message = {"id": context.ids.for_message(given.id), "role": "user", "content": content}
+    if given.name:
+        message["name"] = clean(given.name)
+    message = in_lane(showable(message), task.lane if task.aside else None)
+    message["metadata"] = marks(**marks_of(message), fromGraph=True)
+    draft = Draft(task.path, kept=True, carry=not task.aside, goes_before=goes_before)
+    log.record.drafts.add(message["id"], draft)
+    for event in events.stream_message(message | {"content": text_of(message)}):
+        log.emit(event)
+    if isinstance(message["content"], list):  # Only a snapshot can carry attachments.
+        log.record.drafts.revise(message)

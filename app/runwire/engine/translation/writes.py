@@ -1,0 +1,69 @@
+"""A task's writes, sorted by what they mean for the transcript."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langgraph.channels import LastValue
+from langgraph.types import Overwrite
+
+from runwire.engine.context.state import StateRules
+from runwire.engine.graphs import Graph, subgraph_at
+from runwire.engine.internals.namespaces import node_path
+from runwire.engine.internals.streams import is_function_result
+from runwire.engine.internals.structure import output_keys
+from runwire.engine.messages.convert import returned_by_function
+from runwire.engine.translation.tasks import Task
+
+_SUMMARY_KEY = "summary"
+"""Where the graphs in LangGraph's own guides keep what they have summarised."""
+
+
+@dataclass
+class Writes:
+    messages: list[Any] = field(default_factory=list)
+    """Those to the conversation of the task's own graph, in any form that a node may give."""
+    others: list[Any] = field(default_factory=list)
+    """The other values in which the task may have kept a model's text for clients to see."""
+    enters_conversation: bool = False
+    """`messages` are bound for the root graph's conversation, and not only for a subgraph's."""
+    replaces_history: bool = False
+    """`messages` take the place of the history, with no reducer to merge them."""
+    has_summary: bool = False
+
+
+def sort_writes(
+    graph: Graph, rules: StateRules, task: Task, writes: Sequence[tuple[str, Any]]
+) -> Writes:
+    conversation, found = rules.conversation, Writes()
+    own_key = conversation.key_among(dict(writes)) if task.parent else conversation.key
+    for key, value in writes:
+        if key == own_key:
+            found.messages.append(value)
+            found.enters_conversation = key == conversation.key and reaches_root(graph, task, key)
+            found.replaces_history |= isinstance(value, Overwrite) or _has_no_reducer(
+                graph, task, key
+            )
+        elif is_function_result(key):
+            found.messages.append(returned_by_function(value))
+            found.others.append(value)
+        elif task.parent or key in rules.visible:
+            # Whether a subgraph's key is private shows when the task around it returns.
+            found.others.append(value)
+        found.has_summary |= key == _SUMMARY_KEY
+    return found
+
+
+def reaches_root(graph: Graph, task: Task, key: str) -> bool:
+    """A subgraph's key is private if a node's code calls it, or its output lacks the key."""
+    nodes = node_path(task.namespace)
+    for depth in range(1, len(nodes) + 1):
+        subgraph = subgraph_at(graph, nodes[:depth], direct=True)
+        if subgraph is None or key not in output_keys(subgraph):
+            return False
+    return True
+
+
+def _has_no_reducer(graph: Graph, task: Task, key: str) -> bool:
+    own_graph = subgraph_at(graph, node_path(task.namespace))
+    return own_graph is not None and isinstance(own_graph.channels.get(key), LastValue)
