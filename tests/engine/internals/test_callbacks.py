@@ -13,6 +13,7 @@ from langgraph.func import entrypoint, task
 from langgraph.types import interrupt
 
 from runwire.engine.internals import callbacks
+from runwire.engine.internals.namespaces import task_id_in
 from tests.engine.internals.graphs import (
     CALL,
     HELLO,
@@ -196,3 +197,35 @@ async def test_the_pause_of_a_task_is_an_error_of_the_run_that_asked():
     await caller.ainvoke("input", Errors().config)
 
     assert failed_in[:1] == asked_in
+
+
+async def test_an_error_handlers_run_names_the_task_that_failed():
+    """The stream tells of no such task, so its reply would belong to none."""
+    starts = Starts()
+
+    await one_node(lambda _: 1 / 0, error_handler=nothing).ainvoke({"notes": []}, starts.config)
+
+    runs = [r for r in starts.chains if callbacks.is_node_run(r["name"], r["tags"], r["metadata"])]
+    failed, handler = (run["metadata"] for run in runs[-2:])
+    assert callbacks.task_handled_by(failed) is None
+    assert callbacks.task_handled_by(handler) == task_id_in(failed) != task_id_in(handler)
+
+
+def test_a_call_for_structured_output_says_so():
+    """Such a call is not streamed to clients."""
+
+    class Binding(Model):
+        def bind_tools(self, tools, **options):
+            return self.bind(**options)
+
+    starts, model = Starts(), Binding(responses=[AIMessage("")])
+    in_json = {"response_format": {"type": "json_object"}}
+    schema = {"title": "Route", "description": "Where to.", "type": "object", "properties": {}}
+    calls = [model.with_structured_output(schema), model.bind(**in_json)]
+    calls += [model, model.bind(response_format={"type": "text"}), model.bind(**in_json, tools=[1])]
+
+    for one in calls:
+        one.invoke("hello", starts.config)
+
+    asks = [callbacks.asks_for_structured_output(run) for run in starts.models]
+    assert asks == [True, True, False, False, False]

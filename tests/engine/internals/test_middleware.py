@@ -6,6 +6,7 @@ from langchain.agents.middleware import (
     AgentMiddleware,
     PIIDetectionError,
     PIIMiddleware,
+    SummarizationMiddleware,
     before_agent,
 )
 
@@ -129,3 +130,27 @@ def test_the_error_of_a_blocked_message_has_the_text_that_blocked_it():
 
     assert middleware.blocked_by(raised.value) == ["ada@example.com"]
     assert middleware.blocked_by(ValueError("ada@example.com")) == []
+
+
+def test_a_pii_check_is_known_by_its_nodes_name():
+    """The transcript follows what it redacts, with no asking."""
+
+    class OwnCheck(PIIMiddleware): ...
+
+    checks = [PIIMiddleware("email"), OwnCheck("url"), Guard()]
+    nodes = create_agent(model_calling(), middleware=checks).nodes
+
+    found = {middleware.middleware_of(node) for node in nodes if middleware.is_pii_check(node)}
+    assert found == {"PIIMiddleware[email]", "OwnCheck[url]"}
+
+
+def test_middleware_marks_the_summary_that_it_writes_in_the_users_role():
+    """Or else the transcript would show it as the user's."""
+    summarising = SummarizationMiddleware(
+        model_calling(), trigger=("messages", 2), keep=("messages", 1)
+    )
+    turns = [("user", "One"), ("assistant", "Two"), ("user", "Three")]
+
+    state = create_agent(model_calling(), middleware=[summarising]).invoke({"messages": turns})
+
+    assert [*map(middleware.is_middlewares_own_message, state["messages"])] == [True, False, False]

@@ -7,7 +7,7 @@ from langchain_core.messages import BaseMessage
 from langgraph.graph import add_messages
 
 from runwire.engine.graphs import Graph
-from runwire.engine.internals.structure import schemas_of
+from runwire.engine.internals.structure import output_keys, schemas_of
 from runwire.errors import Refusal
 
 USUAL_KEY = "messages"
@@ -20,7 +20,7 @@ class Conversation:
         """The root graph's. A graph with no conversation lacks this key."""
         input_keys = schemas_of(graph).input_keys
         # An entrypoint, or a state that is one plain `dict`, takes whatever it is given.
-        self._takes_messages = self.key in input_keys or isinstance(graph.output_channels, str)
+        self._takes_messages = self.key in input_keys or not output_keys(graph)
 
     def key_among(self, keys: Container[str]) -> str:
         """Give the key of a graph that has these. A subgraph may not share the root's."""

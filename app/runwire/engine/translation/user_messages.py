@@ -7,7 +7,7 @@ from runwire.engine.record.drafts import Draft
 from runwire.engine.translation.replies import ReplyContext
 from runwire.engine.translation.tasks import Task
 from runwire_protocol import events
-from runwire_protocol.marks import marks, marks_of
+from runwire_protocol.marks import marks_of
 from runwire_protocol.messages import Message, in_lane, showable, text_of
 from runwire_protocol.values import clean
 
@@ -23,7 +23,7 @@ def show_user_message(
     if given.name:
         message["name"] = clean(given.name)
     message = in_lane(showable(message), task.lane if task.aside else None)
-    message["metadata"] = marks(**marks_of(message), fromGraph=True)
+    message["metadata"] = {"runwire": marks_of(message) | {"fromGraph": True}}
     draft = Draft(task.path, kept=True, carry=not task.aside, goes_before=goes_before)
     log.record.drafts.add(message["id"], draft)
     for event in events.stream_message(message | {"content": text_of(message)}):
