@@ -134,7 +134,7 @@ def test_steers_are_redacted_before_the_model_reads_them(steered, agent):
     chat = steered(agent, SLOW_TOOL, "tool", "to ann@example.com", "to bob@example.com")
 
     assert texts(chat.probe.inputs[1])[3:] == ["to [REDACTED_EMAIL]"] * 2
-    assert "@example.com" not in str(chat.probe.inputs)
+    assert "@example.com" not in str([chat.probe.inputs, chat.view()["messages"]])
     check_agreement(chat)
 
 
@@ -200,3 +200,11 @@ def test_a_named_node_may_be_in_a_subgraph():
 def test_a_wrong_name_is_refused_at_the_start(named, error):
     with pytest.raises(SetupError, match=error):
         Agent(in_sequence(MessagesState, draft=answer, polish=answer), steer_before=named)
+
+
+async def test_a_wrong_name_is_refused_when_a_factory_has_made_its_graph():
+    agent = Agent(lambda: in_sequence(MessagesState, draft=answer), steer_before=["polish"])
+
+    with pytest.raises(SetupError, match="'polish'"):
+        async with agent.open({}):
+            pass
