@@ -4,7 +4,7 @@ A client copies an event's `metadata` onto the message or call that the event is
 So the marks of a later event replace all those of an earlier one.
 """
 
-from typing import Literal, NotRequired, TypeAlias, TypedDict, Unpack
+from typing import Literal, NotRequired, TypeAlias, TypedDict, Unpack, cast
 
 from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.interrupts.body import InterruptBody
@@ -84,6 +84,11 @@ class Marked(TypedDict):
 def marks(**values: Unpack[Marks]) -> Metadata:
     """Make the `metadata` that carries these marks."""
     return {"runwire": values}
+
+
+def with_own(own: Json, metadata: Metadata) -> Metadata:
+    """Add the metadata that a graph has given a message, whose keys Runwire does not define."""
+    return cast(Metadata, {**metadata, **own})
 
 
 def marks_of(holder: Marked) -> Marks:

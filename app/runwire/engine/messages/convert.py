@@ -21,11 +21,21 @@ from runwire.engine.internals.streams import folded_writes
 from runwire.engine.messages import providers
 from runwire_protocol.marks import marks_of
 from runwire_protocol.messages import Message, ToolCall, calls_of, text_of
-from runwire_protocol.values import Json, clean, clip, encode, to_json
+from runwire_protocol.values import (
+    MAX_FRAME_BYTES,
+    MAX_VALUE_BYTES,
+    Json,
+    clean,
+    clip,
+    encode,
+    to_json,
+)
 
 # Some models use one tool call id again and again. Clients need it unique, so it gets a suffix.
 _SUFFIX = "~rw"
 _RESERVED_METADATA = ("runwire", "ag-ui", "@ag-ui/client")
+_MAX_METADATA_BYTES = MAX_FRAME_BYTES - MAX_VALUE_BYTES
+"""So much fits a frame beside the longest text."""
 PART = "~part:"
 """Joins a reply's id to the name of its reasoning or attachment, which share its fate."""
 
@@ -127,8 +137,9 @@ def _is_text_block(block: str | Json) -> bool:
 
 def metadata_in(message: BaseMessage) -> Json:
     """Give what a graph has put on a message for clients. Its other fields may be private."""
-    given = message.additional_kwargs.get("metadata") or getattr(message, "metadata", None)
-    return _own_metadata(to_json(given))
+    given = message.additional_kwargs.get("metadata") or (message.model_extra or {}).get("metadata")
+    own = _own_metadata(to_json(given))
+    return own if len(encode(own)) <= _MAX_METADATA_BYTES else {}
 
 
 def _own_metadata(metadata: object) -> Json:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict
 
 from runwire_protocol.marks import CitedSpan
+from runwire_protocol.values import Json
 
 
 class ReplyHeader(TypedDict):
@@ -20,6 +21,8 @@ class ReplyHeader(TypedDict):
 class HeldReply(ReplyHeader):
     text: str
     cited: Sequence[CitedSpan]
+    metadata: NotRequired[Json]
+    """What the graph has given the reply for clients."""
     waits_in: NotRequired[str | None]
     """The lane whose nodes may still guard it: its own, until that ends. That is the default."""
 

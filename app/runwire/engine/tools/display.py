@@ -12,12 +12,12 @@ from runwire.engine.claim_gate.rules import words_of
 from runwire.engine.context import frontend
 from runwire.engine.graphs import Graph, with_subgraphs
 from runwire.engine.internals.structure import declared_tools
-from runwire.engine.messages.convert import arguments_of, content_in
+from runwire.engine.messages.convert import arguments_of, content_in, metadata_in
 from runwire.engine.record.log import Log
 from runwire.engine.tools import artifacts
 from runwire.engine.tools.served_calls import ServedCalls
 from runwire_protocol import events
-from runwire_protocol.marks import Metadata, marks
+from runwire_protocol.marks import Metadata, marks, with_own
 from runwire_protocol.messages import ToolCall, showable, text_of, tool_result
 from runwire_protocol.values import parse, to_json
 
@@ -106,6 +106,7 @@ class ToolDisplay:
             # A loop that catches a tool's error seldom says so in the result's status.
             ok = ok and self._served.succeeded.get(call["id"], True)
         result = tool_result(message_id, call["id"], content_in(given), lane, ok)
+        result["metadata"] = with_own(metadata_in(given), result["metadata"])
         log.emit(events.call_result(result := showable(result)))
         calls.note_result(call["id"], log.view.cursor)
         if artifact := self._artifact(call["function"]["name"]):

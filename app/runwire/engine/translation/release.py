@@ -17,8 +17,9 @@ from runwire.engine.record.withheld import HeldReply, ReplyHeader, header_of
 from runwire.engine.tools.display import ToolDisplay
 from runwire.engine.translation.citations import citation_marks
 from runwire_protocol import events
-from runwire_protocol.marks import CitedSpan, Marks, marks, marks_of
+from runwire_protocol.marks import CitedSpan, Marks, marks, marks_of, with_own
 from runwire_protocol.messages import Message, calls_of, text_of
+from runwire_protocol.values import Json
 
 
 class TextRelease:
@@ -36,7 +37,13 @@ class TextRelease:
         if not text or self.suppresses(has_calls):
             return
         if self._agent.hold:
-            held: HeldReply = {**reply, "text": text, "cited": cited, "waits_in": reply["lane"]}
+            held: HeldReply = {
+                **reply,
+                "text": text,
+                "cited": cited,
+                "waits_in": reply["lane"],
+                "metadata": {},
+            }
             self._log.record.withheld.hold(held)
         else:
             self._show(reply, self.gate_whole(reply, text), cited, has_calls)
@@ -135,10 +142,16 @@ class TextRelease:
             is_kept_by_graph = draft is None or draft.kept
             if is_due(held) and is_kept_by_graph:
                 record.withheld.release(held["id"])
-                self._show(held, self.gate_whole(header_of(held), held["text"]), held["cited"])
+                text = self.gate_whole(header_of(held), held["text"])
+                self._show(held, text, held["cited"], own=held.get("metadata"))
 
     def _show(
-        self, reply: ReplyHeader, text: str, cited: Sequence[CitedSpan], has_calls: bool = False
+        self,
+        reply: ReplyHeader,
+        text: str,
+        cited: Sequence[CitedSpan],
+        has_calls: bool = False,
+        own: Json | None = None,
     ) -> None:
         """Add text to a reply's message, which may be in the transcript already."""
         if not text:
@@ -155,7 +168,7 @@ class TextRelease:
             reply_marks["aside"] = True
         log.emit(events.text_start(message_id, lane, name=reply["name"]))
         log.emit(events.text_delta(message_id, text, lane))
-        log.emit(events.text_end(message_id, lane, marks(**reply_marks)))
+        log.emit(events.text_end(message_id, lane, with_own(own or {}, marks(**reply_marks))))
 
 
 def _as_failed(result: Message) -> Message:

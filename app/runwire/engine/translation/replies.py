@@ -8,13 +8,14 @@ from langchain_core.messages import AIMessage, AIMessageChunk, ToolCallChunk
 
 from runwire.engine.conventions.flags import PREDICT_STATE, EmitFlags
 from runwire.engine.messages import providers
-from runwire.engine.messages.convert import PART, calls_in
+from runwire.engine.messages.convert import PART, calls_in, metadata_in
 from runwire.engine.messages.provider_tools import ProviderCall, ProviderCalls
 from runwire.engine.record.drafts import Draft
 from runwire.engine.record.log import Log
 from runwire.engine.record.withheld import ReplyHeader
 from runwire.engine.tools import provider_calls
 from runwire.engine.tools.display import ToolDisplay
+from runwire.engine.translation import attribution
 from runwire.engine.translation.citations import citation_marks
 from runwire.engine.translation.ids import ShownIds
 from runwire.engine.translation.release import TextRelease
@@ -67,12 +68,17 @@ class Reply:
     """A reply takes an id, and files its `draft`, only once it has something to show."""
 
     def __init__(
-        self, context: ReplyContext, draft: Draft, lane: str | None, flags: EmitFlags | None = None
+        self,
+        context: ReplyContext,
+        draft: Draft,
+        lane: str | None,
+        flags: EmitFlags | None = None,
+        agent_name: str | None = None,
     ) -> None:
         self._log, self._ids, self._tools, self._text_release = context
         self._draft, self._lane, self._flags = draft, lane, flags or EmitFlags({})
         lanes = self._log.view.open_lanes
-        self._agent_name = lanes[lane]["name"] if lane in lanes else None
+        self._agent_name = lanes[lane]["name"] if lane in lanes else agent_name
         is_aside = bool(draft.task) and not draft.carry
         self._aside_mark: Marks = {"aside": True} if is_aside else {}
         self._calls: list[_Call] = []
@@ -108,6 +114,7 @@ class Reply:
         self._finish_calls(whole)
         if self.id is not None:
             self._finish_text(self.id, whole)
+            self._attribute(self.id, whole)
         if self._flags.text:
             self._show_attachments(whole)
 
@@ -124,6 +131,7 @@ class Reply:
     def _take_id(self, source: AIMessage) -> str:
         if self.id is None:
             self.id = self._ids.for_message(source.id)
+            self._agent_name = clean(source.name or self._agent_name or "") or None
             self._log.record.drafts.add(self.id, self._draft)
         return self.id
 
@@ -200,6 +208,13 @@ class Reply:
             end_marks |= citation_marks(self._log, text, cited)
             self._log.emit(events.text_end(message_id, self._lane, marks(**end_marks)))
         release.settle_claims()
+
+    def _attribute(self, message_id: str, whole: AIMessage) -> None:
+        withheld = self._log.record.withheld
+        if held := withheld.held_replies.get(message_id):
+            withheld.hold(attribution.of_held(held, whole))
+        if metadata_in(whole) and (shown := self._log.view.find(message_id)):
+            attribution.follow(self._log, shown, whole)
 
     def _show_attachments(self, whole: AIMessage) -> None:
         for index, part in enumerate(providers.media(whole)):

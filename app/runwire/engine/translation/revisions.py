@@ -12,6 +12,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from runwire.engine.context import frontend
 from runwire.engine.messages import convert
 from runwire.engine.record.withheld import ReplyHeader
+from runwire.engine.translation import attribution
 from runwire.engine.translation.asked import asked_text, without_prompt
 from runwire.engine.translation.replies import ReplyContext
 from runwire_protocol import events
@@ -61,12 +62,16 @@ class Reviser:
             return
         record.drafts.keep(message_id)
         if held := record.withheld.held_replies.get(message_id):
-            record.withheld.hold(held | {"text": convert.text_in(given)})
+            record.withheld.hold(
+                attribution.of_held(held, given) | {"text": convert.text_in(given)}
+            )
         shown = shown_by_id.get(message_id)
         if shown is None or shown["role"] != "assistant" or not isinstance(given, AIMessage):
             return
-        if revised := self._revised_reply(self._with_new_calls(shown, given), given):
+        shown = self._with_new_calls(shown, given)
+        if revised := self._revised_reply(shown, given):
             record.drafts.revise(revised)
+        attribution.follow(self._log, shown, given)
 
     def redact_if_asked(
         self,

@@ -175,7 +175,8 @@ class Translator:
         self._results.model_started(task)
         self.last_reply.model_started(task)
         draft = Draft(task.path, carry=not (task.aside or is_in_tool))
-        return Reply(self._context, draft, task.lane, EmitFlags(metadata))
+        name = None if is_in_tool else callbacks.agent_name(metadata)
+        return Reply(self._context, draft, task.lane, EmitFlags(metadata), name)
 
     def token(self, run_id: UUID, chunk: AIMessageChunk) -> None:
         if call := self._model_calls.get(run_id):

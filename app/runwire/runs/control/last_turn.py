@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from runwire.engine.messages.convert import PART
 from runwire.engine.record.run import RunRecord
 from runwire.engine.record.turn import NO_MESSAGE
 from runwire.store import views
@@ -31,7 +32,8 @@ def last_turn_of(stored: views.Stored) -> LastTurn:
         # as a title, and to make it again would not change the answer.
         newest = stored.view.messages[-1]
         came_before_call = newest["id"] == last_reply["after"]
-        can_regenerate = not (came_before_call and newest["role"] == "assistant")
+        is_of_reply = newest["role"] == "assistant" or PART in newest["id"]
+        can_regenerate = not (came_before_call and is_of_reply)
     return LastTurn(
         message_id=record.turn.message_id or None,
         had_no_message=record.turn.message_id == NO_MESSAGE,
