@@ -7,7 +7,7 @@ from langgraph.config import get_store, get_stream_writer
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.store.memory import InMemoryStore
-from langgraph.types import Command, Send, interrupt
+from langgraph.types import Command, Overwrite, Send, interrupt
 
 from runwire.engine.internals import streams
 from runwire.engine.internals.streams import EndedTask, PlannedTask, StepValues
@@ -163,3 +163,12 @@ async def test_a_task_and_an_entrypoint_write_what_they_return():
     writes = [write for ended in heard.of(EndedTask) for write in ended.writes]
     results = [value for channel, value in writes if streams.is_function_result(channel)]
     assert results == ["from the task", "from the entrypoint"]
+
+
+def test_an_overwrite_has_two_spellings():
+    """The messages in either enter the conversation."""
+    for write in (Overwrite([1]), {"__overwrite__": [1]}):
+        graph = one_node(lambda _, write=write: {"notes": write})
+        assert graph.invoke({"notes": [0]}, THREAD) == {"notes": [1]}
+        assert streams.overwritten(write) == [[1]]
+    assert streams.overwritten({"role": "user"}) is None

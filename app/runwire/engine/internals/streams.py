@@ -15,6 +15,7 @@ from langgraph._internal._constants import (
     PUSH,
     RETURN,
 )
+from langgraph.channels.binop import _get_overwrite
 from langgraph.constants import END
 from langgraph.pregel.protocol import StreamChunk, StreamProtocol
 from langgraph.runtime import Runtime
@@ -103,6 +104,12 @@ def _ended(task: TaskResultPayload) -> EndedTask:
 def folded_writes(value: object) -> list[Any] | None:
     """Give a task's several writes to one channel, if the stream has folded them into `value`."""
     return value.get("$writes") if isinstance(value, Mapping) else None
+
+
+def overwritten(value: object) -> list[Any] | None:
+    """Give the value, alone in a list, of a write that bypasses its reducer, in any spelling."""
+    is_overwrite, inner = _get_overwrite(value)
+    return [inner] if is_overwrite else None
 
 
 def is_function_result(channel: str) -> bool:

@@ -15,9 +15,8 @@ from langchain_core.messages import (
     ToolMessage,
     convert_to_messages,
 )
-from langgraph.types import Overwrite
 
-from runwire.engine.internals.streams import folded_writes
+from runwire.engine.internals.streams import folded_writes, overwritten
 from runwire.engine.messages import providers
 from runwire_protocol.marks import marks_of
 from runwire_protocol.messages import Message, ToolCall, calls_of, text_of
@@ -57,9 +56,7 @@ def messages_in(update: Any) -> Iterator[BaseMessage]:
     """Yield the messages of a write to the `messages` key, in any form that a node may give."""
     if isinstance(update, BaseMessage):
         yield _in_usual_role(update)
-    elif isinstance(update, Overwrite):
-        yield from messages_in(update.value)
-    elif (writes := folded_writes(update)) is not None:
+    elif writes := overwritten(update) or folded_writes(update):
         yield from messages_in(writes)
     elif isinstance(update, list) or (isinstance(update, tuple) and not _is_role_pair(update)):
         for item in update:

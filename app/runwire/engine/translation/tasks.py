@@ -40,6 +40,8 @@ class Task:
     """The graph's id of the tool call that it runs inside, if any."""
     running: bool = False
     has_started: bool = False
+    is_attempted: bool = False
+    """It has started since it was last planned. A task that goes on in a new pass has not."""
     is_cached: bool = False
     """Its result has come from the graph's cache, with no run of its node."""
     has_returned: bool = False
@@ -87,6 +89,7 @@ class Tasks:
             task = Task(planned.id, clean(planned.node), planned.namespace, self._parent(planned))
             task.is_branch = self._has_branches and planned.is_sent and not planned.is_tool_call
             self._known[task.id] = task
+        self._known[planned.id].is_attempted = False
 
     def plan_handler(self, task_id: str, node: str, failed: Task) -> None:
         """An error handler takes the place of the task that has failed."""
@@ -106,6 +109,7 @@ class Tasks:
         self, task: Task, agent_name: str | None, call_id: str | None, shown_call_id: str | None
     ) -> None:
         task.replies.clear()  # A retry's earlier replies were for nothing.
+        task.is_attempted = True
         if task.running:
             return
         task.running = task.has_started = True

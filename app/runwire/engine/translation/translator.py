@@ -86,7 +86,7 @@ class Translator:
             self._results.attempt_failed(failed)
             self.tasks.plan_handler(task_id_in(metadata), callbacks.node_name(metadata), failed)
         if task := self.tasks.at(metadata):
-            if task.running:  # Its retry policy starts it again.
+            if task.is_attempted:  # Its retry policy starts it again.
                 self._abandon_replies(task)
                 self._results.attempt_failed(task)
             self._start(task, metadata, tags)

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from langgraph.channels import LastValue
-from langgraph.types import Overwrite
 
 from runwire.engine.context.state import StateRules
 from runwire.engine.graphs import Graph, subgraph_at
 from runwire.engine.internals.namespaces import node_path
-from runwire.engine.internals.streams import is_function_result
+from runwire.engine.internals.streams import is_function_result, overwritten
 from runwire.engine.internals.structure import output_keys
 from runwire.engine.messages.convert import returned_by_function
 from runwire.engine.translation.tasks import Task
@@ -41,9 +40,7 @@ def sort_writes(
         if key == own_key:
             found.messages.append(value)
             found.enters_conversation = key == conversation.key and reaches_root(graph, task, key)
-            found.replaces_history |= isinstance(value, Overwrite) or _has_no_reducer(
-                graph, task, key
-            )
+            found.replaces_history |= bool(overwritten(value)) or _has_no_reducer(graph, task, key)
         elif is_function_result(key):
             found.messages.append(returned_by_function(value))
             found.others.append(value)
