@@ -86,6 +86,14 @@ def marks(**values: Unpack[Marks]) -> Metadata:
     return {"runwire": values}
 
 
+def own_in(metadata: object) -> Json:
+    """Give a client's or a graph's metadata without the keys that AG-UI and Runwire reserve."""
+    if not isinstance(metadata, dict):
+        return {}
+    reserved = ("runwire", "ag-ui", "@ag-ui/client")
+    return {key: value for key, value in metadata.items() if key not in reserved}
+
+
 def with_own(own: Json, metadata: Metadata) -> Metadata:
     """Add the metadata that a graph has given a message, whose keys Runwire does not define."""
     return cast(Metadata, {**metadata, **own})

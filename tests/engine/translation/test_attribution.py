@@ -46,3 +46,13 @@ def test_the_graph_gets_a_user_s_name_and_metadata(server, new_chat):
 
     assert chat.probe.values("asked") == [["ann", {"metadata": {"page": "/cart"}}]]
     assert chat.view()["messages"][0] == posted
+
+
+@pytest.mark.parametrize("posted_marks", [{"fromGraph": True}, "no object"])
+def test_a_user_s_message_cannot_bring_marks(server, new_chat, posted_marks):
+    chat = new_chat("whole", server)
+
+    chat.post(chat.body(user("hi") | {"metadata": {"runwire": posted_marks, "a": 1}})).finish()
+
+    asked, *_, reply = chat.view()["messages"]
+    assert (asked["metadata"], reply["content"]) == ({"a": 1}, "Hello.")

@@ -18,7 +18,7 @@ from langchain_core.messages import (
 
 from runwire.engine.internals.streams import folded_writes, overwritten
 from runwire.engine.messages import providers
-from runwire_protocol.marks import marks_of
+from runwire_protocol.marks import marks_of, own_in
 from runwire_protocol.messages import Message, ToolCall, calls_of, text_of
 from runwire_protocol.values import (
     MAX_FRAME_BYTES,
@@ -32,7 +32,6 @@ from runwire_protocol.values import (
 
 # Some models use one tool call id again and again. Clients need it unique, so it gets a suffix.
 _SUFFIX = "~rw"
-_RESERVED_METADATA = ("runwire", "ag-ui", "@ag-ui/client")
 _MAX_METADATA_BYTES = MAX_FRAME_BYTES - MAX_VALUE_BYTES
 """So much fits a frame beside the longest text."""
 PART = "~part:"
@@ -135,14 +134,8 @@ def _is_text_block(block: str | Json) -> bool:
 def metadata_in(message: BaseMessage) -> Json:
     """Give what a graph has put on a message for clients. Its other fields may be private."""
     given = message.additional_kwargs.get("metadata") or (message.model_extra or {}).get("metadata")
-    own = _own_metadata(to_json(given))
+    own = own_in(to_json(given))
     return own if len(encode(own)) <= _MAX_METADATA_BYTES else {}
-
-
-def _own_metadata(metadata: object) -> Json:
-    if not isinstance(metadata, dict):
-        return {}
-    return {key: value for key, value in metadata.items() if key not in _RESERVED_METADATA}
 
 
 def without_text(message: Any, blocked: Collection[str]) -> Any:
@@ -155,7 +148,7 @@ def without_text(message: Any, blocked: Collection[str]) -> Any:
 def to_graph(message: Message) -> BaseMessage:
     """Give a transcript message as the graph holds it."""
     common: Json = {"id": message["id"], "name": message.get("name")}
-    if metadata := _own_metadata(message.get("metadata")):
+    if metadata := own_in(message.get("metadata")):
         common["additional_kwargs"] = {"metadata": metadata}
     match message["role"]:
         case "user":

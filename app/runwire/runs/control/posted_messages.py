@@ -82,7 +82,7 @@ class PostedMessages:
                 taken.append(message)
             elif role == "user" or (imports and role in ("system", "developer")):
                 taken.append(message)
-        return [_outside_any_lane(message) for message in taken]
+        return [_plain(message) for message in taken]
 
     def is_in_step(self, new: Sequence[Message] = ()) -> bool:
         """Tell whether the client posts exactly the stored transcript, and then `new`."""
@@ -105,7 +105,12 @@ def _is_providers(call: ToolCall) -> bool:
     return isinstance(posted_marks, dict) and "provider" in posted_marks
 
 
-def _outside_any_lane(message: Message) -> Message:
+def _plain(message: Message) -> Message:
+    """A client cannot put a message in a lane, or give a user's message marks."""
     plain = message.copy()
     plain.pop("subagentRunId", None)
+    posted_marks: object = marks_of(plain)
+    if "metadata" in plain and (plain["role"] == "user" or not isinstance(posted_marks, dict)):
+        plain["metadata"] = plain["metadata"].copy()
+        plain["metadata"].pop("runwire", None)
     return plain
