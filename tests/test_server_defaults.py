@@ -149,7 +149,8 @@ def test_values_that_look_like_serialised_objects_stay_data(unsecured, new_chat)
 
 
 def test_checkpoints_neither_write_nor_read_pickles():
-    assert SERDE.dumps_typed({"only pickle could hold this": range(3)})[0] == "msgpack"
+    with pytest.raises(TypeError):
+        SERDE.dumps_typed({"only pickle could hold this": range(3)})
     with pytest.raises(NotImplementedError):
         SERDE.loads_typed(("pickle", pickle.dumps("harmless")))
 

@@ -1,56 +1,140 @@
-"""A checkpoint serializer that no value can fail."""
+"""Storing values with a graph's own serialiser. What that cannot take is an error that names it."""
 
-import logging
-from typing import Any
+import copy
+import dataclasses
+from collections import deque
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias, TypeGuard
 
+from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from langgraph.types import Interrupt, Send
+from langgraph.types import Send
 from pydantic import BaseModel
 
 from runwire.engine.internals.checkpoints import delta_snapshot, is_delta_snapshot
-from runwire_protocol.values import MAX_DEPTH, to_json
+from runwire.engine.internals.serialisers import (
+    INTEGER,
+    OWN_CHANNELS,
+    exact_integer,
+    load_by_field_name,
+)
+from runwire.errors import Refusal
+from runwire_protocol.values import MAX_DEPTH
 
-logger = logging.getLogger(__name__)
+Typed: TypeAlias = tuple[str, bytes]
+"""A serialiser's name for an encoding, and the encoded bytes."""
+
+SERDE = JsonPlusSerializer().with_msgpack_allowlist([INTEGER])
+_OWN = "own:"
+"""It starts the name of each encoding that `SERDE` might not read."""
 
 
-class LenientSerializer(JsonPlusSerializer):
-    """Stores what msgpack cannot, such as a lock or a huge integer, as its nearest JSON."""
+class Unstorable(Refusal):
+    def __init__(self, what: str) -> None:
+        self.what = what
+        message = f"The agent failed, since a value of {what} cannot be stored."
+        super().__init__(500, "unstorable_value", message)
 
-    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
-        try:
-            return super().dumps_typed(obj)
-        except TypeError:
-            return super().dumps_typed(self._storable(obj, ()))
 
-    def _storable(self, value: Any, parents: tuple[int, ...]) -> Any:
-        try:
-            super().dumps_typed(value)
-        except TypeError:
-            if id(value) in parents or len(parents) > MAX_DEPTH:
-                return None
-            return self._rebuild(value, (*parents, id(value)))
+def serde_of(graph: object) -> SerializerProtocol:
+    """Give the serialiser of the checkpointer that a graph was compiled with, or the default."""
+    serde = getattr(getattr(graph, "checkpointer", None), "serde", SERDE)
+    return serde.with_msgpack_allowlist([INTEGER]) if _is_stock(serde) else serde
+
+
+def _is_stock(serde: SerializerProtocol) -> TypeGuard[JsonPlusSerializer]:
+    return type(serde) is JsonPlusSerializer
+
+
+def dump(serde: SerializerProtocol, value: Any, place: str) -> Typed:
+    """`place` says where the value is, for the error."""
+    try:
+        kind, data = serde.dumps_typed(value)
+    except Exception as error:
+        # A model may put an integer of any size in a tool call, and MessagePack has 64 bits.
+        value = _with_exact_integers(value, set()) if _is_stock(serde) else value
+        if not _takes(serde, value):
+            raise Unstorable(f"type {type(_culprit(serde, value)).__name__} in {place}") from error
+        kind, data = serde.dumps_typed(value)
+    return (kind if _is_stock(serde) else _OWN + kind), bytes(data)
+
+
+def dump_channel(serde: SerializerProtocol, value: Any, channel: str) -> Typed:
+    if channel not in OWN_CHANNELS:
+        return dump(serde, value, f"the state key {channel!r}")
+    try:
+        return dump(serde, value, OWN_CHANNELS[channel])
+    except Unstorable:
+        given = value.arg if isinstance(value, Send) else value
+        for key, item in given.items() if isinstance(given, dict) else ():
+            dump(serde, item, f"the key {key!r} of {OWN_CHANNELS[channel]}")
+        raise
+
+
+def load(serde: SerializerProtocol, typed: Typed) -> Any:
+    """A thread may be older than its graph's serialiser."""
+    kind, data = typed
+    if kind.startswith(_OWN):
+        return serde.loads_typed((kind.removeprefix(_OWN), data))
+    return load_by_field_name(serde if _is_stock(serde) else SERDE, kind, data)
+
+
+def _takes(serde: SerializerProtocol, value: Any) -> bool:
+    try:
+        serde.dumps_typed(value)
+    except Exception:
+        return False
+    return True
+
+
+def _culprit(serde: SerializerProtocol, value: Any) -> Any:
+    """Give the innermost part of a value that the serialiser does not take."""
+    for _ in range(MAX_DEPTH):
+        refused = next(([part] for part in _parts(value) if not _takes(serde, part)), None)
+        if refused is None:
+            break
+        (value,) = refused
+    return value
+
+
+def _parts(value: Any) -> Iterable[Any]:
+    match value:
+        case Send():
+            return [value.arg]
+        case dict():
+            return [*value, *value.values()]
+        case list() | tuple() | set() | frozenset() | deque():
+            return value
+    return _fields(value).values()
+
+
+def _fields(value: Any) -> Mapping[str, Any]:
+    if isinstance(value, BaseModel):
+        excluded = {name for name, field in type(value).model_fields.items() if field.exclude}
+        return {name: item for name, item in BaseModel.__iter__(value) if name not in excluded}
+    if dataclasses.is_dataclass(type(value)):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return {}
+
+
+def _with_exact_integers(value: Any, parents: set[int]) -> Any:
+    def exact(item: Any) -> Any:
+        return _with_exact_integers(item, parents | {id(value)})
+
+    if id(value) in parents or len(parents) > MAX_DEPTH:
         return value
-
-    def _rebuild(self, value: Any, parents: tuple[int, ...]) -> Any:
-        def storable(item: Any) -> Any:
-            return self._storable(item, parents)
-
-        if is_delta_snapshot(value):
-            return delta_snapshot(storable(value.value))
-        match value:
-            case Send():
-                return Send(value.node, storable(value.arg))
-            case Interrupt():
-                schema = value.response_schema
-                return Interrupt(storable(value.value), value.id, response_schema=schema)
-            case dict():
-                return {storable(key): storable(item) for key, item in value.items()}
-            case list() | tuple() | set():
-                return [storable(item) for item in value]
-            case BaseModel():
-                return value.model_copy(update={name: storable(item) for name, item in value})
-        logger.warning("A %s cannot be checkpointed; storing it as JSON.", type(value).__name__)
-        return to_json(value)
-
-
-SERDE = LenientSerializer()
+    if type(value) is int and value.bit_length() >= 64:
+        return exact_integer(value)
+    if is_delta_snapshot(value):
+        return delta_snapshot(exact(value.value))
+    if isinstance(value, Send):
+        return Send(value.node, exact(value.arg), timeout=value.timeout)
+    if isinstance(value, dict):
+        return {key: exact(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return [exact(item) for item in value]
+    if fields := _fields(value):
+        value = copy.copy(value)
+        for name, item in fields.items():
+            object.__setattr__(value, name, exact(item))  # It may be frozen.
+    return value

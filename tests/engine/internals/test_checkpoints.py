@@ -1,14 +1,12 @@
 """Runwire stores, edits and deletes checkpoints itself, so it must know what they mean."""
 
 import inspect
-import threading
 from typing import Annotated, TypedDict
 
 import pytest
 from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Send, interrupt
 
@@ -261,9 +259,3 @@ def test_a_step_s_writes_are_applied_in_the_order_of_their_tasks_paths():
     notes = builder.compile(Saver()).invoke({"notes": ["input"]}, THREAD)["notes"]
 
     assert [note for _, note in sorted(writes) if note != "input"] == notes[1:]
-
-
-def test_a_value_that_cannot_be_serialized_raises_a_type_error():
-    """On that error it is stored as JSON instead, so that it does not fail the run."""
-    with pytest.raises(TypeError):
-        JsonPlusSerializer().dumps_typed({"lock": threading.Lock()})

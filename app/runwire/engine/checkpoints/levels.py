@@ -16,6 +16,7 @@ from langgraph.channels import BaseChannel, DeltaChannel
 from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointTuple
 
 from runwire.engine.checkpoints.format import ABSORBED
+from runwire.engine.checkpoints.live import LiveValues
 from runwire.engine.checkpoints.saver import RunSaver
 from runwire.engine.graphs import Graph
 from runwire.engine.internals.checkpoints import (
@@ -28,6 +29,7 @@ from runwire.engine.internals.checkpoints import (
     with_new_id,
 )
 from runwire.engine.internals.triggers import schedules_nodes
+from runwire.engine.serde import dump_channel
 
 ABSENT: Final = object()
 
@@ -43,6 +45,11 @@ class Level:
     channels: Mapping[str, BaseChannel[Any, Any, Any]]
     values: dict[str, Any]
 
+    @property
+    def parent_id(self) -> str | None:
+        config = self.saved.parent_config if self.saved else None
+        return config["configurable"].get("checkpoint_id") if config else None
+
     def assign(self, changes: Mapping[str, Any], absorbs: bool = False) -> None:
         """Set values in place, past their reducers. `ABSENT` clears one.
 
@@ -51,12 +58,11 @@ class Level:
         if self.saved is None:
             self.restart(changes)
             return
-        parent = (self.saved.parent_config or {}).get("configurable", {}).get("checkpoint_id")
         metadata: dict[str, Any] = {**self.saved.metadata}
         taken = [[task, key] for task, key, _ in self._finished_writes() if key in changes]
         if absorbs and taken:
             metadata[ABSORBED] = [*self._absorbed(), *taken]
-        self._store(self.saved.checkpoint, parent, metadata, changes)
+        self._store(self.saved.checkpoint, self.parent_id, metadata, changes)
 
     def has_task_results(self) -> bool:
         writes = self.saved.pending_writes if self.saved else None
@@ -80,6 +86,7 @@ class Level:
                 if keys and key in self.values:  # A reducer may change its arguments.
                     channel = channel.from_checkpoint(copy.deepcopy(self.values[key]))
                 channel.update(updates)
+                dump_channel(self.saver.serde, channel.get(), key)
                 changes[key] = channel.get()
         return changes
 
@@ -150,12 +157,17 @@ class Level:
 
 
 async def load_level(
-    saver: RunSaver, graph: Graph | None, namespace: str = "", checkpoint_id: str | None = None
+    saver: RunSaver,
+    live: LiveValues,
+    graph: Graph | None,
+    namespace: str = "",
+    checkpoint_id: str | None = None,
 ) -> Level:
     """Load a level. Without its graph, only the values that a checkpoint holds whole are known."""
     where = {"checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}
     saved = await saver.aget_tuple({"configurable": where})
     checkpoint = saved.checkpoint if saved else empty_checkpoint()
+    live.put_into(namespace, checkpoint)
     if graph is None:
         return Level(saver, None, namespace, saved, {}, dict(checkpoint["channel_values"]))
     channels = await restore_channels(graph, checkpoint, saver, saved.config if saved else None)

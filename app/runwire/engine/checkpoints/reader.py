@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, DeltaChannelHistory
+from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from runwire.engine.checkpoints.format import FINISHED_CALL, Write, unpack
 from runwire.engine.checkpoints.values import Value, Values
@@ -32,9 +33,11 @@ class LoadedCheckpoint(NamedTuple):
 
 
 class CheckpointReader(BaseCheckpointSaver[int]):
-    def __init__(self, db: Database, thread_id: str, position: Position) -> None:
+    def __init__(
+        self, db: Database, thread_id: str, position: Position, serde: SerializerProtocol = SERDE
+    ) -> None:
         """`position` says which of the root graph's checkpoints is the current branch's newest."""
-        super().__init__(serde=SERDE)
+        super().__init__(serde=serde)
         self._db, self.thread_id, self._position = db, thread_id, position
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
         self._values = Values(db, thread_id)

@@ -4,6 +4,7 @@ Invariant: a checkpoint or a task's result commits with or after the events that
 run's fence. No write waits for its commit: it only joins the log's next one.
 """
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from langgraph.checkpoint.base import (
     Checkpoint,
     CheckpointMetadata,
 )
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.types import Interrupt
 
 from runwire.engine.checkpoints.format import (
     FINISHED_CALL,
@@ -24,17 +27,19 @@ from runwire.engine.checkpoints.format import (
 )
 from runwire.engine.checkpoints.reader import CheckpointReader, LoadedCheckpoint
 from runwire.engine.checkpoints.values import Value, keys_of
-from runwire.engine.internals.checkpoints import ancestors_needed, root_checkpoint_id
+from runwire.engine.internals.checkpoints import ancestors_needed, is_result, root_checkpoint_id
 from runwire.engine.record.log import Log
+from runwire.engine.serde import Unstorable, dump_channel
 from runwire.engine.tools.finished_calls import FinishedCall
 from runwire.store.database import Database
 from runwire.store.leases import Lease
 from runwire.store.parts import CheckpointRow, WriteRow
+from runwire_protocol.values import to_json
 
 
 class RunSaver(CheckpointReader):
-    def __init__(self, db: Database, log: Log, lease: Lease) -> None:
-        super().__init__(db, lease.thread_id, log.record.position)
+    def __init__(self, db: Database, log: Log, lease: Lease, serde: SerializerProtocol) -> None:
+        super().__init__(db, lease.thread_id, log.record.position, serde)
         self._log, self._run_id = log, lease.run_id
         self._last: dict[str, tuple[str, dict[str, Value]]] = {}
         """By namespace, the id and values of the checkpoint that was last read or written."""
@@ -75,7 +80,7 @@ class RunSaver(CheckpointReader):
             if follows_last and channel in last_values and channel not in new_versions:
                 values[channel] = last_values[channel]
             else:
-                values[channel] = self._dump(value)
+                values[channel] = self._dump(channel, value)
         self._last[namespace] = checkpoint["id"], values
         row = CheckpointRow(
             ns=namespace,
@@ -98,14 +103,17 @@ class RunSaver(CheckpointReader):
         task_path: str = "",
     ) -> None:
         where = config["configurable"]
-        for index, (channel, value) in enumerate(writes):
-            position = WRITES_IDX_MAP.get(channel, index)
-            write = Write(task_path, task_id, position, channel, self._dump(value))
+        # All or none, since a task with any stored write counts as finished.
+        dumped = [(channel, self._dump_write(channel, value)) for channel, value in writes]
+        for index, (channel, value) in enumerate(dumped):
+            write = Write(task_path, task_id, WRITES_IDX_MAP.get(channel, index), channel, value)
             self._store_write(where["checkpoint_ns"], where["checkpoint_id"], write)
 
     def store_call(self, call: FinishedCall) -> None:
-        write = Write("", call.key, 0, FINISHED_CALL, self._dump([*call]))
-        self._store_write("", self._position.checkpoint_id, write)
+        # Its node may not keep the output. The call is then repeated with it, as in LangGraph.
+        with contextlib.suppress(Unstorable):
+            write = Write("", call.key, 0, FINISHED_CALL, self._dump(FINISHED_CALL, [*call]))
+            self._store_write("", self._position.checkpoint_id, write)
 
     def _store_write(self, namespace: str, checkpoint_id: str | None, write: Write) -> None:
         row = WriteRow(
@@ -118,8 +126,16 @@ class RunSaver(CheckpointReader):
         )
         self._log.write(row)
 
-    def _dump(self, value: Any) -> Value:
-        return self._values.dump(self.serde, value, self._log)
+    def _dump(self, channel: str, value: Any) -> Value:
+        return self._values.write(dump_channel(self.serde, value, channel), self._log)
+
+    def _dump_write(self, channel: str, value: Any) -> Value:
+        try:
+            return self._dump(channel, value)
+        except Unstorable:
+            if is_result(channel):
+                raise
+            return self._dump(channel, _as_shown(value))
 
     # A subgraph that a plain function invokes calls these, from that function's thread.
 
@@ -134,3 +150,10 @@ class RunSaver(CheckpointReader):
         task_path: str = "",
     ) -> None:
         self._on_loop(self.aput_writes(config, writes, task_id, task_path))
+
+
+def _as_shown(value: Any) -> Any:
+    """A question or an error never goes back to the graph, so its JSON is enough."""
+    if isinstance(value, Interrupt):
+        return Interrupt(to_json(value.value), value.id, response_schema=value.response_schema)
+    return [*map(_as_shown, value)] if isinstance(value, list | tuple) else to_json(value)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from runwire.engine.record.log import Log
+from runwire.engine.serde import Typed, load
 from runwire.store import pieces
 from runwire.store.database import Database
 from runwire.store.parts import PieceRow
@@ -31,10 +32,10 @@ class Values:
         # Retention leaves a thread alone while it has a run, so these stay stored.
         self._stored: set[bytes] = set()
 
-    def dump(self, serde: SerializerProtocol, value: Any, log: Log) -> Value:
-        """Encode all of a value, for any part may have changed in place, and write what is new."""
-        kind, data = serde.dumps_typed(value)
-        return Value(kind, *pieces.pack(bytes(data), partial(self._write_piece, log)))
+    def write(self, encoded: Typed, log: Log) -> Value:
+        """Take all of a value, for any part may have changed in place, and write what is new."""
+        kind, data = encoded
+        return Value(kind, *pieces.pack(data, partial(self._write_piece, log)))
 
     def _write_piece(self, log: Log, key: bytes, data: bytes) -> None:
         if key not in self._stored:
@@ -45,6 +46,6 @@ class Values:
         found = await pieces.read(self._db, self._thread_id, keys_of(values))
         self._stored.update(found)
         return [
-            serde.loads_typed((kind, pieces.unpack(pieces.Packed(*packed), found)))
+            load(serde, (kind, pieces.unpack(pieces.Packed(*packed), found)))
             for kind, *packed in values
         ]

@@ -40,6 +40,8 @@ class StateRules:
         """The keys that a patch may change."""
         self.postable = frozenset(writable.intersection(self._schemas.input_keys))
         """The keys that the `state` of a POST may set."""
+        self.validates = hasattr(self._schemas.state, "__pydantic_fields__")
+        """The state's class checks its values each time that a node reads them."""
 
     def shown(self, values: Any) -> Json:
         """Give the state that clients see."""
@@ -80,15 +82,18 @@ class StateRules:
 
     def invalid_keys(self, values: Mapping[str, Any]) -> set[str]:
         """Give the keys whose values a Pydantic state refuses."""
-        error = self._error_in(values)
+        try:
+            error = self._error_in(values)
+        except Exception:  # A validator may count on input that the state is yet to get.
+            return set()
         faulty = {fault["loc"][0] for fault in error.errors() if fault["loc"]} if error else ()
         return {key for key in values if key in faulty}
 
     def _error_in(self, values: Mapping[str, Any]) -> ValidationError | None:
         schema: Any = self._schemas.state
-        if fields := getattr(schema, "__pydantic_fields__", None):
+        if self.validates:
             try:
-                schema(**{key: value for key, value in values.items() if key in fields})
+                schema(**{key: values[key] for key in schema.__pydantic_fields__ if key in values})
             except ValidationError as error:
                 return error
         return None
@@ -101,9 +106,14 @@ class StateRules:
 
 def _kept_private(graph: Graph) -> set[str]:
     """Give the keys that the graph itself keeps out of what is stored or serialised."""
-    untracked = {key for key, one in graph.channels.items() if isinstance(one, UntrackedValue)}
     classes = [each for each in schemas_of(graph).every if isinstance(each, type)]
-    return untracked.union(*map(excluded_fields, classes))
+    return untracked_keys(graph).union(*map(excluded_fields, classes))
+
+
+def untracked_keys(graph: object) -> set[str]:
+    """A `RemoteGraph` has none that are known here."""
+    channels = getattr(graph, "channels", {})
+    return {key for key, channel in channels.items() if isinstance(channel, UntrackedValue)}
 
 
 @contextlib.contextmanager

@@ -8,11 +8,13 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.types import StateSnapshot
 
 from runwire.engine.checkpoints.levels import Level, load_level
+from runwire.engine.checkpoints.live import LiveValues
 from runwire.engine.checkpoints.saver import RunSaver
 from runwire.engine.context.state import StateRules
 from runwire.engine.graphs import Graph, subgraph_at, walk
 from runwire.engine.internals.namespaces import node_path
 from runwire.engine.record.log import Log
+from runwire.engine.translation.saved_state import SavedState
 from runwire.engine.translation.transcript import Transcript
 
 
@@ -23,11 +25,14 @@ class StandingGraph:
         self._graph = copy.copy(graph)
         self._graph.checkpointer = self._saver = saver
         self.rules, self.log, self.transcript = rules, log, transcript
+        self.saved_state = SavedState(rules)
+        self.live = LiveValues()
+        """What the last pass held, if it came to rest between steps and the next has not begun."""
 
     async def level(self, namespace: str = "", checkpoint_id: str | None = None) -> Level:
         """Load the root graph's checkpoint or a subgraph's: the newest, unless one is named."""
         graph = subgraph_at(self._graph, node_path(namespace))
-        return await load_level(self._saver, graph, namespace, checkpoint_id)
+        return await load_level(self._saver, self.live, graph, namespace, checkpoint_id)
 
     async def levels(self) -> list[Level]:
         """Give the root, then each unfinished subgraph that is a node itself and shares state."""
@@ -35,7 +40,7 @@ class StandingGraph:
         if any(subgraph_at(self._graph, [name], direct=True) for name in self._graph.nodes):
             for namespace, _ in (await self.snapshots())[1:]:
                 if graph := subgraph_at(self._graph, node_path(namespace), direct=True):
-                    levels.append(await load_level(self._saver, graph, namespace))
+                    levels.append(await load_level(self._saver, self.live, graph, namespace))
         return levels
 
     async def snapshots(self) -> list[tuple[str, StateSnapshot]]:
@@ -55,4 +60,4 @@ class StandingGraph:
         return self.rules.conversation.key_among(level.channels or level.values)
 
     def show_state(self, values: Mapping[str, Any]) -> None:
-        self.transcript.show_state(self.rules.shown(values))
+        self.transcript.show_state(self.saved_state.after(values, written=values))

@@ -131,7 +131,7 @@ def _assign(
     # What clients were shown ahead of the root's checkpoint stays, unless it is absorbed now.
     ahead = _only(graph.log.view.state, _written_keys(levels) - {*edit.get("removed", ())})
     ahead |= _only(edit["state"], _written_keys(levels[1:]))
-    stored = graph.rules.shown(root.values)
+    stored = graph.saved_state.after(root.values, written=root_changes)
     absorbed = _only(stored, root.written_keys() & root_changes.keys())
     graph.transcript.show_state(stored | ahead | absorbed)
     graph.log.record.ways_back.note_edit(edit)

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, ParamSpec, TypeVar, cast
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.config import get_config
 from langgraph.types import interrupt
 
@@ -25,7 +26,7 @@ from runwire.engine.effects.scopes import Scope, Scopes
 from runwire.engine.internals.callbacks import tool_node_call_id
 from runwire.engine.internals.configs import attempt_of
 from runwire.engine.internals.namespaces import task_namespace_in
-from runwire.engine.serde import SERDE
+from runwire.engine.serde import SERDE, Typed, Unstorable, dump, load
 from runwire.errors import LeaseLost, RunwireError
 from runwire.store import effects
 from runwire.store.database import Database
@@ -40,6 +41,7 @@ NOT_REPEATED = (
     "The server was interrupted during this call, so it may or may not have taken effect. "
     "A person chose not to repeat it."
 )
+_NOT_STORED = "unstorable"
 _ANSWER_SCHEMA = {
     "type": "object",
     "properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}},
@@ -61,6 +63,8 @@ class Effects:
         self._db, self._lease, self._on_lost, self._on_call = db, lease, on_lost, on_call
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
         self._attempts: dict[object, tuple[Attempt, object]] = {}
+        self.serde: SerializerProtocol = SERDE
+        """The graph's, once that is built."""
         self._scopes = Scopes()
         self._scopes.listen()
 
@@ -156,7 +160,20 @@ class _Effect:
         for _ in range(unfinished if asks else 0):
             if not interrupt(question, response_schema=_ANSWER_SCHEMA)["approved"]:
                 return (NOT_REPEATED,)
-        return (SERDE.loads_typed(self.result),) if self.result else None
+        return (self._loaded(self.result),) if self.result else None
+
+    def _loaded(self, result: Typed) -> Any:
+        kind, data = result
+        if kind == _NOT_STORED:
+            raise Unstorable(data.decode())
+        return load(self.ledger.serde, result)
+
+    def encoded(self, result: Any) -> Typed:
+        """The effect has happened, so a result that cannot be stored fails only a repeat."""
+        try:
+            return dump(self.ledger.serde, result, f"the result of {self.call.function_name}")
+        except Unstorable as error:
+            return _NOT_STORED, error.what.encode()
 
     async def record_start(self) -> None:
         await self.ledger.record(self.key, self.tries + 1)
@@ -222,7 +239,7 @@ def _around_async(function: Callable[..., Any], key: Key | None, asks: bool) -> 
             except Exception:
                 await effect.record_failure()
                 raise
-            await effect.record_result(SERDE.dumps_typed(result))
+            await effect.record_result(effect.encoded(result))
             return result
 
     return wrapper
@@ -243,7 +260,7 @@ def _around_sync(function: Callable[..., Any], key: Key | None, asks: bool) -> C
             except Exception:
                 ledger.wait(effect.record_failure())
                 raise
-            ledger.wait(effect.record_result(SERDE.dumps_typed(result)))
+            ledger.wait(effect.record_result(effect.encoded(result)))
             return result
 
     return wrapper

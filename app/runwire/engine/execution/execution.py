@@ -19,6 +19,7 @@ from runwire.engine.interrupts.builder import InterruptBuilder
 from runwire.engine.memory.store import memory_for, store_for
 from runwire.engine.messages.convert import to_graph
 from runwire.engine.record.log import Log
+from runwire.engine.serde import serde_of
 from runwire.engine.translation.transcript import Transcript
 from runwire.engine.translation.translator import Translator
 from runwire.store.database import Database
@@ -51,7 +52,8 @@ class Execution:
         self.budget = Budget(step_budget, log.record.position)
         self.transcript = Transcript(db, log, self.lease.thread_id)
         self.translator = Translator(agent, graph, rules, log, self.transcript)
-        saver = RunSaver(db, log, self.lease)
+        self.serde = serde_of(graph)
+        saver = RunSaver(db, log, self.lease, self.serde)
         self.standing = StandingGraph(graph, saver, rules, log, self.transcript)
 
     async def input_for(self, messages: Sequence[Message]) -> Any:

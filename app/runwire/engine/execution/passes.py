@@ -100,6 +100,8 @@ class _Pass:
         except GraphDrained:
             if self._control.drain_reason == _BUDGET_SPENT:
                 return self._ask_for_budget(is_mid_step=False)
+            resting_in = self._execution.log.record.position.boundary_namespace or ""
+            self._execution.standing.live = self._saver.live.around(resting_in)
             return PassResult("boundary")
         except GraphRecursionError as error:
             raise Refusal(500, "recursion_limit", "The agent took too many steps.") from error
@@ -166,6 +168,8 @@ class _Pass:
         # A subgraph that stores no checkpoints takes no notice of a drain.
         brake.halt_if(budget.is_spent(namespace), Cause.BUDGET)
         budget.count_step(namespace)
+        if not namespace:  # Before any node can change it in place.
+            self._execution.standing.saved_state.after(self._execution.translator.root_values)
         self._saver.step_began(namespace, step.nodes)
         brake.tell(self._answers.pass_breakpoints, namespace)
         last_reply = self._execution.translator.last_reply

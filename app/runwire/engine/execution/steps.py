@@ -10,26 +10,34 @@ from functools import partial
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata
+from langgraph.checkpoint.base import (
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+)
 from langgraph.runtime import RunControl
 
 from runwire.engine.brake import Brake
+from runwire.engine.checkpoints.live import LiveValues
 from runwire.engine.checkpoints.reader import LoadedCheckpoint
 from runwire.engine.checkpoints.saver import RunSaver
+from runwire.engine.checkpoints.untracked import without_untracked
 from runwire.engine.execution import breakpoints
 from runwire.engine.execution.execution import Execution
 from runwire.engine.graphs import subgraph_at
 from runwire.engine.internals import checkpoints
 from runwire.engine.internals.namespaces import node_path
 from runwire.engine.record.phase import Move
-from runwire.engine.tools.finished_calls import FinishedCalls
+from runwire.engine.serde import Unstorable
+from runwire.engine.tools.finished_calls import FinishedCall, FinishedCalls
 
 
 class StepSaver(RunSaver):
     """The checkpointer of one pass. Once the brake is on, it stores nothing."""
 
     def __init__(self, execution: Execution, brake: Brake, control: RunControl) -> None:
-        super().__init__(execution.db, execution.log, execution.lease)
+        super().__init__(execution.db, execution.log, execution.lease, execution.serde)
         self._execution, self._brake, self._control = execution, brake, control
         self._finished_nodes: defaultdict[str, list[str]] = defaultdict(list)
         """By namespace, those of the step that is under way."""
@@ -38,6 +46,20 @@ class StepSaver(RunSaver):
         self.loaded_ids: set[str] = set()
         """The checkpoints that this pass has read. An older graph may have left them."""
         self.finished_calls = FinishedCalls(partial(brake.tell, self.store_call))
+        self._resting, execution.standing.live = execution.standing.live, LiveValues()
+        self.live = LiveValues()
+        self._unstorable: Unstorable | None = None
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        if found := await super().aget_tuple(config):
+            namespace = found.config["configurable"]["checkpoint_ns"]
+            self._resting.hand_to(namespace, found.checkpoint)
+            self.live.note_first(namespace, found.checkpoint)
+        return found
+
+    def store_call(self, call: FinishedCall) -> None:
+        output = without_untracked(call.output, self._execution.graph)
+        super().store_call(call._replace(output=output))
 
     def step_began(self, namespace: str, nodes: list[str]) -> None:
         self._begun_nodes[namespace] = nodes
@@ -57,7 +79,11 @@ class StepSaver(RunSaver):
     ) -> None:
         if self._brake.cause:
             return
-        await super().aput_writes(config, writes, task_id, task_path)
+        try:
+            await super().aput_writes(config, writes, task_id, task_path)
+        except Unstorable as error:  # LangGraph would end the step before it looked at the error.
+            self._unstorable = error
+            raise
         translator = self._execution.translator
         translator.task_stored(task_id, writes, config)
         if task := translator.tasks.get(task_id):
@@ -73,16 +99,19 @@ class StepSaver(RunSaver):
         namespace = config["configurable"]["checkpoint_ns"]
         ends_step = checkpoints.ends_step(metadata)
         self._brake.check()
+        if self._unstorable:
+            raise self._unstorable
         if ends_step and not namespace:
-            await self._end_root_step()
+            await self._end_root_step(new_versions)
         stored = await super().aput(config, checkpoint, metadata, new_versions)
+        self.live.note(namespace, checkpoint)
         self._note_checkpoint(namespace, ends_step)
         if ends_step:
             await self._log.flush()
             await self._drain_if_wanted(namespace)
         return stored
 
-    async def _end_root_step(self) -> None:
+    async def _end_root_step(self, written: ChannelVersions) -> None:
         """Bring the transcript into line with the step, and forget what was kept for a repeat."""
         execution, record = self._execution, self._log.record
         await execution.transcript.withdraw_discarded()
@@ -92,8 +121,8 @@ class StepSaver(RunSaver):
         record.questions.end_step()
         self.finished_calls.clear()
         execution.transcript.unshown.forget()
-        if execution.translator.root_values is not None:
-            execution.transcript.show_state(execution.rules.shown(execution.translator.root_values))
+        if (values := execution.translator.root_values) is not None:
+            execution.transcript.show_state(execution.standing.saved_state.after(values, written))
 
     def _note_checkpoint(self, namespace: str, ends_step: bool) -> None:
         record = self._log.record

@@ -15,7 +15,7 @@ from langgraph.store.postgres import PostgresStore
 from langgraph.store.postgres.aio import AsyncPostgresStore
 from psycopg.rows import dict_row
 
-from runwire.engine.serde import SERDE
+from runwire.engine.serde import SERDE, dump, load
 from runwire.store.database import Database
 from runwire_protocol.values import digest
 
@@ -68,7 +68,7 @@ def _under(root: str, op: Op) -> Op:
     if isinstance(op, SearchOp):
         return op._replace(namespace_prefix=(root, *op.namespace_prefix))
     if isinstance(op, PutOp) and op.value is not None:
-        op = op._replace(value=_storable(op.value))
+        op = op._replace(value=_storable(op.key, op.value))
     if not isinstance(op, ListNamespacesOp):
         return op._replace(namespace=(root, *op.namespace))
     conditions = [MatchCondition("prefix", (root,))]
@@ -78,7 +78,7 @@ def _under(root: str, op: Op) -> Op:
     return op._replace(match_conditions=tuple(conditions), max_depth=depth)
 
 
-def _storable(value: Mapping[str, Any]) -> Mapping[str, Any]:
+def _storable(key: str, value: Mapping[str, Any]) -> Mapping[str, Any]:
     """Serialize a value that jsonb refuses, such as one that holds a date, NaN or NUL."""
     try:
         text = json.dumps(dict(value), allow_nan=False, ensure_ascii=False).encode()
@@ -86,7 +86,7 @@ def _storable(value: Mapping[str, Any]) -> Mapping[str, Any]:
             return value
     except (TypeError, ValueError):
         pass
-    kind, data = SERDE.dumps_typed(dict(value))
+    kind, data = dump(SERDE, dict(value), f"the memory {key!r}")
     return {_SERIALIZED: [kind, base64.b64encode(data).decode()]}
 
 
@@ -99,5 +99,5 @@ def _unscoped(result: Any) -> Any:
         result.namespace = result.namespace[1:]
         if _SERIALIZED in result.value:
             kind, data = result.value[_SERIALIZED]
-            result.value = SERDE.loads_typed((kind, base64.b64decode(data)))
+            result.value = load(SERDE, (kind, base64.b64decode(data)))
     return result

@@ -25,7 +25,6 @@ from runwire.engine.effects import once
 from runwire.engine.graphs import Graph
 from runwire.engine.memory.store import scratch_for
 from runwire.engine.messages.convert import calls_in, new_id, to_graph
-from runwire.engine.serde import SERDE
 from runwire.engine.suggestions.graphs import graph_of_model, graph_of_node
 from runwire.identity import User
 from runwire_protocol.frontend import Frontend
@@ -72,7 +71,7 @@ async def _run_step(
     # The thread's id is new, so that nothing which the graph keeps by thread is touched.
     config = config_for(agent, new_id(), **given, **{once.CONFIG_KEY: stop})
     async with _open(agent, config, frontend, caller is not None) as graph:
-        graph.checkpointer = InMemorySaver(serde=SERDE)
+        graph.checkpointer = InMemorySaver()
         config = merge_configs(config, {"callbacks": [stop]})
         key = Conversation(graph, agent.messages_key).key_among(graph.channels)
         graph_input = state | {key: [to_graph(message) for message in messages]}

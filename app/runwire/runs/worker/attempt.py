@@ -82,6 +82,7 @@ async def _execution_of(run: LoadedRun) -> AsyncIterator[Execution]:
             signals=run.signals,
             commands=run.commands,
         )
+        effects.serde = execution.serde
         yield execution
 
 

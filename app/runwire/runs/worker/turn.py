@@ -5,6 +5,7 @@ from typing import Any
 from runwire.engine.context import frontend
 from runwire.engine.editing.forks import fork
 from runwire.engine.editing.repair import repair
+from runwire.engine.editing.restore import restore_invalid_keys
 from runwire.engine.editing.state import merge_state
 from runwire.engine.execution import breakpoints
 from runwire.engine.execution.execution import Execution
@@ -63,6 +64,8 @@ class Turn:
                     self._record.questions.note_edit()
             finally:  # One that the graph refuses must not fail the next run too.
                 position.drop_first_edit()
+        if run.leased.gives_input:
+            await restore_invalid_keys(graph)
         for message in entering:
             self._record.mark_rewind_point(message["id"])
         self._record.life.move(Move.PREPARE)

@@ -1,0 +1,53 @@
+"""How LangGraph's serialiser spells a value, and what its own channels hold."""
+
+import contextlib
+from typing import Any
+
+import ormsgpack
+from langchain_core.messages import BaseMessage
+from langgraph._internal._constants import PREVIOUS, RETURN, TASKS
+from langgraph.checkpoint.serde.jsonplus import (
+    EXT_CONSTRUCTOR_POS_ARGS,
+    EXT_PYDANTIC_V2,
+    JsonPlusSerializer,
+)
+from langgraph.constants import END, START
+from pydantic import BaseModel
+
+INTEGER = ("builtins", "int")
+"""What a serialiser must be allowed to load, to read an `exact_integer`."""
+
+OWN_CHANNELS = {
+    TASKS: "a Send",
+    START: "a graph's input",
+    RETURN: "a task's result",
+    END: "an entrypoint's result",
+    PREVIOUS: "what an entrypoint saves",
+}
+"""The channels that hold a graph's values and are no keys of its state, each in plain words."""
+
+
+def exact_integer(value: int) -> object:
+    """Give what `JsonPlusSerializer` stores, and loads as this integer, whatever its size."""
+    return ormsgpack.Ext(EXT_CONSTRUCTOR_POS_ARGS, ormsgpack.packb([*INTEGER, [hex(value), 16]]))
+
+
+def load_by_field_name(serde: JsonPlusSerializer, kind: str, data: bytes) -> Any:
+    """Load as the serialiser does, but without losing the fields that have an alias.
+
+    It stores a model's fields by name and reads them by alias, so those would get their defaults.
+    """
+
+    def unpack(packed: bytes) -> Any:
+        return ormsgpack.unpackb(packed, ext_hook=revive, option=ormsgpack.OPT_NON_STR_KEYS)
+
+    def revive(code: int, packed: bytes) -> Any:
+        made = serde._unpack_ext_hook(code, packed)
+        is_model = code == EXT_PYDANTIC_V2 and isinstance(made, BaseModel)
+        if is_model and not isinstance(made, BaseMessage):
+            _module, _name, fields, *_ = unpack(packed)
+            with contextlib.suppress(Exception):  # Then it stays as the serialiser made it.
+                return type(made).model_validate(fields, by_name=True)
+        return made
+
+    return unpack(data) if kind == "msgpack" else serde.loads_typed((kind, data))

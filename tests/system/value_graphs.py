@@ -1,0 +1,166 @@
+"""Graphs whose state holds more than JSON. Each tells the probe what its nodes are given."""
+
+import operator
+import pickle
+import zlib
+from dataclasses import dataclass
+from typing import Annotated, Any, TypedDict
+from uuid import UUID
+
+from langchain_core.messages import AIMessage, AnyMessage
+from langchain_core.tools import tool
+from langgraph.channels import UntrackedValue
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.config import get_store
+from langgraph.graph import END, START, MessagesState, StateGraph, add_messages
+from langgraph.prebuilt import ToolNode
+from langgraph.types import Command, Send, interrupt
+from pydantic import BaseModel, Field, SecretStr
+
+from runwire import once
+from tests.support.graphs.model import ScriptedModel, current_probe
+
+PRIVATE = "sk-private-0123"
+
+
+class Cart:
+    def __init__(self, *items):
+        self.items = items
+
+    def __repr__(self):
+        return f"Cart{self.items}"
+
+
+class Account(BaseModel):
+    name: str
+    key: SecretStr
+
+
+class Person(BaseModel):
+    full_name: str = Field(alias="fullName")
+    nickname: str = Field("", alias="nickName")
+
+
+class Session(BaseModel):
+    user: str
+    token: str = Field("", exclude=True)
+
+
+class Row(TypedDict):
+    title: str
+    done: bool
+
+
+class State(MessagesState, total=False):
+    account: Account
+    person: Person
+    session: Session
+    data: Any
+    rows: list[Row]
+    notes: Annotated[list[str], operator.add]
+    count: int
+    carts: Annotated[list, lambda old, new: old + [Cart(item) for item in new]]
+    untracked: Annotated[str, UntrackedValue]
+
+
+class Validated(BaseModel):
+    messages: Annotated[list[AnyMessage], add_messages]
+    tags: list[str] = []
+    api_key: str = Field("", exclude=True)
+
+
+def append_in_place(state):
+    state["notes"].append("in place")
+    return {"count": 1}
+
+
+@once(if_unsure="retry")
+def order():
+    current_probe().record("did", "order")
+    return Cart("ordered")
+
+
+def order_and_ask(_):
+    ordered = order()
+    interrupt(Cart("asked"))
+    return {"data": repr(ordered)}
+
+
+ACTIONS = {
+    "fill": lambda _: {
+        "account": Account(name="ann", key=PRIVATE),
+        "person": Person(fullName="Ann Lee", nickName="Annie"),
+        "session": Session(user="ann", token=PRIVATE),
+        "data": {"id": UUID(int=1), "tags": {"a"}, "label": "old"},
+        "notes": ["first"],
+        "untracked": PRIVATE,
+    },
+    "tuple": lambda _: {"data": (1, 2), "session": Session(user="ann", token=PRIVATE)},
+    "append": append_in_place,
+    "cart": lambda _: {"data": {"mine": [Cart("tea")]}, "messages": [AIMessage("Added.")]},
+    "reduce": lambda _: {"carts": ["tea"]},
+    "send": lambda _: Command(goto=Send("look", {"basket": Cart()})),
+    "remember": lambda _: get_store().put(("carts",), "mine", {"cart": Cart()}),
+    "order": order_and_ask,
+    "tag": lambda _: {"tags": ["kept"], "api_key": PRIVATE},
+    "none": lambda _: {"tags": None},
+}
+
+
+def act(state):
+    return ACTIONS.get(dict(state)["messages"][-1].text.split()[0], lambda _: None)(state)
+
+
+async def wait(state):
+    if dict(state)["messages"][-1].text.endswith("wait"):
+        await current_probe().hold("wait")
+
+
+async def look(state):
+    values = dict(state)
+    messages = values.pop("messages")
+    seen = {key: repr(value) for key, value in values.items()}
+    if "account" in values:
+        seen["secret"] = values["account"].key.get_secret_value()
+    current_probe().record("seen", seen)
+    return {"messages": [await ScriptedModel().ainvoke(messages)]}
+
+
+def build(schema=State, serde=None, nodes=(act, wait, look)):
+    builder = StateGraph(schema).add_sequence(nodes).add_edge(START, nodes[0].__name__)
+    return builder.compile(InMemorySaver(serde=serde) if serde else None)
+
+
+@dataclass
+class Zipping:
+    """It can read only what it has written."""
+
+    def dumps_typed(self, value):
+        return "msgpack", zlib.compress(pickle.dumps(value))
+
+    def loads_typed(self, typed):
+        return pickle.loads(zlib.decompress(typed[1]))
+
+
+@tool
+def log_in():
+    """Get a key."""
+    return Command(update={"untracked": PRIVATE, "messages": [RESULT]})
+
+
+CALL = AIMessage("", tool_calls=[{"name": "log_in", "args": {}, "id": "call"}])
+RESULT = {"role": "tool", "content": "In.", "tool_call_id": "call"}
+_tools = StateGraph(State).add_node("call", lambda _: {"messages": [CALL.model_copy()]})
+_tools.add_node("tools", ToolNode([log_in])).add_edge(START, "call").add_edge("call", "tools")
+
+plain = build()
+pickling = build(serde=JsonPlusSerializer(pickle_fallback=True))
+zipping = build(serde=Zipping())
+nested = StateGraph(State).add_node("inner", plain).add_edge(START, "inner")
+logging_in = _tools.add_edge("tools", END)
+validated = build(Validated)
+validated_last = build(Validated, nodes=(wait, act))
+
+NAMES = ("plain", "pickling", "zipping", "nested", "logging_in", "validated", "validated_last")
+TARGETS = [f"{__file__}:{name}" for name in NAMES]
