@@ -14,6 +14,7 @@ from runwire_protocol.frames import check_id
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.known_fields import known_fields
 from runwire_protocol.parts import known_parts
+from runwire_protocol.values import Json
 
 IfBusy: TypeAlias = Literal["enqueue", "reject", "interrupt", "steer"]
 
@@ -45,6 +46,8 @@ def parse_post(
 ) -> Post:
     given = validate(INPUT, _with_known_parts(body))
     messages = {m.id: known_fields(m) for m in given.messages if m.role != "activity"}
+    for message in messages.values():
+        _drop_malformed_marks(message)
     resume = known_fields(given.resume or [])
     interrupt_ids = [entry["interruptId"] for entry in resume]
     try:
@@ -80,6 +83,12 @@ def _known_parts_of(message: object) -> object:
     if isinstance(message, dict) and isinstance(message.get("content"), list):
         return message | {"content": known_parts(message["content"])}
     return message
+
+
+def _drop_malformed_marks(message: Json) -> None:
+    for holder in (message, *message.get("toolCalls", ())):
+        if not isinstance(holder.get("metadata", {}).get("runwire", {}), dict):
+            del holder["metadata"]["runwire"]
 
 
 def _frontend_of(given: RunAgentInput) -> Frontend:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from runwire.store.messages import Known
 from runwire_protocol.marks import marks_of
-from runwire_protocol.messages import Message, ToolCall, calls_of, message_digest, starts_turn
+from runwire_protocol.messages import Message, calls_of, message_digest, starts_turn
 from runwire_protocol.view import View
 
 
@@ -70,8 +70,8 @@ class PostedMessages:
         for message in unseen:
             role = message["role"]
             if role == "assistant" and imports:
-                if any(map(_is_providers, calls_of(message))):
-                    continue
+                if any(marks_of(call).get("provider") for call in calls_of(message)):
+                    continue  # No model would take it as a call of its own.
                 calls = [call for call in calls_of(message) if call["id"] in answered]
                 unanswered |= {call["id"] for call in calls}
                 text_only = message.copy()
@@ -99,18 +99,11 @@ class PostedMessages:
         return known.position == position and known.digest == self._digests[posted_id]
 
 
-def _is_providers(call: ToolCall) -> bool:
-    """No model would take it as a call of its own. A client may post anything as the marks."""
-    posted_marks: object = marks_of(call)
-    return isinstance(posted_marks, dict) and "provider" in posted_marks
-
-
 def _plain(message: Message) -> Message:
     """A client cannot put a message in a lane, or give a user's message marks."""
     plain = message.copy()
     plain.pop("subagentRunId", None)
-    posted_marks: object = marks_of(plain)
-    if "metadata" in plain and (plain["role"] == "user" or not isinstance(posted_marks, dict)):
+    if plain["role"] == "user" and "metadata" in plain:
         plain["metadata"] = plain["metadata"].copy()
         plain["metadata"].pop("runwire", None)
     return plain
