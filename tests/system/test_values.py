@@ -63,6 +63,24 @@ def test_an_edit_in_mid_run_leaves_what_no_checkpoint_would_give_back(new_chat, 
     check_thread(chat)
 
 
+@pytest.mark.parametrize("agent", ["plain", "nested"])
+@pytest.mark.parametrize("way", ["command", "post"])
+def test_an_edit_of_what_a_finished_branch_wrote_keeps_its_secret(new_chat, server, agent, way):
+    chat = new_chat(agent, server)
+    tab = chat.tab().send("split")
+
+    if way == "command":
+        chat.apply("edit_state", patch=[replace("/accounts/0/name", "new")])
+        tab.load()
+    else:
+        tab.set(state=tab.state | {"accounts": [tab.state["accounts"][0] | {"name": "new"}]})
+    tab.resume(True)
+
+    assert [account["name"] for account in tab.state["accounts"]] == ["new", "ask"]
+    assert seen(chat)["secrets"] == ["key to open", "key to ask"]
+    check_thread(chat, tab)
+
+
 def test_posted_rows_may_leave_out_a_key(new_chat, server):
     chat = new_chat("plain", server)
 
@@ -86,6 +104,16 @@ def test_a_private_value_reaches_the_graph_and_no_client_or_log(new_chat, server
     told = [refusal, chat.view(), chat.runs(), [frame.event for frame in chat.log()]]
     assert PRIVATE not in f"{told}{server.log_path.read_text()}"
     check_thread(chat, tab.load())
+
+
+def test_a_private_value_that_the_state_refuses_is_not_logged(new_chat, server):
+    chat = new_chat("validated", server)
+
+    assert chat.say("spoil")[-1].event["type"] == "RUN_ERROR"
+
+    log = server.log_path.read_text()
+    assert "api_key: Input should be a valid string" in log and PRIVATE not in log
+    check_thread(chat)
 
 
 def test_an_untracked_value_that_a_tool_returns_is_not_stored(new_chat, server):
@@ -178,3 +206,11 @@ def test_a_write_that_the_state_refuses_is_undone_for_the_next_turn(
     assert outcome(tab.events) == "success"
     assert tab.state.get("tags", []) == earlier
     check_agreement(chat, tab)
+
+
+def test_a_write_that_the_reducer_refuses_fails_only_its_own_turn(new_chat, server):
+    chat = new_chat("validated", server)
+
+    assert chat.say("add_none")[-1].event["type"] == "RUN_ERROR"
+
+    check_thread(chat)

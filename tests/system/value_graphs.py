@@ -54,6 +54,7 @@ class Row(TypedDict):
 
 class State(MessagesState, total=False):
     account: Account
+    accounts: Annotated[list[Account], operator.add]
     person: Person
     session: Session
     data: Any
@@ -67,6 +68,7 @@ class State(MessagesState, total=False):
 class Validated(BaseModel):
     messages: Annotated[list[AnyMessage], add_messages]
     tags: list[str] = []
+    notes: Annotated[list[str], operator.add] = []
     api_key: str = Field("", exclude=True)
 
 
@@ -103,7 +105,10 @@ ACTIONS = {
     "send": lambda _: Command(goto=Send("look", {"basket": Cart()})),
     "remember": lambda _: get_store().put(("carts",), "mine", {"cart": Cart()}),
     "order": order_and_ask,
+    "split": lambda _: Command(goto=[Send("branch", "open"), Send("branch", "ask")]),
     "tag": lambda _: {"tags": ["kept"], "api_key": PRIVATE},
+    "spoil": lambda _: {"api_key": [PRIVATE]},
+    "add_none": lambda _: {"notes": None},
     "none": lambda _: {"tags": None},
 }
 
@@ -123,12 +128,20 @@ async def look(state):
     seen = {key: repr(value) for key, value in values.items()}
     if "account" in values:
         seen["secret"] = values["account"].key.get_secret_value()
+    seen["secrets"] = [one.key.get_secret_value() for one in values.get("accounts", ())]
     current_probe().record("seen", seen)
     return {"messages": [await ScriptedModel().ainvoke(messages)]}
 
 
+def branch(job):
+    if job == "ask":
+        interrupt("Go on?")
+    return {"accounts": [Account(name=job, key=f"key to {job}")]}
+
+
 def build(schema=State, serde=None, nodes=(act, wait, look)):
     builder = StateGraph(schema).add_sequence(nodes).add_edge(START, nodes[0].__name__)
+    builder.add_node(branch)
     return builder.compile(InMemorySaver(serde=serde) if serde else None)
 
 

@@ -15,6 +15,7 @@ from runwire.engine.internals.checkpoints import delta_snapshot, is_delta_snapsh
 from runwire.engine.internals.serialisers import (
     INTEGER,
     OWN_CHANNELS,
+    classes_of,
     exact_integer,
     load_by_field_name,
 )
@@ -39,7 +40,9 @@ class Unstorable(Refusal):
 def serde_of(graph: object) -> SerializerProtocol:
     """Give the serialiser of the checkpointer that a graph was compiled with, or the default."""
     serde = getattr(getattr(graph, "checkpointer", None), "serde", SERDE)
-    return serde.with_msgpack_allowlist([INTEGER]) if _is_stock(serde) else serde
+    return (
+        serde.with_msgpack_allowlist([INTEGER, *classes_of(graph)]) if _is_stock(serde) else serde
+    )
 
 
 def _is_stock(serde: SerializerProtocol) -> TypeGuard[JsonPlusSerializer]:

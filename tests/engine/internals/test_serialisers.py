@@ -1,5 +1,6 @@
 """What `engine/serde.py` relies on to bring values back, and to name those that it cannot."""
 
+from langgraph._internal import _serde
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.func import entrypoint, task
@@ -33,6 +34,16 @@ def test_loading_by_name_makes_no_class_that_the_serialiser_forbids():
     serde = JsonPlusSerializer(allowed_msgpack_modules=None)
 
     assert serialisers.load_by_field_name(serde, *serde.dumps_typed(Person())) == {"nickname": ""}
+
+
+def test_a_strict_graph_may_load_the_classes_of_its_state(monkeypatch):
+    class State(MessagesState):
+        person: Person
+
+    monkeypatch.setattr(_serde, "STRICT_MSGPACK_ENABLED", True)
+    graph = StateGraph(State).add_node("idle", lambda _: None).add_edge(START, "idle").compile()
+
+    assert (__name__, "Person") in serialisers.classes_of(graph)
 
 
 def test_values_outside_the_state_are_stored_under_these_channels():

@@ -27,6 +27,11 @@ OWN_CHANNELS = {
 """The channels that hold a graph's values and are no keys of its state, each in plain words."""
 
 
+def classes_of(graph: object) -> set[tuple[str, ...]]:
+    """Give those that a graph's schemas let it load under `LANGGRAPH_STRICT_MSGPACK`."""
+    return getattr(graph, "_serde_allowlist", None) or set()
+
+
 def exact_integer(value: int) -> object:
     """Give what `JsonPlusSerializer` stores, and loads as this integer, whatever its size."""
     return ormsgpack.Ext(EXT_CONSTRUCTOR_POS_ARGS, ormsgpack.packb([*INTEGER, [hex(value), 16]]))

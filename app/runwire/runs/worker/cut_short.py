@@ -6,6 +6,8 @@ accepts it: by this run, or else by the next one before its graph starts.
 
 import logging
 
+from pydantic import ValidationError
+
 from runwire.engine.editing.repair import repair
 from runwire.engine.execution.execution import Execution
 from runwire.engine.internals.middleware import blocked_by
@@ -15,6 +17,7 @@ from runwire.errors import Refusal
 from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.loaded import LoadedRun
 from runwire.runs.worker.pause import why_not_made
+from runwire_protocol.commands import explain
 
 logger = logging.getLogger(__name__)
 
@@ -23,13 +26,21 @@ FAILED = "The run failed before this call returned a result."
 
 
 def ending_of_error(run: LoadedRun, error: Exception) -> Ending:
-    logger.error("Run %r of thread %r failed.", run.id, run.thread_id, exc_info=error)
+    logger.error("Run %r of thread %r failed.", run.id, run.thread_id, exc_info=_for_log(error))
     if isinstance(error, Refusal):
         return Ending.failed(error)
     if kind := model_errors.kind_of(error):
         return Ending.failed(Refusal(500, kind.value, model_errors.MESSAGES[kind]))
     # Its text may hold a prompt, a query or a key, so clients get only its kind.
     return Ending.failed(Refusal(500, "agent_error", f"The agent failed ({type(error).__name__})."))
+
+
+def _for_log(error: Exception) -> Exception:
+    """Pydantic's own text quotes its input, which may be a state with its private keys."""
+    if not isinstance(error, ValidationError):
+        return error
+    told = ValueError(f"ValidationError for {error.title}: {explain(error)}")
+    return told.with_traceback(error.__traceback__)
 
 
 async def with_graph(
