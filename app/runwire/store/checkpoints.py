@@ -12,6 +12,14 @@ class Saved(NamedTuple):
     writes: list[bytes]
 
 
+class Stretch(NamedTuple):
+    """Checkpoints that follow each other in a namespace."""
+
+    namespace: str
+    first_id: str
+    last_id: str
+
+
 _COLUMNS = """
     c.id, c.parent_id, c.body, array(
         select body from runwire.writes
@@ -37,6 +45,29 @@ async def newest(
         {"thread": thread_id, "ns": namespace, "before": before or "~"},
     )
     return Saved(**rows[0]) if rows else None
+
+
+async def made_after(db: Queries, thread_id: str, checkpoint_id: str) -> list[Stretch]:
+    rows = await db.fetch(
+        """
+        select namespace, min(id) as first_id, max(id) as last_id from runwire.checkpoints
+        where thread_id = %(thread)s and id > %(id)s group by namespace
+        """,
+        {"thread": thread_id, "id": checkpoint_id},
+    )
+    return [Stretch(**row) for row in rows]
+
+
+async def last_of_step(db: Queries, thread_id: str, root_id: str) -> str:
+    """Give the id of the newest checkpoint that a subgraph made in a root checkpoint's step."""
+    [row] = await db.fetch(
+        """
+        select coalesce(max(id), %(root)s) as id from runwire.checkpoints
+        where thread_id = %(thread)s and root_id = %(root)s
+        """,
+        {"thread": thread_id, "root": root_id},
+    )
+    return str(row["id"])
 
 
 async def ancestors(

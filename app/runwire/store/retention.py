@@ -31,6 +31,13 @@ class Outline(NamedTuple):
     created_at: datetime
 
 
+class StartingPoints(NamedTuple):
+    roots: set[str]
+    """The checkpoints from which a run may start: heads, and the points to go back to."""
+    forks: set[str]
+    """The first checkpoint of each stretch that some branch has abandoned."""
+
+
 async def due_threads(db: Queries, age: timedelta, runs: int) -> set[str]:
     """Give the threads of the oldest runs that are past the period, but none that is running."""
     rows = await db.fetch(
@@ -88,8 +95,7 @@ async def is_pruned(db: Queries, thread_id: str, message_id: str) -> bool:
     )
 
 
-async def starting_points(db: Queries, thread_id: str) -> set[str]:
-    """Give the checkpoints from which a run may start: heads, and the points to go back to."""
+async def starting_points(db: Queries, thread_id: str) -> StartingPoints:
     rows = await db.fetch(
         """
         select null as message_id, progress from runwire.threads where id = %(id)s
@@ -107,7 +113,10 @@ async def starting_points(db: Queries, thread_id: str) -> set[str]:
     unpruned = {row["message_id"] for row in rows if row["message_id"]}
     replies = [head.get("last_reply") for head in heads if head.get("turn_message") in unpruned]
     points = [*heads, *replies, *(head.get("failure") for head in heads)]
-    return {point["checkpoint"] for point in points if point and point.get("checkpoint")}
+    return StartingPoints(
+        roots={point["checkpoint"] for point in points if point and point.get("checkpoint")},
+        forks={first_id for head in heads for first_id, _ in head.get("abandoned", ())},
+    )
 
 
 async def outlines(db: Queries, thread_id: str) -> list[Outline]:

@@ -1,11 +1,12 @@
 """What Runwire reads in a task's config, and what it puts there for LangGraph to find."""
 
+from dataclasses import dataclass
+
 import pytest
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langgraph.config import get_config
-from langgraph.graph import MessagesState
-from langgraph.managed import RemainingSteps
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.runtime import get_runtime
 from langgraph.types import Command, RetryPolicy, interrupt
@@ -88,19 +89,20 @@ def test_the_number_chosen_for_a_subgraph_names_its_checkpoints():
     assert {namespace.rpartition("|")[2] for namespace in stored} == {"", "7"}
 
 
-class Counted(Notes):
-    remaining: RemainingSteps
+@dataclass
+class Context:
+    region: str
 
 
-@pytest.mark.parametrize("own", [{}, {"recursion_limit": 40}])
-@pytest.mark.parametrize("given", [{}, {"recursion_limit": 30}])
-def test_the_recursion_limit_is_the_one_that_a_graph_uses(own, given):
-    """Each pass is given what earlier passes have left of it."""
-    builder = building(lambda state: {"notes": [state["remaining"]]}, Counted)
-    graph = builder.compile().with_config(own) if own else builder.compile()
-    limited = {"recursion_limit": configs.recursion_limit(graph.config, given)}
+@pytest.mark.parametrize("given", [None, {"region": "north"}, Context("north")])
+def test_the_context_is_the_one_that_a_graph_would_make(given):
+    """It is made once, so that all of a run's passes share it."""
+    builder = StateGraph(Notes, Context).add_edge(START, "node")
+    graph = builder.add_node("node", lambda _: {"notes": [get_runtime().context]}).compile()
+    made = configs.as_context(Context, given)
 
-    assert graph.invoke({"notes": []}, given) == builder.compile().invoke({"notes": []}, limited)
+    assert graph.invoke({"notes": []}, context=given)["notes"] == [made]
+    assert graph.invoke({"notes": []}, context=made)["notes"][0] is made
 
 
 def test_a_node_finds_the_user_in_its_runtime():

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from langchain_core.runnables import RunnableConfig
@@ -12,12 +12,13 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from runwire.engine.checkpoints.format import FINISHED_CALL, Write, unpack
 from runwire.engine.checkpoints.values import Value, Values
 from runwire.engine.internals.checkpoints import resume_only_own_call
+from runwire.engine.internals.namespaces import outlasts_its_call
 from runwire.engine.record.position import Position
 from runwire.engine.serde import SERDE
 from runwire.engine.tools.finished_calls import FinishedCall
 from runwire.store import checkpoints
 from runwire.store.checkpoints import Saved
-from runwire.store.database import Database
+from runwire.store.database import Queries
 
 T = TypeVar("T")
 _ANCESTORS_AT_ONCE = 128
@@ -34,7 +35,7 @@ class LoadedCheckpoint(NamedTuple):
 
 class CheckpointReader(BaseCheckpointSaver[int]):
     def __init__(
-        self, db: Database, thread_id: str, position: Position, serde: SerializerProtocol = SERDE
+        self, db: Queries, thread_id: str, position: Position, serde: SerializerProtocol = SERDE
     ) -> None:
         """`position` says which of the root graph's checkpoints is the current branch's newest."""
         super().__init__(serde=serde)
@@ -65,7 +66,15 @@ class CheckpointReader(BaseCheckpointSaver[int]):
         await self._before_read()
         if checkpoint_id:
             return await checkpoints.find(self._db, self.thread_id, namespace, checkpoint_id)
-        return await checkpoints.newest(self._db, self.thread_id, namespace)
+        return await self._newest_on_branch(namespace)
+
+    async def _newest_on_branch(self, namespace: str) -> Saved | None:
+        saved = await checkpoints.newest(self._db, self.thread_id, namespace)
+        # Any other subgraph's namespace has its task's id, and so belongs to one branch.
+        if outlasts_its_call(namespace):
+            while saved and (first_id := self._position.abandoned_from(saved.id)):
+                saved = await checkpoints.newest(self._db, self.thread_id, namespace, first_id)
+        return saved
 
     async def _load(self, namespace: str, saved: Saved) -> CheckpointTuple:
         checkpoint, metadata, values, writes = unpack(saved)
@@ -82,7 +91,7 @@ class CheckpointReader(BaseCheckpointSaver[int]):
 
     async def _load_values(
         self, values: Mapping[str, Value], writes: Sequence[Write]
-    ) -> tuple[dict[str, Any], list[tuple[str, str, Any]]]:
+    ) -> tuple[dict[str, Any], Sequence[tuple[str, str, Any]]]:
         """Load channels' values and tasks' writes in one query, each in LangGraph's form."""
         wanted = [*values.values(), *(write.value for write in writes)]
         loaded = iter(await self._values.load(self.serde, wanted))
@@ -101,18 +110,30 @@ class CheckpointReader(BaseCheckpointSaver[int]):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> AsyncIterator[CheckpointTuple]:
-        namespace = config["configurable"].get("checkpoint_ns", "") if config else ""
+        where = config["configurable"] if config else {}
+        namespace = where.get("checkpoint_ns", "")
         before_id = before["configurable"]["checkpoint_id"] if before else None
         await self._before_read()
         count = 0
-        while count != limit:
-            saved = await checkpoints.newest(self._db, self.thread_id, namespace, before_id)
-            if saved is None:
+        async for saved in self._newest_first(namespace, where.get("checkpoint_id"), before_id):
+            if count == limit:
                 return
-            before_id, found = saved.id, await self._load(namespace, saved)
+            found = await self._load(namespace, saved)
             if (filter or {}).items() <= found.metadata.items():
                 count += 1
                 yield found
+
+    async def _newest_first(
+        self, namespace: str, only_id: str | None, before_id: str | None
+    ) -> AsyncIterator[Saved]:
+        if only_id:
+            saved = await self._find(namespace, only_id)
+            if saved and (before_id is None or saved.id < before_id):
+                yield saved
+            return
+        while saved := await checkpoints.newest(self._db, self.thread_id, namespace, before_id):
+            yield saved
+            before_id = saved.id
 
     async def aget_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
@@ -149,6 +170,12 @@ class CheckpointReader(BaseCheckpointSaver[int]):
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self._on_loop(self.aget_tuple(config))
+
+    def list(self, config: RunnableConfig | None, **which: Any) -> Iterator[CheckpointTuple]:
+        async def listed() -> Sequence[CheckpointTuple]:
+            return [found async for found in self.alist(config, **which)]
+
+        return iter(self._on_loop(listed()))
 
     def get_delta_channel_history(self, **where: Any) -> Mapping[str, DeltaChannelHistory]:
         return self._on_loop(self.aget_delta_channel_history(**where))

@@ -9,7 +9,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from runwire.engine.record.log import Log
 from runwire.engine.serde import Typed, load
 from runwire.store import pieces
-from runwire.store.database import Database
+from runwire.store.database import Queries
 from runwire.store.parts import PieceRow
 
 
@@ -27,7 +27,7 @@ def keys_of(values: Iterable[Value]) -> bytes:
 
 
 class Values:
-    def __init__(self, db: Database, thread_id: str) -> None:
+    def __init__(self, db: Queries, thread_id: str) -> None:
         self._db, self._thread_id = db, thread_id
         # Retention leaves a thread alone while it has a run, so these stay stored.
         self._stored: set[bytes] = set()

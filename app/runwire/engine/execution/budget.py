@@ -13,8 +13,6 @@ class Budget:
 
     def __init__(self, limit: int, position: Position) -> None:
         self.limit, self._position = limit, position
-        self.ended_root_steps = 0
-        """Those of this attempt, which count towards LangGraph's `recursion_limit`."""
         self._subgraph_steps: Counter[str] = Counter()
         self._calls_in_a_row: Counter[str] = Counter()
         self._open_calls: dict[object, tuple[str, int]] = {}
@@ -30,9 +28,6 @@ class Budget:
         else:
             self._position.count_root_step()
             self._subgraph_steps, self._calls_in_a_row = Counter(), Counter()
-
-    def end_root_step(self) -> None:
-        self.ended_root_steps += 1
 
     def allows_call(self, call: object, caller: str) -> bool:
         """Note that a model call starts, after those of its caller that have ended."""

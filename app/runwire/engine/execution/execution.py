@@ -1,19 +1,24 @@
 """One graph, made ready for one attempt at a run: the parts that all of its passes share."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.channels import LastValue
 
 from runwire.engine.agent import Agent
+from runwire.engine.checkpoints.own_state import OwnState
 from runwire.engine.checkpoints.saver import RunSaver
+from runwire.engine.context import user
 from runwire.engine.context.state import StateRules
 from runwire.engine.conventions.state import state_for
 from runwire.engine.editing.standing import StandingGraph
 from runwire.engine.execution.budget import Budget
+from runwire.engine.execution.carryover import Carryover
 from runwire.engine.execution.signals import Signals, WaitingCommands
 from runwire.engine.graphs import Graph
+from runwire.engine.internals.configs import as_context
 from runwire.engine.internals.structure import is_functional
 from runwire.engine.interrupts.builder import InterruptBuilder
 from runwire.engine.memory.store import memory_for, store_for
@@ -50,11 +55,24 @@ class Execution:
         self.store = store_for(graph, db, leased.owner)
         self.memory = memory_for(db, leased.owner)
         self.budget = Budget(step_budget, log.record.position)
+        self.carryover = Carryover(log.record.unstored)
         self.transcript = Transcript(db, log, self.lease.thread_id)
         self.translator = Translator(agent, graph, rules, log, self.transcript)
         self.serde = serde_of(graph)
         saver = RunSaver(db, log, self.lease, self.serde)
+        self.own_state = OwnState(db, self.lease.thread_id, log.record.position, self.serde)
         self.standing = StandingGraph(graph, saver, rules, log, self.transcript)
+
+    @cached_property
+    def context(self) -> Any:
+        """LangGraph's runtime context, in which nodes may keep things."""
+        given = user.context_for(self.agent, self.graph, self.config)
+        return as_context(self.graph.context_schema, given)
+
+    @property
+    def may_leave(self) -> bool:
+        """A run that holds what no other worker can be given stays for as long as it may."""
+        return self.signals.is_leaving and self.carryover.is_portable
 
     async def input_for(self, messages: Sequence[Message]) -> Any:
         """Give the graph's input for a turn that brings these messages."""

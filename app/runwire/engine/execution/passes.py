@@ -7,19 +7,23 @@ from functools import partial
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import merge_configs
+from langchain_core.runnables.config import ensure_config, merge_configs
 from langgraph.errors import GraphDrained, GraphRecursionError
 from langgraph.runtime import RunControl
 
 from runwire.engine.brake import Brake, Cause
-from runwire.engine.context import user
+from runwire.engine.checkpoints.own_state import OwnState
 from runwire.engine.execution import breakpoints
+from runwire.engine.execution.background import Background
+from runwire.engine.execution.carryover import PassCalls
 from runwire.engine.execution.execution import Execution
 from runwire.engine.execution.model_inputs import ModelInputs
 from runwire.engine.execution.result import NodeMissing, PassResult
 from runwire.engine.execution.steps import StepSaver
 from runwire.engine.execution.tap import Tap
-from runwire.engine.internals import configs, hooks, streams
+from runwire.engine.graphs import Graph
+from runwire.engine.internals import hooks, streams
+from runwire.engine.internals.namespaces import task_id_in
 from runwire.engine.interrupts.collector import QuestionCollector
 from runwire.engine.interrupts.delivery import Answers
 from runwire.engine.interrupts.responder import Responder
@@ -56,9 +60,14 @@ class _Pass:
         self._brake = Brake(self._is_over.set)
         self._control, self._questions = RunControl(), QuestionCollector()
         self._missing_node: str | None = None
-        self._saver = StepSaver(execution, self._brake, self._control)
+        self._background, self._calls = Background(), PassCalls(execution.carryover)
+        self._saver = StepSaver(
+            execution, self._brake, self._control, self._background, self._calls
+        )
         responder = Responder(self._brake, self._questions, answers)
-        self._tap = Tap(execution, self._brake, self._questions, responder, asking_tools)
+        self._tap = Tap(
+            execution, self._brake, self._background, self._questions, responder, asking_tools
+        )
         self.answer_index = self._tap.answer_index
         self.finished_calls = self._saver.finished_calls
         self.model_input = ModelInputs(execution.log, self._brake).for_call
@@ -126,7 +135,7 @@ class _Pass:
         async for update in graph.astream(
             graph_input,
             self._config(),
-            context=user.context_for(execution.agent, graph, execution.config),
+            context=execution.context,
             control=self._control,
             durability="sync",
             stream_mode="updates",
@@ -148,14 +157,22 @@ class _Pass:
         execution, tap = self._execution, self._tap
         ours = streams.listening_entries(tap.on_part, tap.on_written, execution.store)
         ours[hooks.CONFIG_KEY] = self
-        config = merge_configs(execution.config, {"callbacks": [tap], "configurable": ours})
-        # LangGraph counts steps for each call, so each pass would have the whole limit again.
-        if steps_taken := execution.budget.ended_root_steps:
-            limit = configs.recursion_limit(execution.graph.config, config)
-            config["recursion_limit"] = max(1, limit - steps_taken)
-        return config
+        return merge_configs(execution.config, {"callbacks": [tap], "configurable": ours})
+
+    def state_reader(self, graph: Graph, config: RunnableConfig, usual: object) -> OwnState | None:
+        """Ours stands in for the checkpointer that the run's graph was compiled with, or lacks."""
+        own_state, replaced = self._execution.own_state, self._execution.graph.checkpointer
+        is_replaced = graph.checkpointer is replaced and own_state.is_named_in(config)
+        if not (is_replaced or isinstance(usual, StepSaver | OwnState)):
+            return None
+        caller = task_id_in(ensure_config().get("metadata", {}))
+        return own_state.for_call(self._background.has_task(caller))
 
     def before_step(self, step: hooks.Step) -> None:
+        if self._background.has_graph(step.namespace):
+            step.ignore_drains()
+            return
+        self._calls.before_step(step)
         # LangGraph passes over a task whose node is gone, and would report success.
         if step.checkpoint_id in self._saver.loaded_ids:
             self._missing_node = self._missing_node or next(step.missing_nodes(), None)
@@ -164,6 +181,9 @@ class _Pass:
             self._control.request_drain(_BUDGET_SPENT)
 
     def step_began(self, step: hooks.Step) -> None:
+        if self._background.has_graph(step.namespace):
+            return
+        self._calls.step_began(step)
         budget, brake, namespace = self._execution.budget, self._brake, step.namespace
         # A subgraph that stores no checkpoints takes no notice of a drain.
         brake.halt_if(budget.is_spent(namespace), Cause.BUDGET)

@@ -24,6 +24,8 @@ from runwire.engine.checkpoints.reader import LoadedCheckpoint
 from runwire.engine.checkpoints.saver import RunSaver
 from runwire.engine.checkpoints.untracked import without_untracked
 from runwire.engine.execution import breakpoints
+from runwire.engine.execution.background import Background
+from runwire.engine.execution.carryover import PassCalls
 from runwire.engine.execution.execution import Execution
 from runwire.engine.graphs import subgraph_at
 from runwire.engine.internals import checkpoints
@@ -34,11 +36,19 @@ from runwire.engine.tools.finished_calls import FinishedCall, FinishedCalls
 
 
 class StepSaver(RunSaver):
-    """The checkpointer of one pass. Once the brake is on, it stores nothing."""
+    """The checkpointer of one pass. It stores nothing under the brake, or in the background."""
 
-    def __init__(self, execution: Execution, brake: Brake, control: RunControl) -> None:
+    def __init__(
+        self,
+        execution: Execution,
+        brake: Brake,
+        control: RunControl,
+        background: Background,
+        calls: PassCalls,
+    ) -> None:
         super().__init__(execution.db, execution.log, execution.lease, execution.serde)
         self._execution, self._brake, self._control = execution, brake, control
+        self._background, self._calls = background, calls
         self._finished_nodes: defaultdict[str, list[str]] = defaultdict(list)
         """By namespace, those of the step that is under way."""
         self._begun_nodes: dict[str, list[str]] = {}
@@ -51,6 +61,8 @@ class StepSaver(RunSaver):
         self._unstorable: Unstorable | None = None
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        if self._background.has_graph(config["configurable"].get("checkpoint_ns", "")):
+            return None
         if found := await super().aget_tuple(config):
             namespace = found.config["configurable"]["checkpoint_ns"]
             self._resting.hand_to(namespace, found.checkpoint)
@@ -67,6 +79,8 @@ class StepSaver(RunSaver):
     def _note_loaded(self, loaded: LoadedCheckpoint) -> None:
         super()._note_loaded(loaded)
         self.loaded_ids.add(loaded.id)
+        if not loaded.namespace:
+            self._execution.own_state.note_committed(loaded.id)
         for call in loaded.finished_calls:
             self.finished_calls.add(call)
 
@@ -77,13 +91,17 @@ class StepSaver(RunSaver):
         task_id: str,
         task_path: str = "",
     ) -> None:
-        if self._brake.cause:
+        where = config["configurable"]
+        if self._brake.cause or self._background.has_graph(where["checkpoint_ns"]):
             return
         try:
             await super().aput_writes(config, writes, task_id, task_path)
         except Unstorable as error:  # LangGraph would end the step before it looked at the error.
             self._unstorable = error
             raise
+        # A task that has written only untracked values comes with no writes.
+        if not writes or any(checkpoints.is_result(channel) for channel, _ in writes):
+            self._calls.task_stored(where["checkpoint_ns"], where["checkpoint_id"], task_id)
         translator = self._execution.translator
         translator.task_stored(task_id, writes, config)
         if task := translator.tasks.get(task_id):
@@ -97,6 +115,8 @@ class StepSaver(RunSaver):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         namespace = config["configurable"]["checkpoint_ns"]
+        if self._background.has_graph(namespace):
+            return config
         ends_step = checkpoints.ends_step(metadata)
         self._brake.check()
         if self._unstorable:
@@ -105,18 +125,24 @@ class StepSaver(RunSaver):
             await self._end_root_step(new_versions)
         stored = await super().aput(config, checkpoint, metadata, new_versions)
         self.live.note(namespace, checkpoint)
+        parent_id = config["configurable"].get("checkpoint_id")
+        self._calls.checkpoint_stored(namespace, checkpoint["id"], parent_id)
         self._note_checkpoint(namespace, ends_step)
         if ends_step:
-            await self._log.flush()
-            await self._drain_if_wanted(namespace)
+            await self._commit_step(namespace, checkpoint["id"])
         return stored
+
+    async def _commit_step(self, namespace: str, checkpoint_id: str) -> None:
+        await self._log.flush()
+        if not namespace:
+            self._execution.own_state.note_committed(checkpoint_id)
+        await self._drain_if_wanted(namespace)
 
     async def _end_root_step(self, written: ChannelVersions) -> None:
         """Bring the transcript into line with the step, and forget what was kept for a repeat."""
         execution, record = self._execution, self._log.record
         await execution.transcript.withdraw_discarded()
         self._brake.check()
-        execution.budget.end_root_step()
         record.drafts.forget_all()
         record.questions.end_step()
         self.finished_calls.clear()
@@ -140,7 +166,7 @@ class StepSaver(RunSaver):
 
     async def _drain_if_wanted(self, namespace: str) -> None:
         execution = self._execution
-        is_wanted = await execution.commands.need_boundary() or execution.signals.is_leaving
+        is_wanted = await execution.commands.need_boundary() or execution.may_leave
         if is_wanted and self._can_drain_at(namespace) and not self._control.drain_requested:
             self._control.request_drain()
 

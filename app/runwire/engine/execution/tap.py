@@ -15,6 +15,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from runwire.engine.brake import Brake, Cause
+from runwire.engine.execution.background import Background
 from runwire.engine.execution.execution import Execution
 from runwire.engine.internals.callbacks import (
     StreamingHandler,
@@ -43,6 +44,7 @@ class Tap(StreamingHandler):
         self,
         execution: Execution,
         brake: Brake,
+        background: Background,
         questions: QuestionCollector,
         responder: Responder,
         asking_tools: Collection[str],
@@ -57,6 +59,11 @@ class Tap(StreamingHandler):
         self._asking: dict[UUID | None, str] = {}
         """For a run outside any tool that has called `interrupt()`, its task."""
         self._uses = ToolUses()
+        self._background = background
+        self._nodes: dict[UUID, str] = {}
+        """For each node's run that is under way, its task."""
+        self._models: dict[UUID, str] = {}
+        """The same for each model's."""
 
     @property
     def _is_rechecking(self) -> bool:
@@ -67,31 +74,52 @@ class Tap(StreamingHandler):
 
     def on_part(self, part: StreamPart) -> None:
         """Take a part of the graph's own stream."""
+        background = self._background
+        if isinstance(part, PlannedTask):
+            background.task_planned(part.id, part.namespace)
         match part:
-            case StepValues():
+            case StepValues() if not background.has_graph(part.namespace):
                 self.tell(self._translator.values, part.namespace, part.values)
-            case PlannedTask():
+            case PlannedTask() if not background.has_graph(part.namespace):
                 self.tell(self._translator.tasks.plan, part)
-            case EndedTask():
+            case EndedTask() if not background.has_graph_of(part.id):
                 self.tell(self._questions.task_paused, part.id, part.interrupts)
                 self.tell(self._translator.task_ended, part)
 
     def on_chain_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
         self._enclosing.chain_started(run_id, run.get("parent_run_id"))
         metadata, tags = self._metadata(run, run_id), run.get("tags") or ()
-        if is_node_run(run.get("name"), tags, metadata):
+        task = task_id_in(metadata)
+        if is_node_run(run.get("name"), tags, metadata) and not self._background.has_graph_of(task):
+            # LangGraph takes a halt for the node's own error, and would start its error handler.
+            self._brake.check()
+            self._nodes[run_id] = task
+            self._background.task_started(task)
             self.tell(self._translator.task_started, metadata, tags)
 
     def on_chain_end(self, *_: Any, run_id: UUID, **__: Any) -> None:
         """A task's result comes through `on_part`."""
         self._asking.pop(run_id, None)
+        self._chain_ended(run_id, by_itself=True)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         """A `@task`'s pause is heard only here. Other errors come through `on_part`."""
         if task := self._asking.pop(run_id, None):
             self.tell(self._questions.task_paused, task, interrupts_in(error))
+        self._chain_ended(run_id, by_itself=isinstance(error, Exception))
+
+    def _chain_ended(self, run_id: UUID, by_itself: bool) -> None:
+        task = self._nodes.pop(run_id, None)
+        if task and by_itself and not self._brake.cause:
+            self._background.task_ended(task)
+
+    def _is_in_background(self, run: dict[str, Any]) -> bool:
+        return self._background.has_task(task_id_in(run.get("metadata") or {}))
 
     def on_chat_model_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
+        self._models[run_id] = task_id_in(run.get("metadata") or {})
+        if self._is_in_background(run):
+            return
         self._brake.halt_if(self._is_rechecking, Cause.RECHECK)
         run["metadata"] = self._metadata(run, run.get("parent_run_id"))
         self._brake.halt_if(self._translator.awaits_frontend(run["metadata"]), Cause.FRONTEND)
@@ -99,27 +127,34 @@ class Tap(StreamingHandler):
         self._brake.halt_if(not self._budget.allows_call(run_id, caller), Cause.BUDGET)
         self.tell(self._translator.model_started, run_id, run)
 
-    def on_llm_start(self, *_: Any, **__: Any) -> None:
-        self._brake.halt_if(self._is_rechecking, Cause.RECHECK)
+    def on_llm_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
+        self._models[run_id] = task_id_in(run.get("metadata") or {})
+        if not self._is_in_background(run):
+            self._brake.halt_if(self._is_rechecking, Cause.RECHECK)
 
     def on_llm_new_token(self, *_: Any, run_id: UUID, chunk: Any = None, **__: Any) -> None:
-        self._brake.check()
+        if self._brake.cause and not self._background.has_task(self._models.get(run_id, "")):
+            self._brake.check()
         if isinstance(message := getattr(chunk, "message", None), AIMessageChunk):
             self.tell(self._translator.token, run_id, message)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+        self._models.pop(run_id, None)
         self._budget.call_ended(run_id)
         first = next((g for generations in response.generations for g in generations), None)
         if isinstance(message := getattr(first, "message", None), AIMessage):
             self.tell(self._translator.model_ended, run_id, message)
 
     def on_llm_error(self, *_: Any, run_id: UUID, **__: Any) -> None:
+        self._models.pop(run_id, None)
         self._budget.call_ended(run_id)
         self.tell(self._translator.model_failed, run_id)
 
     def on_tool_start(
         self, serialized: dict[str, Any], input_str: str, *_: Any, run_id: UUID, **run: Any
     ) -> None:
+        if self._is_in_background(run):
+            return
         metadata = self._metadata(run, run.get("parent_run_id"))
         given = input_str if run.get("inputs") is None else run["inputs"]
         use = self._uses.start(run_id, serialized.get("name", ""), given, metadata)

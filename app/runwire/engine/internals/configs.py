@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from langgraph._internal._config import DEFAULT_RECURSION_LIMIT
 from langgraph._internal._constants import CONFIG_KEY_SCRATCHPAD
 from langgraph._internal._scratchpad import PregelScratchpad
+from langgraph.pregel.main import _coerce_context
 
 TaskAttempt: TypeAlias = PregelScratchpad | None
 """Stands for one try at a task. Compare two with `is`. Outside a task it is `None`."""
@@ -43,11 +43,9 @@ def number_subgraphs(attempt: TaskAttempt, choose: Callable[[Callable[[], int]],
         object.__setattr__(attempt, "subgraph_counter", lambda: choose(count))
 
 
-def recursion_limit(graph_config: Mapping[str, Any] | None, config: Mapping[str, Any]) -> int:
-    """Give the limit of a graph that has a config of its own and is called with another."""
-    merged = {**(graph_config or {}), **config}
-    limit: int = merged.get("recursion_limit", DEFAULT_RECURSION_LIMIT)
-    return limit
+def as_context(schema: type | None, given: object) -> Any:
+    """Give the object that nodes find as `runtime.context`. A dict becomes one of the schema."""
+    return _coerce_context(schema, given)
 
 
 def user_entries(user: object, user_id: str) -> dict[str, object]:

@@ -39,6 +39,12 @@ def task_id_in(metadata: Mapping[str, Any]) -> str:
     return namespace.rpartition(":")[2]
 
 
+def last_task_id(graph_namespace: str) -> str:
+    """Give the id of the task that runs a subgraph, unless its namespace leaves that out."""
+    ids = [parse_part(part).task_id for part in graph_namespace.split("|")]
+    return next(filter(None, reversed(ids)), "")
+
+
 def root_task_in(metadata: Mapping[str, Any]) -> str:
     """Give the namespace of the root graph's task, under which that task runs."""
     namespace = task_namespace_in(metadata) or ""

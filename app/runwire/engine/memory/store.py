@@ -12,9 +12,9 @@ import contextlib
 import functools
 import gc
 import weakref
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextvars import ContextVar
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from langgraph.config import get_store
 from langgraph.pregel import Pregel
@@ -27,6 +27,7 @@ from runwire.engine.internals.stores import embedder_of, index_of
 from runwire.engine.memory.overlay import Overlay
 from runwire.engine.memory.rows import Rows, ScratchRows
 from runwire.errors import RunwireError
+from runwire.store.any_thread import finish
 from runwire.store.database import Database
 
 P = ParamSpec("P")
@@ -159,7 +160,7 @@ class Memory(BaseStore):
             _blocking(lambda model, texts: model.embed_documents(texts)),
             _blocking(lambda model, text: model.embed_query(text)),
         )
-        return _finish(overlay.run(list(ops)))
+        return finish(overlay.run(list(ops)))
 
 
 def _blocking(function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
@@ -167,16 +168,6 @@ def _blocking(function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
         return function(*args, **kwargs)
 
     return call
-
-
-def _finish(work: Coroutine[Any, Any, T]) -> T:
-    """Run a coroutine that awaits only `_blocking` functions, and so needs no loop."""
-    try:
-        work.send(None)
-    except StopIteration as end:
-        result: T = end.value
-        return result
-    raise AssertionError("The coroutine was suspended.")
 
 
 class _Redirected(InMemoryStore):

@@ -83,6 +83,8 @@ FIELDS = (
     Field("fork", "position", "fork_from", Lasts.STEP),
     Field("posted", "position", "unapplied_edits", Lasts.STEP),
     Field("routes", "routes", "by_graph", Lasts.STEP),
+    Field("unstored", "unstored", "by_checkpoint", Lasts.RUN),
+    Field("abandoned", "position", "abandoned", Lasts.THREAD),
     Field("turn_message", "turn", "message_id", Lasts.THREAD),
     Field("page", "turn", "frontend", Lasts.THREAD),
     Field("steered", "turn", "newest_steer", Lasts.RUN),

@@ -21,6 +21,11 @@ class Position:
     fork_from: ReplyPoint | None = None
     """The point to which the graph has yet to go back, for a regeneration."""
     unapplied_edits: list[StateEdit] = field(default_factory=list)
+    abandoned: list[list[str]] = field(default_factory=list)
+    """The first and last id of each stretch of checkpoints that other branches have made.
+
+    They are those of subgraphs that keep their state, which go on from the newest of the rest.
+    """
 
     def move_to(self, checkpoint_id: str) -> None:
         self.checkpoint_id = checkpoint_id
@@ -40,6 +45,16 @@ class Position:
     def go_back_to(self, point: ReplyPoint, edits_since: list[StateEdit]) -> None:
         self.checkpoint_id, self.fork_from, self.needs_repair = point["checkpoint"], point, False
         self.unapplied_edits = [*edits_since, *self.unapplied_edits]
+
+    def abandon(self, first_id: str, last_id: str) -> None:
+        """The stretch reaches to the newest checkpoint, so it covers any that starts later."""
+        earlier = [stretch for stretch in self.abandoned if stretch[0] < first_id]
+        self.abandoned = [*earlier, [first_id, last_id]]
+
+    def abandoned_from(self, checkpoint_id: str) -> str | None:
+        """Give the start of an abandoned stretch that has this checkpoint."""
+        starts = (first for first, last in self.abandoned if first <= checkpoint_id <= last)
+        return next(starts, None)
 
     def mark_forked(self) -> None:
         self.fork_from = None

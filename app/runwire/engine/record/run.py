@@ -17,6 +17,7 @@ from runwire.engine.record.position import Position
 from runwire.engine.record.questions import OpenQuestions
 from runwire.engine.record.routes import Routes
 from runwire.engine.record.turn import NO_MESSAGE, CurrentTurn
+from runwire.engine.record.unstored import Unstored
 from runwire.engine.record.usage import Usage
 from runwire.engine.record.ways_back import WaysBack
 from runwire.engine.record.withheld import WithheldText
@@ -32,6 +33,7 @@ class RunRecord:
     life: Life = field(default_factory=Life)
     position: Position = field(default_factory=Position)
     routes: Routes = field(default_factory=Routes)
+    unstored: Unstored = field(default_factory=Unstored)
     turn: CurrentTurn = field(default_factory=CurrentTurn)
     drafts: Drafts = field(default_factory=Drafts)
     withheld: WithheldText = field(default_factory=WithheldText)
@@ -102,7 +104,12 @@ class RunRecord:
 
     def for_rewind(self, point: RewindPoint, message_id: str) -> Self:
         """Give a fresh record, whose first repair cuts the history off at that message."""
-        position = Position(point["checkpoint"], needs_repair=True, cut_at=message_id)
+        position = Position(
+            point["checkpoint"],
+            needs_repair=True,
+            cut_at=message_id,
+            abandoned=self.position.abandoned,
+        )
         drafts = Drafts({key: Draft.of_no_task() for key in point["carry"]})
         return type(self)(position=position, drafts=drafts, unknown=self.unknown)
 

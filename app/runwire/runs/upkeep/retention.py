@@ -6,6 +6,7 @@ nodes may prune at once. A pruning that is broken off starts over at the next sw
 """
 
 import asyncio
+from bisect import bisect_right
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
@@ -13,7 +14,7 @@ from typing import Any, TypeVar
 from runwire.engine.internals.namespaces import outlasts_its_call
 from runwire.store import retention
 from runwire.store.database import Database, Queries, Transaction
-from runwire.store.retention import Outline
+from runwire.store.retention import Outline, StartingPoints
 
 T = TypeVar("T")
 
@@ -90,13 +91,12 @@ async def _unneeded_checkpoints(
 
 
 def _needed(
-    outlines: Sequence[Outline], starts: Collection[str], horizon: datetime
+    outlines: Sequence[Outline], starts: StartingPoints, horizon: datetime
 ) -> set[tuple[str, str]]:
     """Give the namespace and id of each checkpoint that is recent, or that a run may yet read."""
-    newest = {outline.namespace: outline for outline in outlines}
-    kept = [outline for namespace, outline in newest.items() if outlasts_its_call(namespace)]
+    kept = _remembered(outlines, starts.roots | starts.forks)
     for outline in outlines:
-        is_under_a_start = (outline.root_id or outline.id) in starts
+        is_under_a_start = (outline.root_id or outline.id) in starts.roots
         if is_under_a_start or outline.created_at > horizon:
             kept.append(outline)
 
@@ -111,3 +111,17 @@ def _needed(
             reaches[namespace, parent] = left
             parent = parents.get((namespace, parent))
     return set(reaches)
+
+
+def _remembered(outlines: Sequence[Outline], moments: Collection[str]) -> list[Outline]:
+    """Give where each subgraph that keeps its state stands now, and stood before each moment.
+
+    A checkpoint's id tells its time, so a moment is the id of any checkpoint.
+    """
+    ordered = sorted(moments)
+    last_before = {
+        (outline.namespace, bisect_right(ordered, outline.id)): outline
+        for outline in outlines
+        if outlasts_its_call(outline.namespace)
+    }
+    return list(last_before.values())

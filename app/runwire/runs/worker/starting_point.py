@@ -5,13 +5,14 @@ A retry goes back to the step that failed. A rewind, a regeneration and a switch
 
 from dataclasses import dataclass
 
+from runwire.engine.internals.namespaces import outlasts_its_call
 from runwire.engine.record.run import RunRecord
 from runwire.errors import Refusal
 from runwire.runs.control.retries import nothing_to_retry
 from runwire.runs.control.rewinds import check_rewind
 from runwire.runs.services.lock import Change
 from runwire.runs.worker.loaded import LoadedRun, change_if_leased
-from runwire.store import branches, messages, views
+from runwire.store import branches, checkpoints, messages, views
 from runwire_protocol.messages import Message
 from runwire_protocol.values import Json
 from runwire_protocol.view import View
@@ -69,7 +70,9 @@ async def _before_last_reply(run: LoadedRun) -> StartingPoint:
     await _start_branch(run, target)
     last_kept = point["after"] if point["after"] in ids else target
     kept = view.messages[: ids.index(last_kept) + 1]
-    return StartingPoint(run.record.for_regeneration(), view.state, kept)
+    record, inner = run.record.for_regeneration(), point["subgraphs"]
+    await _abandon_after(run, record, inner[-1]["checkpoint"] if inner else point["checkpoint"])
+    return StartingPoint(record, view.state, kept)
 
 
 async def _before_message(run: LoadedRun, brought: list[Message]) -> StartingPoint:
@@ -82,7 +85,9 @@ async def _before_message(run: LoadedRun, brought: list[Message]) -> StartingPoi
     index = ids.index(target)
     # New text takes the message's place. With none, the message is sent again as it is.
     transcript = [*view.messages[:index], *(brought or [view.messages[index]])]
-    return StartingPoint(run.record.for_rewind(point, target), view.state, transcript)
+    record = run.record.for_rewind(point, target)
+    await _abandon_after(run, record, point["checkpoint"] or "")
+    return StartingPoint(record, view.state, transcript)
 
 
 async def _on_other_branch(run: LoadedRun) -> StartingPoint:
@@ -96,8 +101,19 @@ async def _on_other_branch(run: LoadedRun) -> StartingPoint:
 
     await _whole_view(run)  # The snapshots that replace a transcript depend on all of it.
     await change_if_leased(run.node, run.db, run.leased.lease, switch)
-    transcript, state, record = await branches.contents(run.db, run.thread_id, branch_id)
-    return StartingPoint(RunRecord.decode(record), state, transcript)
+    transcript, state, stored = await branches.contents(run.db, run.thread_id, branch_id)
+    record = RunRecord.decode(stored)
+    head = record.position.checkpoint_id or ""
+    await _abandon_after(run, record, await checkpoints.last_of_step(run.db, run.thread_id, head))
+    return StartingPoint(record, state, transcript)
+
+
+async def _abandon_after(run: LoadedRun, record: RunRecord, checkpoint_id: str) -> None:
+    """Have the subgraphs that keep their state go back to that checkpoint's time too."""
+    later = await checkpoints.made_after(run.db, run.thread_id, checkpoint_id)
+    if lasting := [one for one in later if outlasts_its_call(one.namespace)]:
+        first_id = min(one.first_id for one in lasting)
+        record.position.abandon(first_id, max(one.last_id for one in lasting))
 
 
 async def _whole_view(run: LoadedRun) -> View:

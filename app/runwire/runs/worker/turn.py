@@ -113,7 +113,7 @@ class Turn:
             case "frontend":
                 return await self._leave_to_frontend()
             case "boundary":
-                if self._run.signals.is_leaving:
+                if self._execution.may_leave:
                     return None
                 await apply_edits(self._run, self._execution.standing)
                 await apply_steers(self._run, self._execution.standing, self._execution.agent)

@@ -1,4 +1,4 @@
-"""Six places where a run must have a say, and LangGraph offers no way in.
+"""Seven places where a run must have a say, and LangGraph offers no way in.
 
 Each module but `listener` wraps one of them, once for the process. A wrapper does no more than the
 original unless it is called inside a run, so a graph that runs outside Runwire is not affected.
@@ -11,6 +11,7 @@ from runwire.engine.internals.hooks import (
     model_calls,
     questions,
     skipping,
+    state_reads,
     steps,
     tool_calls,
 )
@@ -31,5 +32,5 @@ __all__ = [
 
 @functools.cache
 def install() -> None:
-    for hook in (questions, steps, failures, tool_calls, skipping, model_calls):
+    for hook in (questions, steps, failures, tool_calls, skipping, model_calls, state_reads):
         hook.install()

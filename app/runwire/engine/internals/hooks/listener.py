@@ -5,11 +5,15 @@ from types import FrameType
 from typing import Any, NamedTuple, Protocol
 
 from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel._loop import PregelLoop
 from langgraph.store.base import BaseStore
 from pydantic import TypeAdapter
 
 from runwire.engine.internals import namespaces, triggers
+from runwire.engine.internals.structure import Graph
+from runwire.engine.internals.unstored import GraphCall
 
 CONFIG_KEY = "__runwire_listener"
 """LangGraph copies `configurable` values into checkpoints, unless their key starts with `__`."""
@@ -61,6 +65,14 @@ class Step:
         graph = self._caller.f_locals.get("self")
         return getattr(graph, "store", None)
 
+    def graph_call(self) -> GraphCall:
+        """Give the call of the graph that takes the step. Unlike the step, it stays valid."""
+        return GraphCall(self._loop)
+
+    def ignore_drains(self) -> None:
+        """Have its graph run to its end, though the graph around it is asked to rest."""
+        self._loop.control = None
+
     def missing_nodes(self) -> Iterator[str]:
         """Yield the nodes that the checkpoint is due to run, and that the graph no longer has."""
         loop = self._loop
@@ -105,6 +117,11 @@ class Listener(Protocol):
 
     def model_input(self, model: str, messages: list[BaseMessage]) -> ModelInput | None:
         """Give `None` to leave the call as it is."""
+
+    def state_reader(
+        self, graph: Graph, config: RunnableConfig, usual: object
+    ) -> BaseCheckpointSaver[Any] | None:
+        """Give `None` to have the graph look in its `usual` checkpointer, if it has one."""
 
     def before_step(self, step: Step) -> None:
         """The graph is about to see whether there is another step. A drain still stops it."""

@@ -1,0 +1,119 @@
+"""Making the passes of a run add up to one call of its graph.
+
+Invariant: a pass that goes on from a checkpoint of the same run gets what the earlier pass held
+there in memory. Of the untracked values, which may be secrets or connections, only counters go into
+the run's record. They go in together with their checkpoint or their task's writes.
+"""
+
+import copy
+import math
+import re
+from collections.abc import Callable
+
+from runwire.engine.internals.hooks import Step
+from runwire.engine.internals.unstored import GraphCall, Untracked
+from runwire.engine.record.unstored import Unstored
+
+MOST_COUNTS = 100
+"""How many numbers one counter may hold. The record is written again at each commit."""
+_WORDS = re.compile(r"[a-z_]{1,40}")
+
+
+class Carryover:
+    """That of one attempt."""
+
+    def __init__(self, record: Unstored) -> None:
+        self._record = record
+        self._untracked = {
+            checkpoint_id: [Untracked(*counter) for counter in copy.deepcopy(kept["counters"])]
+            for checkpoint_id, kept in record.by_checkpoint.items()
+        }
+        self._with_more_than_counters: set[str] = set()
+
+    @property
+    def is_portable(self) -> bool:
+        """Another worker could go on from here with nothing lost."""
+        return not self._with_more_than_counters
+
+    def give_to(self, call: GraphCall) -> bool:
+        """Tell whether a call that is about to take its first step goes on from an earlier pass."""
+        kept = self._record.by_checkpoint.get(call.checkpoint_id)
+        if kept:
+            call.go_on_with(kept["last_step"], self._untracked[call.checkpoint_id])
+        return kept is not None
+
+    def checkpoint_stored(self, call: GraphCall, parent_id: str | None, is_root: bool) -> None:
+        passed = [one for one in self._untracked if is_root or one == parent_id]
+        self._record.forget(passed)
+        self._with_more_than_counters.difference_update(passed)
+        for checkpoint_id in passed:
+            del self._untracked[checkpoint_id]
+        self._add(call, call.checkpoint_id, call.untracked())
+
+    def task_stored(self, call: GraphCall, checkpoint_id: str, task_id: str) -> None:
+        self._add(call, checkpoint_id, call.untracked_of(task_id))
+
+    def _add(self, call: GraphCall, checkpoint_id: str, untracked: list[Untracked]) -> None:
+        self._untracked.setdefault(checkpoint_id, []).extend(untracked)
+        counters = [[*one] for one in untracked if is_counter(one.value, call.has_tool)]
+        self._record.add(checkpoint_id, call.last_step, copy.deepcopy(counters))
+        if len(counters) < len(untracked):
+            self._with_more_than_counters.add(checkpoint_id)
+
+
+class PassCalls:
+    """The calls of the root graph and its subgraphs in one pass."""
+
+    def __init__(self, carryover: Carryover) -> None:
+        self._carryover = carryover
+        self._calls: dict[str, GraphCall] = {}
+        """By namespace, those of the root graph's step."""
+        self._going_on: set[str] = set()
+
+    def before_step(self, step: Step) -> None:
+        # A subgraph that a retry calls again in this pass starts empty, as it does in LangGraph.
+        is_first = step.namespace not in self._calls
+        call = self._calls[step.namespace] = step.graph_call()
+        if is_first and self._carryover.give_to(call):
+            self._going_on.add(step.namespace)
+
+    def step_began(self, step: Step) -> None:
+        if step.namespace in self._going_on:
+            self._going_on.remove(step.namespace)
+            self._calls[step.namespace].keep_finished_handlers()
+
+    def task_stored(self, namespace: str, checkpoint_id: str, task_id: str) -> None:
+        if call := self._calls.get(namespace):
+            self._carryover.task_stored(call, checkpoint_id, task_id)
+
+    def checkpoint_stored(self, namespace: str, checkpoint_id: str, parent_id: str | None) -> None:
+        call = self._calls.get(namespace)
+        # A graph does not wait for the checkpoint of its input, and may have gone on.
+        if call and call.checkpoint_id == checkpoint_id:
+            self._carryover.checkpoint_stored(call, parent_id, is_root=not namespace)
+            if not namespace:
+                self._calls = {"": call}
+
+
+def is_counter(value: object, is_tool: Callable[[str], bool]) -> bool:
+    """Tell whether a value is a number, or a short list or dict of numbers.
+
+    A dict's keys could be secrets too, so each must be plain words or the name of a tool.
+    """
+    if type(value) is dict and len(value) <= MOST_COUNTS:
+        is_named = all(
+            type(key) is str and (_WORDS.fullmatch(key) or is_tool(key)) for key in value
+        )
+        return is_named and all(map(_is_number, value.values()))
+    if type(value) is list and len(value) <= MOST_COUNTS:
+        return all(map(_is_number, value))
+    return _is_number(value)
+
+
+def _is_number(value: object) -> bool:
+    """Only what JSON gives back as it was counts, with true, false and null."""
+    if type(value) is float:
+        return math.isfinite(value)
+    if type(value) is int:
+        return abs(value) < 2**53
+    return value is None or type(value) is bool
