@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired, TypedDict
 from uuid import UUID
 
+import numpy
 import pydantic
 import pytest
 from langgraph.channels import UntrackedValue
@@ -190,6 +191,7 @@ EDITS = {
     "another kind": (Any, {"id": ONE}, [put("/id", "none")], {"id": "none"}),
     "a typed key": (dict[int, date], {1: DAY}, [add("/2", "2030-01-02")], {1: DAY, 2: DAY}),
     "a typed set": (set[UUID], {ONE}, [add("/-", str(TWO))], {ONE, TWO}),
+    "a set of tuples": (Any, {(1, 2)}, [add("/-", [3, 4])], {(1, 2), (3, 4)}),
     "a named tuple": (Pair, Pair("a", ONE), [put("/0", "b")], Pair("b", ONE)),
     "a deque": (Any, deque([ONE], 3), [add("/-", 1)], deque([ONE, 1], 3)),
     "a dict's class": (dict, defaultdict(list), [add("/a", [])], defaultdict(list, a=[])),
@@ -249,6 +251,12 @@ def test_an_edit_changes_only_what_it_names(hint, held, operations, expected, wa
 
     assert result == expected
     assert type(result) is type(expected)
+
+
+def test_an_array_stays_one():
+    result = edit(Any, numpy.array([1.0, 2.0]), [put("/0", 3)])
+
+    assert (result.dtype, result.tolist()) == (float, [3.0, 2.0])
 
 
 def test_a_text_that_is_shown_cut_stays_whole():

@@ -147,6 +147,8 @@ class _Builder:
         items = list(map(self.build, origins(old, wanted), wanted, made))
         if isinstance(old.held, deque):
             return deque(items, old.held.maxlen)
+        if isinstance(old.held, set | frozenset):
+            items = [tuple(item) if isinstance(item, list) else item for item in items]
         with contextlib.suppress(TypeError):  # The items do not fit a set or a named tuple.
             return getattr(old.held, "_make", type(old.held))(items)
         return items
@@ -198,6 +200,9 @@ def _like(replaced: Any, value: Any) -> Any:
     if type(replaced) in (type(None), str, int, float, bool, list, dict):
         return value
     with contextlib.suppress(Exception):
+        if hasattr(replaced, "__array_namespace__"):
+            array = replaced.__array_namespace__().asarray(value, dtype=replaced.dtype)
+            return array if same(array.tolist(), value) else value
         adapter = TypeAdapter(type(replaced), config=ConfigDict(val_json_bytes="base64"))
         return adapter.validate_json(encode(value), strict=True)
     return value

@@ -67,9 +67,23 @@ def parts_of(whole: Part) -> dict[Any, Part]:
     return {}
 
 
+def _is_shown_whole(held: Any, shown: Any) -> bool:
+    """Tell whether a value is its own JSON. Most are, and need no search for what is left out."""
+    if type(held) is not type(shown):
+        return False
+    if isinstance(held, dict):
+        has_same_keys = held.keys() == shown.keys()
+        return has_same_keys and all(_is_shown_whole(held[key], shown[key]) for key in held)
+    if isinstance(held, list):
+        return len(held) == len(shown) and all(map(_is_shown_whole, held, shown))
+    return bool(held == shown)
+
+
 def stand_ins(whole: Part) -> Iterator[str]:
     """Yield each text that is shown in place of a value: a mask, a class's name or a cut text."""
     held, shown = whole.held, whole.shown
+    if _is_shown_whole(held, shown):
+        return
     is_cut = isinstance(held, str) and isinstance(shown, str) and len(held) != len(shown)
     is_masked = hasattr(held, "get_secret_value") and isinstance(shown, str) and shown != ""
     if is_cut or is_masked or shown == f"<{type(held).__name__}>":
@@ -89,6 +103,8 @@ _TRACED = {kind: type("Traced", (Traced, kind), {}) for kind in (dict, list, str
 
 def traced(whole: Part) -> Any:
     """Give a value's JSON, in which each part knows its origin."""
+    if _is_shown_whole(whole.held, whole.shown):
+        return whole.shown
     shown, parts = whole.shown, parts_of(whole)
     if parts and isinstance(shown, dict):
         shown = shown | {key: traced(part) for key, part in parts.items()}
