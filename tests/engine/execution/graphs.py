@@ -102,13 +102,23 @@ def _beside_a_subgraph(node, **options):
     return builder.add_node(look).add_edge("inner", "look")
 
 
+class Declined(ValueError):
+    pass
+
+
 def charge(_):
     saw("charge")
-    raise ValueError("The card was declined.")
+    raise Declined("The card was declined.")
 
 
 def refund(_, error: NodeError):
     saw("refund", error.node)
+    return {"done": ["refund"]}
+
+
+async def refund_slowly(state, error: NodeError):
+    await wait(state)
+    saw(type(error.error) is Declined, str(error.error))
     return {"done": ["refund"]}
 
 
@@ -119,6 +129,11 @@ def fetch(_):
 
 counting_beside = _beside_a_subgraph(count).compile()
 handling = _beside_a_subgraph(charge, error_handler=refund).compile()
+handling_slowly = StateGraph(State).add_node(charge, error_handler=refund_slowly)
+handling_slowly = handling_slowly.add_edge(START, "charge").compile()
+
+_blocking = in_a_row(count, ("wait", lambda _: current_probe().block("wait")), look).compile()
+counting_in_a_thread = in_a_row(("call", lambda _: _blocking.invoke({}) and None), look).compile()
 
 _by_thread = CachePolicy(key_func=lambda state: state["messages"][0].id)
 caching = StateGraph(State).add_node(fetch, cache_policy=_by_thread).add_node(wait)
@@ -142,5 +157,6 @@ visiting = in_a_row(visit, wait, ("again", visit), context_schema=Context).compi
 NAMES = (
     *("limited", "limited_inside", "counting", "counting_inside", "counting_beside", "sending"),
     *("connected", "asking", "handling", "caching", "visiting"),
+    *("handling_slowly", "counting_in_a_thread"),
 )
 TARGETS = [f"{name}={__name__}:{name}" for name in NAMES]

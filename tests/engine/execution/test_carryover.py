@@ -21,6 +21,7 @@ PORTABLE = (
     *("limited", "limited_inside", "counting", "counting_inside", "counting_beside", "sending"),
     "handling",
 )
+MID_STEP = ("handling_slowly", "counting_in_a_thread")
 IN_ONE_PROCESS = ("connected", "caching", "visiting")
 
 
@@ -106,7 +107,7 @@ def test_a_hand_over_loses_nothing_and_waits_for_what_cannot_move(serve, new_cha
 def test_a_takeover_keeps_counters_and_no_secret_is_stored(serve, new_chat, check_as_bare):
     settings = {"lease_seconds": 2, "poll_seconds": 0.25}
     api, old = serve(graphs.TARGETS, "api"), serve(graphs.TARGETS, "worker", **settings)
-    chats = [held(new_chat(agent, api)) for agent in PORTABLE]
+    chats = [held(new_chat(agent, api)) for agent in (*PORTABLE, *MID_STEP)]
     connected = held(new_chat("connected", api))
     for spelling in (SECRET, SECRET.encode().hex()):
         assert tables_mentioning(api.database, spelling) == []

@@ -57,5 +57,7 @@ def test_a_second_subgraph_adds_a_number_and_one_with_memory_drops_the_task_id()
     first, second, remembered = found
     assert (second, remembered) == (f"{first}|1", "node")
     assert [namespaces.node_path(namespace) for namespace in found] == [["node"]] * 3
-    # Retention keeps the newest checkpoint of such a subgraph, however old it is.
+    task_id = twice.get_state(list(twice.get_state_history(THREAD))[1].config).tasks[0].id
+    assert [namespaces.last_task_id(namespace) for namespace in found] == [task_id, task_id, ""]
+    # Retention keeps such a subgraph's checkpoints, and a rewind takes it back.
     assert [namespace for namespace in found if namespaces.outlasts_its_call(namespace)] == ["node"]

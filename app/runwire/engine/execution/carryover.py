@@ -8,11 +8,16 @@ the run's record. They go in together with their checkpoint or their task's writ
 import copy
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
+from runwire.engine.execution.handled_errors import error_from, outline_of
+from runwire.engine.internals.checkpoints import is_result
 from runwire.engine.internals.hooks import Step
-from runwire.engine.internals.unstored import GraphCall, Untracked
+from runwire.engine.internals.unstored import GraphCall, Untracked, handled_error
 from runwire.engine.record.unstored import Unstored
+
+Writes: TypeAlias = Sequence[tuple[str, Any]]
 
 MOST_COUNTS = 100
 """How many numbers one counter may hold. The record is written again at each commit."""
@@ -40,6 +45,8 @@ class Carryover:
         kept = self._record.by_checkpoint.get(call.checkpoint_id)
         if kept:
             call.go_on_with(kept["last_step"], self._untracked[call.checkpoint_id])
+            for task_id, outline in kept["errors"].items():
+                call.give_error(task_id, error_from(outline))
         return kept is not None
 
     def checkpoint_stored(self, call: GraphCall, parent_id: str | None, is_root: bool) -> None:
@@ -50,8 +57,14 @@ class Carryover:
             del self._untracked[checkpoint_id]
         self._add(call, call.checkpoint_id, call.untracked())
 
-    def task_stored(self, call: GraphCall, checkpoint_id: str, task_id: str) -> None:
-        self._add(call, checkpoint_id, call.untracked_of(task_id))
+    def task_stored(
+        self, call: GraphCall, checkpoint_id: str, task_id: str, writes: Writes
+    ) -> None:
+        # A task that has written only untracked values comes with no writes.
+        is_finished = not writes or any(is_result(channel) for channel, _ in writes)
+        self._add(call, checkpoint_id, call.untracked_of(task_id) if is_finished else [])
+        if isinstance(error := handled_error(writes), Exception):
+            self._record.add_error(checkpoint_id, task_id, outline_of(error))
 
     def _add(self, call: GraphCall, checkpoint_id: str, untracked: list[Untracked]) -> None:
         self._untracked.setdefault(checkpoint_id, []).extend(untracked)
@@ -82,9 +95,9 @@ class PassCalls:
             self._going_on.remove(step.namespace)
             self._calls[step.namespace].keep_finished_handlers()
 
-    def task_stored(self, namespace: str, checkpoint_id: str, task_id: str) -> None:
+    def task_stored(self, namespace: str, checkpoint_id: str, task_id: str, writes: Writes) -> None:
         if call := self._calls.get(namespace):
-            self._carryover.task_stored(call, checkpoint_id, task_id)
+            self._carryover.task_stored(call, checkpoint_id, task_id, writes)
 
     def checkpoint_stored(self, namespace: str, checkpoint_id: str, parent_id: str | None) -> None:
         call = self._calls.get(namespace)

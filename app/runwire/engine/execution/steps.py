@@ -99,9 +99,7 @@ class StepSaver(RunSaver):
         except Unstorable as error:  # LangGraph would end the step before it looked at the error.
             self._unstorable = error
             raise
-        # A task that has written only untracked values comes with no writes.
-        if not writes or any(checkpoints.is_result(channel) for channel, _ in writes):
-            self._calls.task_stored(where["checkpoint_ns"], where["checkpoint_id"], task_id)
+        self._calls.task_stored(where["checkpoint_ns"], where["checkpoint_id"], task_id, writes)
         translator = self._execution.translator
         translator.task_stored(task_id, writes, config)
         if task := translator.tasks.get(task_id):

@@ -1,12 +1,13 @@
 """What one call of a graph holds in memory alone, so that a call from its checkpoint would lack it.
 
-That is its `UntrackedValue`s, and the step at which its `recursion_limit` runs out.
+That is its `UntrackedValue`s, the step at which its `recursion_limit` runs out, and the errors that
+its handlers are at, of which a serialiser stores only the `repr`.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from langgraph._internal._constants import TASKS
+from langgraph._internal._constants import ERROR, ERROR_SOURCE_NODE, TASKS
 from langgraph.channels import UntrackedValue
 from langgraph.pregel._loop import PregelLoop
 from langgraph.types import Send
@@ -100,6 +101,11 @@ class GraphCall:
         waiting = self._loop.channels[TASKS]
         return waiting.get() if waiting.is_available() else ()
 
+    def give_error(self, task_id: str, error: Exception) -> None:
+        """Before its first step, give it the error for a failed task's handler."""
+        writes = self._loop.checkpoint_pending_writes
+        writes[:] = [(*one[:2], error) if one[:2] == (task_id, ERROR) else one for one in writes]
+
     def keep_finished_handlers(self) -> None:
         """Once the step has begun, give its error handlers the results that they have stored.
 
@@ -108,6 +114,12 @@ class GraphCall:
         loop = self._loop
         unfinished = {task.id: task for task in loop.tasks.values() if not task.writes}
         loop._reapply_writes_to_succeeded_nodes(unfinished)
+
+
+def handled_error(writes: Iterable[tuple[str, Any]]) -> object:
+    """Give the error among a task's writes, if its node's error handler is to get it."""
+    written = dict(writes)
+    return written.get(ERROR) if ERROR_SOURCE_NODE in written else None
 
 
 def _with_values(send: Send, values: dict[str, Any]) -> Send:

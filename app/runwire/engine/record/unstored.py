@@ -5,10 +5,18 @@ from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 
+class ErrorOutline(TypedDict):
+    classes: list[list[str]]
+    """The module and name of its class, and then of that one's bases."""
+    args: list[Any]
+
+
 class Kept(TypedDict):
     last_step: int
     counters: list[list[Any]]
     """Each has the fields of an `Untracked`."""
+    errors: dict[str, ErrorOutline]
+    """By task id, those that went to an error handler."""
 
 
 @dataclass
@@ -17,8 +25,11 @@ class Unstored:
     """For the newest checkpoint of the root graph, and of each subgraph in its step."""
 
     def add(self, checkpoint_id: str, last_step: int, counters: list[list[Any]]) -> None:
-        kept = self.by_checkpoint.setdefault(checkpoint_id, Kept(last_step=last_step, counters=[]))
-        kept["counters"] += counters
+        empty = Kept(last_step=last_step, counters=[], errors={})
+        self.by_checkpoint.setdefault(checkpoint_id, empty)["counters"] += counters
+
+    def add_error(self, checkpoint_id: str, task_id: str, error: ErrorOutline) -> None:
+        self.by_checkpoint[checkpoint_id]["errors"][task_id] = error
 
     def forget(self, checkpoint_ids: Collection[str]) -> None:
         for checkpoint_id in checkpoint_ids:

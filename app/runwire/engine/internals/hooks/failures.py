@@ -7,7 +7,7 @@ again. So the function that runs a task is wrapped, to keep its error back for a
 import functools
 from typing import Any
 
-from langgraph._internal._constants import PUSH
+from langgraph._internal._constants import CONFIG_KEY_CALL, PUSH
 from langgraph.errors import GraphBubbleUp
 from langgraph.pregel import _runner
 from langgraph.types import PregelExecutableTask
@@ -27,7 +27,7 @@ def install() -> None:
     @functools.wraps(run_task)
     async def patient(task: PregelExecutableTask, *args: Any, **kwargs: Any) -> Any:
         listener = listener_in(task.config)
-        if listener is None:
+        if listener is None or _has_error_handler(task, kwargs["configurable"]):
             return await run_task(task, *args, **kwargs)
         namespace = graph_namespace_of(task.config["configurable"]["checkpoint_ns"])
         # A `@task` is no sibling of the code that waits for it, only of that code's other calls.
@@ -36,6 +36,13 @@ def install() -> None:
             return await run_task(task, *args, **kwargs)
 
     vars(_runner)["arun_with_retry"] = patient
+
+
+def _has_error_handler(task: PregelExecutableTask, configurable: dict[str, Any]) -> bool:
+    """Such a node's error cancels nothing, and its handler is to start at once."""
+    loop = configurable[CONFIG_KEY_CALL].keywords["schedule_task"].__self__
+    node = loop.nodes.get(task.name)
+    return bool(node and node.error_handler_node)
 
 
 def _caller_of(task: PregelExecutableTask) -> str | None:
