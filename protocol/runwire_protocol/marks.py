@@ -11,6 +11,8 @@ from runwire_protocol.interrupts.body import InterruptBody
 from runwire_protocol.values import Json
 
 ReplyPhase = Literal["preamble", "final"]
+CutReason = Literal["length", "content_filter", "refusal", "error", "invalid"]
+"""Only a tool call can be `invalid`: it has no name, or its arguments are no JSON object."""
 
 
 class CitedSource(TypedDict, total=False):
@@ -39,11 +41,13 @@ class Citation(CitedSource):
 class Marks(TypedDict, total=False):
     # On a reply.
     phase: ReplyPhase
-    """A reply that also calls tools is a `preamble`."""
+    """A reply that also calls tools is a `preamble`. A tool's result that answers is `final`."""
     aside: bool
     """It is a branch's, or that of a model inside a tool, and so not the turn's answer."""
     stopped: bool
     """A stop or a failure cut it short."""
+    cut: CutReason
+    """Why its provider ended it early. On a tool call, why that will not run."""
     citations: list[Citation]
 
     # On a user's message.
@@ -53,7 +57,7 @@ class Marks(TypedDict, total=False):
     # On a tool call, and on its result.
     label: str
     partial: bool
-    """Its arguments broke off, and it will not run."""
+    """Its arguments broke off or cannot be used, and it will not run."""
     status: Literal["succeeded", "failed"]
     provider: bool
     """The model's provider ran the tool on its own side."""
@@ -97,6 +101,13 @@ def own_in(metadata: object) -> Json:
 def with_own(own: Json, metadata: Metadata) -> Metadata:
     """Add the metadata that a graph has given a message, whose keys Runwire does not define."""
     return cast(Metadata, {**metadata, **own})
+
+
+def ending_marks(has_calls: bool, cut: CutReason | None) -> Marks:
+    """Give the marks of a reply that has ended. One that was cut is never `final`."""
+    if cut is None:
+        return {"phase": "preamble" if has_calls else "final"}
+    return {"phase": "preamble", "cut": cut} if has_calls else {"cut": cut}
 
 
 def marks_of(holder: Marked) -> Marks:

@@ -59,6 +59,8 @@ class View:
     """How many messages come before `messages`, and were not loaded."""
     earlier_ids: Sequence[str] = field(default=(), compare=False)
     """Their ids. Only the thread's writer loads these, so as to use none of them again."""
+    earlier_call_ids: Sequence[str] = field(default=(), compare=False)
+    """Likewise, those of their tool calls."""
     messages: list[Message] = field(default_factory=list)
     state: Json = field(default_factory=dict)
     interrupts: list[InterruptBody] = field(default_factory=list)

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.browser.console_page import Tab
 from tests.browser.network import Network
-from tests.support.script import call, echo, gate, script
+from tests.support.script import call, chunk, echo, gate, script
 
 PIXEL = "R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs="
 
@@ -71,6 +71,12 @@ def test_escape_stops_and_the_text_so_far_is_marked(thread, tab):
     tab.page.keyboard.press("Escape")
     tab.until("Half ofStopped")
     assert chat.runs()[0]["status"] == "cancelled"
+
+
+def test_a_reply_that_its_provider_cut_says_why(thread, tab):
+    ending = chunk(response_metadata={"finish_reason": "length"})
+    tab.start(thread("chat")).say(script(["Half of", ending]))
+    tab.until("Half ofCut off at the token limit")
 
 
 def test_with_sockets_and_streams_blocked_it_works_by_polling(thread, page):

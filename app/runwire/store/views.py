@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from runwire.store import records, threads
 from runwire.store.database import Queries
 from runwire.store.messages import RewindPoint
-from runwire_protocol.messages import Message, message_digest, start_of_turn
+from runwire_protocol.messages import Message, calls_of, message_digest, start_of_turn
 from runwire_protocol.values import decode, encode
 from runwire_protocol.view import View, fold
 
@@ -66,6 +66,9 @@ async def load(
                 where thread_id = t.id and position >= s.start) as messages,
             (select json_agg(id)::text from runwire.messages
                 where %(ids)s and thread_id = t.id and position < s.start) as earlier_ids,
+            (select string_agg(body, ',') from runwire.messages
+                where %(ids)s and thread_id = t.id and position < s.start
+                    and role = 'assistant' and body like '%%"toolCalls":%%') as earlier_callers,
             (select string_agg(lines, E'\\n' order by last_cursor) from runwire.events
                 where thread_id = t.id and last_cursor > t.view_cursor) as lines
         from runwire.threads t,
@@ -80,10 +83,12 @@ async def load(
     messages = _decode_list(row.pop("messages"))
     fields = records.load(row.pop("view"))
     start = row.pop("start")
+    earlier_callers = _decode_list(row.pop("earlier_callers"))
     view = View(
         cursor=row.pop("view_cursor"),
         earlier=start,
         earlier_ids=decode(row.pop("earlier_ids") or "[]"),
+        earlier_call_ids=[call["id"] for reply in earlier_callers for call in calls_of(reply)],
         messages=messages,
         unchanged=start + len(messages),
         unknown={key: value for key, value in fields.items() if key not in _STORED_FIELDS},

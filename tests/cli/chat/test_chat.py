@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.checks import check_thread
 from tests.support.events import texts
-from tests.support.script import SECRET, call, echo, fail, gate, script
+from tests.support.script import SECRET, call, chunk, echo, fail, gate, script
 from tests.support.server import free_port
 from tests.support.terminal import MAIL, approvals, piped, runwire
 from tests.support.waiting import wait_until
@@ -74,6 +74,12 @@ def test_the_end_of_input_decides_nothing_and_the_thread_reopens_paused(new_chat
     done = runwire("chat", "--url", chat.server.url, "--thread", chat.id, lines=["yes"])
     assert f"you> hello\nbatched> {echo('hello')}\n" in done.stdout
     assert len(chat.probe.tools) == 1
+
+
+def test_a_cut_reply_says_why_live_and_when_reopened(chat):
+    live = piped(chat, script(["Half of", chunk(response_metadata={"finish_reason": "length"})]))
+    reopened = runwire("chat", "--url", chat.server.url, "--thread", chat.id, lines=[]).stdout
+    assert "[cut off at the token limit]" in live and "[cut off at the token limit]" in reopened
 
 
 def test_edit_patches_the_state_or_says_why_not(chat):

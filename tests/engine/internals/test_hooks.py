@@ -50,6 +50,9 @@ class Listener:
     def model_input(self, model, messages):
         return None
 
+    def sound_reply(self, reply):
+        return reply
+
     def before_step(self, step):
         self.steps.append("before")
         self.missing.update(step.missing_nodes())

@@ -10,6 +10,11 @@ from runwire.cli.terminal.screen import Screen, as_json, brief
 from runwire_protocol.events import CONFLICT
 
 MOST_STATE_LINES = 8
+_CUT_NOTES = {
+    "length": "[cut off at the token limit]",
+    "content_filter": "[cut off by a content filter]",
+    "refusal": "[refused by the model]",
+}
 
 
 def _text_of(content: Any) -> str:
@@ -70,7 +75,7 @@ class Transcript:
         self._shown.add(message.id)
         text = _text_of(message.content)
         if message.role == "tool":
-            self._show_result(message, text)
+            self._show_result(message, message.id, text)
         elif text and message.subagent_run_id:
             self._screen.note(f"{self._lane(message)}{brief(text)}")
         elif text:
@@ -79,6 +84,12 @@ class Transcript:
             self._show_call(message, call.function.name, call.function.arguments)
         if _mark(message, "stopped"):
             self._screen.note("[stopped]")
+        self._show_cut(message)
+
+    def _show_cut(self, reply: Any) -> None:
+        if reason := _mark(reply, "cut"):
+            note = _CUT_NOTES.get(reason, "[cut off by the provider]")
+            self._screen.note(f"{self._lane(reply)}{note}")
 
     def _start_text(self, event: core.TextMessageStartEvent) -> None:
         self._shown.add(event.message_id)
@@ -100,6 +111,7 @@ class Transcript:
             self._screen.end_line()
         if text := "".join(self._lane_texts.pop(event.message_id, ())):
             self._screen.note(f"{self._lane(event)}{brief(text)}")
+        self._show_cut(event)
 
     def _start_call(self, event: core.ToolCallStartEvent) -> None:
         self._shown.add(event.parent_message_id or event.tool_call_id)
@@ -114,12 +126,16 @@ class Transcript:
 
     def _take_result(self, event: core.ToolCallResultEvent) -> None:
         self._shown.add(event.message_id)
-        self._show_result(event, _text_of(event.content))
+        self._show_result(event, event.message_id, _text_of(event.content))
 
     def _show_call(self, owner: Any, name: str, arguments: str) -> None:
         self._screen.line(f"  {self._lane(owner)}-> {brief(f'{name} {arguments}')}", "cyan")
 
-    def _show_result(self, owner: Any, text: str) -> None:
+    def _show_result(self, owner: Any, message_id: str, text: str) -> None:
+        if _mark(owner, "phase") == "final":  # The answer must not be shortened as a result is.
+            self._screen.stream(message_id, self._label, text)
+            self._screen.end_line()
+            return
         failed = "failed: " if _mark(owner, "status") == "failed" else ""
         self._screen.note(f"{self._lane(owner)}<- {failed}{brief(text)}")
 

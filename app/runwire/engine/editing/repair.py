@@ -96,13 +96,14 @@ def _with_open_call(history: list[Any], shown: Message, call_id: str) -> list[An
     """Open again a call of a frontend's tool, which the graph may have taken out or refused."""
     as_shown = convert.to_graph(shown)
     assert isinstance(as_shown, AIMessage)
-    restored = []
-    for message in history:
+    for place, message in enumerate(history):
         if isinstance(message, AIMessage) and message.id == shown["id"]:
-            restored.append(message.model_copy(update={"tool_calls": as_shown.tool_calls}))
-        elif getattr(message, "tool_call_id", None) != call_id:
-            restored.append(message)
-    return restored
+            invalid_ids = {call["id"] for call in message.invalid_tool_calls}
+            calls = [call for call in as_shown.tool_calls if call["id"] not in invalid_ids]
+            # An earlier reply may have used the same id, and its result must stay.
+            later = [m for m in history[place + 1 :] if getattr(m, "tool_call_id", None) != call_id]
+            return [*history[:place], message.model_copy(update={"tool_calls": calls}), *later]
+    return history
 
 
 def _before_open_calls(history: list[Any], added: list[Any]) -> list[Any]:

@@ -13,6 +13,7 @@ from runwire.engine.checkpoints.saver import RunSaver
 from runwire.engine.context import user
 from runwire.engine.context.state import StateRules
 from runwire.engine.conventions.state import state_for
+from runwire.engine.editing.calls import open_calls
 from runwire.engine.editing.standing import StandingGraph
 from runwire.engine.execution.budget import Budget
 from runwire.engine.execution.carryover import Carryover
@@ -22,14 +23,14 @@ from runwire.engine.internals.configs import as_context
 from runwire.engine.internals.structure import is_functional
 from runwire.engine.interrupts.builder import InterruptBuilder
 from runwire.engine.memory.store import memory_for, store_for
-from runwire.engine.messages.convert import to_graph
+from runwire.engine.messages.convert import graph_call_id, to_graph
 from runwire.engine.record.log import Log
 from runwire.engine.serde import serde_of
 from runwire.engine.translation.transcript import Transcript
 from runwire.engine.translation.translator import Translator
 from runwire.store.database import Database
 from runwire.store.leases import LeasedRun
-from runwire_protocol.messages import Message
+from runwire_protocol.messages import Message, this_turn
 
 
 class Execution:
@@ -91,11 +92,19 @@ class Execution:
 
     def ends_with(self, message_id: str) -> bool:
         """Tell whether that is the last message in the graph's history."""
+        history = self._history()
+        return bool(history) and getattr(history[-1], "id", None) == message_id
+
+    def lacks_shown_result(self) -> bool:
+        """Tell whether the history has a call open whose result this turn's transcript shows."""
+        results = [m for m in this_turn(self.log.view.messages) if m["role"] == "tool"]
+        answered = {graph_call_id(result["toolCallId"]) for result in results}
+        return bool(answered and answered & open_calls(self._history()).keys())
+
+    def _history(self) -> list[Any]:
         values = self.translator.root_values
         history = values.get(self.rules.conversation.key) if isinstance(values, dict) else None
-        if not history:
-            return False
-        return getattr(history[-1], "id", None) == message_id
+        return history if isinstance(history, list) else []
 
     def interrupt_builder(self) -> InterruptBuilder:
         return InterruptBuilder(self.agent, self.graph, self.log.view, self.translator.tasks)

@@ -1,4 +1,4 @@
-"""Giving each model its input without the attachments that it refuses, and saying so."""
+"""Giving each model its input without broken calls, and without attachments that it refuses."""
 
 import logging
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from langchain_core.messages import BaseMessage
 
 from runwire.engine.brake import Brake
 from runwire.engine.messages.attachments import Attachment, ShrinkingInput, attachments_in
+from runwire.engine.messages.soundness import sound_history
 from runwire.engine.record.log import Log
 from runwire_protocol import events
 
@@ -18,9 +19,11 @@ class ModelInputs:
     def __init__(self, log: Log, brake: Brake) -> None:
         self._log, self._brake = log, brake
 
-    def for_call(self, model: str, messages: Sequence[BaseMessage]) -> ShrinkingInput | None:
-        """A call with no attachments is left alone."""
-        if not (found := attachments_in(messages)):
+    def for_call(self, model: str, given: Sequence[BaseMessage]) -> ShrinkingInput | None:
+        """A call with no attachments and no broken tool calls is left alone."""
+        messages = sound_history(given)
+        found = attachments_in(messages)
+        if not found and messages == given:
             return None
         refused = self._log.record.attachments.refused
         known = [one for one in found if refused and one.key(model) in refused]

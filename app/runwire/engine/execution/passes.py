@@ -27,6 +27,7 @@ from runwire.engine.internals.namespaces import task_id_in
 from runwire.engine.interrupts.collector import QuestionCollector
 from runwire.engine.interrupts.delivery import Answers
 from runwire.engine.interrupts.responder import Responder
+from runwire.engine.messages.soundness import sound_reply
 from runwire.errors import Refusal
 
 CANCEL_PATIENCE_SECONDS = 2
@@ -70,6 +71,7 @@ class _Pass:
         )
         self.answer_index = self._tap.answer_index
         self.finished_calls = self._saver.finished_calls
+        self.sound_reply = partial(sound_reply, may_stand_in=execution.translator.may_stand_in)
         self.model_input = ModelInputs(execution.log, self._brake).for_call
 
     async def run(self, graph_input: Any) -> PassResult:

@@ -9,7 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
-from langchain_core.outputs import LLMResult
+from langchain_core.outputs import ChatGeneration, LLMResult
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
@@ -28,6 +28,7 @@ from runwire.engine.internals.namespaces import task_id_in
 from runwire.engine.internals.streams import EndedTask, PlannedTask, StepValues, StreamPart
 from runwire.engine.interrupts.collector import QuestionCollector
 from runwire.engine.interrupts.responder import Responder
+from runwire.engine.messages.soundness import sound_reply
 from runwire.engine.record.phase import Phase
 from runwire.engine.tools.enclosing import EnclosingTools
 from runwire.engine.tools.tool_uses import ToolUse, ToolUses
@@ -141,9 +142,15 @@ class Tap(StreamingHandler):
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         self._models.pop(run_id, None)
         self._budget.call_ended(run_id)
-        first = next((g for generations in response.generations for g in generations), None)
-        if isinstance(message := getattr(first, "message", None), AIMessage):
-            self.tell(self._translator.model_ended, run_id, message)
+        choices = [
+            g for each in response.generations for g in each if isinstance(g, ChatGeneration)
+        ]
+        for choice in choices:
+            # The model's caller is about to take its reply from this very object.
+            if isinstance(choice.message, AIMessage):
+                choice.message = sound_reply(choice.message, self._translator.may_stand_in)
+        if choices and isinstance(choices[0].message, AIMessage):
+            self.tell(self._translator.model_ended, run_id, choices[0].message)
 
     def on_llm_error(self, *_: Any, run_id: UUID, **__: Any) -> None:
         self._models.pop(run_id, None)

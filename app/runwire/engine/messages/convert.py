@@ -17,7 +17,7 @@ from langchain_core.messages import (
 )
 
 from runwire.engine.internals.streams import folded_writes, overwritten
-from runwire.engine.messages import providers
+from runwire.engine.messages import broken, providers
 from runwire_protocol.marks import marks_of, own_in
 from runwire_protocol.messages import Message, ToolCall, calls_of, text_of
 from runwire_protocol.values import (
@@ -94,8 +94,9 @@ def text_in(message: BaseMessage) -> str:
 
 def calls_in(message: AIMessage) -> list[tuple[str, str, str]]:
     """Give the id, name and arguments of each tool call."""
-    calls = [(c["id"], c["name"], arguments_text(c["args"])) for c in message.tool_calls]
-    calls += [(c["id"], c["name"] or "", c["args"] or "") for c in message.invalid_tool_calls]
+    whole = [call for call in message.tool_calls if not broken.is_stand_in(call)]
+    calls = [(call["id"], call["name"], arguments_text(call["args"])) for call in whole]
+    calls += [(call.id, call.name, call.arguments or "{}") for call in broken.calls_in(message)]
     return [(clean(call_id or ""), clean(name), clean(args)) for call_id, name, args in calls]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict
 
-from runwire_protocol.marks import CitedSpan
+from runwire_protocol.marks import CitedSpan, CutReason
 from runwire_protocol.values import Json
 
 
@@ -16,6 +16,7 @@ class ReplyHeader(TypedDict):
     name: str | None
     """That of the lane's agent."""
     aside: NotRequired[bool]
+    cut: NotRequired[CutReason]
 
 
 class HeldReply(ReplyHeader):
@@ -37,6 +38,8 @@ def header_of(reply: ReplyHeader) -> ReplyHeader:
     header: ReplyHeader = {"id": reply["id"], "lane": reply["lane"], "name": reply["name"]}
     if "aside" in reply:
         header["aside"] = reply["aside"]
+    if "cut" in reply:
+        header["cut"] = reply["cut"]
     return header
 
 

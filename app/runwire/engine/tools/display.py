@@ -2,6 +2,7 @@
 
 import contextlib
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -17,8 +18,8 @@ from runwire.engine.record.log import Log
 from runwire.engine.tools import artifacts
 from runwire.engine.tools.served_calls import ServedCalls
 from runwire_protocol import events
-from runwire_protocol.marks import Metadata, marks, with_own
-from runwire_protocol.messages import ToolCall, showable, text_of, tool_result
+from runwire_protocol.marks import CutReason, Marks, Metadata, marks, marks_of, with_own
+from runwire_protocol.messages import ToolCall, calls_of, showable, text_of, this_turn, tool_result
 from runwire_protocol.values import parse, to_json
 
 
@@ -52,6 +53,11 @@ class ToolDisplay:
         is_the_graphs = call["function"]["name"] in self._declared
         return not is_the_graphs and call["id"] in frontend.open_calls(self._log)
 
+    def may_stand_in(self, name: str) -> bool:
+        """Tell whether a `ToolNode` would get the stand-in for a broken call of this tool."""
+        is_frontends = name in frontend.tool_names(self._log.record.turn.frontend)
+        return name in self._declared or (is_frontends and bool(self._declared))
+
     def may_grow(self, name: str) -> bool:
         """Tell whether a streamed name is only the start of a tool's."""
         names = self.names
@@ -61,11 +67,12 @@ class ToolDisplay:
         tool = self._declared.get(name)
         return (tool.metadata or {}).get(key) if tool else None
 
-    def label(self, name: str) -> Metadata:
-        """Give the metadata of a call's start."""
+    def label(self, name: str, cut: CutReason | None = None) -> Metadata:
+        """Give the metadata of a call. `cut` is why it is broken."""
         label = self._agent.labels.get(name) or self._tool_metadata(name, "label")
         name_in_words = " ".join(words_of(name)).capitalize()
-        return marks(label=to_json(str(label or name_in_words or name)))
+        broken: Marks = {"partial": True, "cut": cut} if cut else {}
+        return {"runwire": {"label": to_json(str(label or name_in_words or name)), **broken}}
 
     def _artifact(self, name: str) -> Artifact | None:
         artifact = self._agent.artifacts.get(name) or self._tool_metadata(name, "artifact")
@@ -85,10 +92,11 @@ class ToolDisplay:
             # Each preview parses all the arguments so far, so it waits for them to grow by 5%.
             self._preview(call_id, min_growth=self._previewed[call_id] // 20)
 
-    def end(self, call_id: str, lane: str | None) -> None:
+    def end(self, call_id: str, lane: str | None, cut: CutReason | None = None) -> None:
         if call_id in self._previewed:
             self._preview(call_id, min_growth=0)
-        self._log.emit(events.call_end(call_id, lane))
+        name = self._log.view.open_calls[call_id].call["function"]["name"]
+        self._log.emit(events.call_end(call_id, lane, self.label(name, cut) if cut else None))
 
     def _preview(self, call_id: str, min_growth: int) -> None:
         arguments = self._log.view.open_calls[call_id].call["function"]["arguments"]
@@ -97,15 +105,17 @@ class ToolDisplay:
             artifacts.preview(self._log, call_id, arguments)
 
     def show_result(
-        self, message_id: str, call: ToolCall, given: ToolMessage, lane: str | None
+        self, message_id: str, call: ToolCall, given: ToolMessage, lane: str | None, is_aside: bool
     ) -> None:
         log, calls = self._log, self._log.record.calls
         was_made = call["id"] not in calls.skipped or call["id"] in self._served.succeeded
-        ok = given.status != "error" and was_made
+        ok = given.status != "error" and was_made and "cut" not in marks_of(call)
         if "status" not in given.model_fields_set:
             # A loop that catches a tool's error seldom says so in the result's status.
             ok = ok and self._served.succeeded.get(call["id"], True)
         result = tool_result(message_id, call["id"], content_in(given), lane, ok)
+        if ok and not is_aside and self._answers_directly(call):
+            result["metadata"] = marks(status="succeeded", phase="final")
         result["metadata"] = with_own(metadata_in(given), result["metadata"])
         log.emit(events.call_result(result := showable(result)))
         calls.note_result(call["id"], log.view.cursor)
@@ -114,6 +124,24 @@ class ToolDisplay:
             if data is None:
                 data = arguments_of(call) if artifact.live else _data_in(text_of(result))
             artifacts.fill(log, call["id"], data, ok)
+
+    def _answers_directly(self, call: ToolCall) -> bool:
+        """An agent ends with its tools' results only if each of them is `return_direct`."""
+        if not self._returns_direct(call):
+            return False
+        replies = map(calls_of, this_turn(self._log.view.messages))
+        return any(call in calls and all(map(self._returns_direct, calls)) for calls in replies)
+
+    def unmark_answers(self, lane: str | None) -> None:
+        """A model is about to read the newest results, so its graph ignores `return_direct`."""
+        for result in takewhile(lambda m: m["role"] == "tool", reversed(self._log.view.messages)):
+            if "phase" in marks_of(result) and result.get("subagentRunId") == lane:
+                metadata = result["metadata"] | marks(status="succeeded")
+                self._log.record.drafts.revise(result | {"metadata": metadata})
+
+    def _returns_direct(self, call: ToolCall) -> bool:
+        tool = self._declared.get(call["function"]["name"])
+        return tool is not None and tool.return_direct
 
 
 def _data_in(text: str) -> Any:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from runwire.engine.internals.configs import TaskAttempt, attempt_of, number_subgraphs
 from runwire.engine.internals.namespaces import graph_namespace_of, task_namespace_in
 from runwire.engine.internals.siblings import Siblings
+from runwire.engine.messages import broken
 from runwire_protocol.values import digest, to_json
 
 
@@ -67,6 +68,8 @@ class FinishedCalls:
     def run(
         self, call: Mapping[str, Any], config: Mapping[str, Any], make: Callable[[], Any]
     ) -> Any:
+        if broken.is_stand_in(call):
+            return broken.result_of(call["id"], "length")
         key, task = self._key_and_task(call, config)
         if key in self._finished:
             return self._finished[key].output
@@ -76,6 +79,8 @@ class FinishedCalls:
     async def arun(
         self, call: Mapping[str, Any], config: Mapping[str, Any], make: Callable[[], Awaitable[Any]]
     ) -> Any:
+        if broken.is_stand_in(call):
+            return broken.result_of(call["id"], "length")
         key, task = self._key_and_task(call, config)
         if key in self._finished:
             return self._finished[key].output

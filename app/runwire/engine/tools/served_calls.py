@@ -4,7 +4,7 @@ A `ToolNode` gives a tool its call's id. A graph's own loop may give it only the
 the call is found by the tool's name and its input.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 from uuid import UUID
 
@@ -13,6 +13,7 @@ from runwire.engine.internals.namespaces import task_id_in
 from runwire.engine.messages.convert import arguments_of, graph_call_id
 from runwire.engine.record.log import Log
 from runwire.engine.tools.enclosing import tool_run_in
+from runwire_protocol.marks import marks_of
 from runwire_protocol.messages import ToolCall, this_turn, unanswered
 from runwire_protocol.values import to_json
 
@@ -31,6 +32,8 @@ class ServedCalls:
         self.succeeded: dict[str, bool] = {}
         """How each call's tool last ended in this attempt."""
         self._running: dict[UUID | None, _Run] = {}
+        self._returned: dict[_Run, ToolEnd] = {}
+        """The runs that have given a result or a `Command`, until their task's result comes."""
 
     def start(self, run_id: UUID, run: Mapping[str, Any], lane: str | None) -> None:
         """`run` has the arguments of `on_tool_start`."""
@@ -56,8 +59,10 @@ class ServedCalls:
         taken = {known.call_id for known in self._running.values()}
         given_id = run.get("tool_call_id")
         candidates = []
-        for message, call in unanswered(this_turn(self._log.view.messages)):
-            if call["id"] in taken or self.succeeded.get(call["id"]):
+        open_calls = unanswered(this_turn(self._log.view.messages))
+        # Parallel lanes may make the same call under the same id.
+        for message, call in sorted(open_calls, key=lambda c: c[0].get("subagentRunId") != lane):
+            if call["id"] in taken or self.succeeded.get(call["id"]) or "cut" in marks_of(call):
                 continue
             if given_id is not None:
                 fits = graph_call_id(call["id"]) == given_id
@@ -82,8 +87,18 @@ class ServedCalls:
             calls.note_failure(run.call_id)
         else:
             calls.note_return(run.call_id, is_complete=how == "succeeded")
+            self._returned[run] = how
         if how != "commanded":
             self.succeeded[run.call_id] = how == "succeeded"
+
+    def take_commanded(self, has_ended: Callable[[str], bool]) -> list[str]:
+        """Give the calls that returned in the tasks that have ended, if one gave a `Command`.
+
+        A `Command` for the parent graph drops the results of the calls beside it too.
+        """
+        ends = {run: how for run, how in self._returned.items() if has_ended(run.task_id)}
+        self._returned = {run: how for run, how in self._returned.items() if run not in ends}
+        return [run.call_id for run in ends] if "commanded" in ends.values() else []
 
     def call_around(self, metadata: Mapping[str, Any]) -> str | None:
         """Give the graph's id for the call inside whose tool a callback takes place."""

@@ -28,6 +28,7 @@ class ShownIds:
         self._taken: set[str | None] = set()
         """Ids of the transcript that the graph is using again, for another message."""
         self._call_ids = {call["id"] for m in log.view.messages for call in calls_of(m)}
+        self._call_ids.update(log.view.earlier_call_ids)
 
     def note_in_history(self, message: BaseMessage) -> None:
         """What a graph has already is history or private input, and is never shown anew."""
@@ -62,11 +63,17 @@ class ShownIds:
         self._call_ids.add(call_id)
         return call_id
 
-    def unanswered_call(self, graph_id: str | None) -> ToolCall | None:
-        """Give the transcript's newest tool call with that id, of those that have no result."""
+    def unanswered_call(
+        self, graph_id: str | None, lane: str | None = None, but_in: Collection[str | None] = ()
+    ) -> ToolCall | None:
+        """Give the newest call with that id that has no result: the lane's own, if there is one.
+
+        The calls of the messages `but_in` do not count.
+        """
         if graph_id is None:
             return None
-        for _, call in unanswered(self._log.view.messages)[::-1]:
-            if convert.graph_call_id(call["id"]) == graph_id:
+        newest_first = unanswered(self._log.view.messages)[::-1]
+        for reply, call in sorted(newest_first, key=lambda c: c[0].get("subagentRunId") != lane):
+            if convert.graph_call_id(call["id"]) == graph_id and reply["id"] not in but_in:
                 return call
         return None

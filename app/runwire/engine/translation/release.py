@@ -17,7 +17,7 @@ from runwire.engine.record.withheld import HeldReply, ReplyHeader, header_of
 from runwire.engine.tools.display import ToolDisplay
 from runwire.engine.translation.citations import citation_marks
 from runwire_protocol import events
-from runwire_protocol.marks import CitedSpan, Marks, marks, marks_of, with_own
+from runwire_protocol.marks import CitedSpan, ending_marks, marks, marks_of, with_own
 from runwire_protocol.messages import Message, calls_of, text_of
 from runwire_protocol.values import Json
 
@@ -161,7 +161,8 @@ class TextRelease:
         before = text_of(message)
         if before and not before[-1].isspace():
             text = f" {text}"
-        reply_marks: Marks = {"phase": "preamble" if has_calls or calls_of(message) else "final"}
+        cut = reply.get("cut") or marks_of(message).get("cut")
+        reply_marks = ending_marks(has_calls or bool(calls_of(message)), cut)
         reply_marks |= marks_of(message)
         reply_marks |= citation_marks(log, before + text, cited)
         if reply.get("aside"):

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolCallChunk
 
 from runwire.engine.conventions.flags import PREDICT_STATE, EmitFlags
-from runwire.engine.messages import providers
+from runwire.engine.messages import broken, providers
 from runwire.engine.messages.convert import PART, calls_in, metadata_in
+from runwire.engine.messages.endings import cut_reason
 from runwire.engine.messages.provider_tools import ProviderCall, ProviderCalls
 from runwire.engine.record.drafts import Draft
 from runwire.engine.record.log import Log
@@ -20,7 +21,7 @@ from runwire.engine.translation.citations import citation_marks
 from runwire.engine.translation.ids import ShownIds
 from runwire.engine.translation.release import TextRelease
 from runwire_protocol import events
-from runwire_protocol.marks import Marks, Metadata, marks, marks_of
+from runwire_protocol.marks import Marks, Metadata, ending_marks, marks, marks_of
 from runwire_protocol.messages import activity, text_of
 from runwire_protocol.values import MAX_VALUE_BYTES, clean, encode
 
@@ -61,6 +62,8 @@ class _Call:
     shown_id: str | None = None
     """Its id in the transcript, once it has started there."""
     has_sent_arguments: bool = False
+    is_repeat: bool = False
+    """Another call has its id. Like one with no id, it waits for the whole reply to give it one."""
     joiner: _Joiner = field(default_factory=_Joiner)
 
 
@@ -112,9 +115,10 @@ class Reply:
             self._show_provider_call(whole, call)
         self._end_reasoning()
         self._finish_calls(whole)
-        if self.id is not None:
-            self._finish_text(self.id, whole)
-            self._attribute(self.id, whole)
+        if self.id is not None or (self._flags.text and cut_reason(whole)):
+            message_id = self._take_id(whole)
+            self._finish_text(message_id, whole)
+            self._attribute(message_id, whole)
         if self._flags.text:
             self._show_attachments(whole)
 
@@ -184,27 +188,33 @@ class Reply:
             self._send_text(message_id, sentences)
 
     def _send_text(self, message_id: str, text: str) -> None:
-        if not text:
-            return
+        if text:
+            self._open_text(message_id)
+            self._log.emit(events.text_delta(message_id, text, self._lane))
+
+    def _open_text(self, message_id: str) -> None:
         if not self._is_text_open:
             self._is_text_open = True
             metadata = marks(**self._aside_mark) if self._aside_mark else None
             self._log.emit(
                 events.text_start(message_id, self._lane, name=self._agent_name, metadata=metadata)
             )
-        self._log.emit(events.text_delta(message_id, text, self._lane))
 
     def _finish_text(self, message_id: str, whole: AIMessage) -> None:
         release, header = self._text_release, self._header(message_id)
         has_calls, cited = bool(self._calls), list(providers.citations(whole))
-        if not release.streams_text:
+        if cut := cut_reason(whole):
+            header["cut"] = cut
+        if release.streams_text:
+            self._send_text(message_id, release.gate_whole(header, self._unsent_text))
+        elif self._unsent_text:
             release.add_whole_reply(header, self._unsent_text, has_calls, cited)
             return
-        self._send_text(message_id, release.gate_whole(header, self._unsent_text))
+        if cut and not has_calls:  # Even with no text, it must say why there is no answer.
+            self._open_text(message_id)
         if self._is_text_open:
             text = text_of(self._log.view.open_texts[message_id])
-            end_marks: Marks = {"phase": "preamble" if has_calls else "final"}
-            end_marks |= self._aside_mark
+            end_marks = ending_marks(has_calls, cut) | self._aside_mark
             end_marks |= citation_marks(self._log, text, cited)
             self._log.emit(events.text_end(message_id, self._lane, marks(**end_marks)))
         release.settle_claims()
@@ -243,20 +253,28 @@ class Reply:
 
     def _call_of(self, piece: ToolCallChunk) -> _Call:
         call = self._calls_by_index.get(piece["index"])
-        # Some providers give every call the same index, or none. A new id then starts a new call.
-        if call is None or (piece["id"] and call.graph_id not in ("", piece["id"])):
+        # Some providers give every call the same index, or none. A new id then starts a new call,
+        # and with no index so does a name.
+        is_named_anew = piece["index"] is None and piece["name"]
+        if (
+            call is None
+            or is_named_anew
+            or (piece["id"] and call.graph_id not in ("", piece["id"]))
+        ):
             call = self._calls_by_index[piece["index"]] = _Call()
             self._calls.append(call)
         return call
 
     def _add_to_call(self, source: AIMessage, call: _Call, piece: ToolCallChunk) -> None:
-        call.graph_id = call.graph_id or clean(piece["id"] or "")
+        if not call.graph_id and piece["id"]:
+            call.graph_id = clean(piece["id"])
+            call.is_repeat = sum(other.graph_id == call.graph_id for other in self._calls) > 1
         if call.shown_id is None:
             name = clean(piece["name"] or "")
             if name != call.name:  # A name may come in pieces, or whole in each chunk.
                 call.name += name
         call.unsent_arguments += call.joiner.add(piece["args"] or "")
-        if call.graph_id and self._has_whole_name(call):
+        if call.graph_id and not call.is_repeat and self._has_whole_name(call):
             self._show_call(source, call)
 
     def _has_whole_name(self, call: _Call) -> bool:
@@ -277,7 +295,8 @@ class Reply:
             call.unsent_arguments, call.has_sent_arguments = "", True
 
     def _finish_calls(self, whole: AIMessage) -> None:
-        self._calls = [call for call in self._calls if call.graph_id and call.name]
+        self._calls = [c for c in self._calls if c.graph_id and c.name and not c.is_repeat]
+        reasons = broken.reasons_in(whole)
         streamed_ids = {call.graph_id for call in self._calls}
         for graph_id, name, arguments in calls_in(whole):
             if graph_id not in streamed_ids:
@@ -288,7 +307,7 @@ class Reply:
                 call.unsent_arguments = "{}"  # Clients parse the arguments as JSON.
             self._show_call(whole, call)
             if call.shown_id:
-                self._tools.end(call.shown_id, self._lane)
+                self._tools.end(call.shown_id, self._lane, reasons.get(call.graph_id))
 
 
 def end_partial_call(log: Log, call_id: str) -> None:

@@ -132,7 +132,7 @@ class Results:
                 self._reviser.keep_as(original, message, shown)
                 self._log.record.turn.forget_kept_text(original)
             elif not isinstance(message, HumanMessage):
-                self._show_whole(task, message)
+                self._show_whole(task, message, later=messages[index + 1 :])
             elif returned.is_stand_in(index):
                 self._ids.note_in_history(message)
             elif returned.enters_conversation:
@@ -165,15 +165,19 @@ class Results:
             return ReplyContent(held["text"], [])
         return ReplyContent.in_transcript(shown[reply_id]) if reply_id in shown else None
 
-    def _show_whole(self, task: Task, message: BaseMessage) -> None:
+    def _show_whole(self, task: Task, message: BaseMessage, later: list[BaseMessage]) -> None:
         draft = Draft(task.path, kept=True, carry=not task.aside)
         if isinstance(message, AIMessage):
             Reply(self._context, draft, task.lane).finish(message)
         elif isinstance(message, ToolMessage):
-            self._show_tool_result(task, message, draft)
+            self._show_tool_result(task, message, draft, later)
 
-    def _show_tool_result(self, task: Task, message: ToolMessage, draft: Draft) -> None:
-        call = self._ids.unanswered_call(message.tool_call_id)
+    def _show_tool_result(
+        self, task: Task, message: ToolMessage, draft: Draft, later: list[BaseMessage]
+    ) -> None:
+        # A reply that comes after the result may use the same id for another call.
+        later_ids = {self._ids.shown_as.get(other.id) for other in later if other.id}
+        call = self._ids.unanswered_call(message.tool_call_id, task.lane, but_in=later_ids)
         if call is None:
             return
         # A `ToolNode` refuses a tool that only the frontend has. The frontend's result will come.
@@ -181,7 +185,7 @@ class Results:
             return
         message_id = self._ids.for_message(message.id)
         self._log.record.drafts.add(message_id, draft)
-        self._tools.show_result(message_id, call, message, task.lane)
+        self._tools.show_result(message_id, call, message, task.lane, task.aside)
         self._text_release.settle_claims()
 
     # Text that is kept outside the conversation.

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple, Self
 from langchain_core.messages import AIMessage, BaseMessage
 
 from runwire.engine.context import frontend
-from runwire.engine.messages import convert
+from runwire.engine.messages import broken, convert
+from runwire.engine.messages.endings import cut_reason
 from runwire.engine.record.withheld import ReplyHeader
 from runwire.engine.translation import attribution
 from runwire.engine.translation.asked import asked_text, without_prompt
 from runwire.engine.translation.replies import ReplyContext
 from runwire_protocol import events
-from runwire_protocol.marks import Marks, ReplyPhase, marks, marks_of
+from runwire_protocol.marks import Marks, ending_marks, marks, marks_of
 from runwire_protocol.messages import Message, ToolCall, calls_of, text_of
 from runwire_protocol.values import clean, clip
 
@@ -103,7 +104,7 @@ class Reviser:
                 call_id = self._ids.for_call(graph_id)
                 self._tools.start(call_id, name, shown["id"], lane)
                 self._tools.add_arguments(call_id, arguments, lane)
-                self._tools.end(call_id, lane)
+                self._tools.end(call_id, lane, broken.reasons_in(given).get(graph_id))
         return self._log.view.find(shown["id"]) or shown
 
     def _revised_reply(self, shown: Message, given: AIMessage) -> Message | None:
@@ -133,7 +134,7 @@ class Reviser:
                     "id": known["id"] if known else self._ids.for_call(graph_id),
                     "type": "function",
                     "function": {"name": name, "arguments": arguments},
-                    "metadata": self._tools.label(name),
+                    "metadata": self._tools.label(name, broken.reasons_in(given).get(graph_id)),
                 }
             )
         # `CopilotKitMiddleware` takes the frontend's calls out for a while, and puts them back.
@@ -148,10 +149,9 @@ class Reviser:
         is_hidden = shown["id"] in withheld.held_replies or release.suppresses(has_calls)
         written = "" if is_hidden else convert.text_in(given)
         old_marks = marks_of(shown)
-        phase: ReplyPhase = "preamble" if has_calls else "final"
         if release.is_same_but_for_claims(text_of(shown), written):
             if has_calls and "phase" in old_marks:
-                return text_of(shown), old_marks | {"phase": phase}
+                return text_of(shown), old_marks | {"phase": "preamble"}
             return text_of(shown), old_marks
         # The old text's claims and citations go with it.
         withheld.forget_claims([shown["id"]])
@@ -159,7 +159,7 @@ class Reviser:
         new_marks: Marks = {}
         if old_marks.get("aside"):
             header["aside"] = new_marks["aside"] = True
-        new_marks["phase"] = phase
+        new_marks |= ending_marks(has_calls, cut_reason(given))
         return release.gate_whole(header, written), new_marks
 
     def _send_marks(self, shown: Message, new_marks: Marks) -> None:

@@ -19,6 +19,7 @@ from runwire.engine.messages.convert import (
 from runwire.engine.record.drafts import Draft
 from runwire.engine.record.log import Log
 from runwire.engine.tools import artifacts
+from runwire.engine.translation.loose_calls import fail_broken
 from runwire.engine.translation.redaction import redactions
 from runwire.engine.translation.replies import end_partial_call
 from runwire.engine.translation.unshown import UnshownCalls
@@ -192,6 +193,7 @@ class Transcript:
 
     def answer_open_calls(self, reason: str, but: Collection[str] = ()) -> dict[str, Message]:
         """Close every open call, saying why. Give the turn's results, by the graph's call id."""
+        fail_broken(self._log)
         turn = this_turn(self._log.view.messages)
         results = {graph_call_id(m["toolCallId"]): m for m in turn if m["role"] == "tool"}
         for message, call in unanswered(self._log.view.messages):
@@ -226,7 +228,8 @@ def _is_discarded(draft: Draft) -> bool:
 
 
 def _is_partial(call: ToolCall) -> bool:
-    return "partial" in marks_of(call)
+    """A call that is marked `cut` belongs to a reply that did end, whose other calls may run."""
+    return "partial" in marks_of(call) and "cut" not in marks_of(call)
 
 
 def _in_order(messages: list[Message], drafts: Mapping[str, Draft]) -> list[Message]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -26,7 +27,7 @@ from runwire.engine.record.log import Log
 from runwire.engine.tools.display import ToolDisplay
 from runwire.engine.tools.enclosing import tool_run_in
 from runwire.engine.tools.served_calls import ServedCalls
-from runwire.engine.translation import usage
+from runwire.engine.translation import loose_calls, usage
 from runwire.engine.translation.branch_state import BranchState
 from runwire.engine.translation.emitted import Emitted
 from runwire.engine.translation.ids import ShownIds
@@ -60,6 +61,7 @@ class Translator:
         self._rules = rules
         self.served_calls = ServedCalls(log)
         tools = ToolDisplay(agent, graph, log, self.served_calls)
+        self.may_stand_in = tools.may_stand_in
         self.text_release = TextRelease(agent, log, tools)
         self._context = ReplyContext(log, ShownIds(log), tools, self.text_release)
         transcript.on_unsaved = self._context.ids.forget
@@ -93,7 +95,7 @@ class Translator:
 
     def _start(self, task: Task, metadata: Mapping[str, Any], tags: Sequence[str]) -> None:
         call_id = self.served_calls.call_around(metadata)
-        call = self._context.ids.unanswered_call(call_id)
+        call = self._context.ids.unanswered_call(call_id, task.parent.lane if task.parent else None)
         name = callbacks.agent_name(metadata)
         self.tasks.start(task, name, call_id, call["id"] if call else None)
         if task.parent:
@@ -113,6 +115,8 @@ class Translator:
         self._abandon_replies(task)
         if not failed and not paused:
             self._take_result(task, writes)
+            if task.own_lanes:
+                loose_calls.fail_broken(self._log, task.own_lanes.values())
             self.text_release.lanes_ended(task.own_lanes.values(), task.lane)
         self.tasks.end(task, failed, paused)
 
@@ -149,6 +153,13 @@ class Translator:
             task.has_returned = True
             found = sort_writes(self._graph, self._rules, task, writes)
             self._results.task_returned(task, found, self.tasks.failed_lanes_of(task))
+            if commanded := self.served_calls.take_commanded(partial(self._is_within, task)):
+                loose_calls.close_succeeded(self._log, commanded)
+                self.text_release.settle_claims()
+
+    def _is_within(self, outer: Task, task_id: str) -> bool:
+        task = self.tasks.get(task_id)
+        return task is not None and task.path.startswith(outer.path)
 
     def awaits_frontend(self, metadata: Mapping[str, Any]) -> bool:
         """Tell whether a model call must wait for the results of the frontend's tools."""
@@ -174,6 +185,8 @@ class Translator:
         is_in_tool = tool_run_in(metadata) or self.served_calls.call_around(metadata)
         self._results.model_started(task)
         self.last_reply.model_started(task)
+        loose_calls.fail_broken(self._log, [task.lane])
+        self._context.tools.unmark_answers(task.lane)
         draft = Draft(task.path, carry=not (task.aside or is_in_tool))
         name = None if is_in_tool else callbacks.agent_name(metadata)
         return Reply(self._context, draft, task.lane, EmitFlags(metadata), name)
@@ -219,7 +232,8 @@ class Translator:
         """The agents that a tool called are done, though its node may have other tools to run."""
         task = self.tasks.at(metadata)
         if task and task.own_lanes:
-            call = self._context.ids.unanswered_call(self.served_calls.call_around(metadata))
+            call_id = self.served_calls.call_around(metadata)
+            call = self._context.ids.unanswered_call(call_id, task.lane)
             lanes = self.tasks.lanes_of_call(task, call["id"]) if call else []
             self.text_release.release_lanes(lanes)
             self.tasks.end_lanes(task, lanes)

@@ -8,6 +8,7 @@ import copy
 from dataclasses import replace
 from datetime import timedelta
 
+from runwire.engine.context import frontend
 from runwire.engine.interrupts.builder import NewInterrupt
 from runwire.engine.record.phase import Move
 from runwire.engine.translation.tasks import end_lane, timed
@@ -27,7 +28,6 @@ from runwire_protocol import events, old_interrupts
 from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.event_types import Event
 from runwire_protocol.interrupts.body import InterruptBody
-from runwire_protocol.messages import this_turn, unanswered
 from runwire_protocol.statuses import EndStatus
 
 CUT_OFF = "The run ended before this part did."
@@ -115,7 +115,7 @@ def _ending_events(run: LoadedRun, ending: Ending, still_open: list[InterruptBod
     outcome = events.CANCELLED if ending.status == "cancelled" else events.interrupted(still_open)
     # A paused call whose answer came during an edit waits for the resume, not for a frontend.
     if outcome == events.SUCCESS and not ending.kept:
-        open_calls = [call["id"] for _, call in unanswered(this_turn(run.log.view.messages))]
+        open_calls = frontend.open_calls(run.log)
         if open_calls:
             outcome = outcome | {"pendingToolCallIds": open_calls}
     finished = events.run_finished(run.thread_id, run.id, outcome, usage=usage)

@@ -12,6 +12,7 @@ from runwire.engine.execution.execution import Execution
 from runwire.engine.execution.passes import run_pass
 from runwire.engine.execution.result import PassResult
 from runwire.engine.record.phase import Move, Phase
+from runwire.engine.translation.loose_calls import fail_broken
 from runwire.runs.worker.boundary import apply_edits, apply_steers
 from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.loaded import LoadedRun
@@ -111,7 +112,7 @@ class Turn:
                 await self._transcript.withdraw_discarded()
                 return self._pause.ending_at(result.new_interrupts)
             case "frontend":
-                return await self._leave_to_frontend()
+                return await self._end_with_repair()
             case "boundary":
                 if self._execution.may_leave:
                     return None
@@ -128,15 +129,16 @@ class Turn:
             # The graph ended before any model read the message, as after a `return_direct` tool.
             turn.forget_steer()
             return await self._pass(await execution.input_for([]))
-        if frontend.open_calls(self._run.log):
-            return await self._leave_to_frontend()
+        fail_broken(self._run.log)
+        if frontend.open_calls(self._run.log) or execution.lacks_shown_result():
+            return await self._end_with_repair()
         await self._transcript.withdraw_discarded()
         execution.translator.text_release.release_all()
         self._record.withheld.forget_all()
         return Ending("succeeded")
 
-    async def _leave_to_frontend(self) -> Ending:
-        """End the run with the calls of frontend tools open. Their results start the next one."""
+    async def _end_with_repair(self) -> Ending:
+        """End the run with only the calls of frontend tools open. Their results start the next."""
         execution = self._execution
         await self._transcript.withdraw_discarded()
         execution.translator.text_release.release_all()

@@ -9,11 +9,12 @@ import { Markdown } from "./Markdown";
 import { type Block, type BlockOf, citationsOf } from "./pipeline";
 import { Step } from "./Step";
 
-function Text({ text, streaming, preamble, stopped, failed, cited }: BlockOf<"text">) {
+function Text({ text, streaming, preamble, stopped, failed, cut, cited }: BlockOf<"text">) {
   return (
     <div className="text" data-phase={preamble ? "preamble" : "final"} aria-busy={streaming}>
       <Markdown text={text} streaming={streaming} citations={citationsOf(cited)} />
       {stopped && (failed ? <Badge tone="bad">Failed</Badge> : <Badge tone="warn">Stopped</Badge>)}
+      {cut && <Badge tone="warn">{cut}</Badge>}
     </div>
   );
 }

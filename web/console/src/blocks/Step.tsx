@@ -56,7 +56,10 @@ function toolLook({ name, label, status, args, result }: BlockOf<"tool">): Look 
 
 type StepBlock = BlockOf<"thinking" | "reasoning" | "tool" | "text">;
 
-const cutLabel = ({ failed }: BlockOf<"text">) => (failed ? "Failed" : "Stopped");
+function cutLabel({ stopped, failed, cut }: BlockOf<"text">): string | undefined {
+  if (!stopped) return cut;
+  return failed ? "Failed" : "Stopped";
+}
 
 function lookOf(block: StepBlock): Look {
   if (block.kind === "thinking") return { ...BUSY, label: block.label };
@@ -67,7 +70,7 @@ function lookOf(block: StepBlock): Look {
     ...(isActive(block) ? BUSY : { icon: inLane ? GitFork : Brain, tone: "plain" }),
     label: (inLane && block.lane) || "Reasoning",
     hint: text.slice(0, 200).replace(/[*`#]/g, ""),
-    status: inLane && block.stopped ? cutLabel(block) : undefined,
+    status: inLane ? cutLabel(block) : undefined,
     body: (
       <Markdown text={text} streaming={streaming} citations={citationsOf(inLane && block.cited)} />
     ),

@@ -26,6 +26,8 @@ export type Block = { id: string } & (
       stopped: boolean;
       /** It was a failure that stopped it. That is known only of the last turn. */
       failed?: boolean;
+      /** What to say if its provider ended it early. */
+      cut?: string;
       lane?: string;
       cited: unknown;
     }
@@ -99,15 +101,23 @@ function* toolBlocks(call: Call, index: Index): Generator<Block> {
   yield* index.artifacts.get(id) ?? [];
 }
 
+const CUT_LABELS: Record<string, string> = {
+  length: "Cut off at the token limit",
+  content_filter: "Cut off by a content filter",
+  refusal: "Refused by the model",
+};
+
 function* textBlocks(message: Message, streaming: boolean): Generator<Block> {
   const { id } = message;
   const text = textOf(message.content);
-  const { phase, stopped, aside, citations: cited } = marksOf(message);
+  const { phase, stopped, aside, cut: reason, citations: cited } = marksOf(message);
+  const cut = reason ? (CUT_LABELS[String(reason)] ?? "Cut off by the provider") : undefined;
   const preamble = phase ? phase === "preamble" : callsOf(message).length > 0;
   // A subgraph or an agent that was handed the turn has a lane too, but speaks to the user.
   const lane = aside ? sentence(stringOf(fieldsOf(message).name) ?? "sub-agent") : undefined;
-  if (text.trim())
-    yield { kind: "text", id, text, streaming, preamble, stopped: stopped === true, lane, cited };
+  const ending = { stopped: stopped === true, cut };
+  if (text.trim() || cut)
+    yield { kind: "text", id, text, streaming, preamble, ...ending, lane, cited };
   if (listOf(cited).length > 0 && !lane) yield { kind: "citation", id: `sources:${id}`, cited };
 }
 
@@ -120,6 +130,8 @@ function* blocksOf(message: Message, index: Index): Generator<Block> {
   } else if (message.role === "assistant") {
     yield* textBlocks(message, streaming);
     for (const call of callsOf(message)) yield* toolBlocks(call, index);
+  } else if (message.role === "tool" && marksOf(message).phase === "final") {
+    yield* textBlocks(message, streaming);
   }
 }
 

@@ -1,4 +1,4 @@
-"""Seven places where a run must have a say, and LangGraph offers no way in.
+"""Eight places where a run must have a say, and LangGraph offers no way in.
 
 Each module but `listener` wraps one of them, once for the process. A wrapper does no more than the
 original unless it is called inside a run, so a graph that runs outside Runwire is not affected.
@@ -7,6 +7,7 @@ original unless it is called inside a run, so a graph that runs outside Runwire 
 import functools
 
 from runwire.engine.internals.hooks import (
+    chunks,
     failures,
     model_calls,
     questions,
@@ -32,5 +33,14 @@ __all__ = [
 
 @functools.cache
 def install() -> None:
-    for hook in (questions, steps, failures, tool_calls, skipping, model_calls, state_reads):
+    for hook in (
+        questions,
+        steps,
+        failures,
+        tool_calls,
+        skipping,
+        model_calls,
+        chunks,
+        state_reads,
+    ):
         hook.install()

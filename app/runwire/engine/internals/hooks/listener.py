@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessageChunk, BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel._loop import PregelLoop
@@ -122,6 +122,9 @@ class Listener(Protocol):
         self, graph: Graph, config: RunnableConfig, usual: object
     ) -> BaseCheckpointSaver[Any] | None:
         """Give `None` to have the graph look in its `usual` checkpointer, if it has one."""
+
+    def sound_reply(self, reply: AIMessageChunk) -> AIMessageChunk:
+        """Give what is to stand for the sum of all of a reply's chunks."""
 
     def before_step(self, step: Step) -> None:
         """The graph is about to see whether there is another step. A drain still stops it."""

@@ -1,0 +1,42 @@
+"""Giving a result to the calls for which the graph will write none.
+
+A broken call is never made. A tool that hands the conversation over may leave no message.
+"""
+
+from collections.abc import Collection
+
+from runwire.engine.messages import broken
+from runwire.engine.messages.convert import PART
+from runwire.engine.record.log import Log
+from runwire.engine.tools import artifacts
+from runwire_protocol import events
+from runwire_protocol.marks import marks_of
+from runwire_protocol.messages import Message, ToolCall, this_turn, tool_result, unanswered
+from runwire_protocol.values import digest
+
+
+def fail_broken(log: Log, lanes: Collection[str | None] | None = None) -> None:
+    """Fail the broken calls of these lanes, or of all, once the graph has gone past them.
+
+    Until then it may still mend a call, or answer it in its own words.
+    """
+    for message, call in unanswered(this_turn(log.view.messages)):
+        reason = marks_of(call).get("cut")
+        if reason and (lanes is None or message.get("subagentRunId") in lanes):
+            _close(log, message, call, broken.RESULTS[reason], ok=False)
+
+
+def close_succeeded(log: Log, call_ids: Collection[str]) -> None:
+    """Close those of these calls that have no result, though their tools' work has taken effect."""
+    for message, call in unanswered(this_turn(log.view.messages)):
+        if call["id"] in call_ids:
+            _close(log, message, call, "Done.", ok=True)
+
+
+def _close(log: Log, message: Message, call: ToolCall, text: str, ok: bool) -> None:
+    # As a part of the reply, the result needs no draft: it stays or goes with its call.
+    result_id = f"{message['id']}{PART}{digest(call['id'])[:16]}"
+    result = tool_result(result_id, call["id"], text, message.get("subagentRunId"), ok)
+    log.emit(events.call_result(result))
+    log.record.calls.note_result(call["id"], log.view.cursor)
+    artifacts.fill(log, call["id"], None, ok=False)
