@@ -25,6 +25,7 @@ from tests.support.script import SECRET
 
 TODAY = Source("https://weather.example/today", "Today", "Clear skies all day.")
 ALMANAC = Source("https://almanac.example/may", "May", "May is mild.")
+REFUSED = ("TEXT_MESSAGE_END", {"cut": "refusal"})
 OSLO = Call("call_1", "get_weather", {"city": "Oslo"})
 KOBE = Call("call_2", "get_weather", {"city": 'Kōbe "神戸" 🌸'})
 
@@ -101,8 +102,16 @@ TURNS = {
         [[Think("Hm."), Say("Well: "), Unknown(), Say("it is "), Say("mild", ALMANAC)]],
         [thought("Hm."), text("Well: it is mild", citations=[cited("mild", 12, ALMANAC)])],
     ),
-    "a refusal": (["responses"], [[Refuse("I cannot help.")]], [text("I cannot help.")]),
-    "a refusal whose words LangChain drops": (["completions"], [[Refuse("I cannot help.")]], []),
+    "a refusal": (
+        ["responses"],
+        [[Refuse("I cannot help.")]],
+        [[*text("I cannot help.")[:2], REFUSED]],
+    ),
+    "a refusal whose words LangChain drops": (
+        ["completions"],
+        [[Refuse("I cannot help.")]],
+        [[("TEXT_MESSAGE_START",), REFUSED]],
+    ),
     "unknown blocks": (
         EVERY,
         [[Unknown(), Say("Before"), Unknown(), Say(" and after.")]],
