@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage
+from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphDrained
 from langgraph.func import entrypoint, task
@@ -12,7 +13,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.runtime import RunControl
 from langgraph.store.memory import InMemoryStore
-from langgraph.types import Command, interrupt
+from langgraph.types import CachePolicy, Command, interrupt
 
 from runwire.engine.internals import hooks
 from runwire.engine.internals.hooks import failures, steps
@@ -60,6 +61,9 @@ class Listener:
     def step_began(self, step):
         self.steps.append(step.nodes)
         self.places.append((step.namespace, step.checkpoint_id))
+
+    def task_cached(self, config, writes):
+        self.stored.append((config["metadata"]["langgraph_node"], writes))
 
     @property
     def config(self):
@@ -267,3 +271,15 @@ async def test_a_skipped_tool_that_serves_no_call_gives_a_text_that_is_false(way
     result = await call(double, way, CALL["args"], {"callbacks": [Skipping()]})
 
     assert result == "No." and not result
+
+
+@either_way
+async def test_a_listener_hears_of_a_cached_task_and_its_writes(way):
+    """Nothing else tells of it in time, so its answer would not be shown."""
+    builder = building(lambda _: {"notes": ["made"]}, cache_policy=CachePolicy())
+    graph, listener = builder.compile(cache=InMemoryCache()), Listener()
+
+    for _ in range(2):
+        await call(graph, way, {"notes": []}, listener.config)
+
+    assert listener.stored == [("node", [("notes", ["made"])])]

@@ -63,8 +63,8 @@ def by_question(state):
     return state["messages"][-1].text
 
 
-def cached(node):
-    return alone(node, InMemoryCache(), cache_policy=CachePolicy(key_func=by_question))
+def cached(node, **options):
+    return alone(node, InMemoryCache(), cache_policy=CachePolicy(key_func=by_question), **options)
 
 
 def forget_earlier_turns(state):
@@ -81,6 +81,7 @@ async def answer_from_cache(state):
 cached_node = cached(answer)
 cached_subgraph = cached(steps(answer))
 cached_inside = steps(cached(answer))
+cached_forgetful = steps(cached(answer, checkpointer=False))
 cached_model = steps(forget_earlier_turns, answer_from_cache)
 
 
@@ -124,6 +125,10 @@ async def apologise_aloud(state):
     return {"messages": [await say(SORRY)]}
 
 
+async def apologise_slowly(state):
+    return {"messages": [await say([SORRY, gate("handler")])]}
+
+
 async def catch_failure(state):
     try:
         return await steps(charge, fail).ainvoke(state)
@@ -136,6 +141,7 @@ handled_aloud = alone(charge_and_fail, error_handler=apologise_aloud)
 handled_subgraph = alone(steps(charge, fail), error_handler=apologise)
 handled_inside = steps(handled_aloud)
 handled_branch = in_branch(charge_and_fail, error_handler=apologise)
+handled_slowly = alone(charge_and_fail, error_handler=apologise_slowly)
 caught = alone(catch_failure)
 retried = alone(count_and_fail_once, retry_policy=RETRY)
 retried_subgraph = alone(steps(count_and_fail_once), retry_policy=RETRY)
@@ -239,6 +245,7 @@ kept_in_place = steps(keep_in_place)
 kept_as_chat_message = steps(keep_as_chat_message)
 kept_as_colleague = steps(keep_as_colleague)
 published = steps(keep, publish)
+published_later = steps(keep, lambda _: interrupt("Send?") and None, publish)
 published_by_caller = steps(calling(steps(keep, publish), slice(-1, None)))
 hidden = Agent(steps(keep), hidden=["answer"])
 private = steps(steps(keep), schema=MessagesState)

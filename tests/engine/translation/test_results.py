@@ -85,7 +85,7 @@ def test_a_graph_with_no_conversation_shows_only_the_text_that_it_keeps(new_chat
 
 
 @pytest.mark.parametrize(
-    "agent", ["cached_node", "cached_subgraph", "cached_inside", "cached_model"]
+    "agent", ["cached_node", "cached_subgraph", "cached_inside", "cached_forgetful", "cached_model"]
 )
 def test_a_cached_answer_shows_each_time(new_chat, server, agent):
     question, chat, other = uuid.uuid4().hex, new_chat(agent, server), new_chat(agent, server)
@@ -138,6 +138,21 @@ def test_a_users_answer_that_a_node_returns_as_a_message_is_shown(new_chat, serv
     check_agreement(chat)
     assert chat.refuse("rewind", messageId=tab.messages[1]["id"])["code"] == "not_rewindable"
     assert outcome(tab.send("next").events) == "interrupt"
+
+
+def test_kept_text_that_becomes_a_message_after_a_pause_shows_once(new_chat, server):
+    tab = answered(new_chat("published_later", server), "yes")
+
+    assert texts(tab.messages) == ["hi", echo("hi")]
+
+
+def test_a_stop_in_an_error_handler_leaves_nothing_of_the_failed_node(new_chat, server):
+    chat = new_chat("handled_slowly", server)
+    tab = chat.tab().start("hi")
+    tab.until_text(SORRY)
+    chat.apply("stop")
+
+    assert texts(check_agreement(chat, tab).messages) == ["hi", SORRY]
 
 
 def test_the_prompt_that_a_subgraph_is_given_is_not_the_users(new_chat, server):

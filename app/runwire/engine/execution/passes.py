@@ -2,7 +2,7 @@
 
 import asyncio
 import copy
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -196,6 +196,10 @@ class _Pass:
         brake.tell(self._answers.pass_breakpoints, namespace)
         last_reply = self._execution.translator.last_reply
         brake.tell(last_reply.step_began, namespace, step.checkpoint_id, len(step.nodes))
+
+    def task_cached(self, config: Mapping[str, Any], writes: list[tuple[str, Any]]) -> None:
+        metadata, tags = config.get("metadata") or {}, config.get("tags") or ()
+        self._brake.tell(self._execution.translator.task_cached, metadata, tags, writes)
 
 
 def _ignore_error(task: asyncio.Task[PassResult]) -> None:

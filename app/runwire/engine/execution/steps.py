@@ -101,7 +101,7 @@ class StepSaver(RunSaver):
             raise
         self._calls.task_stored(where["checkpoint_ns"], where["checkpoint_id"], task_id, writes)
         translator = self._execution.translator
-        translator.task_stored(task_id, writes, config)
+        translator.task_stored(task_id, writes)
         if task := translator.tasks.get(task_id):
             self._finished_nodes[task.namespace].append(task.name)
 

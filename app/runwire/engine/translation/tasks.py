@@ -39,7 +39,6 @@ class Task:
     call_id: str | None = None
     """The graph's id of the tool call that it runs inside, if any."""
     running: bool = False
-    has_started: bool = False
     is_attempted: bool = False
     """It has started since it was last planned. A task that goes on in a new pass has not."""
     is_cached: bool = False
@@ -112,7 +111,7 @@ class Tasks:
         task.is_attempted = True
         if task.running:
             return
-        task.running = task.has_started = True
+        task.running = True
         task.call_id = call_id
         self.running[task.id] = task
         if parent := task.parent:

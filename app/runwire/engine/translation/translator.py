@@ -7,7 +7,6 @@ from typing import Any
 from uuid import UUID
 
 from langchain_core.messages import AIMessage, AIMessageChunk, UsageMetadata
-from langchain_core.runnables import RunnableConfig
 from langgraph.constants import TAG_NOSTREAM
 
 from runwire.engine.agent import Agent
@@ -105,6 +104,14 @@ class Translator:
         self.text_release.node_started(task.name, task.lane)
         self.last_reply.task_started(task)
 
+    def task_cached(
+        self, metadata: Mapping[str, Any], tags: Sequence[str], writes: Sequence[tuple[str, Any]]
+    ) -> None:
+        self.task_started(metadata, tags)
+        if task := self.tasks.at(metadata):
+            task.is_cached = True
+            self._end(task, writes, failed=False, paused=False)
+
     def task_ended(self, ended: EndedTask) -> None:
         if task := self.tasks.get(ended.id):
             self._end(task, ended.writes, ended.failed, paused=bool(ended.interrupts))
@@ -126,17 +133,11 @@ class Translator:
             if message.get("subagentRunId") == lane and call["id"] not in self._log.view.open_calls:
                 self._transcript.close_call(message, call["id"], LANE_FAILED, owner.path)
 
-    def task_stored(
-        self, task_id: str, writes: Sequence[tuple[str, Any]], config: RunnableConfig
-    ) -> None:
+    def task_stored(self, task_id: str, writes: Sequence[tuple[str, Any]]) -> None:
         """A task's writes have reached the saver, so the task will not run again."""
         task = self.tasks.get(task_id)
         if task is None or not any(is_result(channel) for channel, _ in writes):
             return
-        if not task.has_started:  # A cached task reports neither its start nor its end.
-            task.is_cached = True
-            self._start(task, config.get("metadata") or {}, config.get("tags") or ())
-            self._end(task, writes, failed=False, paused=False)
         # A task in another thread may report its end after this.
         self._abandon_replies(task)
         self._take_result(task, writes)

@@ -1,4 +1,4 @@
-"""Eight places where a run must have a say, and LangGraph offers no way in.
+"""The places where a run must have a say, and LangGraph offers no way in.
 
 Each module but `listener` wraps one of them, once for the process. A wrapper does no more than the
 original unless it is called inside a run, so a graph that runs outside Runwire is not affected.
@@ -7,6 +7,7 @@ original unless it is called inside a run, so a graph that runs outside Runwire 
 import functools
 
 from runwire.engine.internals.hooks import (
+    cached,
     chunks,
     failures,
     model_calls,
@@ -36,6 +37,7 @@ def install() -> None:
     for hook in (
         questions,
         steps,
+        cached,
         failures,
         tool_calls,
         skipping,

@@ -132,6 +132,9 @@ class Listener(Protocol):
     def step_began(self, step: Step) -> None:
         """The step has tasks, and none of them has started."""
 
+    def task_cached(self, config: Mapping[str, Any], writes: list[tuple[str, Any]]) -> None:
+        """The task with this config will not run, since the graph's cache has its writes."""
+
 
 def listener_in(config: Mapping[str, Any]) -> Listener | None:
     listener: Listener | None = config.get("configurable", {}).get(CONFIG_KEY)
