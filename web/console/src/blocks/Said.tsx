@@ -3,7 +3,7 @@ import { Pencil, RefreshCw } from "lucide-react";
 import { type KeyboardEvent, memo, use, useState } from "react";
 import { Button, Failure, IconButton } from "../ui/controls";
 import { focus, useAttempt } from "../ui/hooks";
-import { textOf } from "../ui/values";
+import { marksOf, textOf } from "../ui/values";
 import { Actions } from "./actions";
 import { Parts } from "./Parts";
 import type { Message } from "./pipeline";
@@ -51,9 +51,10 @@ function Editor({
   );
 }
 
-/** A user's message, from which the thread can be rewound. */
+/** A user's message, from which the thread can be rewound, unless the graph wrote it. */
 export const Said = memo(({ message }: { message: Message }) => {
-  const { thread } = use(Actions);
+  const actions = use(Actions);
+  const thread = marksOf(message).fromGraph ? undefined : actions.thread;
   const [editing, setEditing] = useState(false);
   const { attempt, pending, error } = useAttempt();
   const content = message.content as Content;
