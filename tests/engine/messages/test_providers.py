@@ -20,7 +20,7 @@ from tests.engine.messages.vendors.replies import (
     Unknown,
 )
 from tests.support.checks import check_agreement
-from tests.support.events import marks, outcome, texts
+from tests.support.events import marks, outcome, select, texts, tool_calls
 from tests.support.script import SECRET
 
 TODAY = Source("https://weather.example/today", "Today", "Clear skies all day.")
@@ -248,3 +248,21 @@ def test_a_provider_s_error_has_a_code_and_none_of_its_words(
     assert last["code"] == chat.runs()[-1]["error"]["code"] == code
     assert not any(SECRET.encode() in frame.raw for frame in chat.log())
     assert chat.say("Again")[-1].event["type"] == "RUN_FINISHED"
+
+
+def test_an_emoji_whose_halves_come_in_two_chunks_is_whole(server, vendors, new_chat):
+    # The mock cuts after five characters, and a call's JSON opens with ten.
+    halves, whole = "1234\ud83d\ude00", "1234\N{GRINNING FACE}"
+    call = Call("call_1", "get_weather", {"city": halves})
+    vendors.expect([Think(halves), Say(halves), call], [Say("Half \ud83d")], [Say("Fine.")])
+    chat = new_chat("anthropic", server)
+
+    tab = chat.tab().send("Smile")
+
+    assert texts(tab.messages, "reasoning") == [whole]
+    assert texts(tab.messages, "assistant") == [whole, "Half \N{REPLACEMENT CHARACTER}"]
+    assert tool_calls(tab.messages) == [("get_weather", {"city": whole})]
+    assert not select(tab.events, "MESSAGES_SNAPSHOT")
+    assert texts(tab.send("More").messages)[-1] == "Fine."
+    assert vendors.requests[-1]["messages"][1]["content"][1]["text"] == whole
+    check_agreement(chat, tab)

@@ -15,6 +15,7 @@ from langchain_core.messages.tool import invalid_tool_call, tool_call, tool_call
 from runwire.engine.messages import broken
 from runwire.engine.messages.convert import arguments_text, with_arguments
 from runwire.engine.messages.endings import cut_reason
+from runwire.engine.messages.halves import joined
 from runwire_protocol.marks import CutReason
 from runwire_protocol.values import digest
 
@@ -36,6 +37,7 @@ class _Call:
 
 def sound_reply(reply: _Reply, may_stand_in: Callable[[str], bool]) -> _Reply:
     """`may_stand_in` tells of a tool's name whether a `ToolNode` would get its stand-in."""
+    reply = joined(reply)
     if not reply.tool_calls and not reply.invalid_tool_calls:
         return reply
     reason, given = cut_reason(reply), _calls_of(reply)

@@ -10,6 +10,7 @@ from runwire.engine.conventions.flags import PREDICT_STATE, EmitFlags
 from runwire.engine.messages import broken, providers
 from runwire.engine.messages.convert import PART, calls_in, metadata_in
 from runwire.engine.messages.endings import cut_reason
+from runwire.engine.messages.halves import Joiner
 from runwire.engine.messages.provider_tools import ProviderCall, ProviderCalls
 from runwire.engine.record.drafts import Draft
 from runwire.engine.record.log import Log
@@ -35,22 +36,6 @@ class ReplyContext(NamedTuple):
     text_release: TextRelease
 
 
-class _Joiner:
-    """Cleans streamed text, in which the two halves of an emoji may come in two chunks."""
-
-    _first_half = ""
-
-    def add(self, piece: str) -> str:
-        text, self._first_half = self._first_half + piece, ""
-        if "\ud800" <= text[-1:] <= "\udbff":
-            text, self._first_half = text[:-1], text[-1]
-        return clean(text)
-
-    def end(self) -> str:
-        rest, self._first_half = self._first_half, ""
-        return clean(rest)
-
-
 @dataclass
 class _Call:
     """A tool call, as far as its chunks have come."""
@@ -64,7 +49,7 @@ class _Call:
     has_sent_arguments: bool = False
     is_repeat: bool = False
     """Another call has its id. Like one with no id, it waits for the whole reply to give it one."""
-    joiner: _Joiner = field(default_factory=_Joiner)
+    joiner: Joiner = field(default_factory=Joiner)
 
 
 class Reply:
@@ -87,7 +72,7 @@ class Reply:
         self._calls: list[_Call] = []
         self._calls_by_index: dict[int | None, _Call] = {}
         self._provider_calls = ProviderCalls()
-        self._joiners = defaultdict[providers.PieceKind, _Joiner](_Joiner)
+        self._joiners = defaultdict[providers.PieceKind, Joiner](Joiner)
         self._unsent_text = ""
         self._has_streamed = False
         """A chunk has had text or reasoning, so the whole message would only repeat it."""
