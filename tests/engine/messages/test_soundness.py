@@ -181,6 +181,7 @@ def test_a_cut_call_stays_unmade_across_a_pause(chat_with, then):
     chat = chat_with("nested_loop")
     reply = [call("note", text="a"), call("pay", to="ann", amount=5), raw(HALF), ending("length")]
     tab = chat.tab().send(script(reply))
+    assert outcomes(tab.messages)[2][1] == "failed"
     if then == "approve":
         tab.resume({"approved": True})
     else:

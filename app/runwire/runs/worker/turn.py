@@ -109,6 +109,7 @@ class Turn:
             case "halted":
                 return None
             case "paused":
+                fail_broken(self._run.log)  # A frontend would run a call that has no result.
                 await self._transcript.withdraw_discarded()
                 return self._pause.ending_at(result.new_interrupts)
             case "frontend":
