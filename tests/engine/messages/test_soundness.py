@@ -168,6 +168,14 @@ def test_an_invalid_calls_failure_never_answers_a_later_call_with_its_id(chat_wi
     check_thread(chat, tab)
 
 
+def test_a_model_that_is_always_cut_is_not_asked_without_end(chat_with):
+    chat = chat_with("created")
+    tab = chat.tab().send(script(*[[raw(HALF), ending("length")]] * 9))
+
+    assert outcomes(tab.messages) == [(HALF, "failed", RESULTS["length"])] * 4
+    check_thread(chat, tab)
+
+
 def test_an_id_that_was_trimmed_from_the_history_is_not_shown_twice(chat_with):
     chat = chat_with("trimming")
     tab = chat.tab().send(script(raw(note("a")))).send("Hi").send(script(raw(note("b"))))

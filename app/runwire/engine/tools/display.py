@@ -22,6 +22,9 @@ from runwire_protocol.marks import CutReason, Marks, Metadata, marks, marks_of, 
 from runwire_protocol.messages import ToolCall, calls_of, showable, text_of, this_turn, tool_result
 from runwire_protocol.values import parse, to_json
 
+MOST_STAND_INS = 3
+"""In a turn. A model whose every reply is too long would otherwise be asked again without end."""
+
 
 class ToolDisplay:
     def __init__(self, agent: Agent, graph: Graph, log: Log, served: ServedCalls) -> None:
@@ -54,7 +57,10 @@ class ToolDisplay:
         return not is_the_graphs and call["id"] in frontend.open_calls(self._log)
 
     def may_stand_in(self, name: str) -> bool:
-        """Tell whether a `ToolNode` would get the stand-in for a broken call of this tool."""
+        """Tell whether a `ToolNode` is to get a stand-in for a cut call of this tool."""
+        calls = [call for reply in this_turn(self._log.view.messages) for call in calls_of(reply)]
+        if sum("cut" in marks_of(call) for call in calls) >= MOST_STAND_INS:
+            return False
         is_frontends = name in frontend.tool_names(self._log.record.turn.frontend)
         return name in self._declared or (is_frontends and bool(self._declared))
 
