@@ -10,6 +10,7 @@ from langgraph.checkpoint.conformance.capabilities import BASE_CAPABILITIES
 from runwire.engine.checkpoints.saver import RunSaver
 from runwire.engine.internals.stores import STORE_MIGRATIONS
 from runwire.engine.record.run import RunRecord
+from runwire.engine.serde import SERDE
 from runwire.runs.worker.journal import Journal, RunLog
 from runwire.store import leases, runs, threads
 from runwire.store.database import Database
@@ -36,7 +37,7 @@ class SaverOfEachThread(BaseCheckpointSaver):
             await runs.add(self._db, thread_id, "run", "turn", RunSpec(), active=True)
             [leased] = await leases.lease_due(self._db, ["agent"], [], 1, 600, takes_over=False)
             log = RunLog(self._journal, leased.lease, View(), RunRecord(), pytest.fail)
-            self._runs[thread_id] = RunSaver(self._db, log, leased.lease), log
+            self._runs[thread_id] = RunSaver(self._db, log, leased.lease, SERDE), log
         return self._runs[thread_id]
 
     async def _saver(self, config):

@@ -15,6 +15,7 @@ from langgraph.managed import IsLastStep, RemainingSteps
 from langgraph.runtime import Runtime
 from langgraph.types import CachePolicy, Command, Send, interrupt
 
+from runwire import Agent
 from tests.support.graphs.model import ScriptedModel, current_probe
 from tests.support.graphs.tools import lookup
 from tests.support.script import SECRET
@@ -132,6 +133,23 @@ handling = _beside_a_subgraph(charge, error_handler=refund).compile()
 handling_slowly = StateGraph(State).add_node(charge, error_handler=refund_slowly)
 handling_slowly = handling_slowly.add_edge(START, "charge").compile()
 
+
+def circle(_):
+    while True:
+        ScriptedModel().invoke("Again")
+
+
+def call_circling(_):
+    try:
+        _circling.invoke({})
+    finally:
+        current_probe().record("left", True)
+
+
+_circling = StateGraph(State).add_node(circle, error_handler=refund)
+_circling = _circling.add_edge(START, "circle").compile()
+circling = Agent(in_a_row(call_circling), step_budget=3)
+
 _blocking = in_a_row(count, ("wait", lambda _: current_probe().block("wait")), look).compile()
 counting_in_a_thread = in_a_row(("call", lambda _: _blocking.invoke({}) and None), look).compile()
 
@@ -157,6 +175,6 @@ visiting = in_a_row(visit, wait, ("again", visit), context_schema=Context).compi
 NAMES = (
     *("limited", "limited_inside", "counting", "counting_inside", "counting_beside", "sending"),
     *("connected", "asking", "handling", "caching", "visiting"),
-    *("handling_slowly", "counting_in_a_thread"),
+    *("handling_slowly", "counting_in_a_thread", "circling"),
 )
 TARGETS = [f"{name}={__name__}:{name}" for name in NAMES]

@@ -30,9 +30,10 @@ def finish_title(chat):
 
 def check_not_kept(chat, tab):
     chat.probe.open()
-    # A graph that runs while its node does is a subgraph like any other, and has a lane.
-    outside_lanes = [one for one in tab.finish().messages if not one.get("subagentRunId")]
-    assert texts(outside_lanes) == [REPLY, "The answer."]
+    shown = tab.finish().messages
+    if chat.agent == "agent":  # While its node runs, it is a subgraph like any other, with a lane.
+        shown = [message for message in shown if not message.get("subagentRunId")]
+    assert texts(shown) == [REPLY, "The answer."]
     check_thread(chat, tab)
 
 

@@ -133,6 +133,16 @@ def test_an_interrupt_clears_untracked_values_as_in_langgraph(new_chat, server):
     assert [calls for calls, *_ in chat.probe.values("saw")] == [None]
 
 
+def test_a_halt_is_no_error_for_a_handler(new_chat, server):
+    chat = new_chat("circling", server)
+
+    chat.say("Hello")
+
+    wait_until(lambda: chat.probe.values("left"), "the node's thread to end")
+    assert len(chat.approvals()) == 1
+    assert chat.probe.values("saw") == []
+
+
 @pytest.mark.parametrize("value", [3, 0.5, True, None, [1, 2], {"__all__": 1}, {"s3-upload": 1}])
 def test_numbers_are_counters(value):
     assert is_counter(value, {"s3-upload"}.__contains__)

@@ -251,6 +251,52 @@ async def test_a_task_that_fails_waits_for_the_other_tasks_and_not_for_its_calle
     assert race.finished and waited_for == [1]
 
 
+async def test_an_error_handler_does_not_wait_for_the_other_tasks():
+    handled = asyncio.Event()
+
+    async def fail(_):
+        raise ConnectionError
+
+    async def handle(_):
+        handled.set()
+
+    async def wait(_):
+        await handled.wait()
+
+    builder = building(fail, error_handler=handle).add_node(wait).add_edge(START, "wait")
+
+    async with asyncio.timeout(failures.FAILURE_PATIENCE_SECONDS - 1):
+        await builder.compile().ainvoke({"notes": []}, Listener().config)
+
+    assert handled.is_set()
+
+
+@either_way
+async def test_a_listener_chooses_where_a_node_looks_up_state(way):
+    """So a node can read its thread, though its own graph object has no checkpointer."""
+    saved, listener = one_node(nothing), Listener()
+    saved.invoke({"notes": ["saved"]}, THREAD)
+    listener.state_reader = lambda graph, config, usual: saved.checkpointer
+
+    def read(_):
+        newest = next(graph.get_state_history(THREAD))
+        return {"notes": graph.get_state(THREAD).values["notes"] + newest.values["notes"]}
+
+    graph = building(read).compile()
+
+    assert await call(graph, way, {"notes": []}, listener.config) == {"notes": ["saved"] * 2}
+
+
+def test_a_subgraph_can_be_made_to_ignore_a_drain():
+    """So a graph that a node has left running outlasts a steer."""
+    control, listener = RunControl(), Listener()
+    listener.before_step = lambda step: step.namespace and step.ignore_drains()
+    inner = building(lambda _: control.request_drain()).add_node("last", lambda _: {"notes": [1]})
+    graph = one_node(inner.add_edge("node", "last").compile())
+
+    assert graph.invoke({"notes": []}, listener.config, control=control) == {"notes": [1]}
+
+
 class Skipping(BaseCallbackHandler):
     run_inline = True
 
