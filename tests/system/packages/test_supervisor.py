@@ -56,6 +56,50 @@ def test_a_workers_lane_shows_its_work_whatever_the_supervisor_is_told(talk, mod
     assert ("value of a" in texts(chat.probe.inputs[-1])) is (mode == "full_history")
 
 
+def test_a_handoff_that_leaves_no_message_has_succeeded(talk):
+    chat = talk("no_handoff_messages")
+
+    converse_as_langgraph_does(chat, for_ann("It is A."), "hi")
+
+    assert story(chat)[-4:] == ["ann: It is A.", "supervisor: All done.", *NEXT_TURN]
+    assert "-> failed" not in str(story(chat))
+
+
+def test_a_forwarded_message_is_the_answer(talk):
+    chat = talk("last_message")
+    forwarding = script(TO_ANN, call("forward_message", from_agent="ann"))
+
+    converse_as_langgraph_does(chat, cast(supervisor=forwarding, ann=script("It is A.")), "hi")
+
+    assert lines_of(chat, "ann") == ["It is A."]
+    assert story(chat)[-3:] == ["It is A.", *NEXT_TURN]
+    assert "-> failed" not in str(story(chat))
+
+
+def test_workers_that_are_asked_at_once_each_have_a_lane(talk):
+    chat = talk("side_by_side")
+
+    converse_as_langgraph_does(chat, for_both(script(LOOKUP, "A."), script("B.")), "hi")
+
+    assert lines_of(chat, "ann") == ["lookup()", "-> value of a", "A."]
+    assert lines_of(chat, "bob") == ["B."]
+    assert story(chat)[-3:] == ["supervisor: All done.", *NEXT_TURN]
+    assert str(story(chat)).count("transfer_to_ann()") == 1
+    assert "-> failed" not in str(story(chat))
+
+
+def test_of_two_handoffs_that_race_only_the_winner_is_shown_at_work(talk):
+    """`create_supervisor` gives each call a task, and LangGraph follows any one of them."""
+    chat = talk("full_history")
+
+    tab = chat.tab().send(for_both(script("It is so."), script("It is so.")))
+
+    assert texts(tab.messages).count("It is so.") == 1
+    assert texts(chat.probe.inputs[-1]).count("It is so.") == 1
+    assert story(chat)[-1] == "supervisor: All done."
+    check_thread(chat, tab)
+
+
 @each_output_mode
 def test_a_pause_in_a_worker_repeats_no_tool(talk, mode):
     chat = talk(mode)
@@ -64,6 +108,17 @@ def test_a_pause_in_a_worker_repeats_no_tool(talk, mode):
 
     assert [name for name, _ in chat.probe.tools] == ["lookup", "pay"]
     assert story(chat)[-5:] == ["ann: -> paid eve", "ann: Paid.", *BACK, "supervisor: All done."]
+    check_thread(chat)
+
+
+def test_a_pause_in_one_of_two_workers_does_not_repeat_the_other(talk):
+    chat = talk("side_by_side")
+
+    assert approve(chat, for_both(script(PAY, "Paid."), script(LOOKUP, "A."))) == "pay"
+
+    assert [name for name, _ in chat.probe.tools] == ["lookup", "pay"]
+    assert lines_of(chat, "bob") == ["lookup()", "-> value of a", "A."]
+    assert "-> failed" not in str(story(chat))
     check_thread(chat)
 
 
