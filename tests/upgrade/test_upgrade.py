@@ -177,9 +177,10 @@ def test_an_old_approval_counts_as_one_of_two(thread):
 
 
 def test_messages_that_waited_for_a_decision_enter_after_it(thread):
+    """That release stored no route, so the loop's top is unknown and the steer is a follow-up."""
     chat = thread("waiting_messages")
     decide(chat, "approve")
-    expected = ["paid ann", "now", echo("now"), "later", echo("later")]
+    expected = ["paid ann", "Done.", "now", echo("now"), "later", echo("later")]
     assert texts(finished(chat)["messages"])[2:] == expected
     check_thread(chat)
 
