@@ -49,6 +49,15 @@ def _starting_a_thread(state):
     return {"messages": [model.invoke(state["messages"])]}
 
 
+async def _waiting_late(state):
+    reply = asyncio.create_task(model.ainvoke(state["messages"]))
+    await asyncio.sleep(0)
+    return {"messages": [await reply]}
+
+
+waiting_late = StateGraph(MessagesState).add_node(_waiting_late).add_edge(START, "_waiting_late")
+
+
 async def _later(_):
     await current_probe().hold("later")
 
@@ -75,5 +84,6 @@ async def functional(state):
 
 
 TARGETS = [
-    f"{name}={__name__}:{name}" for name in ("task", "agent", "thread", "inside", "functional")
+    f"{name}={__name__}:{name}"
+    for name in ("task", "agent", "thread", "inside", "functional", "waiting_late")
 ]

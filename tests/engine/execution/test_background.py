@@ -5,7 +5,7 @@ import pytest
 from tests.engine.execution.background_graphs import TARGETS
 from tests.support.checks import check_thread
 from tests.support.events import texts
-from tests.support.script import gate, script
+from tests.support.script import echo, gate, script
 from tests.support.waiting import wait_until
 
 REPLY = script(["The", gate("reply"), " answer."])
@@ -30,10 +30,7 @@ def finish_title(chat):
 
 def check_not_kept(chat, tab):
     chat.probe.open()
-    shown = tab.finish().messages
-    if chat.agent == "agent":  # While its node runs, it is a subgraph like any other, with a lane.
-        shown = [message for message in shown if not message.get("subagentRunId")]
-    assert texts(shown) == [REPLY, "The answer."]
+    assert texts(tab.finish().messages) == [REPLY, "The answer."]
     check_thread(chat, tab)
 
 
@@ -78,7 +75,14 @@ def test_it_may_start_while_its_node_runs(new_chat, server, agent, ends):
         tab.finish()
     finish_title(chat)
 
-    check_not_kept(chat, tab)
+    # Nothing tells whether a thread is waited for, so its text streams until its node has ended.
+    (check_not_kept if agent == "thread" else check_unseen)(chat, tab)
+
+
+def test_a_reply_that_its_node_only_later_waits_for_is_shown_whole(new_chat, server):
+    tab = new_chat("waiting_late", server).tab().send("hi")
+
+    assert texts(tab.messages) == ["hi", echo("hi")]
 
 
 @pytest.mark.parametrize("agent", ["task", "agent"])

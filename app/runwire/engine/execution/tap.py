@@ -11,6 +11,7 @@ from uuid import UUID
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langgraph.config import get_config
+from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
@@ -96,6 +97,8 @@ class Tap(StreamingHandler):
             self._brake.check()
             self._nodes[run_id] = task
             self._background.task_started(task)
+            if self._background.may_be_left(task):
+                tags = [*tags, TAG_NOSTREAM]
             self.tell(self._translator.task_started, metadata, tags)
 
     def on_chain_end(self, *_: Any, run_id: UUID, **__: Any) -> None:
@@ -126,6 +129,8 @@ class Tap(StreamingHandler):
         self._brake.halt_if(self._translator.awaits_frontend(run["metadata"]), Cause.FRONTEND)
         caller = self._translator.caller(run["metadata"])
         self._brake.halt_if(not self._budget.allows_call(run_id, caller), Cause.BUDGET)
+        if self._background.may_be_left(self._models[run_id]):
+            run["tags"] = [TAG_NOSTREAM]  # If its node does return the reply, that is shown whole.
         self.tell(self._translator.model_started, run_id, run)
 
     def on_llm_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
