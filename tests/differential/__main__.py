@@ -12,7 +12,7 @@ from queue import Queue
 
 from tests.differential.bench import Bench
 from tests.differential.shrink import shrink
-from tests.differential.specs import generate
+from tests.differential.specs import features, generate
 from tests.support.judge import Judge
 from tests.support.postgres import temporary_postgres
 
@@ -29,18 +29,6 @@ def read_options():
     add("--only", nargs="+", default=[], help="run only graphs that have all of these")
     add("--log", action="store_true", help="also print the errors that the server logged")
     return parser.parse_args()
-
-
-def features(value, key=""):
-    """Yield a name for each choice in a spec, such as `trouble=retried`."""
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield from features(item, name)
-    elif isinstance(value, list):
-        for item in value:
-            yield from features(item, key)
-    elif key not in ("at", "do", "says"):
-        yield key if value is True else f"{key}={value}"
 
 
 def is_wanted(has, options):

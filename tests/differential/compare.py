@@ -1,23 +1,27 @@
 """The differences between what a spec did on bare LangGraph and on Runwire, each as a sentence."""
 
 import difflib
+import json
 import pprint
 from collections import Counter
 
 from tests.differential import deliberate
 from tests.differential.bare import PLAIN_KEYS
+from tests.differential.specs import features
 from tests.differential.states import PRIVATE
 from tests.support.checks import shown
 
 
 def differences(spec, bare, served, judge):
     """Yield `(kind, text)`. The first is the likeliest cause of the others."""
+    is_parallel = {"kind=parallel", "kind=send", "calls=delegate"}.intersection(features(spec))
+    checks = CHECKS if is_parallel else {**CHECKS, "order": _order}
     for number, (theirs, ours) in enumerate(zip(bare, served.turns, strict=False), 1):
-        for kind, check in CHECKS.items():
+        for kind, check in checks.items():
             yield from ((kind, f"Turn {number}: {text}") for text in check(theirs, ours))
         if theirs.error and number < len(served.turns):
             repaired = served.turns[number].history[:-1]
-            texts = deliberate.check_repair(repaired, theirs.state["messages"], ours.streamed)
+            texts = deliberate.repair_faults(repaired, theirs.state["messages"], ours)
             yield from (("repair", f"Turn {number}: {text}") for text in texts)
     yield from (("run", problem) for problem in served.problems)
     if not served.problems:
@@ -30,13 +34,15 @@ def _endings(theirs, ours):
 
 
 def _effects(theirs, ours):
-    wanted, got, repeats = Counter(), Counter(), Counter()
-    for effect in theirs.effects:
-        wanted[_key(effect)] += 1
-    for effect in ours.effects:
-        got[_key(effect)] += 1
-        repeats[_key(effect)] += effect.repeats
+    def key_of(effect):
+        given = deliberate.surviving_a_kill(effect.given) if ours.was_killed else effect.given
+        return effect.name, json.dumps(given)
+
+    wanted, got = Counter(map(key_of, theirs.effects)), Counter(map(key_of, ours.effects))
+    repeats = Counter(key_of(effect) for effect in ours.effects for _ in range(effect.repeats))
     missing, extra = wanted - got, got - wanted - repeats
+    if ours.was_killed:  # A task that was being retried begins its attempts again.
+        missing = [key for key in missing if key not in got]
     if missing:
         name, given = next(iter(missing))
         if others := [other for same, other in extra if same == name]:
@@ -46,10 +52,6 @@ def _effects(theirs, ours):
     elif extra:
         key = next(iter(extra))
         yield f"{key[0]} happened {got[key]} times, not {wanted[key]}."
-
-
-def _key(effect):
-    return effect.name, repr(effect.given)
 
 
 def _questions(theirs, ours):
@@ -67,9 +69,21 @@ def _transcripts(theirs, ours):
     wanted, got = Counter(theirs.transcript), Counter(ours.transcript)
     missing, extra = wanted - got, got - wanted
     if theirs.error:
-        extra = None
+        extra = [entry for entry in extra if not deliberate.may_stay_after_failure(entry, ours)]
     if missing or extra:
-        yield f"The transcript lacks {list(missing)}, and should not have {list(extra or ())}."
+        yield f"The transcript lacks {list(missing)}, and should not have {list(extra)}."
+
+
+def _order(theirs, ours):
+    """The results of one reply's calls may come in any order."""
+    wanted, got = (
+        [entry[0] if entry[0] == "tool" else entry for entry in turn.transcript]
+        for turn in (theirs, ours)
+    )
+    remaining = iter(got)
+    in_history = wanted[: len(wanted) - len(theirs.kept)]
+    if not all(entry in remaining for entry in in_history):
+        yield f"The transcript has another order:\n{_diff(json.dumps(wanted), json.dumps(got))}"
 
 
 CHECKS = {
@@ -94,7 +108,7 @@ def _streams(served, judge):
         try:
             got, wanted = shown(tab.replay(frames).report()), shown(served.view)
             if got != wanted:
-                yield f"The page that {name} differs:\n{_diff(repr(wanted), repr(got))}"
+                yield f"The page that {name} differs:\n{_diff(json.dumps(wanted), json.dumps(got))}"
         except AssertionError as error:
             yield f"The page that {name}: {error}"
         finally:
@@ -102,5 +116,5 @@ def _streams(served, judge):
 
 
 def _diff(wanted, got):
-    lines = [pprint.pformat(eval(text), width=160).splitlines() for text in (wanted, got)]
+    lines = [pprint.pformat(json.loads(text), width=160).splitlines() for text in (wanted, got)]
     return "\n".join(list(difflib.unified_diff(*lines, n=1, lineterm=""))[2:])

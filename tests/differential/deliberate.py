@@ -1,22 +1,81 @@
-"""Every difference from LangGraph that the comparison lets pass. All else must be equal."""
+"""Every difference from LangGraph that the comparison lets pass. All else must be equal.
 
-from tests.differential.states import describe
+Two more are stated where they arise. A task that had not finished starts over after a kill, and one
+that is paused runs again after an edit, to hear whether its question has changed: see `served`.
+"""
 
-UNUSABLE = "unusable"
+from collections import Counter
+
+from tests.differential.states import describe_message
+
+SPOILED = "spoiled"
+"""It is in the id of a call that was cut, filtered or invalid."""
 
 
-def mended_calls(calls, fault):
-    """Give the calls that bare LangGraph gets where Runwire gets a provider's spoiled ones."""
-    return calls
+def mended_calls(calls, spoiled, fault):
+    """Give what bare LangGraph gets from the provider, where Runwire gets `spoiled` for `calls`."""
+    match fault:
+        case "cut_call":  # It does not run with guessed arguments. It fails, and the loop goes on.
+            return [*calls[:-1], {**spoiled[-1], "name": "no_such_tool", "args": "{}"}]
+        case "filtered_call":  # None of them runs.
+            return [{**call, "args": "{withheld}"} for call in spoiled]
+        case "same_ids" | "no_id":  # Each gets an id of its own.
+            return [{**call, "id": f"given {call['id']}"} for call in calls]
+    return spoiled
 
 
 def comparable_history(messages):
-    return describe(list(messages))
+    """Describe messages, less the spoiled calls and their results, and the ids that were given."""
+    names, described = {}, []
+    for message in messages:
+        calls = [call for call in _calls_in(message) if SPOILED not in call["id"]]
+        for call in calls:
+            is_providers = call["id"].startswith(("call-", "call:"))
+            names[call["id"]] = call["id"] if is_providers else f"id of {call['args']}"
+        answers = getattr(message, "tool_call_id", "")
+        if SPOILED not in answers:
+            renamed = [{**call, "id": names[call["id"]]} for call in calls]
+            described.append(describe_message(message, renamed, names.get(answers, answers[:5])))
+    return described
 
 
-def check_repair(ours, theirs, streamed):
-    """After a failure, the history keeps what the user was shown, and each call has a result."""
-    remaining = iter(comparable_history(ours))
-    lost = [message for message in comparable_history(theirs) if message not in remaining]
-    if lost:
+def unanswered_spoiled_calls(messages):
+    """Runwire tells the model of each, since a provider refuses a call with no result."""
+    asked = Counter(call["id"] for message in messages for call in _calls_in(message))
+    failed = Counter(m.tool_call_id for m in messages if m.type == "tool" and m.status == "error")
+    return [call_id for call_id in asked - failed if SPOILED in call_id]
+
+
+def _calls_in(message):
+    return [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
+
+
+def surviving_a_kill(given):
+    """An untracked value is never stored, unless it is a count. So it dies with its worker."""
+    if isinstance(given, dict):
+        return {key: value for key, value in given.items() if key != "'untracked'"}
+    return given
+
+
+def may_stay_after_failure(entry, turn):
+    """What the user was shown of a turn that failed stays, and each open call gets a result."""
+    role, text, calls = entry
+    return role == "tool" or text in turn.streamed or bool(calls and not text)
+
+
+def repair_faults(repaired, left, turn):
+    """The history after a failure is what LangGraph `left`, and what the user was shown besides.
+
+    The oracle goes on from that history.
+    """
+    remaining = iter(comparable_history(repaired))
+    if lost := [message for message in comparable_history(left) if message not in remaining]:
         yield f"The repair lost {lost}"
+    added = Counter(m.text for m in repaired) - Counter(m.text for m in left)
+    shown = {"", *(text for _, text, _ in turn.transcript)}
+    if unseen := [text for text in added if text not in shown]:
+        yield f"The repair added {unseen}, which the user was not shown."
+    answered = {message.tool_call_id for message in repaired if message.type == "tool"}
+    asked = {call["id"] for message in repaired for call in getattr(message, "tool_calls", ())}
+    if asked - answered:
+        yield f"The repair left {asked - answered} with no result."

@@ -14,7 +14,10 @@ from tests.differential import deliberate
 from tests.differential.states import digest
 from tests.differential.world import PlannedError, run_blocking
 
-FINISH_REASONS = {"cut_text": "length", "cut_call": "length", "filtered": "content_filter"}
+FINISH_REASONS = {
+    **dict.fromkeys(["cut_text", "cut_call"], "length"),
+    **dict.fromkeys(["filtered", "filtered_call"], "content_filter"),
+}
 FAILING_TURN = 1
 
 
@@ -60,6 +63,8 @@ class Model(BaseChatModel):
     def _chunks(self, messages, options):
         given = deliberate.comparable_history(messages)
         self.life.record(f"model {self.label}", {"input": given, "tools": options.get("tools")})
+        if not self.life.world.is_bare:
+            assert not deliberate.unanswered_spoiled_calls(messages), "A call has no result."
         step, word = self._step_after(messages), digest(given)
         reply = self._reply(step, options)
         fault = reply.get("fault")
@@ -69,8 +74,7 @@ class Model(BaseChatModel):
         if fault == "error" and len(self.life.world.turns) == FAILING_TURN:
             raise PlannedError("The provider is down.")
         yield from self._calls(calls, fault, f"{self.label}-{word}")
-        metadata = {"step": {self.label: step}, "fault": fault}
-        metadata["finish_reason"] = FINISH_REASONS.get(fault, "stop")
+        metadata = {"step": {self.label: step}, "finish_reason": FINISH_REASONS.get(fault, "stop")}
         yield AIMessageChunk("", response_metadata=metadata, chunk_position="last")
 
     def _step_after(self, messages):
@@ -104,8 +108,8 @@ class Model(BaseChatModel):
             for i, tool in enumerate(tools)
         ]
         if calls:
-            spoil = deliberate.mended_calls if self.life.world.is_bare else spoiled_calls
-            calls = spoil(calls, fault)
+            spoiled, is_bare = spoiled_calls(calls, fault), self.life.world.is_bare
+            calls = deliberate.mended_calls(calls, spoiled, fault) if is_bare else spoiled
         for index, call in enumerate(calls):
             start, rest = call["args"][:5], call["args"][5:]
             yield AIMessageChunk("", tool_call_chunks=[{**call, "index": index, "args": start}])
@@ -113,14 +117,16 @@ class Model(BaseChatModel):
 
 
 def spoiled_calls(calls, fault):
-    *others, last = calls
+    marked = [{**call, "id": f"{call['id']}-{deliberate.SPOILED}"} for call in calls]
     match fault:
         case "cut_call":
-            return [*others, {**last, "args": last["args"][:-4]}]
+            return [*calls[:-1], {**marked[-1], "args": calls[-1]["args"][:-4]}]
         case "invalid":
-            return [*others, {**last, "args": "{text: a}"}]
+            return [*calls[:-1], {**marked[-1], "args": "{text: a}"}]
+        case "filtered_call":
+            return marked
         case "same_ids":
-            return [{**call, "id": last["id"]} for call in calls]
+            return [{**call, "id": f"same {calls[0]['id']}"} for call in calls]
         case "fixed_id":
             return [{**call, "id": f"call:{index}"} for index, call in enumerate(calls)]
         case "no_id":

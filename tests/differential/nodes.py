@@ -17,7 +17,7 @@ def look(life, name, state):
     history = deliberate.comparable_history(state.pop("messages", []))
     seen = {"messages": history, **describe(state)}
     life.record(f"node {name}", seen)
-    return digest(seen)
+    return digest(deliberate.surviving_a_kill(seen))
 
 
 def begin_turn(life, state):
@@ -54,7 +54,7 @@ class Visit:
 
     async def do(self, action):
         writes = {
-            "total": int(digest(self.word), 16) % 1000,
+            **dict.fromkeys(["total", "counter"], int(digest(self.word), 16) % 1000),
             "journal": [self.word],
             "untracked": f"{PRIVATE} {self.word}",
             "any": "the same from every writer",

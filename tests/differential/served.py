@@ -95,7 +95,6 @@ class Trial:
         self.result = Served(self._world.turns, client.frames, client.reloads)
         self._life, self._planned, self._unsettled = None, {}, []
         self._edited = dict.fromkeys(EDITED_PATHS, "")
-        self._first_unfinished = 0
 
     async def build(self):
         if self._life and self._life.is_over:
@@ -181,7 +180,7 @@ class Trial:
 
     async def _disturb(self, names, life):
         def die():
-            life.is_over = True
+            life.is_over = self._world.turn.was_killed = True
 
         for name in names:
             if life.is_over:

@@ -20,11 +20,14 @@ VALUES = [
 REPLIES = ["reply", "reply", "rebuilt", "whole", "pair", "unstreamed", "system", "hand_tool"]
 UNSAID = ["discard", "structured", "json_mode"]
 SHARED_WRITES = ["total", "journal", "topic", "topics"]
-SOLE_WRITES = ["last", "ephemeral", "untracked", "any"]
+SOLE_WRITES = ["last", "ephemeral", "untracked", "counter", "any"]
 QUESTIONS = ["ask", "ask_user"]
 REVISIONS = ["trim", "rewrite", "withdraw", "prompt"]
 TOOLS = ["look_up", "pay", "count", "broken", "flaky", "confirm", "delegate", "finish"]
-FAULTS = ["cut_text", "filtered", "cut_call", "invalid", "same_ids", "fixed_id", "no_id", "error"]
+FAULTS = [
+    *("cut_text", "filtered", "cut_call", "filtered_call", "invalid"),
+    *("same_ids", "fixed_id", "no_id", "error"),
+]
 MIDDLEWARE = [
     *("tool_limit", "tool_thread_limit", "model_limit", "pii", "summary", "model_retry"),
     *("fallback", "tool_retry", "tool_error", "approval", "todo", "context_editing"),
@@ -94,7 +97,7 @@ def script(draw, place, tools):
         tidy(
             calls=several(draw, tools, 1, 2),
             silent=rarely(draw, 2),
-            fault=rarely(draw, 4) and one(draw, faults),
+            fault=rarely(draw, 3) and one(draw, faults),
         )
         for _ in range(one(draw, [0, 1, 1, 2]))
     ]
@@ -130,7 +133,8 @@ def subgraph(draw, place):
         is_blocking=place.is_blocking or called == "sync",
         can_pause=place.can_pause and memory != "none",
     )
-    trouble = one(draw, [None] * 6 + ["retried", "handled"])
+    # LangGraph retries a subgraph with its own memory from an earlier turn's end, and loses a turn.
+    trouble = one(draw, [None] * 6 + ["handled", None if memory == "own" else "retried"])
     return tidy(
         kind="subgraph",
         steps=[node(draw, inner)] if trouble else steps(draw, inner, 2),
@@ -194,6 +198,18 @@ def specs(draw):
         steps=steps(draw, Place(), 3),
         turns=turns,
     )
+
+
+def features(value, key=""):
+    """Yield a name for each choice in a spec, such as `trouble=retried`."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from features(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from features(item, key)
+    elif key not in ("at", "do", "says"):
+        yield key if value is True else f"{key}={value}"
 
 
 def generate(count, seed_number):

@@ -8,10 +8,9 @@ from collections import deque
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cache, reduce
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, TypedDict
 from uuid import UUID
 
-from langchain_core.messages import BaseMessage
 from langgraph.channels import AnyValue, DeltaChannel, EphemeralValue, Topic, UntrackedValue
 from langgraph.graph import add_messages
 from pydantic import BaseModel, Field, SecretStr, create_model
@@ -92,6 +91,7 @@ FIELDS = {
     "topics": (Annotated[list, Topic(str, accumulate=True)], list),
     "ephemeral": (Annotated[str, EphemeralValue], str),
     "untracked": (Annotated[str, UntrackedValue], str),
+    "counter": (Annotated[int, UntrackedValue], int),
     "any": (Annotated[str, AnyValue], str),
 }
 DELTA_MESSAGES = Annotated[list, DeltaChannel(all_messages, snapshot_frequency=4)]
@@ -128,11 +128,9 @@ def without_edits(state):
     return seen
 
 
-def describe(value: Any):
-    """Give plain data that is equal for equal values of the same types. Ids are left out."""
+def describe(value):
+    """Give plain data that is equal for equal values of the same types."""
     match value:
-        case BaseMessage():
-            return describe_message(value)
         case SecretStr():
             return f"SecretStr({value.get_secret_value()})"
         case BaseModel() | Point():
@@ -146,14 +144,13 @@ def describe(value: Any):
     return repr(value)
 
 
-def describe_message(message):
-    calls = [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
+def describe_message(message, calls, answers):
     described = {
         "type": type(message).__name__,
         "content": re.sub(r"[0-9a-f]{8}-[0-9a-f-]{27}", "ID", repr(message.content)),
         "name": message.name,
         "calls": [f"{call['id']} {call['name']}({call['args']})" for call in calls],
-        "answers": getattr(message, "tool_call_id", None),
+        "answers": answers,
         "status": getattr(message, "status", None),
     }
     return {key: value for key, value in described.items() if value}

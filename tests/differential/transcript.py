@@ -10,6 +10,9 @@
 
 import json
 
+from tests.differential.deliberate import SPOILED
+from tests.support.events import marks
+
 ROLES = {"human": "user", "ai": "assistant", "tool": "tool"}
 REDACTED = "[REDACTED_EMAIL]"
 
@@ -24,7 +27,8 @@ class Transcript:
             return
         own = [m for m in messages if m.type != "human" or m.id in self._shown]
         if any("_retried" in part for part in namespace):
-            self._lanes[namespace] = own  # Only its last attempt counts.
+            # Only its last attempt counts. Each after the first has a number in its namespace.
+            self._lanes[tuple(part for part in namespace if not part.isdigit())] = own
         elif not any("_handled" in part for part in namespace):
             self._show(own)
 
@@ -54,23 +58,26 @@ def entry(message):
     calls = tuple(
         (call["name"], repr(call["args"]))
         for call in getattr(message, "tool_calls", ())
-        if call["name"] != "Verdict"
+        if call["name"] != "Verdict" and SPOILED not in call["id"]
     )
-    if message.name == "Verdict" or message.text.startswith('{"text"'):
+    is_structured = message.name == "Verdict" or message.text.startswith('{"text"')
+    if is_structured or SPOILED in getattr(message, "tool_call_id", ""):
         return None
     return (ROLES[message.type], str(message.text), calls) if message.text or calls else None
 
 
 def shown_entries(messages):
-    """Give the same for the messages that a client holds."""
-    return [
-        (
-            message["role"],
-            message.get("content") or "",
-            tuple(_shown_call(**call["function"]) for call in message.get("toolCalls", ())),
-        )
-        for message in messages
-    ]
+    """Give the same for the messages that a client holds. A spoiled call must show as failed."""
+    failed = {m["toolCallId"] for m in messages if marks(m).get("status") == "failed"}
+    passed_over = {call_id for call_id in failed if SPOILED in call_id}
+    entries = []
+    for message in messages:
+        calls = [call for call in message.get("toolCalls", ()) if call["id"] not in passed_over]
+        is_only_spoiled = message.get("toolCalls") and not calls and not message.get("content")
+        if not is_only_spoiled and message.get("toolCallId") not in passed_over:
+            shown_calls = tuple(_shown_call(**call["function"]) for call in calls)
+            entries.append((message["role"], message.get("content") or "", shown_calls))
+    return entries
 
 
 def _shown_call(name, arguments):

@@ -37,6 +37,7 @@ class Turn:
     seen_edits: dict = field(default_factory=dict)
     questions: list = field(default_factory=list)
     error: str | None = None
+    was_killed: bool = False
     state: dict = field(default_factory=dict)
     transcript: list = field(default_factory=list)
     streamed: list[str] = field(default_factory=list)
