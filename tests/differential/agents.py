@@ -25,7 +25,9 @@ class RootState(State):
     account: NotRequired[Account]
 
 
-def make_tools(life, is_retried=False):
+def make_tools(life, script, is_retried=False):
+    """Give the tools that a script calls."""
+
     async def look_up(text, call_id):
         return f"Found {text} of {ADDRESS}"
 
@@ -56,7 +58,8 @@ def make_tools(life, is_retried=False):
         return f"Finished {text}"
 
     bodies = [look_up, pay, count, broken, flaky, confirm, delegate, finish]
-    return {body.__name__: _tool(life, body) for body in bodies}
+    called = {"look_up", *(name for reply in script for name in reply.get("calls", []))}
+    return [_tool(life, body) for body in bodies if body.__name__ in called]
 
 
 def _tool(life, body):
@@ -119,7 +122,7 @@ def make_agent(life, label, spec, first=None):
     formats = {"tool": ToolStrategy(Verdict), "provider": ProviderStrategy(Verdict)}
     return create_agent(
         Model(life=life, label=label, script=spec.get("script", []), tail=tail),
-        list(make_tools(life, is_retried="tool_retry" in names).values()),
+        make_tools(life, spec.get("script", []), is_retried="tool_retry" in names),
         system_prompt="Be brief.",
         middleware=[*filter(None, [first]), *(make_middleware(life, label, n) for n in names)],
         response_format=formats.get(spec.get("structured")),

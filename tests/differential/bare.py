@@ -75,7 +75,7 @@ class Thread:
             state = await self._graph.aget_state(CONFIG)
             await self._graph.aupdate_state(CONFIG, None, as_node=END)
         turn.state = {key: state.values.get(key) for key in (*PLAIN_KEYS, "messages")}
-        turn.transcript = self.transcript.end_turn(turn)
+        self.transcript.end_turn(turn)
 
     async def _stream(self, given):
         # With `messages`, models stream as they do on Runwire.

@@ -1,4 +1,7 @@
-"""A user of one thread, over HTTP and the control socket, who keeps every frame that arrives."""
+"""A user of one thread, over HTTP and the control socket, who keeps every frame that arrives.
+
+Each thread has an agent of its own, under the same name.
+"""
 
 import asyncio
 import contextlib
@@ -7,8 +10,6 @@ import uuid
 
 from tests.support.control import command
 from tests.support.sse import parse_frame
-
-AGENT = "generated"
 
 
 class Client:
@@ -24,7 +25,7 @@ class Client:
     async def say(self, text, message_id):
         message = {"id": message_id, "role": "user", "content": text}
         body = {"threadId": self._thread_id, "runId": uuid.uuid4().hex, "messages": [message]}
-        await self._read("POST", f"/agents/{AGENT}?catch_up=false", json=body)
+        await self._read("POST", f"/agents/{self._thread_id}?catch_up=false", json=body)
 
     async def settle(self):
         """Read on until the thread is idle or paused, and give its view."""

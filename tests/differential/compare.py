@@ -75,15 +75,13 @@ def _transcripts(theirs, ours):
 
 
 def _order(theirs, ours):
-    """The results of one reply's calls may come in any order."""
-    wanted, got = (
-        [entry[0] if entry[0] == "tool" else entry for entry in turn.transcript]
-        for turn in (theirs, ours)
-    )
-    remaining = iter(got)
-    in_history = wanted[: len(wanted) - len(theirs.kept)]
-    if not all(entry in remaining for entry in in_history):
-        yield f"The transcript has another order:\n{_diff(json.dumps(wanted), json.dumps(got))}"
+    """The messages of one step may show in any order, but not ahead of an earlier step's."""
+    start = 0
+    for entries in theirs.steps:
+        places = [ours.transcript.index(e, start) for e in entries if e in ours.transcript[start:]]
+        if len(places) < len(entries):
+            yield f"The transcript has {entries} too early: {ours.transcript}"
+        start = max(places, default=start - 1) + 1
 
 
 CHECKS = {

@@ -130,7 +130,7 @@ class Builder:
 
         tools, after = f"{name}_tools", self._junction()
         self.graph.add_node(name, as_function(call_model, step.get("sync")))
-        self.graph.add_node(tools, ToolNode(list(make_tools(self._life).values())))
+        self.graph.add_node(tools, ToolNode(make_tools(self._life, model.script)))
         self.graph.add_conditional_edges(name, tools_condition, {"tools": tools, END: after})
         self.graph.add_edge(tools, name)
         return name, after

@@ -98,7 +98,7 @@ class Visit:
     async def hand_tool(self, model):
         model.script = [{"calls": ["look_up"]}]
         asking = await invoke(model, [*self.history, HumanMessage("Look it up.")])
-        self.say(asking, await invoke(make_tools(self.life)["look_up"], asking.tool_calls[0]))
+        self.say(asking, await invoke(make_tools(self.life, [])[0], asking.tool_calls[0]))
 
     async def discard(self, model):
         await invoke(model, self.history)

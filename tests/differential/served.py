@@ -1,4 +1,4 @@
-"""A spec on Runwire: one long-lived node on real Postgres, whose factory builds each graph."""
+"""A spec on Runwire: one long-lived node on real Postgres, which gets an agent for each spec."""
 
 import asyncio
 import logging
@@ -15,16 +15,16 @@ import uvicorn
 import uvloop
 from websockets.asyncio.client import connect
 
-from runwire import Runwire
+from runwire import Agent, Runwire
 from runwire.settings import Settings
 from tests.differential import bare
-from tests.differential.client import AGENT, Client
+from tests.differential.client import Client
 from tests.differential.graphs import build, texts_of
 from tests.differential.transcript import shown_entries
 from tests.differential.workers import Workers
 from tests.differential.world import Life, Turn, World
 
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = 30
 EDITED_PATHS = {"note": "/note", "account": "/account/name"}
 
 
@@ -55,10 +55,11 @@ def _start(conninfo):
 
 class Site(logging.Handler):
     async def open(self, conninfo):
-        self.workers, self._trials = Workers(), {}
+        self._workers, self._logged = Workers(), []
         logging.basicConfig(handlers=[self], level=logging.ERROR)
         settings = Settings(database_url=conninfo, lease_seconds=4, max_attempts=10)
-        runwire = Runwire({AGENT: self._build}, settings)
+        runwire = Runwire({}, settings)
+        self._agents = runwire.agents
         await runwire.start()
         listener = socket.create_server(("127.0.0.1", 0))
         address = f"127.0.0.1:{listener.getsockname()[1]}"
@@ -68,23 +69,20 @@ class Site(logging.Handler):
         self._control = f"ws://{address}/control"
 
     def emit(self, record):
-        for trial in self._trials.values():
-            trial.result.log.append(self.format(record))
-
-    async def _build(self, config):
-        return await self._trials[config["configurable"]["thread_id"]].build()
+        self._logged.append(self.format(record))
 
     async def run(self, spec, points):
         thread_id = uuid.uuid4().hex
         async with connect(self._control, proxy=None, ping_interval=None) as control:
             client = Client(self._http, control, thread_id)
-            trial = self._trials[thread_id] = Trial(spec, thread_id, client, self.workers)
+            trial = Trial(spec, thread_id, client, self._workers)
+            self._agents[thread_id], self._logged = Agent(trial.build), trial.result.log
             try:
                 await asyncio.wait_for(trial.run(points), PATIENCE_SECONDS)
             except Exception:
                 trial.result.problems.append(traceback.format_exc(limit=-3))
-        del self._trials[thread_id]
-        self.workers.forget(thread_id)
+        del self._agents[thread_id]
+        self._workers.forget(thread_id)
         return trial.result
 
 
@@ -93,14 +91,19 @@ class Trial:
         self._spec, self._thread_id, self._client, self._workers = spec, thread_id, client, workers
         self._world = World(is_bare=False, disturb=self._disturbance_at)
         self.result = Served(self._world.turns, client.frames, client.reloads)
-        self._life, self._planned, self._unsettled = None, {}, []
+        self._life = self._graph = None
+        self._planned, self._unsettled = {}, []
         self._edited = dict.fromkeys(EDITED_PATHS, "")
 
     async def build(self):
-        if self._life and self._life.is_over:
+        """Each worker has a graph of its own."""
+        was_lost = self._life and self._life.is_over
+        if was_lost:
             await self._let_unfinished_repeat()
-        self._life = Life(self._world)
-        return build(self._spec, self._life)
+        if was_lost or self._graph is None:
+            self._life = Life(self._world)
+            self._graph = build(self._spec, self._life)
+        return self._graph
 
     async def run(self, points):
         await bare.warm_cache(self._spec, self._world)
@@ -194,12 +197,10 @@ class Trial:
                 case "reload":
                     await self._client.reload()
                 case "hand_over":
+                    self._graph = None
                     self._workers.hand_over(self._thread_id)
-                case "crash":
-                    self._workers.crash(self._thread_id, die)
-                case "kill":
-                    die()
-                    self._workers.kill(self._thread_id)
+                case "hurry" | "crash" | "kill":
+                    getattr(self._workers, name)(self._thread_id, on_death=die)
 
     async def _edit(self, key):
         value = self._edited[key] = f"{self._edited[key]}+"

@@ -32,7 +32,10 @@ MIDDLEWARE = [
     *("tool_limit", "tool_thread_limit", "model_limit", "pii", "summary", "model_retry"),
     *("fallback", "tool_retry", "tool_error", "approval", "todo", "context_editing"),
 ]
-DISTURBANCES = ["edit", "edit_account", "hand_over", "kill", "crash", "reconnect", "reload"]
+DISTURBANCES = [
+    *("edit", "edit_account", "reconnect", "reload"),
+    *("hand_over", "hand_over", "hurry", "kill", "crash", "crash"),
+]
 MAX_DEPTH = 2
 
 

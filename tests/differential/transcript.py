@@ -19,38 +19,46 @@ REDACTED = "[REDACTED_EMAIL]"
 
 class Transcript:
     def __init__(self):
-        self._shown, self._earlier, self._lanes = {}, set(), {}
+        self._earlier, self._shown = set(), {}
+        self._states = []
+        """This turn's, each as a namespace and its messages."""
 
     def note_state(self, namespace, messages):
-        if not namespace:
-            self._show(messages)
+        if any("_handled" in part for part in namespace):
             return
-        own = [m for m in messages if m.type != "human" or m.id in self._shown]
+        # Each attempt after the first has a number in its namespace, and only the last counts.
+        namespace = tuple(part for part in namespace if not part.isdigit())
         if any("_retried" in part for part in namespace):
-            # Only its last attempt counts. Each after the first has a number in its namespace.
-            self._lanes[tuple(part for part in namespace if not part.isdigit())] = own
-        elif not any("_handled" in part for part in namespace):
-            self._show(own)
+            self._states = [state for state in self._states if state[0] != namespace]
+        self._states.append((namespace, messages))
 
     def pass_over(self, messages):
         self._earlier |= {message.id for message in messages}
 
     def end_turn(self, turn):
-        """Give this turn's part of the transcript."""
-        for messages in self._lanes.values():
-            self._show(messages)
-        shown = [entry(m) for key, m in self._shown.items() if key not in turn.withdrawn]
+        """Fill in the turn's part of the transcript."""
+        new_ids = [self._show(*state) for state in self._states]
+        entries = {key: entry(m) for key, m in self._shown.items() if key not in turn.withdrawn}
+        turn.steps = [[entries[key] for key in ids if entries.get(key)] for ids in new_ids]
+        turn.transcript = [one for step in turn.steps for one in step]
+        turn.transcript += [("assistant", text, ()) for text in turn.kept]
         self._earlier |= self._shown.keys()
-        self._shown, self._lanes = {}, {}
-        return [*filter(None, shown), *(("assistant", text, ()) for text in turn.kept)]
+        self._shown, self._states = {}, []
 
-    def _show(self, messages):
+    def _show(self, namespace, messages):
+        """Give the ids of those that are new."""
+        new_ids = []
         for message in messages:
             is_summary = message.additional_kwargs.get("lc_source") == "summarization"
             if message.type not in ROLES or is_summary or message.id in self._earlier:
                 continue
-            if message.id not in self._shown or message.type == "ai" or REDACTED in message.text:
+            if message.id in self._shown:
+                if message.type == "ai" or REDACTED in message.text:
+                    self._shown[message.id] = message
+            elif message.type != "human" or not namespace:
                 self._shown[message.id] = message
+                new_ids.append(message.id)
+        return new_ids
 
 
 def entry(message):

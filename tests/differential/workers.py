@@ -30,7 +30,13 @@ class Workers:
     def hand_over(self, thread_id):
         self._runners[thread_id].signals.leave_at_boundary()
 
-    def kill(self, thread_id):
+    def hurry(self, thread_id, on_death):
+        """Hand the run over in mid-step, as a deploy does whose time is up."""
+        on_death()
+        self._runners[thread_id].signals.halt("hand_over")
+
+    def kill(self, thread_id, on_death):
+        on_death()
         self._kill(self._runners[thread_id])
 
     def crash(self, thread_id, on_death):

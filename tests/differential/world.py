@@ -1,7 +1,7 @@
 """What lies outside a graph and outlasts its workers: a record of its effects, and a cache."""
 
 import asyncio
-import itertools
+import threading
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,6 +40,8 @@ class Turn:
     was_killed: bool = False
     state: dict = field(default_factory=dict)
     transcript: list = field(default_factory=list)
+    steps: list[list] = field(default_factory=list)
+    """The entries of the transcript, by the step that brought them."""
     streamed: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
     withdrawn: list[str] = field(default_factory=list)
@@ -52,11 +54,16 @@ class World:
         self.cache = InMemoryCache()
         self.disturb = disturb or (lambda point: None)
         """Gives what is to happen at the point with that number, as a coroutine, or `None`."""
-        self._failed = set()
+        self._failed, self._counting = set(), threading.Lock()
 
     @property
     def turn(self):
         return self.turns[-1]
+
+    def next_point(self):
+        with self._counting:
+            self.turn.points += 1
+            return self.turn.points - 1
 
     def fail_once(self, *request):
         key = repr((len(self.turns), request))
@@ -72,7 +79,6 @@ class Life:
         self.world = world
         self.is_over = False
         self._loop = asyncio.get_running_loop()
-        self._numbers = itertools.count(world.turn.points)
 
     def record(self, name, given):
         self.check()
@@ -87,9 +93,7 @@ class Life:
     async def point(self):
         """Let a disturbance happen here. In a plain function's thread, this blocks."""
         self.check()
-        number = next(self._numbers)
-        self.world.turn.points = number + 1
-        if disturbance := self.world.disturb(number):
+        if disturbance := self.world.disturb(self.world.next_point()):
             done = asyncio.run_coroutine_threadsafe(disturbance, self._loop)
             if is_async():
                 await asyncio.shield(asyncio.wrap_future(done))
