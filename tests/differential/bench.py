@@ -47,7 +47,7 @@ class Bench:
 
     def check(self, spec):
         import time; t=time.time(); r=self._check(spec)
-        if time.time()-t>4: print("SLOW",time.time()-t,spec)
+        if time.time()-t>14: print("SLOW",time.time()-t,spec)
         return r
 
     def _check(self, spec):

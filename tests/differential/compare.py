@@ -41,8 +41,8 @@ def _effects(theirs, ours):
     wanted, got = Counter(map(key_of, theirs.effects)), Counter(map(key_of, ours.effects))
     repeats = Counter(key_of(effect) for effect in ours.effects for _ in range(effect.repeats))
     missing, extra = wanted - got, got - wanted - repeats
-    if ours.was_killed:  # A task that was being retried begins its attempts again.
-        missing = [key for key in missing if key not in got]
+    spared = {key_of(one) for one in ours.effects if deliberate.may_repeat_less(one, ours)}
+    missing = [key for key in missing if key not in spared]
     if missing:
         name, given = next(iter(missing))
         if others := [other for same, other in extra if same == name]:

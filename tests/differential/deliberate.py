@@ -57,6 +57,14 @@ def surviving_a_kill(given):
     return given
 
 
+def may_repeat_less(effect, turn):
+    """A `ToolNode` that goes on after a pause does not make its finished calls again.
+
+    And a kill breaks off a task's retries, of which the next worker may need fewer.
+    """
+    return (effect.in_tool_node and bool(turn.questions)) or turn.was_killed
+
+
 def may_stay_after_failure(entry, turn):
     """What the user was shown of a turn that failed stays, and each open call gets a result."""
     role, text, calls = entry

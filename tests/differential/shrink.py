@@ -4,14 +4,16 @@ It works on the spec itself, so it also shrinks one that is pasted in, and the s
 differences can go on meanwhile.
 """
 
+import time
+
 NEEDED = {"kind", "do", "at", "sync"}
 """Without these a spec is no spec, or an async node may end up in a graph that blocks."""
 
 
-def shrink(spec, still_differs):
-    """Give a spec that still differs, and from which no single part can be left out."""
-    position, has_shrunk = 0, False
-    while True:
+def shrink(spec, still_differs, seconds=120):
+    """Give a spec that still differs, and has no part to spare unless time has run out."""
+    position, has_shrunk, deadline = 0, False, time.monotonic() + seconds
+    while time.monotonic() < deadline:
         candidates = list(smaller(spec))
         if position >= len(candidates):
             if not has_shrunk:
@@ -21,6 +23,7 @@ def shrink(spec, still_differs):
             spec, has_shrunk = candidates[position], True
         else:
             position += 1
+    return spec
 
 
 def smaller(value):

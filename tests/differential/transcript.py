@@ -1,7 +1,7 @@
 """The transcript's rule, stated over the states that bare LangGraph passes through.
 
 1. It holds each user, assistant and tool message that enters the graph's conversation, once.
-   System messages and summaries are not shown.
+   System messages, summaries and the prompt that a subgraph is given are not shown.
 2. It holds streamed text that its node kept, and the replies and results of a lane's conversation.
 3. Structured output, and what a failed attempt or a node threw away, is never in it.
 4. Trimming takes nothing from it. It follows a graph that rewrites or removes this turn's replies.
@@ -19,11 +19,15 @@ REDACTED = "[REDACTED_EMAIL]"
 
 class Transcript:
     def __init__(self):
-        self._earlier, self._shown = set(), {}
+        self._earlier, self._lanes, self._shown = set(), set(), {}
         self._states = []
         """This turn's, each as a namespace and its messages."""
 
     def note_state(self, namespace, messages):
+        if namespace and namespace not in self._lanes:
+            self._lanes.add(namespace)
+            known = {message.id for _, earlier in self._states for message in earlier}
+            self.pass_over(m for m in messages if m.type == "human" and m.id not in known)
         if any("_handled" in part for part in namespace):
             return
         # Each attempt after the first has a number in its namespace, and only the last counts.

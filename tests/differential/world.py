@@ -21,6 +21,7 @@ class Effect:
     given: Any
     tasks: set[str]
     """The ids of its task and of those around that."""
+    in_tool_node: bool
     repeats: int = 0
     """How many more times it may happen."""
 
@@ -84,7 +85,7 @@ class Life:
         self.check()
         namespace = get_config()["configurable"]["checkpoint_ns"]
         tasks = {part.partition(":")[2] for part in namespace.split("|")}
-        self.world.turn.effects.append(Effect(name, given, tasks))
+        self.world.turn.effects.append(Effect(name, given, tasks, "_tools:" in namespace))
 
     def check(self):
         if self.is_over:
