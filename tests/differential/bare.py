@@ -79,12 +79,14 @@ class Thread:
 
     async def _stream(self, given):
         # With `messages`, models stream as they do on Runwire.
-        modes = ["values", "messages"]
+        modes = ["values", "updates", "messages"]
         async for namespace, mode, values in self._graph.astream(
             given, CONFIG, stream_mode=modes, subgraphs=True
         ):
             if mode == "values":
                 self.transcript.note_state(namespace, values.get("messages", []))
+            elif mode == "updates":
+                self.transcript.note_update(namespace, values)
         return await self._graph.aget_state(CONFIG)
 
     def _answer(self, question):

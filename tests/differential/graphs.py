@@ -137,6 +137,7 @@ class Builder:
 
     def subgraph(self, name, step):
         trouble = step.get("trouble")
+        name = f"{name}_forgetful" if step.get("memory") == "none" else name
         name = f"{name}_{trouble}" if trouble else name
         after = self._junction() if step.get("to_parent") else None
         inner = self._compile_inner(step, after)

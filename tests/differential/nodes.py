@@ -37,7 +37,7 @@ def node_body(life, name, spec):
             await visit.do(action)
         await life.point()
         visit.fail(spec.get("trouble"))
-        life.world.turn.kept += visit.kept
+        life.keep(visit.kept)
         life.world.turn.withdrawn += visit.withdrawn
         return Command(update=visit.update) if spec.get("command") else visit.update
 

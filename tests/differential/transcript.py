@@ -3,7 +3,8 @@
 1. It holds each user, assistant and tool message that enters the graph's conversation, once.
    System messages, summaries and the prompt that a subgraph is given are not shown.
 2. It holds streamed text that its node kept, and the replies and results of a lane's conversation.
-3. Structured output, and what a failed attempt or a node threw away, is never in it.
+3. Structured output, and what a failed attempt or a node threw away, is never in it. The reply
+   that carries an agent's `response_format` enters the conversation, so the first rule has it.
 4. Trimming takes nothing from it. It follows a graph that rewrites or removes this turn's replies.
    A user's or a tool's message changes only if it is redacted.
 """
@@ -23,18 +24,26 @@ class Transcript:
         self._states = []
         """This turn's, each as a namespace and its messages."""
 
-    def note_state(self, namespace, messages):
+    def note_state(self, namespace, messages, is_cached=False):
         if namespace and namespace not in self._lanes:
             self._lanes.add(namespace)
-            known = {message.id for _, earlier in self._states for message in earlier}
+            known = {message.id for _, earlier, _ in self._states for message in earlier}
             self.pass_over(m for m in messages if m.type == "human" and m.id not in known)
         if any("_handled" in part for part in namespace):
             return
         # Each attempt after the first has a number in its namespace, and only the last counts.
         namespace = tuple(part for part in namespace if not part.isdigit())
         if any("_retried" in part for part in namespace):
-            self._states = [state for state in self._states if state[0] != namespace]
-        self._states.append((namespace, messages))
+            self._states = [s for s in self._states if s[0] != namespace or s[2]]
+        self._states.append((namespace, messages, is_cached))
+
+    def note_update(self, namespace, update):
+        """A cached answer comes under its old id, and yet it answers this turn."""
+        if update.get("__metadata__", {}).get("cached"):
+            writes = [one for one in update.values() if isinstance(one, dict)]
+            said = [m for one in writes for m in one.get("messages", ()) if hasattr(m, "id")]
+            if all(name.startswith(("node", "__")) for name in update):
+                self.note_state(namespace, said, is_cached=True)
 
     def pass_over(self, messages):
         self._earlier |= {message.id for message in messages}
@@ -49,8 +58,10 @@ class Transcript:
         self._earlier |= self._shown.keys()
         self._shown, self._states = {}, []
 
-    def _show(self, namespace, messages):
+    def _show(self, namespace, messages, is_cached):
         """Give the ids of those that are new."""
+        if is_cached:
+            self._earlier -= {message.id for message in messages}
         new_ids = []
         for message in messages:
             is_summary = message.additional_kwargs.get("lc_source") == "summarization"
@@ -70,10 +81,9 @@ def entry(message):
     calls = tuple(
         (call["name"], repr(call["args"]))
         for call in getattr(message, "tool_calls", ())
-        if call["name"] != "Verdict" and SPOILED not in call["id"]
+        if SPOILED not in call["id"]
     )
-    is_structured = message.name == "Verdict" or message.text.startswith('{"text"')
-    if is_structured or SPOILED in getattr(message, "tool_call_id", ""):
+    if SPOILED in getattr(message, "tool_call_id", ""):
         return None
     return (ROLES[message.type], str(message.text), calls) if message.text or calls else None
 

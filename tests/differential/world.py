@@ -1,6 +1,7 @@
 """What lies outside a graph and outlasts its workers: a record of its effects, and a cache."""
 
 import asyncio
+import re
 import threading
 from dataclasses import dataclass, field
 from typing import Any
@@ -83,9 +84,17 @@ class Life:
 
     def record(self, name, given):
         self.check()
-        namespace = get_config()["configurable"]["checkpoint_ns"]
-        tasks = {part.partition(":")[2] for part in namespace.split("|")}
+        namespace = current_namespace()
+        # A subgraph with no checkpointer starts over, whatever has finished inside it.
+        stored = re.split(r"(?<=_forgetful)(\w*:[^|]*)", namespace)[:2]
+        tasks = {part.partition(":")[2] for part in "".join(stored).split("|")}
         self.world.turn.effects.append(Effect(name, given, tasks, "_tools:" in namespace))
+
+    def keep(self, texts):
+        """Note what a node has kept, unless the attempt of a subgraph around it is to fail."""
+        namespace, kept = current_namespace(), self.world.turn.kept
+        if "_handled" not in namespace:
+            kept += [text for text in texts if "_retried" not in namespace or text not in kept]
 
     def check(self):
         if self.is_over:
@@ -101,6 +110,11 @@ class Life:
             else:
                 done.result()
         self.check()
+
+
+def current_namespace():
+    """The builder ends the names of some nodes in a word that says what they are."""
+    return get_config()["configurable"]["checkpoint_ns"]
 
 
 def is_async():
