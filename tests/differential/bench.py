@@ -46,11 +46,6 @@ class Bench:
             process.shutdown(cancel_futures=True)
 
     def check(self, spec):
-        import time; t=time.time(); r=self._check(spec)
-        if time.time()-t>14: print("SLOW",time.time()-t,spec)
-        return r
-
-    def _check(self, spec):
         bare = self._on("bare", spec)
         served = self._on("served", self._conninfo, spec, [turn.points for turn in bare])
         if any(turn.error for turn in bare) and len(served.turns) == len(bare):

@@ -26,6 +26,12 @@ def subgraph_at(graph: Graph, nodes: list[str], direct: bool = False) -> Graph |
     return graph
 
 
+def goes_on_in_place(graph: Graph, nodes: list[str]) -> bool:
+    """Tell whether the subgraph that these nodes lead to can rest, and nothing repeats."""
+    path = [subgraph_at(graph, nodes[: depth + 1], direct=True) for depth in range(len(nodes))]
+    return all(inner is not None and inner.checkpointer is not False for inner in path)
+
+
 def with_subgraphs(graph: Graph) -> list[object]:
     """Give a graph and its subgraphs at every depth. One of them may be a `RemoteGraph`."""
     return [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))]

@@ -27,7 +27,7 @@ from runwire.engine.execution import breakpoints
 from runwire.engine.execution.background import Background
 from runwire.engine.execution.carryover import PassCalls
 from runwire.engine.execution.execution import Execution
-from runwire.engine.graphs import subgraph_at
+from runwire.engine.graphs import goes_on_in_place
 from runwire.engine.internals import checkpoints
 from runwire.engine.internals.namespaces import node_path
 from runwire.engine.record.phase import Move
@@ -171,7 +171,8 @@ class StepSaver(RunSaver):
     def _can_drain_at(self, namespace: str) -> bool:
         """A drain stops every subgraph, and the code around one would run again on going on.
 
-        So in a subgraph it is safe only if that is a node itself, and nothing runs beside it.
+        So in a subgraph it is safe only if that is a node itself, nothing runs beside it, and
+        each graph around it stores checkpoints.
         """
         if not namespace:
             return True
@@ -179,5 +180,5 @@ class StepSaver(RunSaver):
         return (
             len(running) == len(nodes)
             and not any(task.aside for task in running)
-            and subgraph_at(self._execution.graph, nodes, direct=True) is not None
+            and goes_on_in_place(self._execution.graph, nodes)
         )
