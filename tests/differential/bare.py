@@ -32,11 +32,21 @@ async def _run(spec, repaired):
         messages = [HumanMessage(text, id=f"user{number}")]
         if number:
             if world.turn.error and repaired:
-                messages = Overwrite(repaired[number])
-                thread.transcript.pass_over(repaired[number][:-1])
+                history = with_own_ids(repaired[number][:-1], world.turn.state["messages"])
+                thread.transcript.pass_over(history)
+                messages = Overwrite(history + messages)
             world.turns.append(Turn())
         await thread.take_turn(messages)
     return world
+
+
+def with_own_ids(repaired, own):
+    """A subgraph with a memory knows the messages by the ids that they have on this side."""
+    history, left = [], list(own)
+    for message in repaired:
+        is_next = left and (left[0].type, left[0].text) == (message.type, message.text)
+        history.append(message.model_copy(update={"id": left.pop(0).id}) if is_next else message)
+    return history
 
 
 async def warm_cache(spec, world):
@@ -84,7 +94,7 @@ class Thread:
             given, CONFIG, stream_mode=modes, subgraphs=True
         ):
             if mode == "values":
-                self.transcript.note_state(namespace, values.get("messages", []))
+                self.transcript.note_state(namespace, values)
             elif mode == "updates":
                 self.transcript.note_update(namespace, values)
         return await self._graph.aget_state(CONFIG)

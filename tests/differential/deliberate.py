@@ -4,6 +4,7 @@ Two more are stated where they arise. A task that had not finished starts over a
 that is paused runs again after an edit, to hear whether its question has changed: see `served`.
 """
 
+import re
 from collections import Counter
 
 from tests.differential.states import describe_message
@@ -35,8 +36,15 @@ def comparable_history(messages):
         answers = getattr(message, "tool_call_id", "")
         if SPOILED not in answers:
             renamed = [{**call, "id": names[call["id"]]} for call in calls]
-            described.append(describe_message(message, renamed, names.get(answers, answers[:5])))
-    return described
+            described.append(describe_message(message, renamed, names.get(answers)))
+    return [{**one, "content": _without_quoted_calls(one["content"])} for one in described]
+
+
+def _without_quoted_calls(text):
+    """The prompt for a summary quotes calls as the graph holds them."""
+    if SPOILED in text:
+        return text.partition("<messages>")[0]
+    return re.sub(r'<tool_call id="(?!call[-:])[^"]*"', "<tool_call", text)
 
 
 def unanswered_spoiled_calls(messages):

@@ -1,5 +1,7 @@
 """The body of a generated node: it records what it sees, and does the actions of its spec."""
 
+import uuid
+
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage
 from langchain_core.output_parsers import JsonOutputParser, StrOutputParser
 from langgraph.types import Command, interrupt
@@ -37,7 +39,11 @@ def node_body(life, name, spec):
             await visit.do(action)
         await life.point()
         visit.fail(spec.get("trouble"))
-        life.keep(visit.kept)
+        said = visit.update.get("messages", [])
+        if any(isinstance(message, RemoveMessage) for message in said):
+            life.world.turn.withdrawn += visit.as_user
+        else:
+            life.keep(visit.kept)
         life.world.turn.withdrawn += visit.withdrawn
         return Command(update=visit.update) if spec.get("command") else visit.update
 
@@ -50,7 +56,7 @@ class Visit:
     def __init__(self, life, name, state):
         self.life, self.name, self.history = life, name, state["messages"]
         self.word = f"{name} {look(life, name, state)}"
-        self.update, self.kept, self.withdrawn = {}, [], []
+        self.update, self.kept, self.withdrawn, self.as_user = {}, [], [], []
 
     async def do(self, action):
         writes = {
@@ -126,7 +132,8 @@ class Visit:
         self.update["journal"] = [interrupt(f"May {self.word}?")]
 
     async def ask_user(self, _):
-        self.say(HumanMessage(interrupt(f"What next, {self.word}?")))
+        self.as_user.append(str(uuid.uuid4()))
+        self.say(HumanMessage(interrupt(f"What next, {self.word}?"), id=self.as_user[-1]))
 
     async def trim(self, _):
         start = max(i for i, message in enumerate(self.history) if message.type == "human")

@@ -3,7 +3,6 @@
 import dataclasses
 import enum
 import hashlib
-import re
 from collections import deque
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -137,7 +136,7 @@ def describe(value):
             return {type(value).__name__: describe(vars(value))}
         case dict():
             return {repr(key): describe(value[key]) for key in sorted(value, key=repr)}
-        case list():
+        case list() | tuple():  # LangGraph's own checkpoints give a tuple back as a list.
             return [describe(item) for item in value]
         case set():
             return f"set({sorted(value)})"
@@ -147,7 +146,7 @@ def describe(value):
 def describe_message(message, calls, answers):
     described = {
         "type": type(message).__name__,
-        "content": re.sub(r"[0-9a-f]{8}-[0-9a-f-]{27}", "ID", repr(message.content)),
+        "content": repr(message.content),
         "name": message.name,
         "calls": [f"{call['id']} {call['name']}({call['args']})" for call in calls],
         "answers": answers,

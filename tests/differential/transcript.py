@@ -6,7 +6,8 @@
 3. Structured output, and what a failed attempt or a node threw away, is never in it. The reply
    that carries an agent's `response_format` enters the conversation, so the first rule has it.
 4. Trimming takes nothing from it. It follows a graph that rewrites or removes this turn's replies.
-   A user's or a tool's message changes only if it is redacted.
+   A user's or a tool's message changes only if it is redacted. What a node that removes messages
+   keeps, or says in the user's role, is its summary of them.
 """
 
 import json
@@ -20,60 +21,70 @@ REDACTED = "[REDACTED_EMAIL]"
 
 class Transcript:
     def __init__(self):
-        self._earlier, self._lanes, self._shown = set(), set(), {}
+        self._passed_over, self._laps, self._visits = set(), {}, set()
         self._states = []
-        """This turn's, each as a namespace and its messages."""
+        """This turn's, each as a namespace, its messages and whether they come from the cache."""
 
-    def note_state(self, namespace, messages, is_cached=False):
-        if namespace and namespace not in self._lanes:
-            self._lanes.add(namespace)
+    def note_state(self, namespace, values):
+        messages = values.get("messages", [])
+        if namespace and namespace not in self._laps:
             known = {message.id for _, earlier, _ in self._states for message in earlier}
             self.pass_over(m for m in messages if m.type == "human" and m.id not in known)
-        if any("_handled" in part for part in namespace):
-            return
+        self.pass_over(m for m in messages if m.additional_kwargs.get("lc_source"))
+        self._laps[namespace] = repr([values.get("turn"), values.get("laps")])
+        self._add(namespace, messages, is_cached=False)
+
+    def note_update(self, namespace, update):
+        """A cached answer comes under its old id, and yet it is a new answer.
+
+        LangGraph also calls an update cached when it tells of it again after a pause.
+        """
+        name = next(iter(update))
+        visit = (namespace, name, self._laps.get(namespace))
+        if name.startswith("node") and visit not in self._visits:
+            self._visits.add(visit)
+            writes = update[name] if isinstance(update[name], list) else [update[name] or {}]
+            said = [message for write in writes for message in write.get("messages", ())]
+            if update.get("__metadata__", {}).get("cached"):
+                self._add(namespace, [m for m in said if hasattr(m, "id")], is_cached=True)
+
+    def _add(self, namespace, messages, is_cached):
         # Each attempt after the first has a number in its namespace, and only the last counts.
         namespace = tuple(part for part in namespace if not part.isdigit())
         if any("_retried" in part for part in namespace):
-            self._states = [s for s in self._states if s[0] != namespace or s[2]]
-        self._states.append((namespace, messages, is_cached))
-
-    def note_update(self, namespace, update):
-        """A cached answer comes under its old id, and yet it answers this turn."""
-        if update.get("__metadata__", {}).get("cached"):
-            writes = [one for one in update.values() if isinstance(one, dict)]
-            said = [m for one in writes for m in one.get("messages", ()) if hasattr(m, "id")]
-            if all(name.startswith(("node", "__")) for name in update):
-                self.note_state(namespace, said, is_cached=True)
+            self._states = [state for state in self._states if state[0] != namespace]
+        if not any("_handled" in part for part in namespace):
+            self._states.append((namespace, messages, is_cached))
 
     def pass_over(self, messages):
-        self._earlier |= {message.id for message in messages}
+        self._passed_over |= {message.id for message in messages}
 
     def end_turn(self, turn):
         """Fill in the turn's part of the transcript."""
-        new_ids = [self._show(*state) for state in self._states]
-        entries = {key: entry(m) for key, m in self._shown.items() if key not in turn.withdrawn}
-        turn.steps = [[entries[key] for key in ids if entries.get(key)] for ids in new_ids]
+        places = {}
+        steps = [self._show(places, *state) for state in self._states]
+        for message_id in places.keys() & turn.withdrawn:
+            places[message_id].clear()
+        turn.steps = [[entry(*p) for p in step if p and entry(*p)] for step in steps]
         turn.transcript = [one for step in turn.steps for one in step]
         turn.transcript += [("assistant", text, ()) for text in turn.kept]
-        self._earlier |= self._shown.keys()
-        self._shown, self._states = {}, []
+        self._passed_over |= places.keys()
+        self._states = []
 
-    def _show(self, namespace, messages, is_cached):
-        """Give the ids of those that are new."""
-        if is_cached:
-            self._earlier -= {message.id for message in messages}
-        new_ids = []
+    def _show(self, places, namespace, messages, is_cached):
+        """Give a place to each new message. A place is a list that holds its newest form."""
+        new = []
         for message in messages:
-            is_summary = message.additional_kwargs.get("lc_source") == "summarization"
-            if message.type not in ROLES or is_summary or message.id in self._earlier:
+            if message.type not in ROLES or (message.id in self._passed_over and not is_cached):
                 continue
-            if message.id in self._shown:
+            if message.id in places and not is_cached:
                 if message.type == "ai" or REDACTED in message.text:
-                    self._shown[message.id] = message
+                    places[message.id][0] = message
             elif message.type != "human" or not namespace:
-                self._shown[message.id] = message
-                new_ids.append(message.id)
-        return new_ids
+                self._passed_over.discard(message.id)
+                places[message.id] = [message]
+                new.append(places[message.id])
+        return new
 
 
 def entry(message):
