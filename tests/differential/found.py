@@ -1,5 +1,8 @@
 """Specs that once showed a difference, by what must hold."""
 
+REPLY = {"kind": "node", "does": ["reply"]}
+ASK_AND_REPLY = {"kind": "node", "does": ["ask", "reply"]}
+
 FOUND = {
     "an edit leaves a secret beside it as it is": {
         "steps": [{"kind": "node"}],
@@ -9,8 +12,20 @@ FOUND = {
         "steps": [{"kind": "subgraph", "memory": "none", "steps": [{"kind": "agent"}]}],
         "turns": [{"disturbances": [{"do": "hand_over"}]}],
     },
-    "a node may add a user's message and trim the history at once": {
-        "steps": [{"kind": "node", "does": ["ask_user", "trim"]}],
-        "turns": [{}, {}],
+    "a takeover withdraws what had finished in a subgraph that stores nothing": {
+        "steps": [{"kind": "subgraph", "memory": "none", "steps": [{"kind": "agent"}, REPLY]}],
+        "turns": [{"disturbances": [{"do": "hurry", "at": 2}]}],
+    },
+    "a hand-over does not go back to a subgraph's first attempt": {
+        "steps": [{"kind": "subgraph", "trouble": "retried", "steps": [REPLY]}],
+        "turns": [{"disturbances": [{"do": "hand_over", "at": 7}]}],
+    },
+    "a takeover in a subgraph's second attempt shows its reply once": {
+        "steps": [{"kind": "subgraph", "trouble": "retried", "steps": [REPLY]}],
+        "turns": [{"disturbances": [{"do": "hurry", "at": 10}]}],
+    },
+    "a pause in a subgraph's second attempt loses no reply": {
+        "steps": [{"kind": "subgraph", "trouble": "retried", "steps": [ASK_AND_REPLY]}],
+        "turns": [{}],
     },
 }

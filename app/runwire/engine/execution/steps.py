@@ -101,7 +101,7 @@ class StepSaver(RunSaver):
             raise
         self._calls.task_stored(where["checkpoint_ns"], where["checkpoint_id"], task_id, writes)
         translator = self._execution.translator
-        translator.task_stored(task_id, writes)
+        translator.task_stored(task_id, writes, self._last.keys())
         if task := translator.tasks.get(task_id):
             self._finished_nodes[task.namespace].append(task.name)
 
@@ -172,13 +172,13 @@ class StepSaver(RunSaver):
         """A drain stops every subgraph, and the code around one would run again on going on.
 
         So in a subgraph it is safe only if that is a node itself, nothing runs beside it, and
-        each graph around it stores checkpoints.
+        each graph around it stores checkpoints and is on its first attempt.
         """
         if not namespace:
             return True
         nodes, running = node_path(namespace), self._execution.translator.tasks.running.values()
         return (
             len(running) == len(nodes)
-            and not any(task.aside for task in running)
+            and not any(task.aside or task.is_retried for task in running)
             and goes_on_in_place(self._execution.graph, nodes)
         )

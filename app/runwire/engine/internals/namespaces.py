@@ -61,6 +61,11 @@ def node_path(namespace: str) -> list[str]:
     return _NODE_NAME.findall(namespace)
 
 
+def is_later_call(namespace: str) -> bool:
+    """Tell whether it is that of a task's second subgraph, or a later one. Retries count on."""
+    return namespace.rpartition("|")[2].isdigit()
+
+
 def outlasts_its_call(namespace: str) -> bool:
     """Tell whether it is that of a subgraph that keeps its state from one call to the next."""
     return bool(namespace) and ":" not in namespace

@@ -36,7 +36,7 @@ class Drafts:
     redactions: dict[str, MessageContent] = field(default_factory=dict)
     """The same for new content, which may be for a message of a turn that is not loaded."""
     awaiting_caller: list[str] = field(default_factory=list)
-    """The ids of users' messages that a subgraph has added. They show if its caller keeps them."""
+    """The ids of a subgraph's messages that are not shown. They show if its caller keeps them."""
     state_is_predicted: bool = False
     """A frontend may have changed its copy of the state, so a patch might not fit it."""
 
@@ -70,6 +70,10 @@ class Drafts:
 
     def await_caller(self, graph_id: str) -> None:
         self.awaiting_caller.append(graph_id)
+
+    def discarded_but_awaited(self) -> list[str]:
+        awaited = self.by_id.keys() & self.awaiting_caller
+        return [key for key in awaited if not self.by_id[key].kept]
 
     def revise(self, message: Message) -> None:
         self.revisions[message["id"]] = message

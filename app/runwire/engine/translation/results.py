@@ -61,8 +61,20 @@ class Results:
 
     def attempt_failed(self, task: Task) -> None:
         """The graph goes on without what the task has shown: it tries again, or has a handler."""
-        for message_id in self.drafts_in(task):
-            self._log.record.drafts.discard(message_id)
+        drafts, discarded = self._log.record.drafts, self.drafts_in(task)
+        for message_id in discarded:
+            drafts.discard(message_id)
+        # After a pause or a takeover, its subgraph goes on from this attempt, and may return them.
+        for graph_id, message_id in self._ids.shown_as.items() if task.has_children else ():
+            if graph_id and message_id in discarded:
+                drafts.await_caller(graph_id)
+
+    def task_started(self, task: Task) -> None:
+        """Show again what was withdrawn with a failed attempt, if its subgraph goes on from it."""
+        if awaited := self._log.record.drafts.awaiting_caller:
+            for message in self._history.of(task.namespace).messages:
+                if message.id in awaited and message.id not in self._ids.shown_as:
+                    self._show_whole(task, message, later=[])
 
     def task_returned(self, task: Task, writes: Writes, failed_lanes: Collection[str]) -> None:
         """`failed_lanes` are those of the subgraphs whose errors the task has caught."""

@@ -6,11 +6,11 @@ each subgraph and each `Send` branch has one, so that clients can keep their out
 
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from runwire.engine.internals.namespaces import task_id_in
+from runwire.engine.internals.namespaces import is_later_call, task_id_in
 from runwire.engine.internals.streams import PlannedTask
 from runwire.engine.record.log import Log
 from runwire_protocol import events
@@ -41,6 +41,8 @@ class Task:
     running: bool = False
     is_attempted: bool = False
     """It has started since it was last planned. A task that goes on in a new pass has not."""
+    is_retried: bool = False
+    """It is past its first attempt. A new pass begins its attempts again."""
     is_cached: bool = False
     """Its result has come from the graph's cache, with no run of its node."""
     has_returned: bool = False
@@ -58,6 +60,17 @@ class Task:
     def path(self) -> str:
         """The ids of the tasks around it, outermost first, and then its own."""
         return f"{self.parent.path if self.parent else ''}/{self.id}"
+
+    def is_found_again(self, stored_namespaces: Container[str]) -> bool:
+        """Tell whether a new pass would find its stored result, and so not run it again.
+
+        A subgraph with no checkpointer starts over, and a retried one goes on from its first try.
+        """
+        if self.parent is None:
+            return True
+        is_later_try = self.parent.is_retried and is_later_call(self.namespace)
+        is_stored = self.namespace in stored_namespaces and not is_later_try
+        return is_stored and self.parent.is_found_again(stored_namespaces)
 
 
 class Tasks:
@@ -108,7 +121,7 @@ class Tasks:
         self, task: Task, agent_name: str | None, call_id: str | None, shown_call_id: str | None
     ) -> None:
         task.replies.clear()  # A retry's earlier replies were for nothing.
-        task.is_attempted = True
+        task.is_retried, task.is_attempted = task.is_attempted, True
         if task.running:
             return
         task.running = True

@@ -112,8 +112,10 @@ class Transcript:
     async def withdraw_unsaved(self) -> None:
         """Withdraw the output of tasks that are about to run again."""
         self.end_abandoned()
+        drafts = self._log.record.drafts
+        may_return = drafts.discarded_but_awaited()
         await self.withdraw_discarded()
-        self.on_unsaved([key for key, d in self._log.record.drafts.by_id.items() if not d.saved])
+        self.on_unsaved([*may_return, *(key for key, d in drafts.by_id.items() if not d.saved)])
         await self._withdraw(lambda draft: not (draft.saved and draft.kept))
 
     async def _withdraw(self, must_go: Callable[[Draft], bool], redacts: bool = False) -> None:

@@ -1,6 +1,6 @@
 """What a graph does, as AG-UI events. One short handler for each thing that can happen."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -91,6 +91,7 @@ class Translator:
                 self._abandon_replies(task)
                 self._results.attempt_failed(task)
             self._start(task, metadata, tags)
+            self._results.task_started(task)
 
     def _start(self, task: Task, metadata: Mapping[str, Any], tags: Sequence[str]) -> None:
         call_id = self.served_calls.call_around(metadata)
@@ -133,16 +134,19 @@ class Translator:
             if message.get("subagentRunId") == lane and call["id"] not in self._log.view.open_calls:
                 self._transcript.close_call(message, call["id"], LANE_FAILED, owner.path)
 
-    def task_stored(self, task_id: str, writes: Sequence[tuple[str, Any]]) -> None:
-        """A task's writes have reached the saver, so the task will not run again."""
+    def task_stored(
+        self, task_id: str, writes: Sequence[tuple[str, Any]], stored_namespaces: Container[str]
+    ) -> None:
+        """A task's writes have reached the saver, which has checkpoints in those namespaces."""
         task = self.tasks.get(task_id)
         if task is None or not any(is_result(channel) for channel, _ in writes):
             return
         # A task in another thread may report its end after this.
         self._abandon_replies(task)
         self._take_result(task, writes)
-        for message_id in self._results.drafts_in(task):
-            self._log.record.drafts.mark_saved(message_id, is_in_root=task.parent is None)
+        if task.is_found_again(stored_namespaces):
+            for message_id in self._results.drafts_in(task):
+                self._log.record.drafts.mark_saved(message_id, is_in_root=task.parent is None)
         is_inside_aside = task.parent is not None and task.parent.aside
         if task.is_branch and not is_inside_aside:
             changed = self._branch_state.add(task, writes)
