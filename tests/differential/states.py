@@ -6,10 +6,11 @@ import hashlib
 from collections import deque
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import cache, reduce
+from functools import cache
 from typing import Annotated, TypedDict
 from uuid import UUID
 
+from langchain_core.messages import AIMessage
 from langgraph.channels import AnyValue, DeltaChannel, EphemeralValue, Topic, UntrackedValue
 from langgraph.graph import add_messages
 from pydantic import BaseModel, Field, SecretStr, create_model
@@ -71,7 +72,16 @@ def newest_entries(journal, writes):
 
 
 def all_messages(history, writes):
-    return reduce(add_messages, writes, history)
+    """LangGraph replays a delta's writes, so a pair must get the same id each time."""
+    for write in writes:
+        place = len(history)
+        named = [AIMessage(m[1], id=digest([m[1], place])) if is_pair(m) else m for m in write]
+        history = add_messages(history, named)
+    return history
+
+
+def is_pair(message):
+    return isinstance(message, tuple | list)
 
 
 FIELDS = {
