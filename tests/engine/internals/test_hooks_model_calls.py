@@ -40,7 +40,7 @@ class Offering(Listener):
     def messages(self):
         return [HumanMessage(self.texts[0])]
 
-    def try_less(self, error):
+    def try_again(self, error):
         del self.texts[0]
         return bool(self.texts)
 

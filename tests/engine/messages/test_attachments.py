@@ -1,6 +1,7 @@
 """A part that a model cannot take is left out, and one that it can take is never lost."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
@@ -25,6 +26,8 @@ VIDEO = part("video", "dmlkZW8x", "video/mp4")
 PDF = part("document", "https://files.example/bill.pdf", "application/pdf", "url")
 PICK = {"name": "pick", "description": "Pick a file.", "parameters": {"type": "object"}}
 BAD_REQUEST = Error(400, {"type": "invalid_request_error", "message": "No."})
+FILTERED = Error(400, {"code": "content_policy_violation", "message": "No."})
+UNEXPLAINED = Error(500, {"message": "No."})
 
 
 def has(request, attachment):
@@ -93,8 +96,9 @@ def test_a_part_that_the_provider_turns_down_is_offered_only_once(server, vendor
     ("errors", "stays"),
     [
         ([Error(429, {"message": "No."})], True),
+        ([UNEXPLAINED], True),
         ([BAD_REQUEST, BAD_REQUEST], True),
-        ([Error(400, {"code": "content_policy_violation", "message": "No."})], False),
+        ([FILTERED], False),
     ],
 )
 def test_an_image_outlasts_a_failure_that_is_not_its_fault(
@@ -106,6 +110,49 @@ def test_an_image_outlasts_a_failure_that_is_not_its_fault(
 
     assert texts(tab.send("Well?").messages)[-1] == "Seen."
     assert has(vendors.requests[-1], IMAGE) is stays
+
+
+def test_an_image_that_is_filtered_only_in_a_later_turn_goes_too(server, vendors, new_chat):
+    vendors.expect(Error(429, {"message": "No."}), FILTERED, [Say("Fine.")])
+    tab = new_chat("completions", server).tab().set([user([WORDS, IMAGE])]).send()
+
+    tab.send("Well?").send("And now?")
+
+    assert [has(request, IMAGE) for request in vendors.requests] == [True, True, False]
+
+
+@pytest.mark.parametrize("error", [UNEXPLAINED, Error(404, {"message": "No endpoint for images."})])
+def test_an_unexplained_error_that_comes_again_is_tried_without_the_image(
+    server, vendors, new_chat, error
+):
+    vendors.expect(error, error, [Say("Unseen.")], [Say("Seen.")], error)
+    tab = new_chat("completions", server).tab().set([user([WORDS, IMAGE])]).send()
+
+    assert (texts(tab.send("Well?").messages)[-1], len(notices(tab))) == ("Unseen.", 1)
+    assert outcome(tab.send("And now?").send("Once more.").events) == "error"
+    assert [has(request, IMAGE) for request in vendors.requests] == [True, True, False, True, True]
+
+
+@pytest.mark.parametrize(("failures", "stays"), [(1, True), (2, False)])
+def test_an_image_goes_only_when_the_graph_s_own_code_fails_twice(
+    server, vendors, new_chat, failures, stays
+):
+    vendors.expect([Say("Fine.")])
+    tab = new_chat("by_hand", server).tab().set([user([{"type": "text", "text": "Fail."}, IMAGE])])
+    assert outcome(tab.send().events) == "error"
+    if failures == 2:
+        tab.send("Fail.")
+
+    assert texts(tab.send("Well?").messages)[-1] == "Fine."
+    assert has(vendors.requests[-1], IMAGE) is stays
+
+
+def test_a_mishap_that_looks_like_a_refusal_costs_no_image():
+    messages = [HumanMessage([block_for(IMAGE)])]
+    given = ShrinkingInput(messages, Mock(has_refused=lambda _: False))
+
+    assert given.try_again(ValueError("No generation chunks were returned"))
+    assert given.messages == messages
 
 
 @pytest.mark.parametrize("content", ["Half of it.", [{"type": "text", "text": "Half of it."}]])
@@ -149,11 +196,12 @@ def test_a_part_of_an_unknown_type_is_passed_over(server, vendors, new_chat):
 )
 def test_only_what_is_refused_is_left_out(earlier, newest, refused):
     old, new = (HumanMessage([block_for(one) for one in parts]) for parts in (earlier, newest))
-    messages, told = [old, AIMessage("Seen."), new], []
-    given = ShrinkingInput(messages, [], attachments_in(messages), told.extend)
+    experience = Mock(has_refused=lambda _: False)
+    given = ShrinkingInput([old, AIMessage("Seen."), new], experience)
 
     while any(one.part in refused for one in attachments_in(given.messages)):
-        assert given.try_less(ValueError())
+        assert given.try_again(ValueError())
     given.note_taken()
 
-    assert [one.part for one in reversed(told)] == refused
+    left_out, _ = experience.note_taken.call_args.args
+    assert [one.part for one in reversed(left_out)] == refused

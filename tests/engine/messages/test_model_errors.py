@@ -6,8 +6,10 @@ import pytest
 from langchain_core import exceptions
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.tools import tool
+from langchain_openai import ChatOpenAI
+from pydantic import BaseModel
 
-from runwire.engine.messages.model_errors import Kind, kind_of, may_refuse_input
+from runwire.engine.messages.model_errors import Kind, is_unexplained, kind_of, may_refuse_input
 
 REQUEST = httpx.Request("POST", "http://provider.invalid")
 
@@ -67,6 +69,7 @@ def wrapping(cause):
         (from_model(wrapping(http_error(429))), Kind.RATE_LIMIT),
         (from_model(ValueError("rate_limit_exceeded: Slow down.")), Kind.RATE_LIMIT),
         (from_model(ValueError("ResponseError(code='invalid_prompt', message='')")), Kind.CONTENT),
+        (from_model(ValueError({"code": 429, "message": "No."})), Kind.RATE_LIMIT),
         (wrapping(wrapping(from_model(http_error(429)))), Kind.RATE_LIMIT),
         (ExceptionGroup("", [KeyError(), from_model(http_error(401))]), Kind.CREDENTIALS),
         (exceptions.ModelRefusalError(), Kind.CONTENT),
@@ -105,3 +108,25 @@ def test_a_chain_that_loops_has_an_end():
 )
 def test_only_a_bad_request_may_be_a_refusal_of_the_input(error, may):
     assert may_refuse_input(error) is may
+
+
+class Bill(BaseModel):
+    total: int
+
+
+MESSAGE = {"role": "assistant", "content": "{}"}
+ITEM = {"type": "message", "content": [{"type": "output_text", "text": "{}"}]}
+
+
+@pytest.mark.parametrize(
+    "answer", [{"choices": [{"finish_reason": "stop", "message": MESSAGE}]}, {"output": [ITEM]}]
+)
+def test_a_reply_that_does_not_fit_its_schema_is_no_fault_of_the_input(answer):
+    client = httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, json=answer)))
+    options = {"http_client": client, "use_responses_api": "output" in answer}
+    model = ChatOpenAI(model="gpt-mock", api_key="unused", **options)
+
+    error = raised_by(model.with_structured_output(Bill).invoke, "hi")
+
+    assert isinstance(error, ValueError)
+    assert not is_unexplained(error) and not may_refuse_input(error)

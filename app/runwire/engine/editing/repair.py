@@ -12,6 +12,8 @@ from langchain_core.messages import AIMessage, HumanMessage
 from runwire.engine.editing.calls import open_calls
 from runwire.engine.editing.standing import StandingGraph
 from runwire.engine.messages import attachments, convert
+from runwire.engine.messages.model_errors import Blame
+from runwire.engine.record.attachments import Attachments
 from runwire.engine.translation.transcript import RESULT_LOST
 from runwire_protocol.messages import Message, this_turn, tool_result, unanswered
 
@@ -21,7 +23,7 @@ async def repair(
     reason: str,
     entering: Collection[Message] = (),
     left_open: Collection[str] = (),
-    drops_attachments: bool = False,
+    blame: Blame | None = None,
     blocked: Collection[str] = (),
 ) -> None:
     """Give open calls `reason` as their result, and restart the root graph from its state.
@@ -29,8 +31,7 @@ async def repair(
     Args:
         entering: Messages that the graph is about to be given. They may hold some calls' results.
         left_open: Calls that a frontend is to answer.
-        drops_attachments: Take the turn's attachments that no model has read out of the history,
-            since what has failed on them would fail in every later turn too.
+        blame: How far attachments may have failed the turn, and so would fail every later one.
         blocked: Text that a guardrail has refused, which goes for the same reason.
     """
     record, transcript = graph.log.record, graph.transcript
@@ -47,8 +48,8 @@ async def repair(
     if key in root.channels and isinstance(history, list):
         turn = this_turn(graph.log.view.messages)
         history = _with_carried(_cut_off(history, record.position.cut_at), carried)
-        if drops_attachments:
-            history = attachments.without_unread(history, {message["id"] for message in turn})
+        if blame:
+            history = _without_blamed(history, blame, record.attachments)
         history = _without_blocked(history, turn, blocked)
         for message, call in unanswered(turn):
             history = _with_open_call(history, message, convert.graph_call_id(call["id"]))
@@ -79,6 +80,16 @@ def _cut_off(history: list[Any], first_dropped: str | None) -> list[Any]:
 def _with_carried(history: list[Any], carried: list[Message]) -> list[Any]:
     ids = list(map(_id_of, history))
     return history + [convert.to_graph(message) for message in carried if message["id"] not in ids]
+
+
+def _without_blamed(history: list[Any], blame: Blame, known: Attachments) -> list[Any]:
+    """Only those that no model has read can go. If the blame is in doubt, it must come twice."""
+    blamed = attachments.unread(history, attachments.attachments_in(history))
+    if blame == "possible":
+        suspected = known.suspected
+        known.suspect([one.key() for one in blamed])
+        blamed = [one for one in blamed if one.key() in suspected]
+    return attachments.without(history, blamed)
 
 
 def _without_blocked(

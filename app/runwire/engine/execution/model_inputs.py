@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from functools import partial
 
 from langchain_core.messages import BaseMessage
 
@@ -18,23 +17,42 @@ logger = logging.getLogger(__name__)
 class ModelInputs:
     def __init__(self, log: Log, brake: Brake) -> None:
         self._log, self._brake = log, brake
+        self._failing = set(log.record.attachments.failing_models)
 
     def for_call(self, model: str, given: Sequence[BaseMessage]) -> ShrinkingInput | None:
-        """A call with no attachments and no broken tool calls is left alone."""
+        """A call with no attachments and a sound history is left alone."""
         messages = sound_history(given)
-        found = attachments_in(messages)
-        if not found and messages == given:
+        if messages == given and not attachments_in(messages):
             return None
-        refused = self._log.record.attachments.refused
-        known = [one for one in found if refused and one.key(model) in refused]
-        others = [one for one in found if one not in known]
-        on_refused = partial(self._brake.tell, self._say_left_out, model)
-        return ShrinkingInput(messages, known, others, on_refused)
+        experience = _Experience(self._log, self._brake, model, model in self._failing)
+        return ShrinkingInput(messages, experience)
 
-    def _say_left_out(self, model: str, attachments: list[Attachment]) -> None:
-        for one in attachments:
-            self._log.record.attachments.note_refused(one.key(model))
-            logger.warning("%s refused an attachment %s, which was left out.", model, one.kind)
+
+class _Experience:
+    """It is used in the thread of the graph's code, and changes the record on the event loop."""
+
+    def __init__(self, log: Log, brake: Brake, model: str, was_failing: bool) -> None:
+        self._log, self._brake, self._model = log, brake, model
+        self._known = log.record.attachments
+        self.was_failing = was_failing
+
+    def has_refused(self, attachment: Attachment) -> bool:
+        # Hashing a large file is slow, and most threads have had none refused.
+        return bool(self._known.refused) and attachment.key(self._model) in self._known.refused
+
+    def note_failing(self) -> None:
+        self._brake.tell(self._known.note_failing, self._model)
+
+    def note_taken(self, left_out: list[Attachment], are_refused: bool) -> None:
+        self._brake.tell(self._note_taken, left_out, are_refused)
+
+    def _note_taken(self, left_out: list[Attachment], are_refused: bool) -> None:
+        if not left_out:
+            self._known.note_working(self._model)
+        for one in left_out:
+            if are_refused:
+                self._known.note_refused(one.key(self._model))
+            logger.warning("%s failed on an attachment %s. It was left out.", self._model, one.kind)
             notice = {"type": one.part["type"], "reason": "The model cannot take this attachment."}
             # A graph's own prompt may have attachments too, of which clients learn no more.
             if one.message_id and self._log.view.find(one.message_id):

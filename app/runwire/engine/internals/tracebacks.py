@@ -17,6 +17,12 @@ def came_from_tool(error: BaseException) -> bool:
     return _passed_through(error, BaseTool.__module__)
 
 
+def came_from_reply_parser(error: BaseException) -> bool:
+    """OpenAI's client checks structured output inside the call, so after it has been paid for."""
+    modules = ("openai.lib._parsing._completions", "openai.lib._parsing._responses")
+    return any(_passed_through(error, module) for module in modules)
+
+
 def _passed_through(error: BaseException, module: str) -> bool:
     frames = walk_tb(error.__traceback__)
     return any(frame.f_globals.get("__name__") == module for frame, _ in frames)

@@ -4,9 +4,9 @@ No list says what a model takes, and its error does not say which part it means.
 is made again with less, and only what it then succeeds without counts as refused.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
@@ -28,7 +28,7 @@ class Attachment(NamedTuple):
         source = self.part["source"]
         return self.part["type"], source["type"], source.get("mimeType")
 
-    def key(self, model: str) -> str:
+    def key(self, model: str = "") -> str:
         """Name it together with a model, since another model may take it."""
         return digest([model, self.message_id, self.part])
 
@@ -57,48 +57,71 @@ def without(messages: Sequence[BaseMessage], left_out: Sequence[Attachment]) -> 
     return changed
 
 
-def without_unread(history: Sequence[BaseMessage], ids: Collection[str]) -> list[BaseMessage]:
-    """Give the history without those attachments of these messages that no reply follows."""
-    unread = _unread(history, attachments_in(history))
-    return without(history, [one for one in unread if one.message_id in ids])
-
-
-def _unread(messages: Sequence[BaseMessage], found: list[Attachment]) -> list[Attachment]:
+def unread(messages: Sequence[BaseMessage], found: list[Attachment]) -> list[Attachment]:
+    """Give those of the attachments that no reply follows."""
     replies = [index for index, message in enumerate(messages) if isinstance(message, AIMessage)]
     last_reply = max(replies, default=-1)
     return [one for one in found if one.place[0] > last_reply]
 
 
+class Experience(Protocol):
+    """What a thread has learnt of one model."""
+
+    @property
+    def was_failing(self) -> bool:
+        """Its last call with attachments, before this pass, ended in an unexplained error."""
+
+    def has_refused(self, attachment: Attachment) -> bool: ...
+
+    def note_failing(self) -> None: ...
+
+    def note_taken(self, left_out: list[Attachment], are_refused: bool) -> None: ...
+
+
 class ShrinkingInput:
     """The input of one model call, less what the model is known or suspected to refuse."""
 
-    def __init__(
-        self,
-        messages: Sequence[BaseMessage],
-        known: list[Attachment],
-        others: list[Attachment],
-        on_refused: Callable[[list[Attachment]], None],
-    ) -> None:
-        self._whole, self._on_refused = without(messages, known), on_refused
-        self._guesses = _distinct(_guesses(others, _unread(messages, others)))
+    def __init__(self, messages: Sequence[BaseMessage], experience: Experience) -> None:
+        found = attachments_in(messages)
+        self._offered = [one for one in found if not experience.has_refused(one)]
+        self._whole = without(messages, [one for one in found if one not in self._offered])
+        self._experience = experience
+        self._guesses = _distinct(_guesses(self._offered, unread(messages, self._offered)))
+        self._last_resorts = _distinct(iter([self._offered[:1], self._offered]))
         self._suspected: list[Attachment] = []
+        self._has_failed = self._is_refusal = False
 
     @property
     def messages(self) -> list[BaseMessage]:
         return without(self._whole, self._suspected)
 
-    def try_less(self, error: Exception) -> bool:
-        self._suspected = next(self._guesses, []) if model_errors.may_refuse_input(error) else []
+    def try_again(self, error: Exception) -> bool:
+        if not self._offered or not model_errors.is_unexplained(error):
+            return False
+        is_first, self._has_failed = not self._has_failed, True
+        self._is_refusal = model_errors.may_refuse_input(error)
+        if not self._is_refusal:
+            return self._try_last_resort()
+        if is_first and model_errors.status_of(error) is None:
+            # A block with no form fails again at no cost, and a mishap like an empty answer passes.
+            return True
+        self._suspected = next(self._guesses, [])
+        return bool(self._suspected)
+
+    def _try_last_resort(self) -> bool:
+        """Such an error may pass, so attachments are suspected only if it has come before."""
+        self._experience.note_failing()
+        self._suspected = next(self._last_resorts, []) if self._experience.was_failing else []
         return bool(self._suspected)
 
     def note_taken(self) -> None:
-        if self._suspected:
-            self._on_refused(self._suspected)
+        if self._offered:
+            self._experience.note_taken(self._suspected, self._is_refusal)
 
 
-def _guesses(found: list[Attachment], unread: list[Attachment]) -> Iterator[list[Attachment]]:
+def _guesses(found: list[Attachment], newest: list[Attachment]) -> Iterator[list[Attachment]]:
     """Yield what to leave out, from the least and likeliest to all."""
-    for scope in (unread, found):
+    for scope in (newest, found):
         yield from _unions([[one] for one in scope])
         kinds = dict.fromkeys(one.kind for one in scope)
         yield from _unions([[one for one in scope if one.kind == kind] for kind in kinds])

@@ -6,10 +6,17 @@ statuses and providers' codes are read too. An error's words are never searched 
 
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
+from typing import Literal, TypeAlias
 
 from langchain_core import exceptions
 
-from runwire.engine.internals.tracebacks import came_from_model, came_from_tool
+from runwire.engine.internals.tracebacks import (
+    came_from_model,
+    came_from_reply_parser,
+    came_from_tool,
+)
+
+Blame: TypeAlias = Literal["likely", "possible"]
 
 
 class Kind(StrEnum):
@@ -78,21 +85,36 @@ def kind_of(error: BaseException, is_models: bool = False) -> Kind | None:
     return next(filter(None, map(_kind, _of_models(error, is_models))), None)
 
 
+def status_of(error: BaseException) -> int | None:
+    """Give the HTTP status behind a model call's error."""
+    return next(filter(None, map(_status, _of_models(error, is_models=True))), None)
+
+
 def may_refuse_input(error: BaseException) -> bool:
     """Tell whether a model call's error may mean that it cannot take a part of its input."""
-    if kind_of(error, is_models=True):
+    if not is_unexplained(error):
         return False
-    if status := next(filter(None, map(_status, _of_models(error, is_models=True))), None):
+    if status := status_of(error):
         return status in _BAD_REQUEST
     return isinstance(error, (exceptions.ModelInvalidRequestError, *_CANNOT_CONVERT))
 
 
-def may_be_due_to_attachments(error: BaseException) -> bool:
-    """Tell whether a run's error leaves it open that its attachments caused it."""
-    if kind := kind_of(error):
-        return kind in (Kind.CONTENT, Kind.CONTEXT)
-    # A call that a provider turned down has been tried without them already.
-    return not any(map(_status, _of_models(error)))
+def is_unexplained(error: BaseException) -> bool:
+    """Tell whether a model call's error leaves its cause open. Local servers say 500 for any."""
+    if any(map(came_from_reply_parser, _of_models(error, is_models=True))):
+        return False
+    return kind_of(error, is_models=True) is None or status_of(error) == 500
+
+
+def blame_on_attachments(error: BaseException) -> Blame | None:
+    """Tell how far a run's error may be due to attachments that would fail later turns too."""
+    kind = kind_of(error)
+    if kind in (Kind.CONTENT, Kind.CONTEXT):
+        return "likely"
+    # A chat model that fails for another reason is tried without them when it is called.
+    if kind or any(map(came_from_model, _of_models(error))):
+        return None
+    return "possible"
 
 
 def _of_models(error: BaseException, is_models: bool = False) -> Iterator[BaseException]:
@@ -162,4 +184,7 @@ def _status(error: BaseException) -> int | None:
     found.append(getattr(response, "status_code", None))
     if isinstance(response, Mapping):
         found.append(response.get("ResponseMetadata", {}).get("HTTPStatusCode"))
+    match error.args:  # LangChain raises the error that a gateway has put in a successful answer.
+        case [{"code": code}]:
+            found.append(code)
     return next((one for one in found if isinstance(one, int) and 400 <= one < 600), None)

@@ -1,4 +1,4 @@
-"""The attachments that the thread's models have refused, so that no later call offers them."""
+"""What has failed on the thread's attachments, so that they do not fail every later turn."""
 
 from dataclasses import dataclass, field
 
@@ -10,6 +10,19 @@ REMEMBERED = 200
 class Attachments:
     refused: list[str] = field(default_factory=list)
     """Each is a hash of a model's name and an attachment."""
+    failing_models: list[str] = field(default_factory=list)
+    """Those whose last call with attachments ended in an error that gave no cause."""
+    suspected: list[str] = field(default_factory=list)
+    """Hashes of those that no model had read when the graph's own code last failed."""
 
     def note_refused(self, key: str) -> None:
         self.refused = [*self.refused, key][-REMEMBERED:]
+
+    def note_failing(self, model: str) -> None:
+        self.failing_models = sorted({*self.failing_models, model})
+
+    def note_working(self, model: str) -> None:
+        self.failing_models = [other for other in self.failing_models if other != model]
+
+    def suspect(self, keys: list[str]) -> None:
+        self.suspected = keys

@@ -110,6 +110,8 @@ FIELDS = (
     Field("last_reply", "ways_back", "last_reply", Lasts.THREAD),
     Field("edits", "ways_back", "edits_since", Lasts.THREAD),
     Field("refused", "attachments", "refused", Lasts.THREAD),
+    Field("failing_models", "attachments", "failing_models", Lasts.THREAD),
+    Field("suspected", "attachments", "suspected", Lasts.THREAD),
     Field("usage", "usage", "of_run", Lasts.RUN),
     Field("lane_usage", "usage", "by_lane", Lasts.RUN),
 )

@@ -52,7 +52,7 @@ async def with_graph(
         await repair(
             execution.standing,
             _result_for_open_calls(run, ending),
-            drops_attachments=_suspects_attachments(error),
+            blame=_blame_on_attachments(error),
             blocked=blocked_by(error) if error else (),
         )
     except Exception:
@@ -63,10 +63,10 @@ async def with_graph(
     return ending
 
 
-def _suspects_attachments(error: Exception | None) -> bool:
+def _blame_on_attachments(error: Exception | None) -> model_errors.Blame | None:
     if error is None or isinstance(error, Refusal):
-        return False
-    return model_errors.may_be_due_to_attachments(error)
+        return None
+    return model_errors.blame_on_attachments(error)
 
 
 async def without_graph(run: LoadedRun, ending: Ending) -> Ending:

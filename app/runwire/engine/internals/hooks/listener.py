@@ -99,8 +99,8 @@ class ModelInput(Protocol):
     @property
     def messages(self) -> list[BaseMessage]: ...
 
-    def try_less(self, error: Exception) -> bool:
-        """The call has failed. Tell whether `messages` have changed, for another try."""
+    def try_again(self, error: Exception) -> bool:
+        """The call has failed. Tell whether to make it again, with what `messages` are now."""
 
     def note_taken(self) -> None:
         """The model has taken `messages`."""

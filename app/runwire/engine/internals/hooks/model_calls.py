@@ -41,7 +41,7 @@ class _Tries(BaseCallbackHandler):
         self._has_begun = True
 
     def go_on_after(self, error: Exception) -> bool:
-        return not self._has_begun and not self._has_fallback(error) and self.given.try_less(error)
+        return not self._has_begun and not self._has_fallback(error) and self.given.try_again(error)
 
 
 def _input_for(model: BaseChatModel, model_input: Any) -> ModelInput | None:
