@@ -1,7 +1,10 @@
 """Values go through the graph's own serialiser, and what was stored without it still opens."""
 
 import threading
+from collections import deque
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import pytest
 from langchain_core.messages import AIMessage, ToolMessage
@@ -11,6 +14,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Send
 
+from runwire.engine.internals.checkpoints import delta_snapshot
 from runwire.engine.serde import SERDE, Unstorable, dump, dump_channel, load, serde_of
 from tests.system.value_graphs import Cart, Person, Zipping
 
@@ -19,6 +23,10 @@ HUGE = 2**70 + 1
 
 @dataclass(frozen=True)
 class Box:
+    content: object
+
+
+class Single(NamedTuple):
     content: object
 
 
@@ -54,8 +62,11 @@ def test_an_integer_of_any_size_comes_back(serde):
     assert call.tool_calls[0]["args"] == {"n": HUGE}
 
 
-def test_a_field_with_an_alias_comes_back():
-    value = {"people": [Person(fullName="Ann Lee", nickName="Annie")]}
+@pytest.mark.parametrize(
+    "holding", [list, deque, Box, Single, delta_snapshot, partial(Send, "node", timeout=3)]
+)
+def test_a_field_with_an_alias_comes_back(holding):
+    value = {"people": holding([Person(fullName="Ann Lee", nickName="Annie")])}
 
     assert load(SERDE, dump(SERDE, value, "here")) == value
 

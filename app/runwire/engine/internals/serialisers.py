@@ -1,6 +1,9 @@
 """How LangGraph's serialiser spells a value, and what its own channels hold."""
 
 import contextlib
+import dataclasses
+from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import ormsgpack
@@ -8,10 +11,12 @@ from langchain_core.messages import BaseMessage
 from langgraph._internal._constants import PREVIOUS, RETURN, TASKS
 from langgraph.checkpoint.serde.jsonplus import (
     EXT_CONSTRUCTOR_POS_ARGS,
-    EXT_PYDANTIC_V2,
+    EXT_DELTA_SNAPSHOT,
     JsonPlusSerializer,
 )
+from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from langgraph.constants import END, START
+from langgraph.types import Send
 from pydantic import BaseModel
 
 INTEGER = ("builtins", "int")
@@ -47,12 +52,25 @@ def load_by_field_name(serde: JsonPlusSerializer, kind: str, data: bytes) -> Any
         return ormsgpack.unpackb(packed, ext_hook=revive, option=ormsgpack.OPT_NON_STR_KEYS)
 
     def revive(code: int, packed: bytes) -> Any:
+        if code == EXT_DELTA_SNAPSHOT:
+            return _DeltaSnapshot(unpack(packed))
         made = serde._unpack_ext_hook(code, packed)
-        is_model = code == EXT_PYDANTIC_V2 and isinstance(made, BaseModel)
-        if is_model and not isinstance(made, BaseMessage):
-            _module, _name, fields, *_ = unpack(packed)
+        if not isinstance(made, BaseMessage):
             with contextlib.suppress(Exception):  # Then it stays as the serialiser made it.
-                return type(made).model_validate(fields, by_name=True)
+                return _made_again(made, lambda: unpack(packed)[2])
         return made
 
     return unpack(data) if kind == "msgpack" else serde.loads_typed((kind, data))
+
+
+def _made_again(made: Any, load_parts: Callable[[], Any]) -> Any:
+    """The serialiser has loaded the object's parts in its own way, and they may be models."""
+    if isinstance(made, BaseModel):
+        return type(made).model_validate(load_parts(), by_name=True)
+    if isinstance(made, Send):
+        return Send(made.node, load_parts()[1], timeout=made.timeout)
+    if isinstance(made, set | frozenset | deque):
+        return type(made)(load_parts())
+    if dataclasses.is_dataclass(type(made)) or isinstance(made, tuple):  # A named one.
+        return type(made)(**load_parts())
+    return made
