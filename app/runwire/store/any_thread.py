@@ -1,4 +1,7 @@
-"""Queries for code that is not on the pool's event loop, or that blocks it."""
+"""Queries for code that is not on the pool's event loop, or that blocks it.
+
+Invariant: no other thread waits for that loop, since the loop may be waiting for the thread.
+"""
 
 import asyncio
 import threading
@@ -11,6 +14,8 @@ from psycopg.rows import dict_row
 from runwire.store.database import Database, Params, Row
 
 T = TypeVar("T")
+_OUTSIDE_POOL = threading.BoundedSemaphore(2)
+"""How many such connections a process may have at once."""
 
 
 class AnyThread:
@@ -22,13 +27,15 @@ class AnyThread:
         if connection := getattr(self._blocking, "connection", None):
             rows: list[Row] = connection.execute(sql, params, binary=True).fetchall()
             return rows
-        fetching = asyncio.run_coroutine_threadsafe(self._db.fetch(sql, params), self._loop)
-        return await asyncio.wrap_future(fetching)
+        if asyncio.get_running_loop() is self._loop:
+            return await self._db.fetch(sql, params)
+        return self.run_blocking(self.fetch(sql, params))
 
     def run_blocking(self, reading: Coroutine[Any, Any, T]) -> T:
         """Run a coroutine that awaits only `fetch`, on a connection of its own and with no loop."""
         options: Any = {"autocommit": True, "row_factory": dict_row, "prepare_threshold": None}
-        with psycopg.connect(self._db.conninfo, **options) as self._blocking.connection:
+        with _OUTSIDE_POOL, psycopg.connect(self._db.conninfo, **options) as connection:
+            self._blocking.connection = connection
             try:
                 return finish(reading)
             finally:

@@ -5,6 +5,7 @@ import operator
 from typing import Annotated, TypedDict
 
 from langchain_core.messages import AIMessage
+from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
@@ -84,6 +85,11 @@ def reading(way, checkpointer=None):
     async def blocking(state, config):
         return plain(state, config)
 
+    async def blocked_by_a_thread(state, config):
+        with ContextThreadPoolExecutor() as pool:
+            pool.submit(graph.get_state, _thread_in(state, config)).result()
+            return pool.submit(in_own_loop, state, config).result()
+
     async def updating(state, config):
         await graph.aupdate_state(_thread_in(state, config), {"messages": []}, as_node="node")
         return reply([])
@@ -96,12 +102,16 @@ def reading(way, checkpointer=None):
         return reply(_read(other, _thread_in(state, config)))
 
     other = _one_node(lambda _: {}).compile(InMemorySaver())
-    nodes = (plain, in_own_loop, awaiting, blocking, updating, with_nodes_config, of_another_graph)
+    nodes = [plain, in_own_loop, awaiting, blocking, blocked_by_a_thread]
+    nodes += [updating, with_nodes_config, of_another_graph]
     graph = _one_node({node.__name__: node for node in nodes}[way]).compile(checkpointer)
     return graph
 
 
-WAYS = ("plain", "in_own_loop", "awaiting", "blocking", "with_nodes_config", "of_another_graph")
+WAYS = (
+    *("plain", "in_own_loop", "awaiting", "blocking", "blocked_by_a_thread"),
+    *("with_nodes_config", "of_another_graph"),
+)
 READERS = {way: reading(way) for way in (*WAYS, "updating")}
 READERS |= {f"{way}_saved": reading(way, InMemorySaver()) for way in ("plain", "awaiting")}
 globals().update(READERS)

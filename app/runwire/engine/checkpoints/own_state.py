@@ -6,7 +6,6 @@ no commit, and may ask from any thread or event loop, even after the run.
 
 import copy
 import logging
-import threading
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any, Self, TypeVar
 
@@ -55,9 +54,6 @@ class OwnState(CheckpointReader):
                 yield found
 
     def _on_loop(self, call: Coroutine[Any, Any, T]) -> T:
-        if threading.get_ident() != self._thread:
-            return super()._on_loop(call)
-        # An async node has called a blocking method, and the pool needs the loop that it blocks.
         return self._queries.run_blocking(call)
 
     def put(self, config: RunnableConfig, *_: Any, **__: Any) -> RunnableConfig:
