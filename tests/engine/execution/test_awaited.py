@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from langchain_core.runnables import RunnableLambda
 
 from runwire.engine.execution.awaited import is_awaited
 
@@ -29,8 +30,16 @@ async def in_thread(work):
     return await asyncio.to_thread(asyncio.run, work) and await asyncio.to_thread(is_awaited)
 
 
+async def through_events(work):
+    async def run(_):
+        return await work
+
+    events = [event async for event in RunnableLambda(run).astream_events(None)]
+    return events[-1]["data"]["output"]
+
+
 @pytest.mark.parametrize(
-    "wait", [asyncio.create_task, asyncio.shield, in_group, gathered, in_thread]
+    "wait", [asyncio.create_task, asyncio.shield, in_group, gathered, in_thread, through_events]
 )
 async def test_every_way_of_waiting_counts(wait):
     assert await wait(ask_in_a_task())

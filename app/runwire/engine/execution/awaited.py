@@ -2,6 +2,8 @@
 
 import asyncio
 
+from runwire.engine.internals.callbacks import feeds_event_stream
+
 
 def is_awaited() -> bool:
     """It is false in a task that was started and left, and in all that such a task waits for.
@@ -12,7 +14,7 @@ def is_awaited() -> bool:
         task = asyncio.current_task()
     except RuntimeError:
         return True
-    while task is not None:
+    while task is not None and not feeds_event_stream(task):
         owners = [getattr(callback, "__self__", None) for callback, _ in task._callbacks or ()]
         # asyncio's own docs have a task that is left running take itself out of a set.
         waiters = [owner for owner in owners if not isinstance(owner, set | list)]

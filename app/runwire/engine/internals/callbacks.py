@@ -3,6 +3,7 @@
 A *run* here is LangChain's: one call of a node, a model or a tool, which has a `run_id`.
 """
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -34,6 +35,11 @@ class ModelName(NamedTuple):
 def current_run_id(config: Mapping[str, Any]) -> UUID | None:
     """Give the id of the run whose code has this config, from `get_config()`."""
     return getattr(config.get("callbacks"), "parent_run_id", None)
+
+
+def feeds_event_stream(task: asyncio.Task[Any]) -> bool:
+    """Tell whether `astream_events` or `astream_log` has started a task, and reads from it."""
+    return getattr(task.get_coro(), "__name__", None) == "consume_astream"
 
 
 def is_node_run(name: str | None, tags: Sequence[str], metadata: Mapping[str, Any]) -> bool:
