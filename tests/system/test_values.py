@@ -2,10 +2,12 @@
 
 import psycopg
 import pytest
+from langgraph.types import Command
 
+from runwire.engine.checkpoints.untracked import UntrackedFilter
 from tests.support.checks import check_agreement, check_thread
 from tests.support.events import outcome
-from tests.system.value_graphs import PRIVATE, TARGETS
+from tests.system.value_graphs import PRIVATE, TARGETS, plain
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +92,15 @@ def test_posted_rows_may_leave_out_a_key(new_chat, server):
     check_thread(chat, tab)
 
 
+def test_a_posted_value_whose_type_cannot_be_stored_stays_json(new_chat, server):
+    chat = new_chat("validated", server)
+
+    tab = chat.tab().set(state={"page": "https://example.com/a"}).send("look")
+
+    assert seen(chat)["page"] == "HttpUrl('https://example.com/a')"
+    check_thread(chat, tab)
+
+
 @pytest.mark.parametrize(
     ("agent", "text"), [("plain", "fill"), ("nested", "fill"), ("validated", "tag")]
 )
@@ -125,6 +136,24 @@ def test_an_untracked_value_that_a_tool_returns_is_not_stored(new_chat, server):
         rows = db.execute("select body from runwire.writes where thread_id = %s", [chat.id])
         stored = b"".join(data for (data,) in rows)
     assert b"__runwire_call__" in stored and PRIVATE.encode() not in stored
+
+
+@pytest.mark.parametrize("text", ["connect", "log_in"])
+def test_an_untracked_value_reaches_a_subgraph_and_is_not_stored(new_chat, server, text):
+    chat = new_chat("passing_on", server)
+
+    assert outcome(chat.tab().send(text).events) == "success"
+
+    assert PRIVATE in seen(chat)["untracked"]
+    with psycopg.connect(server.database) as db:
+        rows = db.execute("select body from runwire.checkpoints where thread_id = %s", [chat.id])
+        assert PRIVATE.encode() not in b"".join(data for (data,) in rows)
+
+
+def test_a_counter_that_a_tool_returns_is_stored():
+    output = Command(update={"untracked": 2})
+
+    assert UntrackedFilter(plain).tool_output([output]) == [output]
 
 
 @pytest.mark.parametrize("agent", ["pickling", "zipping"])
@@ -206,6 +235,27 @@ def test_a_write_that_the_state_refuses_is_undone_for_the_next_turn(
     assert outcome(tab.events) == "success"
     assert tab.state.get("tags", []) == earlier
     check_agreement(chat, tab)
+
+
+@pytest.mark.parametrize("agent", ["ranged", "asked", "spanned", "ranged_inside"])
+def test_so_is_one_that_is_wrong_only_beside_another_field(new_chat, server, agent):
+    chat = new_chat(agent, server)
+    tab = chat.tab().send("widen").send("cross")
+    assert tab.events[-1]["type"] == "RUN_ERROR"
+
+    tab.send("look")
+
+    assert [seen(chat)[key] for key in ("low", "high", "note")] == ["1", "5", "'kept'"]
+    check_thread(chat, tab)
+
+
+def test_a_transcript_channel_holds_the_conversation(new_chat, server):
+    chat = new_chat("transcribed", server)
+
+    tab = chat.tab().send("one").send("two")
+
+    assert [len(messages) for messages in chat.probe.inputs] == [1, 3]
+    check_thread(chat, tab)
 
 
 def test_a_write_that_the_reducer_refuses_fails_only_its_own_turn(new_chat, server):

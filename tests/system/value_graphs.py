@@ -2,6 +2,7 @@
 
 import operator
 import pickle
+import threading
 import zlib
 from dataclasses import dataclass
 from typing import Annotated, Any, TypedDict
@@ -10,13 +11,14 @@ from uuid import UUID
 from langchain_core.messages import AIMessage, AnyMessage
 from langchain_core.tools import tool
 from langgraph.channels import UntrackedValue
+from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.config import get_store
 from langgraph.graph import END, START, MessagesState, StateGraph, add_messages
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, Send, interrupt
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, HttpUrl, SecretStr, model_validator
 
 from runwire import once
 from tests.support.graphs.model import ScriptedModel, current_probe
@@ -70,6 +72,43 @@ class Validated(BaseModel):
     tags: list[str] = []
     notes: Annotated[list[str], operator.add] = []
     api_key: str = Field("", exclude=True)
+    page: HttpUrl | None = None
+
+
+class Range(BaseModel):
+    messages: Annotated[list[AnyMessage], add_messages]
+    low: int = 0
+    high: int = 0
+    note: str = ""
+
+    @model_validator(mode="after")
+    def check(self):
+        assert self.low <= self.high
+        return self
+
+
+class Asked(Range):
+    """It is never valid between turns."""
+
+    @model_validator(mode="after")
+    def check_asked(self):
+        assert self.messages[-1].type == "human"
+        return self
+
+
+@dataclass
+class Span:
+    messages: Annotated[list[AnyMessage], add_messages]
+    low: int = 0
+    high: int = 0
+    note: str = ""
+
+    def __post_init__(self):
+        assert self.low <= self.high
+
+
+class Transcribed(TypedDict):
+    messages: Annotated[list, TranscriptChannel]
 
 
 def append_in_place(state):
@@ -110,20 +149,28 @@ ACTIONS = {
     "spoil": lambda _: {"api_key": [PRIVATE]},
     "add_none": lambda _: {"notes": None},
     "none": lambda _: {"tags": None},
+    "widen": lambda _: {"low": 1, "high": 5},
+    "cross": lambda _: {"low": 9, "note": "kept"},
+    "log_in": lambda _: {"untracked": PRIVATE},
+    "connect": lambda _: {"untracked": [PRIVATE, threading.Lock()]},
 }
 
 
+def values_of(state):
+    return dict(state if isinstance(state, dict) else vars(state))
+
+
 def act(state):
-    return ACTIONS.get(dict(state)["messages"][-1].text.split()[0], lambda _: None)(state)
+    return ACTIONS.get(values_of(state)["messages"][-1].text.split()[0], lambda _: None)(state)
 
 
 async def wait(state):
-    if dict(state)["messages"][-1].text.endswith("wait"):
+    if values_of(state)["messages"][-1].text.endswith("wait"):
         await current_probe().hold("wait")
 
 
 async def look(state):
-    values = dict(state)
+    values = values_of(state)
     messages = values.pop("messages")
     seen = {key: repr(value) for key, value in values.items()}
     if "account" in values:
@@ -139,10 +186,10 @@ def branch(job):
     return {"accounts": [Account(name=job, key=f"key to {job}")]}
 
 
-def build(schema=State, serde=None, nodes=(act, wait, look)):
+def build(schema=State, serde=None, nodes=(act, wait, look), checkpointer=None):
     builder = StateGraph(schema).add_sequence(nodes).add_edge(START, nodes[0].__name__)
     builder.add_node(branch)
-    return builder.compile(InMemorySaver(serde=serde) if serde else None)
+    return builder.compile(InMemorySaver(serde=serde) if serde else checkpointer)
 
 
 @dataclass
@@ -174,6 +221,15 @@ nested = StateGraph(State).add_node("inner", plain).add_edge(START, "inner")
 logging_in = _tools.add_edge("tools", END)
 validated = build(Validated)
 validated_last = build(Validated, nodes=(wait, act))
+ranged, asked, spanned = build(Range), build(Asked), build(Span)
+_lasting = build(Range, checkpointer=True)
+ranged_inside = StateGraph(MessagesState).add_node("inner", _lasting).add_edge(START, "inner")
+passing_on = StateGraph(State).add_sequence([act, ("inner", build(nodes=(look,)))])
+passing_on.add_edge(START, "act")
+transcribed = build(Transcribed)
 
-NAMES = ("plain", "pickling", "zipping", "nested", "logging_in", "validated", "validated_last")
+NAMES = (
+    *("plain", "pickling", "zipping", "nested", "logging_in", "validated", "validated_last"),
+    *("ranged", "asked", "spanned", "ranged_inside", "passing_on", "transcribed"),
+)
 TARGETS = [f"{__file__}:{name}" for name in NAMES]

@@ -56,7 +56,7 @@ def dump(serde: SerializerProtocol, value: Any, place: str) -> Typed:
     except Exception as error:
         # A model may put an integer of any size in a tool call, and MessagePack has 64 bits.
         value = _with_exact_integers(value, set()) if _is_stock(serde) else value
-        if not _takes(serde, value):
+        if not can_store(serde, value):
             raise Unstorable(f"type {type(_culprit(serde, value)).__name__} in {place}") from error
         kind, data = serde.dumps_typed(value)
     return (kind if _is_stock(serde) else _OWN + kind), bytes(data)
@@ -82,7 +82,7 @@ def load(serde: SerializerProtocol, typed: Typed) -> Any:
     return load_by_field_name(serde if _is_stock(serde) else SERDE, kind, data)
 
 
-def _takes(serde: SerializerProtocol, value: Any) -> bool:
+def can_store(serde: SerializerProtocol, value: Any) -> bool:
     try:
         serde.dumps_typed(value)
     except Exception:
@@ -93,7 +93,7 @@ def _takes(serde: SerializerProtocol, value: Any) -> bool:
 def _culprit(serde: SerializerProtocol, value: Any) -> Any:
     """Give the innermost part of a value that the serialiser does not take."""
     for _ in range(MAX_DEPTH):
-        refused = next(([part] for part in _parts(value) if not _takes(serde, part)), None)
+        refused = next(([part] for part in _parts(value) if not can_store(serde, part)), None)
         if refused is None:
             break
         (value,) = refused

@@ -7,7 +7,7 @@ import uuid
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
-from runwire.engine.execution.carryover import MOST_COUNTS, is_counter
+from runwire.engine.checkpoints.untracked import MOST_COUNTS, is_counter
 from tests.engine.execution import graphs
 from tests.support.checks import check_thread
 from tests.support.postgres import tables_mentioning

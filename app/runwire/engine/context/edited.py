@@ -14,6 +14,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, Final
 
+from langgraph.checkpoint.serde.base import SerializerProtocol
 from pydantic import BaseModel, ConfigDict, RootModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
@@ -28,6 +29,7 @@ from runwire.engine.context.parts import (
     origins,
     parts_of,
 )
+from runwire.engine.serde import can_store
 from runwire_protocol.patch import same
 from runwire_protocol.values import Json, decode, encode
 
@@ -40,13 +42,19 @@ _adapter_of_class: Callable[[type], TypeAdapter[Any]] = functools.lru_cache(maxs
 )
 
 
-def edited(adapter: TypeAdapter[Any], old: Part | None, wanted: Any, stand_ins: set[str]) -> Any:
+def edited(
+    adapter: TypeAdapter[Any],
+    old: Part | None,
+    wanted: Any,
+    stand_ins: set[str],
+    serde: SerializerProtocol,
+) -> Any:
     """Give the value for which `wanted` is the JSON. Raises `ValueError` if there is none.
 
     `stand_ins` are texts that clients are shown in place of values. None may become a value.
     """
     check_json(adapter, [old.shown] if old else [], wanted)
-    builder = _Builder(stand_ins)
+    builder = _Builder(stand_ins, serde)
     draft = builder.build(old, wanted, _DRAFT)
     return builder.build(old, wanted, _typed(adapter, [old.held] if old else [], draft))
 
@@ -91,8 +99,8 @@ def _gist(fault: ErrorDetails) -> Hashable:
 class _Builder:
     """In each method, `typed` is what Pydantic made of this part of the draft."""
 
-    def __init__(self, stand_ins: set[str]) -> None:
-        self._stand_ins = stand_ins
+    def __init__(self, stand_ins: set[str], serde: SerializerProtocol) -> None:
+        self._stand_ins, self._serde = stand_ins, serde
 
     def build(self, old: Part | None, wanted: Any, typed: Any) -> Any:
         if isinstance(wanted, Traced):
@@ -118,9 +126,10 @@ class _Builder:
     def _new(self, replaced: Any, wanted: Any, typed: Any) -> Any:
         if any(text in self._stand_ins for text in _texts_in(wanted)):
             raise ValueError("It has a placeholder whose real value cannot be told.")
-        if typed is _DRAFT or typed is _UNTYPED:
-            return _like(replaced, decode(encode(wanted)))
-        return typed
+        plain = decode(encode(wanted))
+        value = _like(replaced, plain) if typed is _DRAFT or typed is _UNTYPED else typed
+        # LangGraph would store a URL, say, as the text that it was given.
+        return value if can_store(self._serde, value) else plain
 
     def _mapping(self, old: Part, wanted: Json, typed: Any) -> Any:
         parts, keys = parts_of(old), keys_by_name(old.held)

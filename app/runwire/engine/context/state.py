@@ -15,6 +15,7 @@ from runwire.engine.context.parts import Part, stand_ins, traced
 from runwire.engine.conventions.state import FRONTEND_KEYS
 from runwire.engine.graphs import Graph
 from runwire.engine.internals.structure import output_keys, schemas_of
+from runwire.engine.serde import serde_of
 from runwire.errors import Refusal
 from runwire_protocol.commands import explain
 from runwire_protocol.values import Json, to_json
@@ -22,7 +23,7 @@ from runwire_protocol.values import Json, to_json
 
 class StateRules:
     def __init__(self, agent: Agent, graph: Graph) -> None:
-        self._schemas = schemas_of(graph)
+        self._schemas, self._serde = schemas_of(graph), serde_of(graph)
         classes = [each for each in self._schemas.every if isinstance(each, type)]
         self._hints = {k: hint for each in classes[::-1] for k, hint in field_hints(each).items()}
         self._adapters: dict[str, TypeAdapter[Any]] = {}
@@ -40,8 +41,6 @@ class StateRules:
         """The keys that a patch may change."""
         self.postable = frozenset(writable.intersection(self._schemas.input_keys))
         """The keys that the `state` of a POST may set."""
-        self.validates = hasattr(self._schemas.state, "__pydantic_fields__")
-        """The state's class checks its values each time that a node reads them."""
 
     def shown(self, values: Any) -> Json:
         """Give the state that clients see."""
@@ -64,7 +63,7 @@ class StateRules:
         parts = {name: self._part(name, values) for name in {key, *self.visible} & values.keys()}
         texts = {text for part in parts.values() for text in stand_ins(part)}
         with _refusing(key):
-            return edited(self._adapter(key), parts.get(key), value, texts)
+            return edited(self._adapter(key), parts.get(key), value, texts, self._serde)
 
     def check_posted(self, key: str, value: Any, *versions: Json) -> None:
         """Refuse JSON that the key cannot hold, knowing only versions of the state as shown."""
@@ -73,30 +72,16 @@ class StateRules:
 
     def check(self, values: Mapping[str, Any], changed: set[str]) -> None:
         """Run a Pydantic state's own validators, which would otherwise fail every later node."""
-        error = self._error_in(values)
-        # A fault with no location is the whole model's. One in another key was there before.
-        if error and any(
-            not fault["loc"] or fault["loc"][0] in changed for fault in error.errors()
-        ):
-            raise Refusal(422, "invalid_state", f"The state would not be valid: {explain(error)}")
-
-    def invalid_keys(self, values: Mapping[str, Any]) -> set[str]:
-        """Give the keys whose values a Pydantic state refuses."""
-        try:
-            error = self._error_in(values)
-        except Exception:  # A validator may count on input that the state is yet to get.
-            return set()
-        faulty = {fault["loc"][0] for fault in error.errors() if fault["loc"]} if error else ()
-        return {key for key in values if key in faulty}
-
-    def _error_in(self, values: Mapping[str, Any]) -> ValidationError | None:
         schema: Any = self._schemas.state
-        if self.validates:
-            try:
-                schema(**{key: values[key] for key in schema.__pydantic_fields__ if key in values})
-            except ValidationError as error:
-                return error
-        return None
+        if not hasattr(schema, "__pydantic_fields__"):
+            return
+        try:
+            schema(**{key: values[key] for key in schema.__pydantic_fields__ if key in values})
+        except ValidationError as error:
+            # A fault with no location is the whole model's. One in another key was there before.
+            if any(not fault["loc"] or fault["loc"][0] in changed for fault in error.errors()):
+                message = f"The state would not be valid: {explain(error)}"
+                raise Refusal(422, "invalid_state", message) from None
 
     def _adapter(self, key: str) -> TypeAdapter[Any]:
         if key not in self._adapters:

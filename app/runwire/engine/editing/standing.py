@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.pregel import Pregel
 from langgraph.types import StateSnapshot
 
 from runwire.engine.checkpoints.levels import Level, load_level
@@ -33,6 +34,16 @@ class StandingGraph:
         """Load the root graph's checkpoint or a subgraph's: the newest, unless one is named."""
         graph = subgraph_at(self._graph, node_path(namespace))
         return await load_level(self._saver, self.live, graph, namespace, checkpoint_id)
+
+    def lasting_graphs(self) -> list[tuple[str, Graph]]:
+        """Give the root and each subgraph that keeps its state between calls, by namespace."""
+        inner = self._graph.get_subgraphs(recurse=True)
+        lasting = [
+            (name, one)
+            for name, one in inner
+            if isinstance(one, Pregel) and one.checkpointer is True
+        ]
+        return [("", self._graph), *lasting]
 
     async def levels(self) -> list[Level]:
         """Give the root, then each unfinished subgraph that is a node itself and shares state."""

@@ -6,11 +6,10 @@ the run's record. They go in together with their checkpoint or their task's writ
 """
 
 import copy
-import math
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from runwire.engine.checkpoints.untracked import is_counter
 from runwire.engine.execution.handled_errors import error_from, outline_of
 from runwire.engine.internals.checkpoints import is_result
 from runwire.engine.internals.hooks import Step
@@ -18,10 +17,6 @@ from runwire.engine.internals.unstored import GraphCall, Untracked, handled_erro
 from runwire.engine.record.unstored import Unstored
 
 Writes: TypeAlias = Sequence[tuple[str, Any]]
-
-MOST_COUNTS = 100
-"""How many numbers one counter may hold. The record is written again at each commit."""
-_WORDS = re.compile(r"[a-z_]{1,40}")
 
 
 class Carryover:
@@ -106,27 +101,3 @@ class PassCalls:
             self._carryover.checkpoint_stored(call, parent_id, is_root=not namespace)
             if not namespace:
                 self._calls = {"": call}
-
-
-def is_counter(value: object, is_tool: Callable[[str], bool]) -> bool:
-    """Tell whether a value is a number, or a short list or dict of numbers.
-
-    A dict's keys could be secrets too, so each must be plain words or the name of a tool.
-    """
-    if type(value) is dict and len(value) <= MOST_COUNTS:
-        is_named = all(
-            type(key) is str and (_WORDS.fullmatch(key) or is_tool(key)) for key in value
-        )
-        return is_named and all(map(_is_number, value.values()))
-    if type(value) is list and len(value) <= MOST_COUNTS:
-        return all(map(_is_number, value))
-    return _is_number(value)
-
-
-def _is_number(value: object) -> bool:
-    """Only what JSON gives back as it was counts, with true, false and null."""
-    if type(value) is float:
-        return math.isfinite(value)
-    if type(value) is int:
-        return abs(value) < 2**53
-    return value is None or type(value) is bool

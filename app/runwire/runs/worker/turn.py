@@ -66,7 +66,7 @@ class Turn:
             finally:  # One that the graph refuses must not fail the next run too.
                 position.drop_first_edit()
         if run.leased.gives_input:
-            await restore_invalid_keys(graph)
+            await restore_invalid_keys(graph, entering)
         for message in entering:
             self._record.mark_rewind_point(message["id"])
         self._record.life.move(Move.PREPARE)

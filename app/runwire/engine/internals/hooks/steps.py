@@ -7,7 +7,9 @@ with which LangGraph's loop prepares a step is wrapped.
 import functools
 import sys
 from collections.abc import Callable, Iterator
+from typing import Any
 
+from langgraph.channels.transcript import TranscriptChannel
 from langgraph.pregel._loop import PregelLoop
 
 from runwire.engine.internals.hooks.listener import Step, listener_in
@@ -35,6 +37,7 @@ def install() -> None:
         if listener is None:
             return tick(loop)
         _skip_checkpoint_wait(loop)
+        _keep_transcripts_as_lists(loop)
         listener.before_step(step)
         has_tasks = tick(loop)
         if has_tasks:
@@ -51,6 +54,17 @@ def _skip_checkpoint_wait(loop: PregelLoop) -> None:
     """
     if loop.checkpointer is None:
         vars(loop)["_put_checkpoint_fut"] = _Done()
+
+
+def _keep_transcripts_as_lists(loop: PregelLoop) -> None:
+    """Have a new `TranscriptChannel` act as `add_messages`, as it does in an older thread.
+
+    It would otherwise need a checkpointer that stores messages one by one.
+    """
+    channels: Any = loop.channels
+    for key, channel in channels.items():
+        if isinstance(channel, TranscriptChannel) and not channel.get():
+            channels[key] = channel.from_checkpoint([])
 
 
 class _Done:
