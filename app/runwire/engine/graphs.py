@@ -32,6 +32,12 @@ def goes_on_in_place(graph: Graph, nodes: list[str]) -> bool:
     return all(inner is not None and inner.checkpointer is not False for inner in path)
 
 
+def reaches_root(graph: Graph, nodes: list[str], key: str) -> bool:
+    """A subgraph's key is private if a node's code calls it, or its output lacks the key."""
+    path = [subgraph_at(graph, nodes[: depth + 1], direct=True) for depth in range(len(nodes))]
+    return all(inner is not None and key in structure.output_keys(inner) for inner in path)
+
+
 def with_subgraphs(graph: Graph) -> list[object]:
     """Give a graph and its subgraphs at every depth. One of them may be a `RemoteGraph`."""
     return [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))]

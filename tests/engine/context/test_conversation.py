@@ -14,7 +14,8 @@ CHATS = ["conventional", "reduced", "typed", "named"]
 @pytest.fixture(scope="module")
 def server(shared_server):
     file = Path(__file__).with_name("conversation_graphs.py")
-    with shared_server([f"{file}:{name}" for name in (*CHATS, "job", "made_job")], "keys") as one:
+    names = (*CHATS, "private", "job", "made_job")
+    with shared_server([f"{file}:{name}" for name in names], "keys") as one:
         yield one
 
 
@@ -41,6 +42,18 @@ def test_a_steer_and_a_stop_reach_it_too(new_chat, server):
 
     check_thread(chat, tab)
     assert texts(chat.probe.inputs[-1])[2:] == ["value of a", steer, "Half", "one more"]
+
+
+def test_a_steer_does_not_enter_messages_that_a_subgraph_keeps_to_itself(new_chat, server):
+    chat, asked = new_chat("private", server), script(call("lookup", key="a", gate="tool"))
+    chat.submit(asked)
+    chat.probe.reached("tool")
+    chat.offer("steer", message={"id": "steer", "content": "steer"})
+    chat.probe.open("tool")
+    chat.until_runs(2)
+    chat.settled()
+
+    assert texts(chat.probe.inputs[-1]) == [asked, "steer"]
 
 
 def test_a_graph_with_no_conversation_refuses_a_message_and_runs_on_state(new_chat, server):

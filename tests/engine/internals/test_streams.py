@@ -161,8 +161,16 @@ async def test_a_task_and_an_entrypoint_write_what_they_return():
     heard = await Heard().run(outer, "input")
 
     writes = [write for ended in heard.of(EndedTask) for write in ended.writes]
-    results = [value for channel, value in writes if streams.is_function_result(channel)]
+    results = [value for channel, value in writes if streams.is_whole_value(channel)]
     assert results == ["from the task", "from the entrypoint"]
+
+
+async def test_a_state_that_is_a_plain_dict_is_written_whole():
+    graph = StateGraph(dict).add_node("node", lambda _: {"a": 1}).add_edge(START, "node")
+
+    (ended,) = (await Heard().run(graph.compile(InMemorySaver()), {"b": 1})).of(EndedTask)
+
+    assert [value for key, value in ended.writes if streams.is_whole_value(key)] == [{"a": 1}]
 
 
 def test_an_overwrite_has_two_spellings():

@@ -2,12 +2,14 @@
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import PIIMiddleware, before_model
-from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, RemoveMessage
 from langgraph.graph import MessagesState
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.types import interrupt
 
 from runwire import Agent, redact
 from tests.support.graphs.agents import answer, in_sequence, model
+from tests.support.graphs.model import current_probe
 
 SECRET = "hunter2"
 
@@ -24,6 +26,30 @@ async def tell(state):
     """Asked to leak, it says what the question does not hold."""
     question = state["messages"][-1].text.replace("leak", SECRET)
     return {"messages": [await model.ainvoke([HumanMessage(question)])]}
+
+
+async def tell_in_copy(state):
+    return {"messages": [AIMessage((await tell(state))["messages"][0].text)]}
+
+
+async def tell_in_role(state):
+    return {"messages": [ChatMessage((await tell(state))["messages"][0].text, role="assistant")]}
+
+
+async def tell_in_key(state):
+    return {"memory": (await tell(state))["messages"][0].text}
+
+
+def review(state):
+    interrupt("Is it fine?")
+
+
+async def wait(state):
+    await current_probe().hold("wait")
+
+
+def shorten_earlier_replies(state):
+    return {"messages": [AIMessage("short", id=m.id) for m in state["messages"] if m.type == "ai"]}
 
 
 def go_on(state):
@@ -124,6 +150,16 @@ def block_reply(state, runtime):
 
 refusing = steps(tell, go_on, refuse)
 refusing_inside = steps(refusing)
+refusing_role = steps(tell_in_role, refuse)
+refusing_after_pause = steps(tell_in_copy, review, refuse)
+masking_after_pause = steps(tell_in_copy, review, mask_by_asking)
+masking_copy_later = steps(mask_when_told, tell_in_copy)
+masking_then_waiting = steps(answer, steps(mask_by_asking, wait))
+masking_key = Agent(
+    in_sequence(Remembering, tell=tell_in_key, check=lambda _: {"memory": "Sorry."}),
+    hold=["check"],
+)
+shortening_earlier = steps(shorten_earlier_replies, answer)
 masking = steps(tell, mask)
 masking_held = Agent(masking, hold=["step1"])
 masking_question = steps(mask_by_asking, prompt_in_place, answer)

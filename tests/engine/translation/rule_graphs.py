@@ -9,7 +9,8 @@ from langchain_core.output_parsers import StrOutputParser
 from langgraph.cache.memory import InMemoryCache
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import CachePolicy, RetryPolicy, Send, interrupt
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.types import CachePolicy, Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel
 
 from runwire import Agent
@@ -144,6 +145,7 @@ handled_branch = in_branch(charge_and_fail, error_handler=apologise)
 handled_slowly = alone(charge_and_fail, error_handler=apologise_slowly)
 caught = alone(catch_failure)
 retried = alone(count_and_fail_once, retry_policy=RETRY)
+retried_slowly = alone(count_and_fail_once, retry_policy=RETRY._replace(initial_interval=60))
 retried_subgraph = alone(steps(count_and_fail_once), retry_policy=RETRY)
 retried_branch = in_branch(count_and_fail_once, retry_policy=RETRY)
 retried_call = alone(calling(steps(count_tries, fail_once)), retry_policy=RETRY)
@@ -208,6 +210,24 @@ def publish(state):
     return {"messages": [AIMessage(state["answer"])]}
 
 
+def publish_with_more(state):
+    return {"messages": [AIMessage(f"{state['answer']} (checked)")]}
+
+
+async def keep_and_publish(state):
+    kept = await keep(state)
+    return kept | publish_with_more(kept)
+
+
+async def keep_for_parent(state):
+    return Command(graph=Command.PARENT, update=await keep(state))
+
+
+async def grade(state):
+    await say("no")
+    return {"answer": "I cannot know."}
+
+
 async def drop(state):
     await say("hello")
     return {"answer": state.get("answer", "")}
@@ -247,6 +267,12 @@ kept_as_colleague = steps(keep_as_colleague)
 published = steps(keep, publish)
 published_later = steps(keep, lambda _: interrupt("Send?") and None, publish)
 published_by_caller = steps(calling(steps(keep, publish), slice(-1, None)))
+kept_for_parent = steps(steps(keep_for_parent))
+kept_in_dict = steps(answer, schema=dict)
+published_with_more = steps(keep, publish_with_more)
+published_at_once = steps(keep_and_publish)
+moderated = steps(keep, lambda _: {"answer": SORRY}, publish)
+graded = steps(grade)
 hidden = Agent(steps(keep), hidden=["answer"])
 private = steps(steps(keep), schema=MessagesState)
 dropped = steps(lambda _: {"answer": "hello there"}, drop)
@@ -279,6 +305,23 @@ async def brief(state):
     return await steps(answer).ainvoke({"messages": [HumanMessage("BRIEF")]})
 
 
+async def add_exchange(state):
+    return {"messages": [HumanMessage("Where?"), AIMessage((await say("Here.")).text)]}
+
+
+def add_example(state):
+    example = [HumanMessage("EXAMPLE"), AIMessage("EXAMPLE")]
+    return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *example, *state["messages"]]}
+
+
+@entrypoint()
+async def asking_function(messages: list):
+    messages = [*messages, *ask(None)["messages"]]
+    return [HumanMessage("PROMPT"), *messages, await model.ainvoke(messages)]
+
+
+exchanging = steps(add_exchange)
+exemplified = steps(add_example, answer)
 briefing = steps(brief)
 asking = steps(ask, answer)
 asking_inside = steps(asking)

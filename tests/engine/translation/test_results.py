@@ -12,6 +12,7 @@ from tests.engine.translation.rule_graphs import SORRY
 from tests.support.checks import check_agreement, check_thread
 from tests.support.events import ids, marks, outcome, roles, texts
 from tests.support.script import echo, fail, script
+from tests.support.waiting import wait_until
 
 REPLIES = {
     "handled": [SORRY],
@@ -38,6 +39,13 @@ REPLIES = {
     "published": [echo("hi")],
     "published_by_caller": [echo("hi")],
     "signing_off": [echo("hi"), "Bye."],
+    "kept_for_parent": [echo("hi")],
+    "kept_in_dict": [echo("hi")],
+    "published_with_more": [echo("hi (checked)")],
+    "published_at_once": [echo("hi (checked)")],
+    "moderated": [SORRY],
+    "exemplified": [echo("hi")],
+    "graded": [],
     "hidden": [],
     "private": [],
     "dropped": [],
@@ -126,7 +134,7 @@ def answered(chat, text):
     return chat.tab().load()
 
 
-@pytest.mark.parametrize("agent", ["asking", "asking_inside", "asking_called"])
+@pytest.mark.parametrize("agent", ["asking", "asking_inside", "asking_called", "asking_function"])
 def test_a_users_answer_that_a_node_returns_as_a_message_is_shown(new_chat, server, agent):
     chat = new_chat(agent, server)
 
@@ -153,6 +161,22 @@ def test_a_stop_in_an_error_handler_leaves_nothing_of_the_failed_node(new_chat, 
     chat.apply("stop")
 
     assert texts(check_agreement(chat, tab).messages) == ["hi", SORRY]
+
+
+def test_a_stop_before_a_retry_leaves_nothing_of_the_failed_attempt(new_chat, server):
+    chat = new_chat("retried_slowly", server)
+    tab = chat.tab().start("hi")
+    wait_until(lambda: chat.probe.values("try"), "the first attempt to fail")
+    tab.until("TEXT_MESSAGE_END", metadata={"runwire": {"phase": "final"}})
+    chat.apply("stop")
+
+    assert texts(check_agreement(chat, tab).messages) == ["hi"]
+
+
+def test_a_question_goes_before_the_copy_of_a_reply_that_is_returned_with_it(new_chat, server):
+    tab = new_chat("exchanging", server).tab().send("hi")
+
+    assert texts(tab.messages) == ["hi", "Where?", "Here."]
 
 
 def test_the_prompt_that_a_subgraph_is_given_is_not_the_users(new_chat, server):

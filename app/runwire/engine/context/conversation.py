@@ -6,7 +6,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 from langchain_core.messages import BaseMessage
 from langgraph.graph import add_messages
 
-from runwire.engine.graphs import Graph
+from runwire.engine.graphs import Graph, reaches_root
 from runwire.engine.internals.structure import output_keys, schemas_of
 from runwire.errors import Refusal
 
@@ -16,6 +16,7 @@ _CONVENTIONAL_KEYS = (USUAL_KEY, "chat_history")
 
 class Conversation:
     def __init__(self, graph: Graph, named_key: str | None) -> None:
+        self._graph = graph
         self.key = named_key or _find_key(graph)
         """The root graph's. A graph with no conversation lacks this key."""
         input_keys = schemas_of(graph).input_keys
@@ -25,6 +26,10 @@ class Conversation:
     def key_among(self, keys: Container[str]) -> str:
         """Give the key of a graph that has these. A subgraph may not share the root's."""
         return self.key if self.key in keys else USUAL_KEY
+
+    def reaches_root(self, nodes: list[str]) -> bool:
+        """Tell whether the graph that these nodes lead to shares the root's conversation."""
+        return reaches_root(self._graph, nodes, self.key)
 
     def check_takes_messages(self) -> None:
         """LangGraph would drop the messages, and the run would seem to have answered them."""

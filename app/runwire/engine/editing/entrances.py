@@ -31,6 +31,8 @@ async def find_entrance(graph: StandingGraph, named: Collection[str]) -> Entranc
     level = await _innermost_level(graph)
     if level is None or level.graph is None or sends.waiting_in(level.values):
         return None  # A `Send` has its input already.
+    if not graph.rules.conversation.reaches_root(node_path(level.namespace)):
+        return None  # The steer would be lost with the subgraph's own messages.
     stored = level.values.get(graph.messages_key(level))
     history = list(convert.messages_in(stored)) if isinstance(stored, list) else []
     nodes = dict(await graph.snapshots())[level.namespace].next

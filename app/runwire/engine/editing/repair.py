@@ -7,7 +7,7 @@ gets a result. The graph then has nothing left to run.
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from runwire.engine.editing.calls import open_calls
 from runwire.engine.editing.standing import StandingGraph
@@ -48,6 +48,7 @@ async def repair(
     if key in root.channels and isinstance(history, list):
         turn = this_turn(graph.log.view.messages)
         history = _with_carried(_cut_off(history, record.position.cut_at), carried)
+        history = _rewritten(history, record.drafts.history_rewrites)
         if blame:
             history = _without_blamed(history, blame, record.attachments)
         history = _without_blocked(history, turn, blocked)
@@ -80,6 +81,15 @@ def _cut_off(history: list[Any], first_dropped: str | None) -> list[Any]:
 def _with_carried(history: list[Any], carried: list[Message]) -> list[Any]:
     ids = list(map(_id_of, history))
     return history + [convert.to_graph(message) for message in carried if message["id"] not in ids]
+
+
+def _rewritten(history: list[Any], texts: Mapping[str, str]) -> list[Any]:
+    return [
+        message.model_copy(update={"content": texts[message.id]})
+        if isinstance(message, BaseMessage) and message.id and message.id in texts
+        else message
+        for message in history
+    ]
 
 
 def _without_blamed(history: list[Any], blame: Blame, known: Attachments) -> list[Any]:

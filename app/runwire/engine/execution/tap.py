@@ -110,6 +110,8 @@ class Tap(StreamingHandler):
         """A `@task`'s pause is heard only here. Other errors come through `on_part`."""
         if task := self._asking.pop(run_id, None):
             self.tell(self._questions.task_paused, task, interrupts_in(error))
+        if run_id in self._nodes and _is_failure(error):
+            self.tell(self._translator.node_raised, self._nodes[run_id])
         self._chain_ended(run_id, by_itself=isinstance(error, Exception))
 
     def _chain_ended(self, run_id: UUID, by_itself: bool) -> None:
@@ -208,8 +210,8 @@ class Tap(StreamingHandler):
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         self.tell(self._questions.tool_ended, run_id, interrupts_in(error))
         self._tools.pop(run_id, None)
-        failed = isinstance(error, Exception) and not isinstance(error, GraphBubbleUp)
-        self.tell(self._translator.served_calls.end, run_id, "failed" if failed else "paused")
+        outcome = "failed" if _is_failure(error) else "paused"
+        self.tell(self._translator.served_calls.end, run_id, outcome)
 
     def on_custom_event(self, name: str, data: Any, **run: Any) -> None:
         metadata = self._metadata(run, run.get("run_id"))
@@ -221,3 +223,7 @@ class Tap(StreamingHandler):
         config = get_config()
         run_id = current_run_id(config)
         self.on_custom_event(*named(written), metadata=config.get("metadata"), run_id=run_id)
+
+
+def _is_failure(error: BaseException) -> bool:
+    return isinstance(error, Exception) and not isinstance(error, GraphBubbleUp)

@@ -112,9 +112,9 @@ def overwritten(value: object) -> list[Any] | None:
     return [inner] if is_overwrite else None
 
 
-def is_function_result(channel: str) -> bool:
-    """Tell whether a write is what a `@task` or an `@entrypoint` has returned."""
-    return channel in (RETURN, END)
+def is_whole_value(channel: str) -> bool:
+    """Tell whether a write has no key: a function's result, or a state that is a plain `dict`."""
+    return channel in (RETURN, END, "__root__")
 
 
 def pause_in(update: Mapping[str, Any]) -> Sequence[Interrupt] | None:

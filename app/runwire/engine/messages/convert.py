@@ -54,7 +54,7 @@ def graph_call_id(shown_id: str) -> str:
 def messages_in(update: Any) -> Iterator[BaseMessage]:
     """Yield the messages of a write to the `messages` key, in any form that a node may give."""
     if isinstance(update, BaseMessage):
-        yield _in_usual_role(update)
+        yield in_usual_role(update)
     elif writes := overwritten(update) or folded_writes(update):
         yield from messages_in(writes)
     elif isinstance(update, list) or (isinstance(update, tuple) and not _is_role_pair(update)):
@@ -66,7 +66,7 @@ def messages_in(update: Any) -> Iterator[BaseMessage]:
             yield from convert_to_messages([update])
 
 
-def _in_usual_role(message: BaseMessage) -> BaseMessage:
+def in_usual_role(message: BaseMessage) -> BaseMessage:
     """A `ChatMessage` names its role in words. Any speaker but the user is an assistant."""
     if not isinstance(message, ChatMessage) or message.role in ("system", "developer", "tool"):
         return message

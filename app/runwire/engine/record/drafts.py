@@ -5,6 +5,12 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from runwire_protocol.messages import Message, MessageContent
+from runwire_protocol.values import digest
+
+
+def text_key(text: str) -> str:
+    """Name a reply whose id is not known by what it says."""
+    return digest(text.strip())
 
 
 @dataclass
@@ -34,7 +40,13 @@ class Drafts:
     revisions: dict[str, Message] = field(default_factory=dict)
     """By id, the new versions of shown messages, which the next snapshot is to carry."""
     redactions: dict[str, MessageContent] = field(default_factory=dict)
-    """The same for new content, which may be for a message of a turn that is not loaded."""
+    """The same for new content, which may be for a message of a turn that is not loaded.
+
+    A key is an id or a `text_key`.
+    """
+    history_rewrites: dict[str, str] = field(default_factory=dict)
+    """By the graph's id, the text that a subgraph has given a shown message. If the turn is cut
+    short, the root graph's history must get it too."""
     awaiting_caller: list[str] = field(default_factory=list)
     """The ids of a subgraph's messages that are not shown. They show if its caller keeps them."""
     state_is_predicted: bool = False
@@ -55,6 +67,10 @@ class Drafts:
         if draft := self.by_id.get(message_id):
             draft.saved, draft.kept = True, False
 
+    def take_back(self, message_id: str) -> None:
+        """Have a message withdrawn, though its step may be over."""
+        self.add(message_id, Draft("", saved=True))
+
     def mark_saved(self, message_id: str, is_in_root: bool = False) -> None:
         """What a task of the root graph has stored reaches the history with no help."""
         if draft := self.by_id.get(message_id):
@@ -66,7 +82,7 @@ class Drafts:
 
     def forget_all(self, but: Collection[str] = ()) -> None:
         self.by_id = {key: draft for key, draft in self.by_id.items() if key in but}
-        self.awaiting_caller = []
+        self.awaiting_caller, self.history_rewrites = [], {}
 
     def await_caller(self, graph_id: str) -> None:
         self.awaiting_caller.append(graph_id)
@@ -80,6 +96,9 @@ class Drafts:
 
     def redact(self, message_id: str, content: MessageContent) -> None:
         self.redactions[message_id] = content
+
+    def rewrite_in_history(self, graph_id: str, text: str) -> None:
+        self.history_rewrites[graph_id] = text
 
     @property
     def needs_snapshot(self) -> bool:

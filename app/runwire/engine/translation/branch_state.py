@@ -12,9 +12,9 @@ from typing import Any
 from langgraph.channels import BaseChannel, BinaryOperatorAggregate, DeltaChannel
 
 from runwire.engine.context.state import StateRules
-from runwire.engine.graphs import Graph
+from runwire.engine.graphs import Graph, reaches_root
+from runwire.engine.internals.namespaces import node_path
 from runwire.engine.translation.tasks import Task
-from runwire.engine.translation.writes import reaches_root
 from runwire_protocol.values import Json
 
 
@@ -30,8 +30,9 @@ class BranchState:
 
     def add(self, branch: Task, writes: Sequence[tuple[str, Any]]) -> Json:
         """Apply a branch's writes. Give the keys that this step's branches have changed so far."""
+        nodes = node_path(branch.namespace)
         for key, value in writes:
-            if self._is_shown_early(key) and reaches_root(self._graph, branch, key):
+            if self._is_shown_early(key) and reaches_root(self._graph, nodes, key):
                 with contextlib.suppress(Exception):  # The step's end will raise it.
                     if key not in self._channels:
                         self._channels[key] = self._copy_of_channel(key)

@@ -4,7 +4,6 @@ A graph may remove a message, or change a reply or the list itself in place.
 """
 
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,10 +11,9 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 
 from runwire.engine.messages import convert
-from runwire.engine.record.drafts import Draft
 from runwire.engine.translation.removals import replies_taken_back, start_of_turn
 from runwire.engine.translation.replies import ReplyContext
-from runwire.engine.translation.revisions import ReplyContent, Reviser
+from runwire.engine.translation.revisions import Reviser
 
 
 @dataclass
@@ -84,15 +82,10 @@ class History:
     def of(self, namespace: str) -> LastStep:
         return self._last_steps.get(namespace) or LastStep()
 
-    def step_ended(
-        self, namespace: str, items: list[Any], model_replies: Collection[ReplyContent]
-    ) -> None:
-        """Take a graph's messages after a step. `model_replies` are those that a model wrote."""
-
-        def is_by_model(message: AIMessage) -> bool:
-            return any(map(ReplyContent.in_graph(message).is_copy_of, model_replies))
-
-        messages = [m for m in items if isinstance(m, BaseMessage) and not self._is_silenced(m)]
+    def step_ended(self, namespace: str, items: list[Any]) -> None:
+        """Take a graph's messages after a step."""
+        real = [convert.in_usual_role(item) for item in items if isinstance(item, BaseMessage)]
+        messages = [message for message in real if not self._is_silenced(message)]
         drafts, shown_as = self._log.record.drafts, self._ids.shown_as
         for message in messages:
             if not namespace or message.id not in drafts.awaiting_caller:
@@ -103,9 +96,9 @@ class History:
         old = self.of(namespace)
         # A reducer may also give messages new ids, which removes none of them.
         if old.has_removals or len(old.live) < len(old.items):
+            is_by_model = self._reviser.is_by_model
             for reply in replies_taken_back(old.messages, messages, old.starts_afresh, is_by_model):
-                # A draft that is saved and not kept is withdrawn.
-                drafts.add(shown_as[reply.id], Draft("", saved=True))
+                drafts.take_back(shown_as[reply.id])
         last_step = LastStep(items, list(items), messages, _reply_texts(messages))
         self._last_steps[namespace] = last_step
 

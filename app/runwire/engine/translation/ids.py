@@ -25,6 +25,9 @@ class ShownIds:
         ids += log.record.withheld.held_replies
         self.shown_as: dict[str | None, str] = {key: key for key in ids}
         """The transcript's id for each message id that the graph has had or streamed."""
+        for graph_id, shown_id in log.record.turn.shown_ids.items():
+            if shown_id in self.shown_as:
+                self.shown_as[graph_id] = shown_id
         self._taken: set[str | None] = set()
         """Ids of the transcript that the graph is using again, for another message."""
         self._call_ids = {call["id"] for m in log.view.messages for call in calls_of(m)}
@@ -36,6 +39,12 @@ class ShownIds:
             self.shown_as[message.id] = message.id or ""
             if isinstance(message, AIMessage):
                 self._call_ids.update(call["id"] for call in message.tool_calls if call["id"])
+
+    def link(self, graph_id: str | None, shown_id: str) -> None:
+        """Note what a message is shown as, for a guardrail that may come after a pause."""
+        self.shown_as[graph_id] = shown_id
+        if graph_id and graph_id != shown_id and is_id(graph_id):
+            self._log.record.turn.add_shown_id(graph_id, shown_id)
 
     def forget(self, message_ids: Collection[str]) -> None:
         """A finished call's result keeps its id when its step repeats, and must be shown anew."""
@@ -53,7 +62,8 @@ class ShownIds:
         is_free = graph_id not in self.shown_as and graph_id not in self._taken
         usable = is_free and is_id(wanted) and len(wanted) <= _LONGEST
         message_id = wanted if usable else convert.new_id()
-        self.shown_as[graph_id] = self.shown_as[message_id] = message_id
+        self.shown_as[message_id] = message_id
+        self.link(graph_id, message_id)
         return message_id
 
     def for_call(self, graph_id: str) -> str:

@@ -11,19 +11,17 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from runwire.engine.conventions.flags import EmitFlags
-from runwire.engine.internals import middleware
 from runwire.engine.messages import convert
 from runwire.engine.record.drafts import Draft
 from runwire.engine.translation.history import History
-from runwire.engine.translation.kept_text import KeptText
+from runwire.engine.translation.kept_text import KeptTexts, Written, is_aside
 from runwire.engine.translation.replies import Reply, ReplyContext
-from runwire.engine.translation.returned import Returned
+from runwire.engine.translation.returned import Returned, answer_in
 from runwire.engine.translation.revisions import ReplyContent, Reviser
 from runwire.engine.translation.tasks import Task
 from runwire.engine.translation.unshown import UnshownCalls
 from runwire.engine.translation.user_messages import show_user_message
 from runwire.engine.translation.writes import Writes
-from runwire_protocol.marks import marks_of
 from runwire_protocol.messages import Message
 
 
@@ -33,13 +31,12 @@ class Results:
         self._log, self._ids, self._tools, self._text_release = context
         self._reviser = Reviser(context)
         self._history = History(context, self._reviser)
-        self._model_replies: dict[str, ReplyContent] = {}
-        """By transcript id, what models wrote in this attempt, which may be more than is shown."""
+        self._kept_texts = KeptTexts(self._log, self._reviser)
         self._emit_flags: dict[str, EmitFlags] = {}
         """By task id, the flags of each task in a subgraph whose caller has turned emission off."""
 
     def step_ended(self, namespace: str, messages: list[Any]) -> None:
-        self._history.step_ended(namespace, messages, self._model_replies.values())
+        self._history.step_ended(namespace, messages)
 
     def limit_emission(self, task: Task, flags: EmitFlags) -> None:
         self._emit_flags[task.id] = flags
@@ -50,8 +47,8 @@ class Results:
             self._log.record.drafts.mark_saved(task.broken_replies.pop())
 
     def model_ended(self, task: Task, reply_id: str, whole: AIMessage) -> None:
-        self._ids.shown_as[whole.id] = reply_id
-        self._model_replies[reply_id] = ReplyContent.in_graph(whole)
+        self._ids.link(whole.id, reply_id)
+        self._reviser.model_replies[reply_id] = ReplyContent.in_graph(whole)
         task.replies.append(reply_id)
 
     def drafts_in(self, task: Task) -> dict[str, Draft]:
@@ -79,27 +76,38 @@ class Results:
     def task_returned(self, task: Task, writes: Writes, failed_lanes: Collection[str]) -> None:
         """`failed_lanes` are those of the subgraphs whose errors the task has caught."""
         self._history.follow_changes_in_place(task.namespace, bool(task.replies))
-        last_step, shown = self._history.of(task.namespace), self._reviser.shown_by_id()
+        returned, shown = self._returned_by(task, writes), self._reviser.shown_by_id()
+        written = Written(writes.others, self._log.view.state)
+        if returned.removes:
+            last_step = self._history.of(task.namespace)
+            last_step.has_removals = True
+            last_step.starts_afresh |= returned.starts_afresh or any(map(written.holds, task.texts))
+            written = Written([], None)  # A model's text that is kept as others go sums them up.
+        elif task.has_children:  # A tool's result may be the text that its agent has kept.
+            results = [m.content for m in returned.messages if isinstance(m, ToolMessage)]
+            written = Written([*writes.others, *results], self._log.view.state)
+
+        self._kept_texts.follow_rewrite(task, writes, shown)
+        unreturned, made_texts = self._show_returned(task, returned, shown)
+        for message_id in unreturned:
+            message = shown.get(message_id)
+            if message and message.get("subagentRunId") in failed_lanes and not is_aside(message):
+                self._log.record.drafts.discard(message_id)
+        self._kept_texts.settle(unreturned, written, shown)
+        if not task.aside:
+            self._kept_texts.give_way_to(made_texts, shown)
+
+    def _returned_by(self, task: Task, writes: Writes) -> Returned:
+        last_step = self._history.of(task.namespace)
         given = [last_step.without_old_items(write) for write in writes.messages]
         if not writes.replaces_history:
             given.insert(0, last_step.take_appended())
-        returned = Returned(list(self._unhidden(task, given)), writes, last_step)
-        kept_text = KeptText(writes.others, self._log.view.state)
-        if returned.removes:
-            keeps_summary = any(map(kept_text.holds, task.texts))
-            last_step.has_removals = True
-            last_step.starts_afresh |= returned.starts_afresh or keeps_summary
-
-        unreturned = self._show_returned(task, returned, shown)
-        for message_id in unreturned:
-            message = shown.get(message_id)
-            if message and message.get("subagentRunId") in failed_lanes and not _is_aside(message):
-                self._log.record.drafts.discard(message_id)
-        if task.has_children:  # A tool's result may be the text that its agent has kept.
-            results = [m.content for m in returned.messages if isinstance(m, ToolMessage)]
-            kept_text = KeptText([*writes.others, *results], self._log.view.state)
-        # A task that removes messages and keeps a model's text has summarised them.
-        self._keep_texts(task, unreturned, None if returned.removes else kept_text, shown)
+        messages = list(self._unhidden(task, given))
+        if task.is_cached:
+            messages = answer_in(messages)
+            for message in messages:  # The cache gives the ids that they had the first time.
+                self._ids.use_again(message.id)
+        return Returned(messages, writes, last_step, self._log.record.turn.message_id)
 
     def _unhidden(self, task: Task, writes: list[Any]) -> Iterator[BaseMessage]:
         """Yield the messages in a task's writes, less what its caller has asked to hide."""
@@ -119,63 +127,63 @@ class Results:
             elif visible := flags.screened(message):
                 yield visible
 
-    # Messages.
-
     def _show_returned(
         self, task: Task, returned: Returned, shown: Mapping[str, Message]
-    ) -> list[str]:
-        """Keep or show each message. Give the ids of the task's drafts that are not among them."""
+    ) -> tuple[list[str], list[str]]:
+        """Keep or show each message.
+
+        Give the ids of the task's drafts that are not among them, and the new replies' texts.
+        """
         messages, shown_as = returned.messages, self._ids.shown_as
-        if task.is_cached:
-            messages = returned.answer()
-            for message in messages:  # The cache gives the ids that they had the first time.
-                self._ids.use_again(message.id)
         returned_ids = {shown_as.get(message.id) for message in messages if message.id}
         unreturned = [key for key in self.drafts_in(task) if key not in returned_ids]
-        redacts_all = middleware.is_pii_check(task.name)
+        originals, made_texts = self._originals(messages, unreturned, shown), []
         for index, message in enumerate(messages):
-            if message.id and message.id in shown_as:
-                message_id, before = shown_as[message.id], returned.earlier_form(message)
-                self._reviser.keep_as(message_id, message, shown)
-                self._reviser.redact_if_asked(message_id, message, before, redacts_all, shown)
-            elif original := self._original_of(message, unreturned, shown):
-                unreturned = [key for key in unreturned if key != original]
-                shown_as[message.id] = original
+            if original := originals.get(index):
+                self._ids.link(message.id, original)
                 self._reviser.keep_as(original, message, shown)
                 self._log.record.turn.forget_kept_text(original)
-            elif not isinstance(message, HumanMessage):
-                self._show_whole(task, message, later=messages[index + 1 :])
+            elif message.id and message.id in shown_as:
+                self._reviser.follow(task, message, returned.earlier_form(message), shown)
             elif returned.is_stand_in(index):
                 self._ids.note_in_history(message)
-            elif returned.enters_conversation:
-                later = (shown_as.get(other.id) for other in messages[index + 1 :] if other.id)
+            elif not isinstance(message, HumanMessage):
+                self._show_whole(task, message, later=messages[index + 1 :])
+                if isinstance(message, AIMessage):
+                    made_texts.append(convert.text_in(message))
+            elif returned.enters_conversation(index):
+                later = (
+                    originals.get(place) or shown_as.get(other.id or "")
+                    for place, other in enumerate(messages[index + 1 :], index + 1)
+                )
                 goes_before = next((key for key in later if key in shown), None)
                 show_user_message(self._context, task, message, goes_before)
             elif message.id:
                 self._log.record.drafts.await_caller(message.id)
-        return unreturned
+        return [key for key in unreturned if key not in originals.values()], made_texts
 
-    def _original_of(
-        self, message: BaseMessage, unreturned: list[str], shown: Mapping[str, Message]
-    ) -> str | None:
-        """A node may return a copy of a reply, in any role. That is one message, not two."""
-        if not isinstance(message, AIMessage | HumanMessage):
-            return None
-        content = ReplyContent.in_graph(message)
-        for reply_id in reversed([*self._newest_kept_text(), *unreturned]):
-            if reply_id in shown and shown[reply_id]["role"] == "tool":
-                continue
-            streamed = self._content_of(reply_id, shown)
-            if streamed is not None and content.is_copy_of(streamed):
-                return reply_id
-        return None
+    def _originals(
+        self, messages: list[BaseMessage], unreturned: list[str], shown: Mapping[str, Message]
+    ) -> dict[int, str]:
+        """A node may return a copy of a reply, in any role. That is one message, not two.
 
-    def _content_of(self, reply_id: str, shown: Mapping[str, Message]) -> ReplyContent | None:
-        if reply_id in self._model_replies:
-            return self._model_replies[reply_id]
-        if held := self._log.record.withheld.held_replies.get(reply_id):
-            return ReplyContent(held["text"], [])
-        return ReplyContent.in_transcript(shown[reply_id]) if reply_id in shown else None
+        Give the id of each copy's original, by the copy's index.
+        """
+        contents = {
+            key: self._reviser.content_of(key, shown)
+            for key in [*self._kept_texts.newest(), *unreturned]
+            if key not in shown or shown[key]["role"] != "tool"
+        }
+        originals: dict[int, str] = {}
+        for index, message in enumerate(messages):
+            is_new = not message.id or message.id not in self._ids.shown_as
+            if contents and is_new and isinstance(message, AIMessage | HumanMessage):
+                copy = ReplyContent.in_graph(message)
+                same = [key for key, one in contents.items() if one and copy.is_copy_of(one)]
+                if same:
+                    originals[index] = same[-1]
+                    del contents[same[-1]]
+        return originals
 
     def _show_whole(self, task: Task, message: BaseMessage, later: list[BaseMessage]) -> None:
         draft = Draft(task.path, kept=True, carry=not task.aside)
@@ -199,38 +207,3 @@ class Results:
         self._log.record.drafts.add(message_id, draft)
         self._tools.show_result(message_id, call, message, task.lane, task.aside)
         self._text_release.settle_claims()
-
-    # Text that is kept outside the conversation.
-
-    def _keep_texts(
-        self,
-        task: Task,
-        unreturned: list[str],
-        kept_text: KeptText | None,
-        shown: Mapping[str, Message],
-    ) -> None:
-        """Such text stays if its own task keeps it, and then each task around that one."""
-        record = self._log.record
-        for reply_id in unreturned:
-            if reply_id in task.replies or reply_id in record.turn.kept_texts:
-                content = self._content_of(reply_id, shown)
-                if content and not content.calls and kept_text and kept_text.holds(content.text):
-                    record.drafts.keep_outside_history(reply_id)
-                    record.turn.add_kept_text(reply_id)
-                else:
-                    record.drafts.discard(reply_id)
-                    record.turn.forget_kept_text(reply_id)
-
-    def _newest_kept_text(self) -> list[str]:
-        """Give the newest reply, if it is such text: a later node may make a message of it."""
-        record, messages = self._log.record, self._log.view.messages
-        return [
-            reply_id
-            for reply_id in record.turn.kept_texts[-1:]
-            if reply_id in record.withheld.held_replies
-            or (messages and messages[-1]["id"] == reply_id and not _is_aside(messages[-1]))
-        ]
-
-
-def _is_aside(message: Message) -> bool:
-    return bool(marks_of(message).get("aside"))

@@ -12,9 +12,12 @@ from runwire.engine.translation.writes import Writes
 
 
 class Returned:
-    def __init__(self, messages: list[BaseMessage], writes: Writes, last_step: LastStep) -> None:
+    def __init__(
+        self, messages: list[BaseMessage], writes: Writes, last_step: LastStep, asked: str | None
+    ) -> None:
+        """`asked` is the id of the newest message that a user has sent."""
         self.messages, self._writes, self._last_step = messages, writes, last_step
-        self.enters_conversation = writes.enters_conversation
+        self._asked = asked
 
     @cached_property
     def removes(self) -> bool:
@@ -29,12 +32,9 @@ class Returned:
     @property
     def starts_afresh(self) -> bool:
         """Tell whether a task that removes messages clears the history, or leaves a summary."""
-        if self._writes.replaces_history or self._writes.has_summary:
+        if self._rebuilds_history or self._writes.has_summary:
             return True
-        return any(
-            message.id == REMOVE_ALL_MESSAGES or self._may_be_summary(message)
-            for message in self.messages
-        )
+        return any(map(self._may_be_summary, self.messages))
 
     def _may_be_summary(self, message: BaseMessage) -> bool:
         is_new = message.id not in self._last_step.by_id
@@ -44,20 +44,35 @@ class Returned:
         return self._last_step.by_id.get(message.id)
 
     def is_stand_in(self, index: int) -> bool:
-        """Tell whether a new user's message is only for the model: a summary, or a prompt.
+        """Tell whether a new message is only for the model: a summary, an example or a prompt.
 
-        That is one that takes the place of others, or is put in ahead of them.
+        That is one that is put in ahead of others, or a user's that takes their place.
         """
-        if self.removes or middleware.is_middlewares_own_message(self.messages[index]):
-            return True
-        return index < self._place_of_newest_old
+        message, is_ahead = self.messages[index], index < self._place_of_newest_old
+        if isinstance(message, HumanMessage):
+            return is_ahead or self.removes or middleware.is_middlewares_own_message(message)
+        # Otherwise the reducer puts a new reply last, wherever it stands in the write.
+        is_new_reply = isinstance(message, AIMessage) and message.id not in self._last_step.by_id
+        return is_new_reply and is_ahead and self._rebuilds_history
+
+    def enters_conversation(self, index: int) -> bool:
+        """An entrypoint has no key for it. Its result is one if the user's message leads it."""
+        if self._writes.is_whole_result:
+            return any(message.id == self._asked for message in self.messages[:index] if message.id)
+        return self._writes.enters_conversation
+
+    @cached_property
+    def _rebuilds_history(self) -> bool:
+        clears = any(message.id == REMOVE_ALL_MESSAGES for message in self.messages)
+        return clears or self._writes.replaces_history
 
     @cached_property
     def _place_of_newest_old(self) -> int:
         old = self._last_step.by_id
         return max((i for i, message in enumerate(self.messages) if message.id in old), default=-1)
 
-    def answer(self) -> list[BaseMessage]:
-        """Give what follows the last user's message. Before it is the history of another time."""
-        asked = [i for i, message in enumerate(self.messages) if isinstance(message, HumanMessage)]
-        return self.messages[max(asked, default=-1) + 1 :]
+
+def answer_in(cached: list[BaseMessage]) -> list[BaseMessage]:
+    """A cached task may have returned the history of another time, up to a user's message."""
+    asked = [i for i, message in enumerate(cached) if isinstance(message, HumanMessage)]
+    return cached[max(asked, default=-1) + 1 :]

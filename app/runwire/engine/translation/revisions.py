@@ -10,15 +10,18 @@ from typing import Any, NamedTuple, Self
 from langchain_core.messages import AIMessage, BaseMessage
 
 from runwire.engine.context import frontend
+from runwire.engine.internals import middleware
 from runwire.engine.messages import broken, convert
 from runwire.engine.messages.endings import cut_reason
+from runwire.engine.record.drafts import text_key
 from runwire.engine.record.withheld import ReplyHeader
 from runwire.engine.translation import attribution
 from runwire.engine.translation.asked import asked_text, without_prompt
 from runwire.engine.translation.replies import ReplyContext
+from runwire.engine.translation.tasks import Task
 from runwire_protocol import events
 from runwire_protocol.marks import Marks, ending_marks, marks, marks_of
-from runwire_protocol.messages import Message, ToolCall, calls_of, text_of
+from runwire_protocol.messages import Message, ToolCall, calls_of, start_of_turn, text_of
 from runwire_protocol.values import clean, clip
 
 
@@ -50,9 +53,65 @@ class Reviser:
 
     def __init__(self, context: ReplyContext) -> None:
         self._log, self._ids, self._tools, self._text_release = context
+        self.model_replies: dict[str, ReplyContent] = {}
+        """By transcript id, what models wrote in this attempt, which may be more than is shown."""
 
     def shown_by_id(self) -> dict[str, Message]:
-        return {message["id"]: message for message in self._log.view.messages}
+        """Give what the graph may still change. An earlier turn's replies need `redact`."""
+        view = self._log.view
+        start = start_of_turn(view.messages)
+        return {
+            message["id"]: message
+            for index, message in enumerate(view.messages)
+            if index >= start or message["role"] != "assistant" or message["id"] in view.first_seen
+        }
+
+    def content_of(self, reply_id: str, shown_by_id: Mapping[str, Message]) -> ReplyContent | None:
+        if reply_id in self.model_replies:
+            return self.model_replies[reply_id]
+        if held := self._log.record.withheld.held_replies.get(reply_id):
+            return ReplyContent(held["text"], [])
+        shown = shown_by_id.get(reply_id)
+        return ReplyContent.in_transcript(shown) if shown else None
+
+    def is_by_model(self, reply: AIMessage) -> bool:
+        return any(map(ReplyContent.in_graph(reply).is_copy_of, self.model_replies.values()))
+
+    def follow(
+        self,
+        task: Task,
+        given: BaseMessage,
+        before: BaseMessage | None,
+        shown_by_id: Mapping[str, Message],
+    ) -> None:
+        """Take a known message that a task returns. `before` is the form that its history had."""
+        drafts, message_id = self._log.record.drafts, self._ids.shown_as[given.id]
+        self.keep_as(message_id, given, shown_by_id)
+        shown, text = shown_by_id.get(message_id), asked_text(given)
+        is_asked = text is not None and text != asked_text(before)
+        is_changed = (
+            before is not None and given.type != "remove" and before.content != given.content
+        )
+        is_followed = shown is not None and shown["role"] == "assistant"
+        if task.parent and given.id and (is_asked or (is_followed and is_changed)):
+            drafts.rewrite_in_history(given.id, convert.text_in(given))
+        if is_followed:
+            return
+        if is_asked:
+            drafts.redact(self._key_to_redact(message_id, before), clip(clean(text or "")))
+        elif shown and before and is_changed and middleware.is_pii_check(task.name):
+            content = convert.content_in(given)
+            if isinstance(content, str):
+                content = without_prompt(text_of(shown), convert.text_in(before), content)
+            drafts.redact(message_id, content)
+
+    def _key_to_redact(self, message_id: str, before: BaseMessage | None) -> str:
+        """An earlier turn's reply may be shown under another id than its copy in the history."""
+        view = self._log.view
+        if not isinstance(before, AIMessage) or message_id in view.earlier_ids:
+            return message_id
+        is_known = view.find(message_id) or message_id in self._log.record.withheld.held_replies
+        return message_id if is_known else text_key(convert.text_in(before))
 
     def keep_as(
         self, message_id: str, given: BaseMessage, shown_by_id: Mapping[str, Message]
@@ -73,27 +132,6 @@ class Reviser:
         if revised := self._revised_reply(shown, given):
             record.drafts.revise(revised)
         attribution.follow(self._log, shown, given)
-
-    def redact_if_asked(
-        self,
-        message_id: str,
-        given: BaseMessage,
-        before: BaseMessage | None,
-        is_pii_check: bool,
-        shown_by_id: Mapping[str, Message],
-    ) -> None:
-        """`before` is the message as the history had it. A PII check asks by changing it."""
-        drafts, shown = self._log.record.drafts, shown_by_id.get(message_id)
-        if shown and shown["role"] == "assistant":
-            return  # A reply is followed with no asking.
-        text = asked_text(given)
-        if text is not None and text != asked_text(before):
-            drafts.redact(message_id, clip(clean(text)))
-        elif is_pii_check and shown and before and before.content != given.content:
-            content = convert.content_in(given)
-            if isinstance(content, str):
-                content = without_prompt(text_of(shown), convert.text_in(before), content)
-            drafts.redact(message_id, content)
 
     def _with_new_calls(self, shown: Message, given: AIMessage) -> Message:
         """Show at once the calls that a graph has added, since their results may come first."""

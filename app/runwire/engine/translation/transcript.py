@@ -16,7 +16,7 @@ from runwire.engine.messages.convert import (
     new_id,
     without_text,
 )
-from runwire.engine.record.drafts import Draft
+from runwire.engine.record.drafts import Draft, text_key
 from runwire.engine.record.log import Log
 from runwire.engine.tools import artifacts
 from runwire.engine.translation.loose_calls import fail_broken
@@ -29,6 +29,7 @@ from runwire_protocol import events
 from runwire_protocol.marks import marks, marks_of
 from runwire_protocol.messages import (
     Message,
+    MessageContent,
     ToolCall,
     activity_of,
     calls_of,
@@ -54,6 +55,8 @@ class Transcript:
         """Inside `showing_last_state`, the states that would have been shown."""
         self.on_unsaved: Callable[[Collection[str]], None] = lambda _: None
         """It is told the ids of withdrawn messages that their tasks may return again."""
+        self.raised_in: set[str] = set()
+        """The paths of the tasks whose node has raised, and that may wait to try again."""
 
     async def load_earlier_turns(self) -> None:
         """Load the earlier turns, which a snapshot must list."""
@@ -139,11 +142,8 @@ class Transcript:
     def _revised(self, gone: set[str]) -> list[Message]:
         drafts = self._log.record.drafts
         messages = [drafts.revisions.get(m["id"], m) for m in self._log.view.messages]
-        for index, message in enumerate(messages):
-            if message["id"] in drafts.redactions:
-                messages[index] = with_text(message, "") | {
-                    "content": drafts.redactions[message["id"]]
-                }
+        if drafts.redactions:
+            messages = [_redacted(message, drafts.redactions) for message in messages]
         return _without(_in_order(messages, drafts.by_id), gone)
 
     def replace(self, messages: list[Message]) -> None:
@@ -167,8 +167,11 @@ class Transcript:
     async def cut_short(self) -> None:
         """End what is in flight. Text stays, marked as stopped; a half-made call goes."""
         self._end_open_messages()
-        await self.withdraw_discarded()
         drafts = self._log.record.drafts
+        for message_id, draft in drafts.by_id.items():
+            if not draft.saved and draft.task.startswith(tuple(self.raised_in)):
+                drafts.discard(message_id)
+        await self.withdraw_discarded()
         self._log.record.withheld.forget_all()
         if not all(map(self._log.view.find, drafts.by_id)):
             await self.load_earlier_turns()
@@ -227,6 +230,13 @@ class Transcript:
 
 def _is_discarded(draft: Draft) -> bool:
     return draft.saved and not draft.kept
+
+
+def _redacted(message: Message, contents: Mapping[str, MessageContent]) -> Message:
+    key = message["id"]
+    if key not in contents and message["role"] == "assistant" and text_of(message):
+        key = text_key(text_of(message))
+    return with_text(message, "") | {"content": contents[key]} if key in contents else message
 
 
 def _is_partial(call: ToolCall) -> bool:

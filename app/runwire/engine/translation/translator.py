@@ -87,6 +87,7 @@ class Translator:
             self._results.attempt_failed(failed)
             self.tasks.plan_handler(task_id_in(metadata), callbacks.node_name(metadata), failed)
         if task := self.tasks.at(metadata):
+            self._transcript.raised_in.discard(task.path)
             if task.is_attempted:  # Its retry policy starts it again.
                 self._abandon_replies(task)
                 self._results.attempt_failed(task)
@@ -113,6 +114,10 @@ class Translator:
             task.is_cached = True
             self._end(task, writes, failed=False, paused=False)
 
+    def node_raised(self, task_id: str) -> None:
+        if (task := self.tasks.get(task_id)) and task.running:
+            self._transcript.raised_in.add(task.path)
+
     def task_ended(self, ended: EndedTask) -> None:
         if task := self.tasks.get(ended.id):
             self._end(task, ended.writes, ended.failed, paused=bool(ended.interrupts))
@@ -120,6 +125,7 @@ class Translator:
     def _end(
         self, task: Task, writes: Sequence[tuple[str, Any]], failed: bool, paused: bool
     ) -> None:
+        self._transcript.raised_in.discard(task.path)
         self._abandon_replies(task)
         if not failed and not paused:
             self._take_result(task, writes)

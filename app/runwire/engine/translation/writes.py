@@ -9,8 +9,7 @@ from langgraph.channels import LastValue
 from runwire.engine.context.state import StateRules
 from runwire.engine.graphs import Graph, subgraph_at
 from runwire.engine.internals.namespaces import node_path
-from runwire.engine.internals.streams import is_function_result, overwritten
-from runwire.engine.internals.structure import output_keys
+from runwire.engine.internals.streams import is_whole_value, overwritten
 from runwire.engine.messages.convert import returned_by_function
 from runwire.engine.translation.tasks import Task
 
@@ -24,6 +23,10 @@ class Writes:
     """Those to the conversation of the task's own graph, in any form that a node may give."""
     others: list[Any] = field(default_factory=list)
     """The other values in which the task may have kept a model's text for clients to see."""
+    texts: dict[str, str] = field(default_factory=dict)
+    """Those of `others` that are strings, by key."""
+    is_whole_result: bool = False
+    """`messages` are from the one value that the root graph gives, as an entrypoint does."""
     enters_conversation: bool = False
     """`messages` are bound for the root graph's conversation, and not only for a subgraph's."""
     replaces_history: bool = False
@@ -39,26 +42,20 @@ def sort_writes(
     for key, value in writes:
         if key == own_key:
             found.messages.append(value)
-            found.enters_conversation = key == conversation.key and reaches_root(graph, task, key)
+            is_shared = conversation.reaches_root(node_path(task.namespace))
+            found.enters_conversation = key == conversation.key and is_shared
             found.replaces_history |= bool(overwritten(value)) or _has_no_reducer(graph, task, key)
-        elif is_function_result(key):
+        elif is_whole_value(key):
             found.messages.append(returned_by_function(value))
             found.others.append(value)
+            found.is_whole_result = task.parent is None and key == graph.output_channels
         elif task.parent or key in rules.visible:
             # Whether a subgraph's key is private shows when the task around it returns.
             found.others.append(value)
+            if isinstance(value, str):
+                found.texts[key] = value
         found.has_summary |= key == _SUMMARY_KEY
     return found
-
-
-def reaches_root(graph: Graph, task: Task, key: str) -> bool:
-    """A subgraph's key is private if a node's code calls it, or its output lacks the key."""
-    nodes = node_path(task.namespace)
-    for depth in range(1, len(nodes) + 1):
-        subgraph = subgraph_at(graph, nodes[:depth], direct=True)
-        if subgraph is None or key not in output_keys(subgraph):
-            return False
-    return True
 
 
 def _has_no_reducer(graph: Graph, task: Task, key: str) -> bool:
