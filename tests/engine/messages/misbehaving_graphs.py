@@ -7,11 +7,13 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import AIMessage, RemoveMessage, ToolMessage
+from langchain_core.output_parsers import JsonOutputParser
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command, Send
 
 from runwire import Agent
+from tests.support.graphs.agents import in_sequence
 from tests.support.graphs.model import ScriptedModel, current_probe
 from tests.support.graphs.tools import lookup, pay
 
@@ -71,9 +73,20 @@ def billing(state):
     return {"messages": [AIMessage("Billing here.")]}
 
 
-def handing_over(front):
+def handing_over(front, back=billing):
     builder = StateGraph(MessagesState).add_node("front", front, destinations=("billing", END))
-    return builder.add_node(billing).add_edge(START, "front").compile()
+    return builder.add_node("billing", back).add_edge(START, "front").compile()
+
+
+def leave_on_call(state):
+    if not state["messages"][-1].tool_calls:
+        return None
+    return Command(goto="billing", graph=Command.PARENT, update=state)
+
+
+def extract(state):
+    chain = model.bind(response_format={"type": "json_object"}) | JsonOutputParser()
+    return {"messages": [AIMessage(str(chain.invoke(state["messages"])))]}
 
 
 def split(state):
@@ -95,9 +108,14 @@ toolless = StateGraph(MessagesState).add_node(answer).add_edge(START, "answer").
 trimming = StateGraph(MessagesState).add_sequence([forget, ("agent", looping)])
 trimming = trimming.add_edge(START, "forget").compile()
 nested, nested_loop = handing_over(created), handing_over(looping)
+leaving = in_sequence(MessagesState, model=answer, leave=leave_on_call)
+to_model, by_node = handing_over(created, answer), handing_over(leaving, answer)
+to_parent_s_tools = handing_over(leaving, run_by_hand)
+extracting = in_sequence(MessagesState, extract=extract)
 fanning = StateGraph(MessagesState).add_node(branch).add_conditional_edges(START, split).compile()
 
 NAMES = (
     *("created", "approving", "held", "looping", "adding", "whole", "by_hand", "toolless"),
     *("nested", "nested_loop", "fanning", "trimming"),
+    *("to_model", "by_node", "to_parent_s_tools", "extracting"),
 )

@@ -7,7 +7,8 @@ import pytest
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, ToolMessage
 
 from runwire.engine.messages.broken import RESULTS
-from runwire.engine.messages.soundness import sound_history, sound_reply
+from runwire.engine.messages.sendable import sendable
+from runwire.engine.messages.soundness import sound_reply
 from tests.engine.messages.misbehaving_graphs import NAMES
 from tests.support.checks import check_agreement, check_thread
 from tests.support.events import kinds, marks, select, texts, tool_calls
@@ -75,7 +76,7 @@ def test_what_is_sound_is_not_touched():
     for reply in (whole, AIMessageChunk("", tool_call_chunks=pieces), AIMessage("Hi.")):
         assert sound_reply(reply, lambda _: True) is reply
     history = [HumanMessage("Hi"), whole, ToolMessage("", tool_call_id="a")]
-    assert sound_history(history) == history
+    assert sendable(history, {"a": "Done."}) == history
 
 
 def test_a_cut_call_stays_invalid_when_its_chunk_is_read_again():
@@ -293,6 +294,45 @@ def test_a_handoff_that_leaves_no_result_has_succeeded(chat_with, agent, with_hi
     assert [one[1:] for one in outcomes(tab.messages)] == [("succeeded", "Done.")]
     assert texts(tab.messages)[-1] == "Billing here."
     check_thread(chat, tab)
+
+
+@pytest.mark.parametrize(
+    ("agent", "result"), [("to_model", "Done."), ("by_node", "The conversation was handed over.")]
+)
+def test_the_model_that_takes_over_gets_the_result_of_the_handoff(chat_with, agent, result):
+    chat = chat_with(agent)
+    tab = chat.tab().send(script(call("transfer", with_history=True), "Billing here."))
+
+    assert tab.events[-1]["outcome"] == SUCCESS
+    assert told(chat) == ([("transfer", {"with_history": True})], [result])
+    assert [one[1:] for one in outcomes(tab.messages)] == [("succeeded", result)]
+    assert texts(tab.messages)[-1] == "Billing here."
+    check_thread(chat, tab)
+
+
+def test_a_call_that_a_node_hands_to_the_parent_graph_gets_its_own_result(chat_with):
+    tab = chat_with("to_parent_s_tools").tab().send(script(call("note", text="a")))
+
+    assert outcomes(tab.messages) == [(note("a"), "succeeded", "noted a")]
+
+
+@pytest.mark.parametrize("content", [HALF, [{"type": "text", "text": HALF, "index": 0}]])
+def test_structured_output_that_was_cut_is_not_completed(chat_with, content):
+    tab = chat_with("extracting").tab().send(script([chunk(content), ending("length")]))
+    tab.send(script([note("whole"), ending("length")]))
+
+    assert texts(tab.messages, "assistant") == ["None", "{'text': 'whole'}"]
+
+
+@pytest.mark.parametrize("kind", ["thinking", "reasoning", "server_tool_use"])
+def test_a_model_is_not_sent_the_block_in_which_a_reply_was_cut(kind):
+    words, block = {"type": "text", "text": "Hm."}, {"type": kind}
+    cut = {"response_metadata": {"stop_reason": "max_tokens"}}
+    replies = [AIMessage([block], **cut), AIMessage([block, words, block], **cut)]
+
+    sent = sendable([*replies, AIMessage([block])], {})
+
+    assert [reply.content for reply in sent] == ["", [block, words], [block]]
 
 
 def test_only_a_frontends_call_is_pending(chat_with):

@@ -7,7 +7,8 @@ from langchain_core.messages import BaseMessage
 
 from runwire.engine.brake import Brake
 from runwire.engine.messages.attachments import Attachment, ShrinkingInput, attachments_in
-from runwire.engine.messages.soundness import sound_history
+from runwire.engine.messages.convert import graph_call_id
+from runwire.engine.messages.sendable import sendable
 from runwire.engine.record.log import Log
 from runwire_protocol import events
 
@@ -21,7 +22,8 @@ class ModelInputs:
 
     def for_call(self, model: str, given: Sequence[BaseMessage]) -> ShrinkingInput | None:
         """A call with no attachments and a sound history is left alone."""
-        messages = sound_history(given)
+        handed_over = self._log.record.calls.handed_over.copy()
+        messages = sendable(given, {graph_call_id(key): text for key, text in handed_over.items()})
         if messages == given and not attachments_in(messages):
             return None
         experience = _Experience(self._log, self._brake, model, model in self._failing)

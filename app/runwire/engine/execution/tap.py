@@ -12,7 +12,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langgraph.config import get_config
 from langgraph.constants import TAG_NOSTREAM
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command
 
 from runwire.engine.brake import Brake, Cause
@@ -20,6 +20,7 @@ from runwire.engine.execution.background import Background
 from runwire.engine.execution.execution import Execution
 from runwire.engine.internals.callbacks import (
     StreamingHandler,
+    asks_for_structured_output,
     current_run_id,
     interrupts_in,
     is_node_run,
@@ -29,7 +30,7 @@ from runwire.engine.internals.namespaces import task_id_in
 from runwire.engine.internals.streams import EndedTask, PlannedTask, StepValues, StreamPart
 from runwire.engine.interrupts.collector import QuestionCollector
 from runwire.engine.interrupts.responder import Responder
-from runwire.engine.messages.soundness import sound_reply
+from runwire.engine.messages.soundness import sound_reply, unparsable_if_cut
 from runwire.engine.record.phase import Phase
 from runwire.engine.tools.enclosing import EnclosingTools
 from runwire.engine.tools.tool_uses import ToolUse, ToolUses
@@ -66,6 +67,8 @@ class Tap(StreamingHandler):
         """For each node's run that is under way, its task."""
         self._models: dict[UUID, str] = {}
         """The same for each model's."""
+        self._structured: set[UUID] = set()
+        """The models' runs that are to give structured output."""
 
     @property
     def _is_rechecking(self) -> bool:
@@ -112,6 +115,8 @@ class Tap(StreamingHandler):
             self.tell(self._questions.task_paused, task, interrupts_in(error))
         if run_id in self._nodes and _is_failure(error):
             self.tell(self._translator.node_raised, self._nodes[run_id])
+        if isinstance(error, ParentCommand) and run_id in self._nodes:
+            self.tell(self._translator.task_left_subgraph, self._nodes[run_id])
         self._chain_ended(run_id, by_itself=isinstance(error, Exception))
 
     def _chain_ended(self, run_id: UUID, by_itself: bool) -> None:
@@ -124,6 +129,8 @@ class Tap(StreamingHandler):
 
     def on_chat_model_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
         self._models[run_id] = task_id_in(run.get("metadata") or {})
+        if asks_for_structured_output(run):
+            self._structured.add(run_id)
         if self._is_in_background(run):
             return
         self._brake.halt_if(self._is_rechecking, Cause.RECHECK)
@@ -156,6 +163,8 @@ class Tap(StreamingHandler):
             # The model's caller is about to take its reply from this very object.
             if isinstance(choice.message, AIMessage):
                 choice.message = sound_reply(choice.message, self._translator.may_stand_in)
+                if run_id in self._structured:
+                    choice.message = unparsable_if_cut(choice.message)
         if choices and isinstance(choices[0].message, AIMessage):
             self.tell(self._translator.model_ended, run_id, choices[0].message)
 

@@ -1,19 +1,19 @@
-"""Making a model's reply safe to act on, and a history safe to send to a model.
+"""Making a model's reply safe to act on.
 
 Invariant: in a reply that reaches the graph, each call has an id of its own, and `tool_calls` names
 a tool only with arguments that the model finished. What is sound already is given back untouched.
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.messages.tool import invalid_tool_call, tool_call, tool_call_chunk
 
 from runwire.engine.messages import broken
-from runwire.engine.messages.convert import arguments_text, with_arguments
+from runwire.engine.messages.convert import arguments_text
 from runwire.engine.messages.endings import cut_reason
 from runwire.engine.messages.halves import joined
 from runwire_protocol.marks import CutReason
@@ -151,33 +151,20 @@ def _with_ids(content: Any, given: list[_Call], calls: list[_Call]) -> Any:
     return [renamed(block) for block in content]
 
 
-def sound_history(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """Give each broken call empty arguments and a result.
-
-    Providers refuse a call with no result, and some refuse arguments that are not JSON.
-    """
-    sound: list[BaseMessage] = []
-    owed: dict[str, ToolMessage] = {}
-    for message in messages:
-        if isinstance(message, ToolMessage):
-            owed.pop(message.tool_call_id, None)
-        else:
-            sound += owed.values()
-            owed = {}
-        if isinstance(message, AIMessage) and (calls := broken.calls_in(message)):
-            owed = {call.id: broken.result_of(call.id, call.reason) for call in calls}
-            sound.append(_with_empty_calls(message, calls))
-        else:
-            sound.append(message)
-    return [*sound, *owed.values()]
+def unparsable_if_cut(reply: _Reply) -> _Reply:
+    """Keep the parser of structured output from completing JSON that broke off."""
+    if not cut_reason(reply) or _is_whole(reply.text):
+        return reply
+    return reply.model_copy(update={"content": _unparsable(reply.content)})
 
 
-def _with_empty_calls(message: AIMessage, calls: list[broken.BrokenCall]) -> AIMessage:
-    whole = [call for call in message.tool_calls if not broken.is_stand_in(call)]
-    emptied = [tool_call(id=call.id, name=call.name or "unnamed", args={}) for call in calls]
-    fields = {key: value for key, value in message if key in AIMessage.model_fields}
-    fields |= {"type": "ai", "tool_calls": whole + emptied, "invalid_tool_calls": []}
-    message = AIMessage(**fields)
-    for call in calls:
-        message = with_arguments(message, call.id, {})
-    return message
+def _unparsable(content: Any) -> Any:
+    """Some parsers read each block of text alone."""
+    match content:
+        case str():
+            return broken.UNPARSABLE + content
+        case list():
+            return [_unparsable(block) for block in content]
+        case {"type": "text", "text": text}:
+            return content | {"text": _unparsable(text)}
+    return content

@@ -17,13 +17,15 @@ class Calls:
     """A person said no. The tool may take that as its answer and succeed, which proves no claim."""
     skipped: list[str] = field(default_factory=list)
     """A denial kept the tool from running, whatever result the graph writes for the call."""
+    handed_over: dict[str, str] = field(default_factory=dict)
+    """It took effect by a `Command`. This is its result, if the graph writes none."""
     unshown: dict[str, Json] = field(default_factory=dict)
     """The calls that subgraphs have made in this step with emission off."""
     result_cursors: dict[str, int] = field(default_factory=dict)
     """Where the newest results are in the log, for citations."""
 
     def begin_turn(self) -> None:
-        self.denied, self.returned = [], {}
+        self.denied, self.returned, self.handed_over = [], {}, {}
 
     def note_return(self, call_id: str, is_complete: bool) -> None:
         self.returned[call_id] = is_complete
@@ -41,6 +43,9 @@ class Calls:
 
     def note_skipped(self, call_id: str) -> None:
         self.skipped.append(call_id)
+
+    def note_handed_over(self, call_id: str, result: str) -> None:
+        self.handed_over[call_id] = result
 
     def note_unshown(self, call_id: str, call: Json) -> None:
         self.unshown[call_id] = call

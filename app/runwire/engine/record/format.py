@@ -102,6 +102,7 @@ FIELDS = (
     Field("made", "calls", "returned", Lasts.STEP),
     Field("denied", "calls", "denied", Lasts.STEP),
     Field("not_made", "calls", "skipped", Lasts.RUN),
+    Field("handed_over", "calls", "handed_over", Lasts.STEP),
     Field("unshown", "calls", "unshown", Lasts.STEP),
     Field("results", "calls", "result_cursors", Lasts.THREAD),
     Field("asking", "questions", "asking_tasks", Lasts.STEP),

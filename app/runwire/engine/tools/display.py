@@ -41,12 +41,13 @@ class ToolDisplay:
         return {name: tool for graph in graphs for name, tool in declared_tools(graph)}
 
     @property
+    def runnable(self) -> set[str]:
+        """The names of the tools that a `ToolNode` or the frontend runs."""
+        return {*self._declared, *frontend.tool_names(self._log.record.turn.frontend)}
+
+    @property
     def names(self) -> set[str]:
-        return {
-            *self._declared,
-            *self.offered,
-            *frontend.tool_names(self._log.record.turn.frontend),
-        }
+        return self.runnable | self.offered
 
     def is_frontends_alone(self, call: ToolCall) -> bool:
         """Tell whether a call awaits the frontend's result, and names no tool of the graph's.
@@ -61,8 +62,7 @@ class ToolDisplay:
         calls = [call for reply in this_turn(self._log.view.messages) for call in calls_of(reply)]
         if sum("cut" in marks_of(call) for call in calls) >= MOST_STAND_INS:
             return False
-        is_frontends = name in frontend.tool_names(self._log.record.turn.frontend)
-        return name in self._declared or (is_frontends and bool(self._declared))
+        return bool(self._declared) and name in self.runnable
 
     def may_grow(self, name: str) -> bool:
         """Tell whether a streamed name is only the start of a tool's."""

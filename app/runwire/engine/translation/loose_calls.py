@@ -1,9 +1,9 @@
 """Giving a result to the calls for which the graph will write none.
 
-A broken call is never made. A tool that hands the conversation over may leave no message.
+A broken call is never made. A tool or a node that hands the conversation over may leave no message.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from runwire.engine.messages import broken
 from runwire.engine.messages.convert import PART
@@ -30,7 +30,27 @@ def close_succeeded(log: Log, call_ids: Collection[str]) -> None:
     """Close those of these calls that have no result, though their tools' work has taken effect."""
     for message, call in unanswered(this_turn(log.view.messages)):
         if call["id"] in call_ids:
+            log.record.calls.note_handed_over(call["id"], "Done.")
             _close(log, message, call, "Done.", ok=True)
+
+
+def note_handoff(log: Log, lane: str | None, has_tool: Callable[[ToolCall], bool]) -> None:
+    """A node has left its subgraph by a `Command`, which is how it acts on a call to hand over.
+
+    That must be the lane's one open call, and neither broken, denied nor a call that `has_tool`.
+    """
+    open_calls = unanswered(this_turn(log.view.messages))
+    match [call for message, call in open_calls if message.get("subagentRunId") == lane]:
+        case [call] if "cut" not in marks_of(call) and not has_tool(call):
+            if call["id"] not in log.record.calls.denied:
+                log.record.calls.note_handed_over(call["id"], "The conversation was handed over.")
+
+
+def close_handoffs(log: Log) -> None:
+    """Do it when the turn ends. Until then the parent graph may answer such a call itself."""
+    for message, call in unanswered(this_turn(log.view.messages)):
+        if result := log.record.calls.handed_over.get(call["id"]):
+            _close(log, message, call, result, ok=True)
 
 
 def _close(log: Log, message: Message, call: ToolCall, text: str, ok: bool) -> None:

@@ -37,7 +37,7 @@ from runwire.engine.translation.results import Results
 from runwire.engine.translation.tasks import Task, Tasks
 from runwire.engine.translation.transcript import Transcript
 from runwire.engine.translation.writes import sort_writes
-from runwire_protocol.messages import unanswered
+from runwire_protocol.messages import ToolCall, unanswered
 
 LANE_FAILED = "This part of the run failed before the call returned a result."
 
@@ -133,6 +133,15 @@ class Translator:
                 loose_calls.fail_broken(self._log, task.own_lanes.values())
             self.text_release.lanes_ended(task.own_lanes.values(), task.lane)
         self.tasks.end(task, failed, paused)
+
+    def task_left_subgraph(self, task_id: str) -> None:
+        """It has returned a `Command` for the parent graph."""
+        if task := self.tasks.get(task_id):
+            loose_calls.note_handoff(self._log, task.lane, self._has_tool)
+
+    def _has_tool(self, call: ToolCall) -> bool:
+        has_run = call["id"] in self.served_calls.succeeded
+        return has_run or call["function"]["name"] in self._context.tools.runnable
 
     def _lane_failed(self, owner: Task, lane: str) -> None:
         """Close a failed lane's calls, since the run may go on: a tool may catch the error."""

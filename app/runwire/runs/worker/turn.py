@@ -12,7 +12,7 @@ from runwire.engine.execution.execution import Execution
 from runwire.engine.execution.passes import run_pass
 from runwire.engine.execution.result import PassResult
 from runwire.engine.record.phase import Move, Phase
-from runwire.engine.translation.loose_calls import fail_broken
+from runwire.engine.translation.loose_calls import close_handoffs, fail_broken
 from runwire.runs.worker.boundary import apply_edits, apply_steers
 from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.loaded import LoadedRun
@@ -131,6 +131,7 @@ class Turn:
             turn.forget_steer()
             return await self._pass(await execution.input_for([]))
         fail_broken(self._run.log)
+        close_handoffs(self._run.log)
         if frontend.open_calls(self._run.log) or execution.lacks_shown_result():
             return await self._end_with_repair()
         await self._transcript.withdraw_discarded()
