@@ -5,6 +5,8 @@ import contextvars
 import threading
 
 from langchain.agents import create_agent
+from langchain_core.callbacks import adispatch_custom_event
+from langgraph.config import get_stream_writer
 from langgraph.func import entrypoint
 from langgraph.graph import START, MessagesState, StateGraph
 
@@ -20,6 +22,13 @@ _tasks = set()
 async def _by_model():
     await current_probe().hold("start")
     current_probe().record("title", (await model.ainvoke(TITLE)).text)
+
+
+async def _announcing():
+    await current_probe().hold("start")
+    get_stream_writer()({"made": "A title"})
+    await adispatch_custom_event("made", "A title")
+    current_probe().record("title", "A title in full")
 
 
 async def _by_agent():
@@ -69,6 +78,7 @@ def _graph(reply):
 
 task = _graph(_starting(_by_model))
 agent = _graph(_starting(_by_agent))
+announcing = _graph(_starting(_announcing))
 thread = _graph(_starting_a_thread)
 inside = _graph(
     StateGraph(MessagesState)
@@ -85,5 +95,5 @@ async def functional(state):
 
 TARGETS = [
     f"{name}={__name__}:{name}"
-    for name in ("task", "agent", "thread", "inside", "functional", "waiting_late")
+    for name in ("task", "agent", "thread", "inside", "functional", "waiting_late", "announcing")
 ]

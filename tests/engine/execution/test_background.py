@@ -50,7 +50,7 @@ def test_it_may_start_after_the_run(new_chat, server, agent):
     check_unseen(chat, tab)
 
 
-@pytest.mark.parametrize("agent", IN_STEPS)
+@pytest.mark.parametrize("agent", [*IN_STEPS, "announcing"])
 def test_it_may_run_beside_a_later_node(new_chat, server, agent):
     chat = new_chat(agent, server)
     chat.probe.open("reply")

@@ -223,6 +223,8 @@ class Tap(StreamingHandler):
         self.tell(self._translator.served_calls.end, run_id, outcome)
 
     def on_custom_event(self, name: str, data: Any, **run: Any) -> None:
+        if self._is_in_background(run):
+            return
         metadata = self._metadata(run, run.get("run_id"))
         # As JSON at once, since the graph may go on to change what it sent.
         self.tell(self._translator.custom, name, to_json(data), metadata)
