@@ -7,7 +7,7 @@ from tests.differential.found import FOUND
 from tests.differential.shrink import shrink
 from tests.differential.specs import generate
 
-SEED, QUICK_SHARE = 1, 40
+SEED, QUICK_SHARE = 1, 32
 
 
 @pytest.fixture(scope="module")
