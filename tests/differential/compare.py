@@ -75,9 +75,10 @@ def _transcripts(theirs, ours):
 
 
 def _order(theirs, ours):
-    """The messages of one step may show in any order, but not ahead of an earlier step's."""
+    """The replies of one step may show in any order, but not ahead of an earlier step's."""
     start = 0
-    for entries in theirs.steps:
+    for step in theirs.steps:
+        entries = [entry for entry in step if entry[0] != "user"]
         places = [ours.transcript.index(e, start) for e in entries if e in ours.transcript[start:]]
         if len(places) < len(entries):
             yield f"The transcript has {entries} too early: {ours.transcript}"

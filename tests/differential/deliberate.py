@@ -87,7 +87,8 @@ def repair_faults(repaired, left, turn):
     remaining = iter(comparable_history(repaired))
     if lost := [message for message in comparable_history(left) if message not in remaining]:
         yield f"The repair lost {lost}"
-    added = Counter(m.text for m in repaired) - Counter(m.text for m in left)
+    sound = [m for m in repaired if SPOILED not in getattr(m, "tool_call_id", "")]
+    added = Counter(m.text for m in sound) - Counter(m.text for m in left)
     shown = {"", *(text for _, text, _ in turn.transcript)}
     if unseen := [text for text in added if text not in shown]:
         yield f"The repair added {unseen}, which the user was not shown."

@@ -11,12 +11,13 @@
 """
 
 import json
+import re
 
 from tests.differential.deliberate import SPOILED
 from tests.support.events import marks
 
 ROLES = {"human": "user", "ai": "assistant", "tool": "tool"}
-REDACTED = "[REDACTED_EMAIL]"
+ADDRESS, REDACTED = re.compile(r"\w+@example.com"), "[REDACTED_EMAIL]"
 
 
 class Transcript:
@@ -74,17 +75,29 @@ class Transcript:
     def _show(self, places, namespace, messages, is_cached):
         """Give a place to each new message. A place is a list that holds its newest form."""
         new = []
-        for message in messages:
+        for message in without_second_results(messages):
             if message.type not in ROLES or (message.id in self._passed_over and not is_cached):
                 continue
             if message.id in places and not is_cached:
-                if message.type == "ai" or REDACTED in message.text:
+                shown = places[message.id][0].text
+                if message.type == "ai" or message.text == ADDRESS.sub(REDACTED, shown):
                     places[message.id][0] = message
             elif message.type != "human" or not namespace:
                 self._passed_over.discard(message.id)
                 places[message.id] = [message]
                 new.append(places[message.id])
         return new
+
+
+def without_second_results(messages):
+    """Two middlewares may each answer one call, and a client takes one result for it."""
+    answered = set()
+    for message in messages:
+        if message.type == "ai":
+            answered -= {call["id"] for call in message.tool_calls}
+        if message.type != "tool" or message.tool_call_id not in answered:
+            yield message
+        answered.add(getattr(message, "tool_call_id", None))
 
 
 def entry(message):
