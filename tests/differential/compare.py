@@ -68,6 +68,7 @@ def _states(theirs, ours):
 def _transcripts(theirs, ours):
     wanted, got = Counter(theirs.transcript), Counter(ours.transcript)
     missing, extra = wanted - got, got - wanted
+    missing = [entry for entry in missing if not deliberate.may_stay_withdrawn(entry, ours)]
     if theirs.error:
         extra = [entry for entry in extra if not deliberate.may_stay_after_failure(entry, ours)]
     if missing or extra:

@@ -73,6 +73,11 @@ def may_repeat_less(effect, turn):
     return (effect.in_tool_node and bool(turn.questions)) or turn.was_killed
 
 
+def may_stay_withdrawn(entry, turn):
+    """A new pass has a retried subgraph go on from its failed attempt, whose kept text is gone."""
+    return entry[1] in turn.kept_in_retries and (turn.was_killed or bool(turn.questions))
+
+
 def may_stay_after_failure(entry, turn):
     """What the user was shown of a turn that failed stays, and each open call gets a result."""
     role, text, calls = entry

@@ -1,6 +1,7 @@
 """Specs that once showed a difference, by what must hold."""
 
 REPLY = {"kind": "node", "does": ["reply"]}
+KEEP = {"kind": "node", "does": ["keep"]}
 ASK_AND_REPLY = {"kind": "node", "does": ["ask", "reply"]}
 
 FOUND = {
@@ -23,6 +24,10 @@ FOUND = {
     "a takeover in a subgraph's second attempt shows its reply once": {
         "steps": [{"kind": "subgraph", "trouble": "retried", "steps": [REPLY]}],
         "turns": [{"disturbances": [{"do": "hurry", "at": 10}]}],
+    },
+    "a subgraph that keeps the same text in each attempt shows it once": {
+        "steps": [{"kind": "subgraph", "trouble": "retried", "steps": [KEEP]}],
+        "turns": [{}],
     },
     "a pause in a subgraph's second attempt loses no reply": {
         "steps": [{"kind": "subgraph", "trouble": "retried", "steps": [ASK_AND_REPLY]}],

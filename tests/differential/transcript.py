@@ -31,7 +31,7 @@ class Transcript:
         if namespace and namespace not in self._laps:
             known = {message.id for _, earlier, _ in self._states for message in earlier}
             self.pass_over(m for m in messages if m.type == "human" and m.id not in known)
-        self.pass_over(m for m in messages if m.additional_kwargs.get("lc_source"))
+        self.pass_over(filter(is_summary, messages))
         self._laps[namespace] = repr([values.get("turn"), values.get("laps")])
         self._add(namespace, messages, is_cached=False)
 
@@ -87,6 +87,10 @@ class Transcript:
                 places[message.id] = [message]
                 new.append(places[message.id])
         return new
+
+
+def is_summary(message):
+    return message.additional_kwargs.get("lc_source") == "summarization"
 
 
 def without_second_results(messages):

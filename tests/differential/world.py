@@ -46,6 +46,7 @@ class Turn:
     """The entries of the transcript, by the step that brought them."""
     streamed: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
+    kept_in_retries: list[str] = field(default_factory=list)
     withdrawn: list[str] = field(default_factory=list)
 
 
@@ -95,6 +96,8 @@ class Life:
     def keep(self, texts):
         """Note what a node has kept, unless the attempt of a subgraph around it is to fail."""
         namespace, kept = current_namespace(), self.world.turn.kept
+        if "_retried" in namespace:
+            self.world.turn.kept_in_retries += texts
         if "_handled" not in namespace:
             kept += [text for text in texts if "_retried" not in namespace or text not in kept]
 
