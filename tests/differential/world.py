@@ -88,9 +88,11 @@ class Life:
         namespace = current_namespace()
         # A subgraph with no checkpointer starts over, whatever has finished inside it.
         stored = re.split(r"(?<=_forgetful)(\w*:[^|]*)", namespace)[:2]
-        parts = [part.partition(":") for part in "".join(stored).split("|")]
+        parts = "".join(stored).split("|")
         # LangGraph runs an error handler again whenever it goes on in the handler's step.
-        tasks = {task_id for node, _, task_id in parts if "error_handler" not in node}
+        if "error_handler" in parts[-1]:
+            del parts[-2:]
+        tasks = {part.partition(":")[2] for part in parts}
         self.world.turn.effects.append(Effect(name, given, tasks, "_tools:" in namespace))
 
     def keep(self, texts):
