@@ -20,7 +20,7 @@ from runwire.settings import Settings
 from tests.differential import bare
 from tests.differential.client import Client
 from tests.differential.graphs import build, texts_of
-from tests.differential.transcript import shown_entries
+from tests.differential.transcript import redacted, shown_entries
 from tests.differential.workers import Workers
 from tests.differential.world import Life, Turn, World
 
@@ -134,7 +134,7 @@ class Trial:
         turn.error = errors[0]["message"] if errors else None
         turn.state, self.result.view = view["state"], view
         turn.transcript = shown_entries(view["messages"][len(earlier) :])
-        if view["messages"][: len(earlier)] != earlier:
+        if redacted(str(view["messages"][: len(earlier)])) != redacted(str(earlier)):
             self.result.problems.append(f"An earlier turn's messages changed: {view['messages']}")
         if turn.seen_edits != edited:
             self.result.problems.append(f"The edits {edited} became {turn.seen_edits}.")

@@ -17,7 +17,6 @@ from tests.differential.deliberate import SPOILED
 from tests.support.events import marks
 
 ROLES = {"human": "user", "ai": "assistant", "tool": "tool"}
-ADDRESS, REDACTED = re.compile(r"\w+@example.com"), "[REDACTED_EMAIL]"
 
 
 class Transcript:
@@ -80,13 +79,17 @@ class Transcript:
                 continue
             if message.id in places and not is_cached:
                 shown = places[message.id][0].text
-                if message.type == "ai" or message.text == ADDRESS.sub(REDACTED, shown):
+                if message.type == "ai" or message.text == redacted(shown):
                     places[message.id][0] = message
             elif message.type != "human" or not namespace:
                 self._passed_over.discard(message.id)
                 places[message.id] = [message]
                 new.append(places[message.id])
         return new
+
+
+def redacted(text):
+    return re.sub(r"\w+@example.com", "[REDACTED_EMAIL]", text)
 
 
 def is_summary(message):
