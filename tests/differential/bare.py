@@ -93,7 +93,8 @@ class Thread:
         async for namespace, mode, values in self._graph.astream(
             given, CONFIG, stream_mode=modes, subgraphs=True
         ):
-            if mode == "values":
+            # The values at a pause have writes that are not yet the state's.
+            if mode == "values" and "__interrupt__" not in values:
                 self.transcript.note_state(namespace, values)
             elif mode == "updates":
                 self.transcript.note_update(namespace, values)

@@ -29,6 +29,25 @@ FOUND = {
         "steps": [{"kind": "subgraph", "trouble": "retried", "steps": [KEEP]}],
         "turns": [{}],
     },
+    "a cached pair of role and text is one message": {
+        "delta_messages": True,
+        "warm_cache": True,
+        "steps": [{"kind": "node", "does": ["pair"], "cached": True}],
+        "turns": [{}],
+    },
+    "a summary further in does not hide a subgraph's question": {
+        "steps": [
+            {
+                "kind": "subgraph",
+                "called": "async",
+                "steps": [
+                    {"kind": "node", "does": ["ask_user"]},
+                    {"kind": "agent", "middleware": ["summary"]},
+                ],
+            }
+        ],
+        "turns": [{}, {}],
+    },
     "a pause in a subgraph's second attempt loses no reply": {
         "steps": [{"kind": "subgraph", "trouble": "retried", "steps": [ASK_AND_REPLY]}],
         "turns": [{}],

@@ -12,7 +12,7 @@ from tests.differential.agents import make_agent, make_tools
 from tests.differential.model import Model
 from tests.differential.nodes import begin_turn, look, node_body
 from tests.differential.states import ACCOUNT, MERGED_KEYS, RETURNED_KEYS, as_dict, state_class
-from tests.differential.world import PlannedError, as_function, invoke
+from tests.differential.world import PlannedError, as_function, invoke, run_blocking
 
 LOOK = "Only look."
 """A last turn with this text ends at once, having seen the state that the others left."""
@@ -142,17 +142,23 @@ class Builder:
         after = self._junction() if step.get("to_parent") else None
         inner = self._compile_inner(step, after)
 
-        async def call(state):
+        async def call(graph, state):
             state = as_dict(state)
             word = look(self._life, name, state)
             history = [HumanMessage(word)] if step.get("private") else state["messages"]
-            done = await invoke(inner, {"messages": history, "turn": state.get("turn", 0)})
+            done = await invoke(graph, {"messages": history, "turn": state.get("turn", 0)})
             await self._life.point()
             said = [] if step.get("private") else done["messages"]
             return {"messages": said, "total": done["total"], "kept": done["kept"]}
 
-        called = step.get("called")
-        action = as_function(call, called == "sync") if called else inner
+        # LangGraph finds a subgraph only if the node's own function names it.
+        async def call_async(state):
+            return await call(inner, state)
+
+        def call_sync(state):
+            return run_blocking(call(inner, state))
+
+        action = {None: inner, "async": call_async, "sync": call_sync}[step.get("called")]
         first, last = self._add(name, action, trouble)
         return first, after or last
 

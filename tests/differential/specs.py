@@ -96,6 +96,8 @@ def node(draw, place):
 def script(draw, place, tools):
     """The replies that call tools. After them the model answers with text."""
     faults = [fault for fault in FAULTS if fault != "error" or not place.is_parallel]
+    if place.depth > 1:  # Runwire asks again after only three cut calls in a turn.
+        faults.remove("cut_call")
     return [
         tidy(
             calls=several(draw, tools, 1, 2),
@@ -189,8 +191,12 @@ def turn(draw):
     )
 
 
+def specs():
+    return _specs().filter(lambda spec: str(spec).count("cut_call") <= 1)
+
+
 @st.composite
-def specs(draw):
+def _specs(draw):
     turns = [turn(draw) for _ in range(one(draw, [2, 2, 3]))]
     if rarely(draw, 5):
         return {"agent": agent(draw, Place()), "turns": turns}

@@ -145,12 +145,18 @@ def describe(value):
         case BaseModel() | Point():
             return {type(value).__name__: describe(vars(value))}
         case dict():
-            return {repr(key): describe(value[key]) for key in sorted(value, key=repr)}
+            named = {_name_of(key, item): describe(item) for key, item in value.items()}
+            return dict(sorted(named.items()))
         case list() | tuple():  # LangGraph's own checkpoints give a tuple back as a list.
             return [describe(item) for item in value]
         case set():
             return f"set({sorted(value)})"
     return repr(value)
+
+
+def _name_of(key, item):
+    """Middleware may file things under the ids of messages, which are random."""
+    return f"id of {item}" if str(key).startswith("lc_") else repr(key)
 
 
 def describe_message(message, calls, answers):

@@ -51,6 +51,11 @@ class KeptTexts:
     ) -> None:
         """A reply stays if its own task keeps its text, and then each task around that one."""
         drafts, turn = self._log.record.drafts, self._log.record.turn
+        standing = [
+            self._reviser.content_of(key, shown)
+            for key in unreturned
+            if key in turn.kept_texts and drafts.by_id[key].kept
+        ]
         for reply_id in unreturned:
             draft = drafts.by_id[reply_id]
             # A subgraph's task that ends with `Command.PARENT` leaves its replies to its caller.
@@ -60,7 +65,9 @@ class KeptTexts:
             if not is_undecided and reply_id not in turn.kept_texts:
                 continue
             content = self._reviser.content_of(reply_id, shown)
-            if content and not content.calls and written.holds(content.text):
+            # A later attempt may have said the same as one that failed.
+            is_replaced = draft.saved and not draft.kept and content in standing
+            if content and not content.calls and not is_replaced and written.holds(content.text):
                 drafts.keep_outside_history(reply_id)
                 turn.add_kept_text(reply_id)
             else:

@@ -146,7 +146,9 @@ class Results:
             elif message.id and message.id in shown_as:
                 self._reviser.follow(task, message, returned.earlier_form(message), shown)
             elif returned.is_stand_in(index):
-                self._ids.note_in_history(message)
+                # A summary further in may pass on a message that a subgraph has really added.
+                if not task.parent or message.id not in self._log.record.drafts.awaiting_caller:
+                    self._ids.note_in_history(message)
             elif not isinstance(message, HumanMessage):
                 self._show_whole(task, message, later=messages[index + 1 :])
                 if isinstance(message, AIMessage):
