@@ -1,5 +1,7 @@
 """Graphs that take a secret back, and graphs that only compact their history."""
 
+from typing import TypedDict
+
 from langchain.agents import create_agent
 from langchain.agents.middleware import PIIMiddleware, before_model
 from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, RemoveMessage
@@ -148,6 +150,27 @@ def block_reply(state, runtime):
     return guard.after_model(state, runtime)
 
 
+class Plain(TypedDict):
+    messages: list
+
+
+async def tell_in_dict(state):
+    reply = {"role": "assistant", "content": (await tell(state))["messages"][0].text}
+    return {"messages": [*state["messages"], reply]}
+
+
+def refuse_dict(state):
+    *earlier, reply = state["messages"]
+    return {"messages": [*earlier, ("assistant", "Sorry.")]} if SECRET in reply["content"] else None
+
+
+def mask_dict(state):
+    state["messages"][-1]["content"] = state["messages"][-1]["content"].replace(SECRET, "***")
+    return state
+
+
+refusing_dict = in_sequence(Plain, tell=tell_in_dict, check=refuse_dict)
+masking_dict = Agent(in_sequence(Plain, tell=tell_in_dict, check=mask_dict), hold=["check"])
 refusing = steps(tell, go_on, refuse)
 refusing_inside = steps(refusing)
 refusing_role = steps(tell_in_role, refuse)

@@ -14,6 +14,8 @@ TAKEN_BACK = [
     ("refusing", "leak", ["leak", "More?", "Sorry."]),
     ("refusing_inside", "leak", ["leak", "More?", "Sorry."]),
     ("refusing_role", "leak", ["leak", "Sorry."]),
+    ("refusing_dict", "leak", ["leak", "Sorry."]),
+    ("masking_dict", "leak", ["leak", echo("***")]),
     ("masking", "leak", ["leak", echo("***")]),
     ("masking_held", "leak", ["leak", echo("***")]),
     ("masking_question", f"my {SECRET}", ["my ***", echo("Be brief: my ***.")]),
@@ -52,8 +54,14 @@ def served(chat):
     return str([chat.view(), chat.runs(), chat.get("/log"), [frame.raw for frame in chat.log()]])
 
 
-@pytest.mark.parametrize("earlier_turns", [0, 1])
-@pytest.mark.parametrize(("agent", "said", "left"), TAKEN_BACK)
+def in_both_turns():
+    """Only the removal of a whole turn is judged by what came before it."""
+    for row in TAKEN_BACK:
+        yield (*row, 1)
+        yield pytest.param(*row, 0, marks=() if "undoing" in row[0] else pytest.mark.thorough)
+
+
+@pytest.mark.parametrize(("agent", "said", "left", "earlier_turns"), list(in_both_turns()))
 def test_what_is_taken_back_is_served_nowhere(new_chat, guarding, agent, said, left, earlier_turns):
     chat = new_chat(agent, guarding)
     tab = chat.tab()

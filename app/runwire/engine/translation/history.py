@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from runwire.engine.messages import convert
 from runwire.engine.translation.removals import replies_taken_back, start_of_turn
@@ -28,6 +28,8 @@ class LastStep:
     """The same, with only real messages, and none that is silenced."""
     reply_texts: list[tuple[AIMessage, str]] = field(default_factory=list)
     """The turn's replies, each with the text that it had."""
+    plain_turn: list[BaseMessage] = field(default_factory=list)
+    """The turn as it read then, if it ends with a plain dict or a pair, which has no id."""
     has_removals: bool = False
     """A task of the step under way has removed messages."""
     starts_afresh: bool = False
@@ -99,8 +101,31 @@ class History:
             is_by_model = self._reviser.is_by_model
             for reply in replies_taken_back(old.messages, messages, old.starts_afresh, is_by_model):
                 drafts.take_back(shown_as[reply.id])
-        last_step = LastStep(items, list(items), messages, _reply_texts(messages))
-        self._last_steps[namespace] = last_step
+        if old.plain_turn:
+            self._follow_plain_reply(old, items)
+        is_plain = bool(items) and not isinstance(items[-1], BaseMessage)
+        self._last_steps[namespace] = LastStep(
+            items,
+            list(items),
+            messages,
+            _reply_texts(messages),
+            _turn_in(items) if is_plain else [],
+        )
+
+    def _follow_plain_reply(self, old: LastStep, items: list[Any]) -> None:
+        """Such a reply is known only by its text. A step may have changed or removed it."""
+        question, reply, turn = old.plain_turn[0], old.plain_turn[-1], _turn_in(items)
+        text = convert.text_in(reply).strip()
+        if not isinstance(reply, AIMessage) or turn[:1] != [question]:
+            return
+        if any(text in convert.text_in(message) for message in turn[1:]):
+            return
+        shown = self._reviser.shown_by_id()
+        if reply_id := self._reviser.newest_copy_of(reply, shown):
+            if items[-1] is old.items[-1]:
+                self._reviser.keep_as(reply_id, turn[-1], shown)
+            else:
+                self._log.record.drafts.take_back(reply_id)
 
     def _is_silenced(self, message: BaseMessage) -> bool:
         return message.id in self.silenced_ids and message.id not in self._ids.shown_as
@@ -118,6 +143,16 @@ class History:
                 self._reviser.keep_as(shown_id, reply, self._reviser.shown_by_id())
         if changed:
             last_step.reply_texts = _reply_texts(last_step.messages)
+
+
+def _turn_in(items: list[Any]) -> list[BaseMessage]:
+    """Give the newest user's message and what follows it, with no work for earlier turns."""
+    turn: list[BaseMessage] = []
+    for item in reversed(items):
+        turn[:0] = convert.messages_in([item])
+        if turn and isinstance(turn[0], HumanMessage):
+            return turn
+    return []
 
 
 def _reply_texts(messages: list[BaseMessage]) -> list[tuple[AIMessage, str]]:

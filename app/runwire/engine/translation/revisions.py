@@ -74,6 +74,16 @@ class Reviser:
         shown = shown_by_id.get(reply_id)
         return ReplyContent.in_transcript(shown) if shown else None
 
+    def newest_copy_of(self, reply: AIMessage, shown_by_id: Mapping[str, Message]) -> str | None:
+        """Give the id of the held or shown reply that says the same."""
+        replies = [key for key, message in shown_by_id.items() if message["role"] == "assistant"]
+        wanted = ReplyContent.in_graph(reply)
+        for reply_id in reversed([*replies, *self._log.record.withheld.held_replies]):
+            content = self.content_of(reply_id, shown_by_id)
+            if content and content.is_copy_of(wanted):
+                return reply_id
+        return None
+
     def is_by_model(self, reply: AIMessage) -> bool:
         return any(map(ReplyContent.in_graph(reply).is_copy_of, self.model_replies.values()))
 
