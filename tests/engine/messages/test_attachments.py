@@ -133,18 +133,13 @@ def test_an_unexplained_error_that_comes_again_is_tried_without_the_image(
     assert [has(request, IMAGE) for request in vendors.requests] == [True, True, False, True, True]
 
 
-@pytest.mark.parametrize(("failures", "stays"), [(1, True), (2, False)])
-def test_an_image_goes_only_when_the_graph_s_own_code_fails_twice(
-    server, vendors, new_chat, failures, stays
-):
-    vendors.expect([Say("Fine.")])
+def test_an_image_outlasts_an_outage_in_the_graph_s_own_code(server, vendors, new_chat):
+    vendors.expect([Say("Seen.")])
     tab = new_chat("by_hand", server).tab().set([user([{"type": "text", "text": "Fail."}, IMAGE])])
     assert outcome(tab.send().events) == "error"
-    if failures == 2:
-        tab.send("Fail.")
 
-    assert texts(tab.send("Well?").messages)[-1] == "Fine."
-    assert has(vendors.requests[-1], IMAGE) is stays
+    assert texts(tab.send("Well?").messages)[-1] == "Seen."
+    assert has(vendors.requests[-1], IMAGE)
 
 
 def test_a_mishap_that_looks_like_a_refusal_costs_no_image():

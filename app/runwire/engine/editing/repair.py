@@ -12,8 +12,6 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from runwire.engine.editing.calls import open_calls
 from runwire.engine.editing.standing import StandingGraph
 from runwire.engine.messages import attachments, convert
-from runwire.engine.messages.model_errors import Blame
-from runwire.engine.record.attachments import Attachments
 from runwire.engine.translation.transcript import RESULT_LOST
 from runwire_protocol.messages import Message, this_turn, tool_result, unanswered
 
@@ -23,7 +21,7 @@ async def repair(
     reason: str,
     entering: Collection[Message] = (),
     left_open: Collection[str] = (),
-    blame: Blame | None = None,
+    drops_attachments: bool = False,
     blocked: Collection[str] = (),
 ) -> None:
     """Give open calls `reason` as their result, and restart the root graph from its state.
@@ -31,7 +29,8 @@ async def repair(
     Args:
         entering: Messages that the graph is about to be given. They may hold some calls' results.
         left_open: Calls that a frontend is to answer.
-        blame: How far attachments may have failed the turn, and so would fail every later one.
+        drops_attachments: Take the attachments that no model has read out of the history, since
+            what has failed on them would fail in every later turn too.
         blocked: Text that a guardrail has refused, which goes for the same reason.
     """
     record, transcript = graph.log.record, graph.transcript
@@ -49,8 +48,8 @@ async def repair(
         turn = this_turn(graph.log.view.messages)
         history = _with_carried(_cut_off(history, record.position.cut_at), carried)
         history = _rewritten(history, record.drafts.history_rewrites)
-        if blame:
-            history = _without_blamed(history, blame, record.attachments)
+        if drops_attachments:
+            history = attachments.without_unread(history)
         history = _without_blocked(history, turn, blocked)
         for message, call in unanswered(turn):
             history = _with_open_call(history, message, convert.graph_call_id(call["id"]))
@@ -90,16 +89,6 @@ def _rewritten(history: list[Any], texts: Mapping[str, str]) -> list[Any]:
         else message
         for message in history
     ]
-
-
-def _without_blamed(history: list[Any], blame: Blame, known: Attachments) -> list[Any]:
-    """Only those that no model has read can go. If the blame is in doubt, it must come twice."""
-    blamed = attachments.unread(history, attachments.attachments_in(history))
-    if blame == "possible":
-        suspected = known.suspected
-        known.suspect([one.key() for one in blamed])
-        blamed = [one for one in blamed if one.key() in suspected]
-    return attachments.without(history, blamed)
 
 
 def _without_blocked(

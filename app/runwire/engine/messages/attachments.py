@@ -28,7 +28,7 @@ class Attachment(NamedTuple):
         source = self.part["source"]
         return self.part["type"], source["type"], source.get("mimeType")
 
-    def key(self, model: str = "") -> str:
+    def key(self, model: str) -> str:
         """Name it together with a model, since another model may take it."""
         return digest([model, self.message_id, self.part])
 
@@ -57,7 +57,11 @@ def without(messages: Sequence[BaseMessage], left_out: Sequence[Attachment]) -> 
     return changed
 
 
-def unread(messages: Sequence[BaseMessage], found: list[Attachment]) -> list[Attachment]:
+def without_unread(history: Sequence[BaseMessage]) -> list[BaseMessage]:
+    return without(history, _unread(history, attachments_in(history)))
+
+
+def _unread(messages: Sequence[BaseMessage], found: list[Attachment]) -> list[Attachment]:
     """Give those of the attachments that no reply follows."""
     replies = [index for index, message in enumerate(messages) if isinstance(message, AIMessage)]
     last_reply = max(replies, default=-1)
@@ -86,7 +90,7 @@ class ShrinkingInput:
         self._offered = [one for one in found if not experience.has_refused(one)]
         self._whole = without(messages, [one for one in found if one not in self._offered])
         self._experience = experience
-        self._guesses = _distinct(_guesses(self._offered, unread(messages, self._offered)))
+        self._guesses = _distinct(_guesses(self._offered, _unread(messages, self._offered)))
         self._last_resorts = _distinct(iter([self._offered[:1], self._offered]))
         self._suspected: list[Attachment] = []
         self._has_failed = self._is_refusal = False

@@ -6,7 +6,6 @@ statuses and providers' codes are read too. An error's words are never searched 
 
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
-from typing import Literal, TypeAlias
 
 from langchain_core import exceptions
 
@@ -15,8 +14,6 @@ from runwire.engine.internals.tracebacks import (
     came_from_reply_parser,
     came_from_tool,
 )
-
-Blame: TypeAlias = Literal["likely", "possible"]
 
 
 class Kind(StrEnum):
@@ -106,15 +103,13 @@ def is_unexplained(error: BaseException) -> bool:
     return kind_of(error, is_models=True) is None or status_of(error) == 500
 
 
-def blame_on_attachments(error: BaseException) -> Blame | None:
-    """Tell how far a run's error may be due to attachments that would fail later turns too."""
-    kind = kind_of(error)
-    if kind in (Kind.CONTENT, Kind.CONTEXT):
-        return "likely"
+def may_be_due_to_attachments(error: BaseException) -> bool:
+    """Tell whether attachments may have caused a run's error, and would fail later turns too."""
+    # Any code's outage or rate limit is told as a model's is.
+    if kind := kind_of(error, is_models=True):
+        return kind in (Kind.CONTENT, Kind.CONTEXT)
     # A chat model that fails for another reason is tried without them when it is called.
-    if kind or any(map(came_from_model, _of_models(error))):
-        return None
-    return "possible"
+    return not any(map(came_from_model, _of_models(error)))
 
 
 def _of_models(error: BaseException, is_models: bool = False) -> Iterator[BaseException]:

@@ -12,8 +12,6 @@ class Attachments:
     """Each is a hash of a model's name and an attachment."""
     failing_models: list[str] = field(default_factory=list)
     """Those whose last call with attachments ended in an error that gave no cause."""
-    suspected: list[str] = field(default_factory=list)
-    """Hashes of those that no model had read when the graph's own code last failed."""
 
     def note_refused(self, key: str) -> None:
         self.refused = [*self.refused, key][-REMEMBERED:]
@@ -23,6 +21,3 @@ class Attachments:
 
     def note_working(self, model: str) -> None:
         self.failing_models = [other for other in self.failing_models if other != model]
-
-    def suspect(self, keys: list[str]) -> None:
-        self.suspected = keys

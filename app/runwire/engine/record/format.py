@@ -114,7 +114,6 @@ FIELDS = (
     Field("edits", "ways_back", "edits_since", Lasts.THREAD),
     Field("refused", "attachments", "refused", Lasts.THREAD),
     Field("failing_models", "attachments", "failing_models", Lasts.THREAD),
-    Field("suspected", "attachments", "suspected", Lasts.THREAD),
     Field("usage", "usage", "of_run", Lasts.RUN),
     Field("lane_usage", "usage", "by_lane", Lasts.RUN),
 )

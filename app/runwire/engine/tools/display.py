@@ -41,13 +41,13 @@ class ToolDisplay:
         return {name: tool for graph in graphs for name, tool in declared_tools(graph)}
 
     @property
-    def runnable(self) -> set[str]:
+    def served_names(self) -> set[str]:
         """The names of the tools that a `ToolNode` or the frontend runs."""
         return {*self._declared, *frontend.tool_names(self._log.record.turn.frontend)}
 
     @property
     def names(self) -> set[str]:
-        return self.runnable | self.offered
+        return self.served_names | self.offered
 
     def is_frontends_alone(self, call: ToolCall) -> bool:
         """Tell whether a call awaits the frontend's result, and names no tool of the graph's.
@@ -62,7 +62,7 @@ class ToolDisplay:
         calls = [call for reply in this_turn(self._log.view.messages) for call in calls_of(reply)]
         if sum("cut" in marks_of(call) for call in calls) >= MOST_STAND_INS:
             return False
-        return bool(self._declared) and name in self.runnable
+        return bool(self._declared) and name in self.served_names
 
     def may_grow(self, name: str) -> bool:
         """Tell whether a streamed name is only the start of a tool's."""

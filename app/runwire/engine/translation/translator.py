@@ -141,7 +141,7 @@ class Translator:
 
     def _has_tool(self, call: ToolCall) -> bool:
         has_run = call["id"] in self.served_calls.succeeded
-        return has_run or call["function"]["name"] in self._context.tools.runnable
+        return has_run or call["function"]["name"] in self._context.tools.served_names
 
     def _lane_failed(self, owner: Task, lane: str) -> None:
         """Close a failed lane's calls, since the run may go on: a tool may catch the error."""

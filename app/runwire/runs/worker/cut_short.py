@@ -52,7 +52,7 @@ async def with_graph(
         await repair(
             execution.standing,
             _result_for_open_calls(run, ending),
-            blame=_blame_on_attachments(error),
+            drops_attachments=_suspects_attachments(error),
             blocked=blocked_by(error) if error else (),
         )
     except Exception:
@@ -63,10 +63,10 @@ async def with_graph(
     return ending
 
 
-def _blame_on_attachments(error: Exception | None) -> model_errors.Blame | None:
+def _suspects_attachments(error: Exception | None) -> bool:
     if error is None or isinstance(error, Refusal):
-        return None
-    return model_errors.blame_on_attachments(error)
+        return False
+    return model_errors.may_be_due_to_attachments(error)
 
 
 async def without_graph(run: LoadedRun, ending: Ending) -> Ending:

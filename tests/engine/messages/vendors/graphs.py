@@ -42,7 +42,7 @@ gemini = _agent(ChatGoogleGenerativeAI(model=gemini_wire.MODEL, base_url=URL, **
 def charge_and_answer(state):
     current_probe().record("charged", None)
     if state["messages"][-1].text == "Fail.":
-        raise RuntimeError("The graph's own code has failed.")
+        raise ConnectionError("The till is away.")
     first, *rest = claude.stream(state["messages"])
     return {"messages": [sum(rest, first)]}
 
