@@ -91,6 +91,7 @@ def test_an_entrypoint_has_a_result_and_no_state():
 
     assert structure.is_functional(functional) and not structure.is_functional(one_node(nothing))
     assert structure.output_keys(functional) == ()
+    assert structure.is_sole_output(functional, "__end__")
     assert structure.schemas_of(functional) == (None, [], [])
     assert structure.added_nodes(functional) == {}
 

@@ -46,6 +46,11 @@ def output_keys(graph: Graph) -> Sequence[str]:
     return () if isinstance(graph.output_channels, str) else graph.output_channels
 
 
+def is_sole_output(graph: Graph, channel: str) -> bool:
+    """Tell whether a channel holds the single value that a graph returns."""
+    return graph.output_channels == channel
+
+
 class Schemas(NamedTuple):
     """The classes that declare a `StateGraph`'s keys."""
 

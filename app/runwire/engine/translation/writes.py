@@ -10,6 +10,7 @@ from runwire.engine.context.state import StateRules
 from runwire.engine.graphs import Graph, subgraph_at
 from runwire.engine.internals.namespaces import node_path
 from runwire.engine.internals.streams import is_whole_value, overwritten
+from runwire.engine.internals.structure import is_sole_output
 from runwire.engine.messages.convert import returned_by_function
 from runwire.engine.translation.tasks import Task
 
@@ -48,7 +49,7 @@ def sort_writes(
         elif is_whole_value(key):
             found.messages.append(returned_by_function(value))
             found.others.append(value)
-            found.is_whole_result = task.parent is None and key == graph.output_channels
+            found.is_whole_result = task.parent is None and is_sole_output(graph, key)
         elif task.parent or key in rules.visible:
             # Whether a subgraph's key is private shows when the task around it returns.
             found.others.append(value)
