@@ -25,9 +25,11 @@ PROMPT = (
 PLAN_NOTE = "The current plan (an automatic note, not the user's words):\n"
 
 
-class Step(TypedDict):
+class Step(TypedDict, total=False):
+    """A client may leave out any key of a `TypedDict`."""
+
     title: str
-    done: NotRequired[bool]
+    done: bool
 
 
 class PlannerState(MessagesState):
@@ -62,7 +64,7 @@ class FinishStep(BaseModel):
 
     def apply(self, plan: list[Step], shown: list[Step]) -> tuple[list[Step], str]:
         at = _find_step(self.number, plan, shown)
-        done = Step(title=plan[at]["title"], done=True)
+        done = Step(title=plan[at].get("title", ""), done=True)
         return [*plan[:at], done, *plan[at + 1 :]], f"Done: {done['title']}"
 
 
@@ -73,7 +75,7 @@ class DropStep(BaseModel):
 
     def apply(self, plan: list[Step], shown: list[Step]) -> tuple[list[Step], str]:
         at = _find_step(self.number, plan, shown)
-        return [*plan[:at], *plan[at + 1 :]], f"Dropped: {plan[at]['title']}"
+        return [*plan[:at], *plan[at + 1 :]], f"Dropped: {plan[at].get('title', '')}"
 
 
 TOOLS: dict[str, type[WritePlan | AddStep | FinishStep | DropStep]] = {
@@ -124,7 +126,7 @@ def build_planner(model: BaseChatModel) -> Pregel[Any, Any, Any, Any]:
 
     async def work(state: PlannerState) -> dict[str, Any]:
         plan = state.get("plan", [])
-        numbered = [{**step, "number": number} for number, step in enumerate(plan, 1)]
+        numbered = [{"title": "", **step, "number": number} for number, step in enumerate(plan, 1)]
         note = HumanMessage(PLAN_NOTE + json.dumps(numbered, ensure_ascii=False))
         reply = await with_tools.ainvoke([SystemMessage(PROMPT), *state["messages"], note])
         return {"messages": [reply], "shown": plan}

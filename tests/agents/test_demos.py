@@ -131,12 +131,19 @@ def test_a_stopped_planner_goes_on_with_the_plan_as_it_was_edited(demos, new_cha
     tab = chat.tab().start("plan a picnic").until_text("Step 1")
     chat.apply("stop")
     assert outcome(tab.finish().events) == "cancelled"
-    for step in ("Buy bread", {"name": "Buy bread"}, {"title": 3}):
+    for step in ("Buy bread", {"title": 3}):
         chat.refuse("edit_state", patch=[{"op": "add", "path": "/plan/-", "value": step}])
     chat.apply("edit_state", patch=[{"op": "add", "path": "/plan", "value": [{"title": "Rest"}]}])
     tab.load().send("continue")
     assert tab.state["plan"] == [{"title": "Rest", "done": True}]
     check_agreement(chat, tab)
+
+
+def test_the_planner_gets_through_a_step_with_no_title(demos, new_chat):
+    chat = new_chat("planner", demos)
+    chat.post(chat.body("continue", state={"plan": [{"name": "Buy bread"}]})).finish()
+
+    assert chat.view()["state"]["plan"] == [{"title": "", "done": True}]
 
 
 def test_the_researcher_has_a_lane_for_each_question_on_each_turn(demos, new_chat):

@@ -106,7 +106,7 @@ thrifty = Agent(create_agent(BlockModel(), TOOLS), step_budget=4)
 
 
 async def branch(piece):
-    await BlockModel().ainvoke(piece)
+    return {"messages": [await BlockModel().ainvoke(piece)]}
 
 
 def split(state):

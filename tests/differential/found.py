@@ -52,4 +52,19 @@ FOUND = {
         "steps": [{"kind": "subgraph", "trouble": "retried", "steps": [ASK_AND_REPLY]}],
         "turns": [{}],
     },
+    "a kill in a subgraph's second attempt loses no reply that had no id": {
+        "delta_messages": True,
+        "steps": [
+            {
+                "kind": "subgraph",
+                "trouble": "retried",
+                "steps": [{"kind": "node", "does": ["pair"]}],
+            }
+        ],
+        "turns": [{"disturbances": [{"do": "kill", "at": 6}]}],
+    },
+    "a node may add a user's answer and trim the history at once": {
+        "steps": [{"kind": "node", "does": ["trim", "ask_user"]}],
+        "turns": [{}, {}],
+    },
 }

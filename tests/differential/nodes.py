@@ -1,7 +1,5 @@
 """The body of a generated node: it records what it sees, and does the actions of its spec."""
 
-import uuid
-
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage
 from langchain_core.output_parsers import JsonOutputParser, StrOutputParser
 from langgraph.types import Command, interrupt
@@ -40,9 +38,7 @@ def node_body(life, name, spec):
         await life.point()
         visit.fail(spec.get("trouble"))
         said = visit.update.get("messages", [])
-        if any(isinstance(message, RemoveMessage) for message in said):
-            life.world.turn.withdrawn += visit.as_user
-        else:
+        if not any(isinstance(message, RemoveMessage) for message in said):
             life.keep(visit.kept)
         life.world.turn.withdrawn += visit.withdrawn
         return Command(update=visit.update) if spec.get("command") else visit.update
@@ -56,7 +52,7 @@ class Visit:
     def __init__(self, life, name, state):
         self.life, self.name, self.history = life, name, state["messages"]
         self.word = f"{name} {look(life, name, state)}"
-        self.update, self.kept, self.withdrawn, self.as_user = {}, [], [], []
+        self.update, self.kept, self.withdrawn = {}, [], []
 
     async def do(self, action):
         writes = {
@@ -132,8 +128,7 @@ class Visit:
         self.update["journal"] = [interrupt(f"May {self.word}?")]
 
     async def ask_user(self, _):
-        self.as_user.append(str(uuid.uuid4()))
-        self.say(HumanMessage(interrupt(f"What next, {self.word}?"), id=self.as_user[-1]))
+        self.say(HumanMessage(interrupt(f"What next, {self.word}?")))
 
     async def trim(self, _):
         start = max(i for i, message in enumerate(self.history) if message.type == "human")

@@ -7,7 +7,7 @@
    that carries an agent's `response_format` enters the conversation, so the first rule has it.
 4. Trimming takes nothing from it. It follows a graph that rewrites or removes this turn's replies.
    A user's or a tool's message changes only if it is redacted. What a node that removes messages
-   keeps, or says in the user's role, is its summary of them.
+   keeps is its summary of them.
 """
 
 import json

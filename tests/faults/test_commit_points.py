@@ -143,7 +143,7 @@ def test_commands_follow_an_input_that_a_dead_worker_stored(start, chat_with, ag
     first, chat = start(), chat_with(agent)
     chat.submit(IN_A_TOOL)
     chat.probe.reached("tool")
-    chat.apply("stop")  # A steer may follow the result that this leaves, but not an answer.
+    chat.apply("stop")
     chat.apply("edit_state", patch=[{"op": "add", "path": "/plan", "value": "old"}])
     first.kill()
     doomed = start(crash=("after", point))
@@ -156,8 +156,9 @@ def test_commands_follow_an_input_that_a_dead_worker_stored(start, chat_with, ag
 
     assert [chat.socket.final(sent)["status"] for sent in (steer, edit)] == ["applied"] * 2
     view = chat.settled()
-    assert texts(view["messages"])[-3:] == ["posted", "steered", echo("steered")]
-    assert texts(chat.probe.inputs[-1])[-2:] == ["posted", "steered"]
+    # The turn calls no tool, so the steer follows it.
+    assert texts(view["messages"])[-4:] == ["posted", echo("posted"), "steered", echo("steered")]
+    assert texts(chat.probe.inputs[-1])[-3:] == ["posted", echo("posted"), "steered"]
     assert view["state"]["plan"] == chat.probe.values("state")[-1]["plan"] == "new"
     check_thread(chat)
 

@@ -198,9 +198,9 @@ class Tap(StreamingHandler):
     def answer_index(self, interrupt_call: InterruptCall) -> int | None:
         """Work out who calls `interrupt()`, and have the call answered."""
         self._brake.check()
-        self.tell(self._translator.last_reply.forget)
         config = get_config()
         task = task_id_in(config.get("metadata", {}))
+        self.tell(self._translator.task_asked, task)
         run_id = current_run_id(config)
         use = self._uses.of(self._enclosing.tool_run_of(run_id), task)
         if use is None:

@@ -4,11 +4,12 @@ A graph may remove a message, or change a reply or the list itself in place.
 """
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from runwire.engine.messages import convert
 from runwire.engine.translation.removals import replies_taken_back, start_of_turn
@@ -80,9 +81,21 @@ class History:
         self.silenced_ids: set[str | None] = set()
         """What tasks returned with emission off. It shows if their caller goes on to return it."""
         self._last_steps: dict[str, LastStep] = {}
+        self._input_ids: dict[str, set[str | None]] = {}
+        """The messages that each subgraph had as it was first seen."""
 
     def of(self, namespace: str) -> LastStep:
         return self._last_steps.get(namespace) or LastStep()
+
+    def replies_added_in(self, namespaces: Collection[str]) -> list[str]:
+        """Give the ids of the replies and results that these subgraphs have added to their own."""
+        return [
+            message.id
+            for namespace in namespaces
+            for message in self.of(namespace).messages
+            if message.id and message.id not in self._input_ids[namespace]
+            if isinstance(message, AIMessage | ToolMessage)
+        ]
 
     def step_ended(self, namespace: str, items: list[Any]) -> None:
         """Take a graph's messages after a step."""
@@ -93,6 +106,8 @@ class History:
             if not namespace or message.id not in drafts.awaiting_caller:
                 self._ids.note_in_history(message)
         if namespace:  # A subgraph that is tried again may go on from its finished steps.
+            if namespace not in self._input_ids:
+                self._input_ids[namespace] = {message.id for message in messages}
             for message in messages:
                 drafts.keep(shown_as.get(message.id, "") if message.id else "")
         old = self.of(namespace)

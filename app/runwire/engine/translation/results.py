@@ -62,9 +62,8 @@ class Results:
         for message_id in discarded:
             drafts.discard(message_id)
         # After a pause or a takeover, its subgraph goes on from this attempt, and may return them.
-        for graph_id, message_id in self._ids.shown_as.items() if task.has_children else ():
-            if graph_id and message_id in discarded:
-                drafts.await_caller(graph_id)
+        for graph_id in self._history.replies_added_in(task.subgraphs):
+            drafts.await_caller(graph_id)
 
     def task_started(self, task: Task) -> None:
         """Show again what was withdrawn with a failed attempt, if its subgraph goes on from it."""
@@ -83,7 +82,7 @@ class Results:
             last_step.has_removals = True
             last_step.starts_afresh |= returned.starts_afresh or any(map(written.holds, task.texts))
             written = Written([], None)  # A model's text that is kept as others go sums them up.
-        elif task.has_children:  # A tool's result may be the text that its agent has kept.
+        elif task.subgraphs:  # A tool's result may be the text that its agent has kept.
             results = [m.content for m in returned.messages if isinstance(m, ToolMessage)]
             written = Written([*writes.others, *results], self._log.view.state)
 
@@ -145,7 +144,7 @@ class Results:
                 self._log.record.turn.forget_kept_text(original)
             elif message.id and message.id in shown_as:
                 self._reviser.follow(task, message, returned.earlier_form(message), shown)
-            elif returned.is_stand_in(index):
+            elif returned.is_stand_in(index, task.has_asked):
                 # A summary further in may pass on a message that a subgraph has really added.
                 if not task.parent or message.id not in self._log.record.drafts.awaiting_caller:
                     self._ids.note_in_history(message)

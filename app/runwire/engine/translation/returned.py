@@ -43,14 +43,16 @@ class Returned:
     def earlier_form(self, message: BaseMessage) -> BaseMessage | None:
         return self._last_step.by_id.get(message.id)
 
-    def is_stand_in(self, index: int) -> bool:
+    def is_stand_in(self, index: int, has_asked: bool) -> bool:
         """Tell whether a new message is only for the model: a summary, an example or a prompt.
 
-        That is one that is put in ahead of others, or a user's that takes their place.
+        That is one that is put in ahead of others, or a user's that takes their place. But a task
+        that `has_asked` a question has an answer to add, whatever else it removes.
         """
         message, is_ahead = self.messages[index], index < self._place_of_newest_old
         if isinstance(message, HumanMessage):
-            return is_ahead or self.removes or middleware.is_middlewares_own_message(message)
+            takes_place = self.removes and not has_asked
+            return is_ahead or takes_place or middleware.is_middlewares_own_message(message)
         # Otherwise the reducer puts a new reply last, wherever it stands in the write.
         is_new_reply = isinstance(message, AIMessage) and message.id not in self._last_step.by_id
         return is_new_reply and is_ahead and self._rebuilds_history

@@ -118,6 +118,12 @@ class Translator:
         if (task := self.tasks.get(task_id)) and task.running:
             self._transcript.raised_in.add(task.path)
 
+    def task_asked(self, task_id: str) -> None:
+        """It has called `interrupt()`."""
+        self.last_reply.forget()
+        if task := self.tasks.get(task_id):
+            task.has_asked = True
+
     def task_ended(self, ended: EndedTask) -> None:
         if task := self.tasks.get(ended.id):
             self._end(task, ended.writes, ended.failed, paused=bool(ended.interrupts))
