@@ -51,7 +51,8 @@ class RunLog:
         self._delta: Delta | None = None
         self._only_deltas = True
         self._taken = self._committed = 0
-        self._commit = asyncio.Event()
+        self._news = asyncio.Event()
+        """A batch has been committed, or the log closed."""
         self.closed = False
         """Nothing more may be written: a batch after a lost one would leave a gap."""
         self.has_commands = False
@@ -97,22 +98,30 @@ class RunLog:
         self.write(AckRow(command_id, status, encode(rejection or {})))
 
     async def flush(self) -> None:
-        """Wait until all that was added so far is committed."""
-        has_untaken = self._lines or self._rows or self._delta
-        await self._reach(self._taken + 1 if has_untaken else self._taken)
+        """Wait until all that was added so far is committed. If it never will be, break off.
 
-    async def _reach(self, number: int) -> None:
+        Nothing else would end the wait of a subgraph that runs in a thread, and threads are few.
+        """
+        has_untaken = self._lines or self._rows or self._delta
+        number = self._taken + 1 if has_untaken else self._taken
         while self._committed < number:
-            self._commit.clear()
-            await self._commit.wait()
+            if self.closed:
+                raise asyncio.CancelledError
+            await self._next_news()
+
+    async def _next_news(self) -> None:
+        self._news.clear()
+        await self._news.wait()
 
     def close(self) -> None:
         self.closed = True
+        self._news.set()
 
     async def seal(self) -> Batch:
         """Leave the journal, and give what is pending for the run's last transaction."""
         self.close()
-        await self._reach(self._taken)
+        while self._committed < self._taken:
+            await self._next_news()
         return self.take()
 
     def take(self) -> Batch:
@@ -133,7 +142,7 @@ class RunLog:
     def mark_committed(self, batch: Batch, has_commands: bool) -> None:
         self._committed = batch.number
         self.has_commands |= has_commands
-        self._commit.set()
+        self._news.set()
 
 
 class Journal:
