@@ -95,6 +95,8 @@ class View:
     """How many messages at the start of the transcript are as they were stored."""
     first_seen: dict[str, int] = field(default_factory=dict)
     """By message id, the cursor at which it was added."""
+    started_calls: set[str] = field(default_factory=set, compare=False)
+    """The ids of the calls that were added, including those that have been withdrawn."""
     past_values: dict[tuple[str, str], int] = field(default_factory=dict)
     """For a state key and the digest of a value, the cursor at which it lost that value."""
 
@@ -222,6 +224,7 @@ class View:
         _copy_metadata(event, call)
         message.setdefault("toolCalls", []).append(call)
         self.open_calls[call["id"]] = OpenCall(message, call)
+        self.started_calls.add(call["id"])
 
     def _call_delta(self, event: CallDelta) -> None:
         function = self.open_calls[event["toolCallId"]].call["function"]

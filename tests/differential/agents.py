@@ -43,7 +43,8 @@ def make_tools(life, script, is_retried=False):
 
     async def flaky(text, call_id):
         if is_retried:
-            life.world.fail_once(text)
+            # A call that is made again after a kill must go the way that it went before.
+            life.world.fail_once(text, life.world.turn.kills)
         return f"Got {text} at last"
 
     async def confirm(text, call_id):

@@ -90,11 +90,14 @@ class Thread:
     async def _stream(self, given):
         # With `messages`, models stream as they do on Runwire.
         modes = ["values", "updates", "messages"]
+        paused = set()
         async for namespace, mode, values in self._graph.astream(
             given, CONFIG, stream_mode=modes, subgraphs=True
         ):
             # The values at a pause have writes that are not yet the state's.
-            if mode == "values" and "__interrupt__" not in values:
+            if mode != "messages" and "__interrupt__" in values:
+                paused.add(namespace)
+            if mode == "values" and namespace not in paused:
                 self.transcript.note_state(namespace, values)
             elif mode == "updates":
                 self.transcript.note_update(namespace, values)

@@ -63,6 +63,25 @@ FOUND = {
         ],
         "turns": [{"disturbances": [{"do": "kill", "at": 6}]}],
     },
+    "a reply that its reducer gives an id can be rewritten": {
+        "delta_messages": True,
+        "steps": [{"kind": "node", "does": ["pair"]}, {"kind": "node", "does": ["rewrite"]}],
+        "turns": [{}],
+    },
+    "a withdrawn call's id is not used again after two takeovers": {
+        "steps": [
+            {
+                "kind": "subgraph",
+                "memory": "none",
+                "steps": [{"kind": "agent", "script": [{"calls": ["broken"]}]}],
+            }
+        ],
+        "turns": [{"disturbances": [{"do": "hurry", "at": 37}, {"do": "crash", "at": 24}]}],
+    },
+    "an edit gives a branch's subgraph no key that it was not sent": {
+        "steps": [{"kind": "send", "steps": [{"kind": "subgraph", "steps": [ASK_AND_REPLY]}]}],
+        "turns": [{"disturbances": [{"do": "edit_account", "at": 1}]}],
+    },
     "a node may add a user's answer and trim the history at once": {
         "steps": [{"kind": "node", "does": ["trim", "ask_user"]}],
         "turns": [{}, {}],

@@ -52,6 +52,8 @@ class Visit:
     def __init__(self, life, name, state):
         self.life, self.name, self.history = life, name, state["messages"]
         self.word = f"{name} {look(life, name, state)}"
+        # A question that told of an untracked value would change when an edit has it asked again.
+        self.subject = f"{name} {digest(deliberate.comparable_history(self.history))}"
         self.update, self.kept, self.withdrawn = {}, [], []
 
     async def do(self, action):
@@ -125,10 +127,10 @@ class Visit:
         self.update["journal"] = [verdict["text"]]
 
     async def ask(self, _):
-        self.update["journal"] = [interrupt(f"May {self.word}?")]
+        self.update["journal"] = [interrupt(f"May {self.subject}?")]
 
     async def ask_user(self, _):
-        self.say(HumanMessage(interrupt(f"What next, {self.word}?")))
+        self.say(HumanMessage(interrupt(f"What next, {self.subject}?")))
 
     async def trim(self, _):
         start = max(i for i, message in enumerate(self.history) if message.type == "human")

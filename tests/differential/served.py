@@ -183,7 +183,8 @@ class Trial:
 
     async def _disturb(self, names, life):
         def die():
-            life.is_over = self._world.turn.was_killed = True
+            life.is_over = True
+            self._world.turn.kills += 1
 
         for name in names:
             if life.is_over:

@@ -132,7 +132,9 @@ def tool_loop(draw, place):
 
 def subgraph(draw, place):
     called = one(draw, [None, "sync"] if place.is_blocking else [None, None, "async", "sync"])
-    memory = one(draw, [None, None, "none"] + ([] if place.is_parallel else ["own"]))
+    # In a subgraph that starts over after a kill, one with a memory would remember the first try.
+    may_remember = place.can_pause and not place.is_parallel
+    memory = one(draw, [None, None, "none"] + (["own"] if may_remember else []))
     inner = place.inside(
         in_subgraph=True,
         is_blocking=place.is_blocking or called == "sync",

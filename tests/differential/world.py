@@ -1,7 +1,6 @@
 """What lies outside a graph and outlasts its workers: a record of its effects, and a cache."""
 
 import asyncio
-import re
 import threading
 from dataclasses import dataclass, field
 from typing import Any
@@ -39,7 +38,7 @@ class Turn:
     seen_edits: dict = field(default_factory=dict)
     questions: list = field(default_factory=list)
     error: str | None = None
-    was_killed: bool = False
+    kills: int = 0
     state: dict = field(default_factory=dict)
     transcript: list = field(default_factory=list)
     steps: list[list] = field(default_factory=list)
@@ -48,6 +47,10 @@ class Turn:
     kept: list[str] = field(default_factory=list)
     kept_in_retries: list[str] = field(default_factory=list)
     withdrawn: list[str] = field(default_factory=list)
+
+    @property
+    def was_killed(self):
+        return self.kills > 0
 
 
 class World:
@@ -86,12 +89,13 @@ class Life:
     def record(self, name, given):
         self.check()
         namespace = current_namespace()
-        # A subgraph with no checkpointer starts over, whatever has finished inside it.
-        stored = re.split(r"(?<=_forgetful)(\w*:[^|]*)", namespace)[:2]
-        parts = "".join(stored).split("|")
+        parts = namespace.split("|")
         # LangGraph runs an error handler again whenever it goes on in the handler's step.
         if "error_handler" in parts[-1]:
             del parts[-2:]
+        # A subgraph with no checkpointer starts over, whatever has finished inside it.
+        forgetful = [index for index, part in enumerate(parts) if "_forgetful" in part]
+        parts = parts[: forgetful[0] + 1] if forgetful else parts
         tasks = {part.partition(":")[2] for part in parts}
         self.world.turn.effects.append(Effect(name, given, tasks, "_tools:" in namespace))
 

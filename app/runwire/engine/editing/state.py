@@ -124,8 +124,11 @@ def _assign(
 ) -> bool:
     root, root_changes = levels[0], changes[0]
     graph.rules.check(_present(root.values | root_changes), set(root_changes))
+    keys_before = set(root.values)
     for level, own in zip(levels, changes, strict=True):
-        if shared := _only(own, level.channels):
+        # A `Send` gives its subgraph only some keys, and an edit must not bring it the others.
+        not_given = keys_before - level.values.keys() - level.written_keys()
+        if shared := _only(own, level.channels.keys() - not_given):
             level.assign(shared, absorbs=True)
 
     # What clients were shown ahead of the root's checkpoint stays, unless it is absorbed now.

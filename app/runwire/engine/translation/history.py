@@ -4,12 +4,11 @@ A graph may remove a message, or change a reply or the list itself in place.
 """
 
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from runwire.engine.messages import convert
 from runwire.engine.translation.removals import replies_taken_back, start_of_turn
@@ -81,33 +80,21 @@ class History:
         self.silenced_ids: set[str | None] = set()
         """What tasks returned with emission off. It shows if their caller goes on to return it."""
         self._last_steps: dict[str, LastStep] = {}
-        self._input_ids: dict[str, set[str | None]] = {}
-        """The messages that each subgraph had as it was first seen."""
 
     def of(self, namespace: str) -> LastStep:
         return self._last_steps.get(namespace) or LastStep()
-
-    def replies_added_in(self, namespaces: Collection[str]) -> list[str]:
-        """Give the ids of the replies and results that these subgraphs have added to their own."""
-        return [
-            message.id
-            for namespace in namespaces
-            for message in self.of(namespace).messages
-            if message.id and message.id not in self._input_ids[namespace]
-            if isinstance(message, AIMessage | ToolMessage)
-        ]
 
     def step_ended(self, namespace: str, items: list[Any]) -> None:
         """Take a graph's messages after a step."""
         real = [convert.in_usual_role(item) for item in items if isinstance(item, BaseMessage)]
         messages = [message for message in real if not self._is_silenced(message)]
         drafts, shown_as = self._log.record.drafts, self._ids.shown_as
+        if self._ids.without_graph_id and namespace in self._last_steps:
+            self._link_new_ids(messages)
         for message in messages:
             if not namespace or message.id not in drafts.awaiting_caller:
                 self._ids.note_in_history(message)
         if namespace:  # A subgraph that is tried again may go on from its finished steps.
-            if namespace not in self._input_ids:
-                self._input_ids[namespace] = {message.id for message in messages}
             for message in messages:
                 drafts.keep(shown_as.get(message.id, "") if message.id else "")
         old = self.of(namespace)
@@ -126,6 +113,16 @@ class History:
             _reply_texts(messages),
             _turn_in(items) if is_plain else [],
         )
+
+    def _link_new_ids(self, messages: list[BaseMessage]) -> None:
+        """A reply that has got its id only from the reducer is known by what it says."""
+        for message in reversed(messages[start_of_turn(messages) :]):
+            is_unknown = message.id and message.id not in self._ids.shown_as
+            if is_unknown and isinstance(message, AIMessage):
+                shown = self._reviser.shown_by_id()
+                unlinked = {key: shown[key] for key in shown if key in self._ids.without_graph_id}
+                if reply_id := self._reviser.newest_copy_of(message, unlinked):
+                    self._ids.link(message.id, reply_id)
 
     def _follow_plain_reply(self, old: LastStep, items: list[Any]) -> None:
         """Such a reply is known only by its text. A step may have changed or removed it."""

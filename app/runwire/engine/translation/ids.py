@@ -28,10 +28,13 @@ class ShownIds:
         for graph_id, shown_id in log.record.turn.shown_ids.items():
             if shown_id in self.shown_as:
                 self.shown_as[graph_id] = shown_id
+        self.without_graph_id: set[str] = set()
+        """Shown messages that a task has returned with no id. A reducer may yet give them one."""
         self._taken: set[str | None] = set()
         """Ids of the transcript that the graph is using again, for another message."""
         self._call_ids = {call["id"] for m in log.view.messages for call in calls_of(m)}
-        self._call_ids.update(log.view.earlier_call_ids)
+        # The stock client remembers a run's withdrawn calls too, and the lane that each was in.
+        self._call_ids.update(log.view.earlier_call_ids, log.view.started_calls)
 
     def note_in_history(self, message: BaseMessage) -> None:
         """What a graph has already is history or private input, and is never shown anew."""
@@ -43,6 +46,10 @@ class ShownIds:
     def link(self, graph_id: str | None, shown_id: str) -> None:
         """Note what a message is shown as, for a guardrail that may come after a pause."""
         self.shown_as[graph_id] = shown_id
+        if graph_id:
+            self.without_graph_id.discard(shown_id)
+        else:
+            self.without_graph_id.add(shown_id)
         if graph_id and graph_id != shown_id and is_id(graph_id):
             self._log.record.turn.add_shown_id(graph_id, shown_id)
 

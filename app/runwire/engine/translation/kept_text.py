@@ -93,7 +93,7 @@ class KeptTexts:
 
     def follow_rewrite(self, task: Task, writes: Writes, shown: Mapping[str, Message]) -> None:
         """A guardrail may write other text to the key. Another model's answer is no such text."""
-        if task.parent or task.is_cached or task.subgraphs or task.replies:
+        if task.parent or task.is_cached or task.has_children or task.replies:
             return
         for reply_id, text in self._texts(shown).items():
             for key, new in writes.texts.items():

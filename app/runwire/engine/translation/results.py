@@ -62,8 +62,9 @@ class Results:
         for message_id in discarded:
             drafts.discard(message_id)
         # After a pause or a takeover, its subgraph goes on from this attempt, and may return them.
-        for graph_id in self._history.replies_added_in(task.subgraphs):
-            drafts.await_caller(graph_id)
+        for graph_id, message_id in self._ids.shown_as.items() if task.has_children else ():
+            if graph_id and message_id in discarded:
+                drafts.await_caller(graph_id)
 
     def task_started(self, task: Task) -> None:
         """Show again what was withdrawn with a failed attempt, if its subgraph goes on from it."""
@@ -82,7 +83,7 @@ class Results:
             last_step.has_removals = True
             last_step.starts_afresh |= returned.starts_afresh or any(map(written.holds, task.texts))
             written = Written([], None)  # A model's text that is kept as others go sums them up.
-        elif task.subgraphs:  # A tool's result may be the text that its agent has kept.
+        elif task.has_children:  # A tool's result may be the text that its agent has kept.
             results = [m.content for m in returned.messages if isinstance(m, ToolMessage)]
             written = Written([*writes.others, *results], self._log.view.state)
 

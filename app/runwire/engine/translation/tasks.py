@@ -47,8 +47,7 @@ class Task:
     """Its result has come from the graph's cache, with no run of its node."""
     has_asked: bool = False
     has_returned: bool = False
-    subgraphs: set[str] = field(default_factory=set)
-    """The namespaces of those that have run inside it."""
+    has_children: bool = False
     own_lanes: dict[str, str] = field(default_factory=dict)
     """The lanes that end with it: its subgraphs', by namespace, and a branch's own, by its id."""
     replies: list[str] = field(default_factory=list)
@@ -130,7 +129,7 @@ class Tasks:
         task.call_id = call_id
         self.running[task.id] = task
         if parent := task.parent:
-            parent.subgraphs.add(task.namespace)
+            parent.has_children = True
             task.aside = parent.aside or task.call_id is not None
             task.lane = parent.lane
             is_called_by_tool = task.call_id != parent.call_id
@@ -164,7 +163,7 @@ class Tasks:
 
     def end(self, task: Task, failed: bool = False, paused: bool = False) -> None:
         """End a task's step, and its lanes unless it is only paused."""
-        if task.subgraphs:
+        if task.has_children:
             for child in [child for child in self.running.values() if child.parent is task]:
                 self.end(child, failed, paused)
         if task.running:
