@@ -1,6 +1,7 @@
 """Specs that once showed a difference, by what must hold."""
 
 REPLY = {"kind": "node", "does": ["reply"]}
+PAIR = {"kind": "node", "does": ["pair"]}
 KEEP = {"kind": "node", "does": ["keep"]}
 ASK_AND_REPLY = {"kind": "node", "does": ["ask", "reply"]}
 
@@ -54,18 +55,12 @@ FOUND = {
     },
     "a kill in a subgraph's second attempt loses no reply that had no id": {
         "delta_messages": True,
-        "steps": [
-            {
-                "kind": "subgraph",
-                "trouble": "retried",
-                "steps": [{"kind": "node", "does": ["pair"]}],
-            }
-        ],
+        "steps": [{"kind": "subgraph", "trouble": "retried", "steps": [PAIR]}],
         "turns": [{"disturbances": [{"do": "kill", "at": 6}]}],
     },
     "a reply that its reducer gives an id can be rewritten": {
         "delta_messages": True,
-        "steps": [{"kind": "node", "does": ["pair"]}, {"kind": "node", "does": ["rewrite"]}],
+        "steps": [PAIR, {"kind": "node", "does": ["rewrite"]}],
         "turns": [{}],
     },
     "a withdrawn call's id is not used again after two takeovers": {
@@ -85,5 +80,14 @@ FOUND = {
     "a node may add a user's answer and trim the history at once": {
         "steps": [{"kind": "node", "does": ["trim", "ask_user"]}],
         "turns": [{}, {}],
+    },
+    "it may also add the answer first": {
+        "steps": [{"kind": "node", "does": ["ask_user", "trim"]}],
+        "turns": [{}, {}],
+    },
+    "a reply that its reducer gives the same id in each attempt shows once": {
+        "delta_messages": True,
+        "steps": [{"kind": "subgraph", "trouble": "retried", "steps": [PAIR]}],
+        "turns": [{}],
     },
 }

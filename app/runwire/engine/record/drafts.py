@@ -28,6 +28,10 @@ class Draft:
     goes_before: str | None = None
     """The message ahead of which the next snapshot is to put it."""
 
+    @property
+    def is_discarded(self) -> bool:
+        return self.saved and not self.kept
+
     @classmethod
     def of_no_task(cls, carry: bool = True) -> Self:
         """Make one for a message that no task will return again, such as a user's."""
@@ -66,6 +70,9 @@ class Drafts:
     def discard(self, message_id: str) -> None:
         if draft := self.by_id.get(message_id):
             draft.saved, draft.kept = True, False
+
+    def is_discarded(self, message_id: str) -> bool:
+        return message_id in self.by_id and self.by_id[message_id].is_discarded
 
     def take_back(self, message_id: str) -> None:
         """Have a message withdrawn, though its step may be over."""

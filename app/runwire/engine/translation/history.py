@@ -115,10 +115,14 @@ class History:
         )
 
     def _link_new_ids(self, messages: list[BaseMessage]) -> None:
-        """A reply that has got its id only from the reducer is known by what it says."""
+        """A reply that has got its id only from the reducer is known by what it says.
+
+        That id may be the same as in an attempt that failed.
+        """
+        drafts, shown_as = self._log.record.drafts, self._ids.shown_as
         for message in reversed(messages[start_of_turn(messages) :]):
-            is_unknown = message.id and message.id not in self._ids.shown_as
-            if is_unknown and isinstance(message, AIMessage):
+            is_unknown = message.id not in shown_as or drafts.is_discarded(shown_as[message.id])
+            if message.id and is_unknown and isinstance(message, AIMessage):
                 shown = self._reviser.shown_by_id()
                 unlinked = {key: shown[key] for key in shown if key in self._ids.without_graph_id}
                 if reply_id := self._reviser.newest_copy_of(message, unlinked):

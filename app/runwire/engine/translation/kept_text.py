@@ -66,7 +66,7 @@ class KeptTexts:
                 continue
             content = self._reviser.content_of(reply_id, shown)
             # A later attempt may have said the same as one that failed.
-            is_replaced = draft.saved and not draft.kept and content in standing
+            is_replaced = draft.is_discarded and content in standing
             if content and not content.calls and not is_replaced and written.holds(content.text):
                 drafts.keep_outside_history(reply_id)
                 turn.add_kept_text(reply_id)

@@ -71,7 +71,12 @@ class Returned:
     @cached_property
     def _place_of_newest_old(self) -> int:
         old = self._last_step.by_id
-        return max((i for i, message in enumerate(self.messages) if message.id in old), default=-1)
+        staying = (
+            index
+            for index, message in enumerate(self.messages)
+            if message.id in old and not isinstance(message, RemoveMessage)
+        )
+        return max(staying, default=-1)
 
 
 def answer_in(cached: list[BaseMessage]) -> list[BaseMessage]:

@@ -90,7 +90,7 @@ class Transcript:
 
         The text that goes is blanked in the log too, since a guardrail may have taken it back.
         """
-        await self._withdraw(_is_discarded, redacts=True)
+        await self._withdraw(lambda draft: draft.is_discarded, redacts=True)
 
     async def hide_text(self, blocked: Collection[str]) -> None:
         """Show a note in place of each of the turn's messages that holds any of this text."""
@@ -104,7 +104,7 @@ class Transcript:
 
     async def show_revisions(self) -> None:
         """As `withdraw_discarded`, for changes that are not the graph's. The log stays as it is."""
-        await self._withdraw(_is_discarded)
+        await self._withdraw(lambda draft: draft.is_discarded)
 
     def end_abandoned(self) -> None:
         """End the messages and steps that an earlier pass left open."""
@@ -226,10 +226,6 @@ class Transcript:
         drafts = self._log.record.drafts.by_id
         ids = {key for key, draft in drafts.items() if draft.carry and key not in but}
         return [message for message in self._log.view.messages if message["id"] in ids]
-
-
-def _is_discarded(draft: Draft) -> bool:
-    return draft.saved and not draft.kept
 
 
 def _redacted(message: Message, contents: Mapping[str, MessageContent]) -> Message:
