@@ -73,6 +73,10 @@ FOUND = {
         ],
         "turns": [{"disturbances": [{"do": "hurry", "at": 37}, {"do": "crash", "at": 24}]}],
     },
+    "a withdrawn reply's id does not come from the cache into another lane": {
+        "steps": [{"kind": "send", "steps": [{**PAIR, "trouble": "retried", "cached": True}]}],
+        "turns": [{"disturbances": [{"do": "crash", "at": 45}, {"do": "hurry", "at": 32}]}],
+    },
     "an edit gives a branch's subgraph no key that it was not sent": {
         "steps": [{"kind": "send", "steps": [{"kind": "subgraph", "steps": [ASK_AND_REPLY]}]}],
         "turns": [{"disturbances": [{"do": "edit_account", "at": 1}]}],

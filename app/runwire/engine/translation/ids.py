@@ -67,6 +67,8 @@ class ShownIds:
         """Choose the id of a message that is about to be shown."""
         wanted = clean(graph_id or "")
         is_free = graph_id not in self.shown_as and graph_id not in self._taken
+        # The stock client remembers a withdrawn message's lane, and refuses its id in another.
+        is_free = is_free and wanted not in self._log.view.first_seen
         usable = is_free and is_id(wanted) and len(wanted) <= _LONGEST
         message_id = wanted if usable else convert.new_id()
         self.shown_as[message_id] = message_id
