@@ -66,11 +66,12 @@ def surviving_a_kill(given):
 
 
 def may_repeat_less(effect, turn):
-    """A `ToolNode` that goes on after a pause does not make its finished calls again.
+    """A step that goes on after a pause does not repeat a finished tool call or error handler.
 
     And a kill breaks off a task's retries, of which the next worker may need fewer.
     """
-    return (effect.in_tool_node and bool(turn.questions)) or turn.was_killed
+    is_kept = effect.in_tool_node or effect.name.endswith(".handler")
+    return (is_kept and bool(turn.questions)) or turn.was_killed
 
 
 def may_stay_withdrawn(entry, turn):

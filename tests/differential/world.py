@@ -90,9 +90,8 @@ class Life:
         self.check()
         namespace = current_namespace()
         parts = namespace.split("|")
-        # LangGraph runs an error handler again whenever it goes on in the handler's step.
-        if "error_handler" in parts[-1]:
-            del parts[-2:]
+        if "error_handler" in parts[-1]:  # The task that failed says nothing of its handler's end.
+            del parts[-2]
         # A subgraph with no checkpointer starts over, whatever has finished inside it.
         forgetful = [index for index, part in enumerate(parts) if "_forgetful" in part]
         parts = parts[: forgetful[0] + 1] if forgetful else parts

@@ -130,6 +130,8 @@ def fetch(_):
 
 counting_beside = _beside_a_subgraph(count).compile()
 handling = _beside_a_subgraph(charge, error_handler=refund).compile()
+handling_beside = in_a_row(ask).add_node(charge, error_handler=refund)
+handling_beside = handling_beside.add_edge(START, "charge").compile()
 handling_slowly = StateGraph(State).add_node(charge, error_handler=refund_slowly)
 handling_slowly = handling_slowly.add_edge(START, "charge").compile()
 
@@ -175,6 +177,6 @@ visiting = in_a_row(visit, wait, ("again", visit), context_schema=Context).compi
 NAMES = (
     *("limited", "limited_inside", "counting", "counting_inside", "counting_beside", "sending"),
     *("connected", "asking", "handling", "caching", "visiting"),
-    *("handling_slowly", "counting_in_a_thread", "circling"),
+    *("handling_slowly", "handling_beside", "counting_in_a_thread", "circling"),
 )
 TARGETS = [f"{name}={__name__}:{name}" for name in NAMES]

@@ -133,6 +133,16 @@ def test_an_interrupt_clears_untracked_values_as_in_langgraph(new_chat, server):
     assert [calls for calls, *_ in chat.probe.values("saw")] == [None]
 
 
+def test_a_finished_handler_does_not_run_again_when_its_neighbour_is_answered(new_chat, server):
+    chat = new_chat("handling_beside", server)
+    chat.say("Hello")
+
+    chat.apply("approve", interruptId=chat.approvals()[0]["id"])
+
+    assert chat.settled()["state"]["done"] == ["refund"]
+    assert chat.probe.values("saw") == [["charge"], ["refund", "charge"]]
+
+
 def test_a_halt_is_no_error_for_a_handler(new_chat, server):
     chat = new_chat("circling", server)
 

@@ -35,14 +35,12 @@ class Carryover:
         """Another worker could go on from here with nothing lost."""
         return not self._with_more_than_counters
 
-    def give_to(self, call: GraphCall) -> bool:
-        """Tell whether a call that is about to take its first step goes on from an earlier pass."""
-        kept = self._record.by_checkpoint.get(call.checkpoint_id)
-        if kept:
+    def give_to(self, call: GraphCall) -> None:
+        """Take a call that is about to make its first step. It may go on from an earlier pass."""
+        if kept := self._record.by_checkpoint.get(call.checkpoint_id):
             call.go_on_with(kept["last_step"], self._untracked[call.checkpoint_id])
             for task_id, outline in kept["errors"].items():
                 call.give_error(task_id, error_from(outline))
-        return kept is not None
 
     def checkpoint_stored(self, call: GraphCall, parent_id: str | None, is_root: bool) -> None:
         passed = [one for one in self._untracked if is_root or one == parent_id]
@@ -76,18 +74,19 @@ class PassCalls:
         self._carryover = carryover
         self._calls: dict[str, GraphCall] = {}
         """By namespace, those of the root graph's step."""
-        self._going_on: set[str] = set()
+        self._at_first_step: set[str] = set()
 
     def before_step(self, step: Step) -> None:
         # A subgraph that a retry calls again in this pass starts empty, as it does in LangGraph.
         is_first = step.namespace not in self._calls
         call = self._calls[step.namespace] = step.graph_call()
-        if is_first and self._carryover.give_to(call):
-            self._going_on.add(step.namespace)
+        if is_first:
+            self._carryover.give_to(call)
+            self._at_first_step.add(step.namespace)
 
     def step_began(self, step: Step) -> None:
-        if step.namespace in self._going_on:
-            self._going_on.remove(step.namespace)
+        if step.namespace in self._at_first_step:
+            self._at_first_step.remove(step.namespace)
             self._calls[step.namespace].keep_finished_handlers()
 
     def task_stored(self, namespace: str, checkpoint_id: str, task_id: str, writes: Writes) -> None:

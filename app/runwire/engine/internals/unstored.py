@@ -112,8 +112,9 @@ class GraphCall:
         LangGraph does so for all other tasks, and would run a handler again.
         """
         loop = self._loop
-        unfinished = {task.id: task for task in loop.tasks.values() if not task.writes}
-        loop._reapply_writes_to_succeeded_nodes(unfinished)
+        if loop._reapplies_pending_writes:
+            unfinished = {task.id: task for task in loop.tasks.values() if not task.writes}
+            loop._reapply_writes_to_succeeded_nodes(unfinished)
 
 
 def handled_error(writes: Iterable[tuple[str, Any]]) -> object:
