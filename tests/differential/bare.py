@@ -32,7 +32,7 @@ async def _run(spec, repaired):
         messages = [HumanMessage(text, id=f"user{number}")]
         if number:
             if world.turn.error and repaired:
-                history = with_own_ids(repaired[number][:-1], world.turn.state["messages"])
+                history = with_own_ids(repaired[number][:-1], thread.left_by_failure())
                 thread.transcript.pass_over(history)
                 messages = Overwrite(history + messages)
             world.turns.append(Turn())
@@ -44,8 +44,8 @@ def with_own_ids(repaired, own):
     """A subgraph with a memory knows the messages by the ids that they have on this side."""
     history, left = [], list(own)
     for message in repaired:
-        is_next = left and (left[0].type, left[0].text) == (message.type, message.text)
-        history.append(message.model_copy(update={"id": left.pop(0).id}) if is_next else message)
+        same = [i for i, m in enumerate(left) if (m.type, m.text) == (message.type, message.text)]
+        history.append(message.model_copy(update={"id": left.pop(same[0]).id}) if same else message)
     return history
 
 
@@ -73,9 +73,16 @@ class Thread:
         self._world, self.transcript = world, Transcript()
         self._graph = build(spec, Life(world))
         self._graph.checkpointer = InMemorySaver()
+        self._inner = {}
+        """The newest messages of each subgraph in this turn."""
+
+    def left_by_failure(self):
+        inner = [message for messages in self._inner.values() for message in messages]
+        return {m.id: m for m in (*self._world.turn.state["messages"], *inner) if m.id}.values()
 
     async def take_turn(self, messages):
         turn, given = self._world.turn, {"messages": messages}
+        self._inner.clear()
         try:
             while (state := await self._stream(given)).next or state.interrupts:
                 answers = {asked.id: self._answer(asked.value) for asked in state.interrupts}
@@ -99,6 +106,7 @@ class Thread:
                 paused.add(namespace)
             if mode == "values" and namespace not in paused:
                 self.transcript.note_state(namespace, values)
+                self._inner[namespace] = values.get("messages", [])
             elif mode == "updates":
                 self.transcript.note_update(namespace, values)
         return await self._graph.aget_state(CONFIG)

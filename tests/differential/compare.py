@@ -55,7 +55,8 @@ def _effects(theirs, ours):
 
 
 def _questions(theirs, ours):
-    if sorted(theirs.questions) != sorted(ours.questions):
+    wanted, got = Counter(theirs.questions), Counter(ours.questions)
+    if got - wanted or not all(deliberate.may_ask_less(one, ours) for one in wanted - got):
         yield f"It asked {ours.questions}, not {theirs.questions}."
 
 

@@ -74,6 +74,11 @@ def may_repeat_less(effect, turn):
     return (is_kept and bool(turn.questions)) or turn.was_killed
 
 
+def may_ask_less(question, turn):
+    """Each attempt asks anew, and the next worker may need fewer."""
+    return turn.was_killed and question in turn.questions
+
+
 def may_stay_withdrawn(entry, turn):
     """A new pass has a retried subgraph go on from its failed attempt, whose kept text is gone."""
     return entry[1] in turn.kept_in_retries and (turn.was_killed or bool(turn.questions))

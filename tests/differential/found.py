@@ -89,6 +89,21 @@ FOUND = {
         "steps": [{"kind": "node", "does": ["ask_user", "trim"]}],
         "turns": [{}, {}],
     },
+    "it may also add the answer ahead of a rewritten prompt": {
+        "steps": [{"kind": "node", "does": ["ask_user", "prompt"]}],
+        "turns": [{}],
+    },
+    "a cut call is tried again in a subgraph that stores nothing": {
+        "steps": [
+            {
+                "kind": "subgraph",
+                "memory": "none",
+                "called": "async",
+                "steps": [{"kind": "agent", "script": [{"calls": ["pay"], "fault": "cut_call"}]}],
+            }
+        ],
+        "turns": [{}],
+    },
     "a reply that its reducer gives the same id in each attempt shows once": {
         "delta_messages": True,
         "steps": [{"kind": "subgraph", "trouble": "retried", "steps": [PAIR]}],

@@ -81,6 +81,9 @@ class Transcript:
                 shown = places[message.id][0].text
                 if message.type == "ai" or message.text == redacted(shown):
                     places[message.id][0] = message
+                elif redacted(shown) != shown and (part := redacted(shown).strip()) in message.text:
+                    # It was redacted inside a prompt, which does not show.
+                    places[message.id][0] = message.model_copy(update={"content": part})
             elif message.type != "human" or not namespace:
                 self._passed_over.discard(message.id)
                 places[message.id] = [message]

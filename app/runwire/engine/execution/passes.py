@@ -71,7 +71,9 @@ class _Pass:
         )
         self.answer_index = self._tap.answer_index
         self.finished_calls = self._saver.finished_calls
-        self.sound_reply = partial(sound_reply, may_stand_in=execution.translator.may_stand_in)
+        self.sound_reply = partial(
+            sound_reply, may_stand_in=execution.translator.tools.may_stand_in
+        )
         self.model_input = ModelInputs(execution.log, self._brake).for_call
 
     async def run(self, graph_input: Any) -> PassResult:
@@ -175,6 +177,8 @@ class _Pass:
             step.ignore_drains()
             return
         self._calls.before_step(step)
+        if step.namespace:
+            self._execution.translator.tools.met.update(step.tools)
         # LangGraph passes over a task whose node is gone, and would report success.
         if step.checkpoint_id in self._saver.loaded_ids:
             self._missing_node = self._missing_node or next(step.missing_nodes(), None)

@@ -162,7 +162,7 @@ class Tap(StreamingHandler):
         for choice in choices:
             # The model's caller is about to take its reply from this very object.
             if isinstance(choice.message, AIMessage):
-                choice.message = sound_reply(choice.message, self._translator.may_stand_in)
+                choice.message = sound_reply(choice.message, self._translator.tools.may_stand_in)
                 if run_id in self._structured:
                     choice.message = unparsable_if_cut(choice.message)
         if choices and isinstance(choices[0].message, AIMessage):

@@ -26,6 +26,8 @@ def code_of(graph: Graph, node: str) -> Runnable[Any, Any] | None:
 def subgraph_of(graph: Graph, node: str) -> object:
     """Give the graph that a node is, or else the first that LangGraph has seen its code call."""
     found = graph.nodes.get(node)
+    if found and isinstance(found.bound, Pregel):  # LangGraph lists none that has no checkpointer.
+        return found.bound
     return next(iter(found.subgraphs), None) if found else None
 
 

@@ -1,6 +1,8 @@
 """Showing tool calls: their labels, their artifacts and their results."""
 
 import contextlib
+from collections import ChainMap
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import takewhile
 from typing import Any
@@ -33,12 +35,14 @@ class ToolDisplay:
         """For each call with a live artifact, how much of its arguments that shows."""
         self.offered: set[str] = set()
         """The names of the tools that model calls have been given."""
+        self.met: dict[str, BaseTool] = {}
+        """Those of the subgraphs that have run. LangGraph lists only some of them beforehand."""
 
     @cached_property
-    def _declared(self) -> dict[str, BaseTool]:
+    def _declared(self) -> Mapping[str, BaseTool]:
         """The tools of the `ToolNode`s in the graph and its subgraphs."""
         graphs = with_subgraphs(self._graph)
-        return {name: tool for graph in graphs for name, tool in declared_tools(graph)}
+        return ChainMap(self.met, dict(pair for graph in graphs for pair in declared_tools(graph)))
 
     @property
     def served_names(self) -> set[str]:

@@ -47,15 +47,16 @@ class Returned:
         """Tell whether a new message is only for the model: a summary, an example or a prompt.
 
         That is one that is put in ahead of others, or a user's that takes their place. But a task
-        that `has_asked` a question has an answer to add, whatever else it removes.
+        that `has_asked` a question has an answer to add, whatever else it changes.
         """
         message, is_ahead = self.messages[index], index < self._place_of_newest_old
+        # Otherwise the reducer puts a new message last, wherever it stands in the write.
+        stays_ahead = is_ahead and self._rebuilds_history
         if isinstance(message, HumanMessage):
-            takes_place = self.removes and not has_asked
-            return is_ahead or takes_place or middleware.is_middlewares_own_message(message)
-        # Otherwise the reducer puts a new reply last, wherever it stands in the write.
+            is_prompt = stays_ahead if has_asked else is_ahead or self.removes
+            return is_prompt or middleware.is_middlewares_own_message(message)
         is_new_reply = isinstance(message, AIMessage) and message.id not in self._last_step.by_id
-        return is_new_reply and is_ahead and self._rebuilds_history
+        return is_new_reply and stays_ahead
 
     def enters_conversation(self, index: int) -> bool:
         """An entrypoint has no key for it. Its result is one if the user's message leads it."""
@@ -71,12 +72,7 @@ class Returned:
     @cached_property
     def _place_of_newest_old(self) -> int:
         old = self._last_step.by_id
-        staying = (
-            index
-            for index, message in enumerate(self.messages)
-            if message.id in old and not isinstance(message, RemoveMessage)
-        )
-        return max(staying, default=-1)
+        return max((i for i, message in enumerate(self.messages) if message.id in old), default=-1)
 
 
 def answer_in(cached: list[BaseMessage]) -> list[BaseMessage]:

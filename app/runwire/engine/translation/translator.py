@@ -59,8 +59,7 @@ class Translator:
         self._graph, self._log, self._transcript = graph, log, transcript
         self._rules = rules
         self.served_calls = ServedCalls(log)
-        tools = ToolDisplay(agent, graph, log, self.served_calls)
-        self.may_stand_in = tools.may_stand_in
+        self.tools = tools = ToolDisplay(agent, graph, log, self.served_calls)
         self.text_release = TextRelease(agent, log, tools)
         self._context = ReplyContext(log, ShownIds(log), tools, self.text_release)
         transcript.on_unsaved = self._context.ids.forget

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple, Protocol
 
 from langchain_core.messages import AIMessageChunk, BaseMessage
 from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel._loop import PregelLoop
 from langgraph.store.base import BaseStore
 from pydantic import TypeAdapter
 
 from runwire.engine.internals import namespaces, triggers
-from runwire.engine.internals.structure import Graph
+from runwire.engine.internals.structure import Graph, declared_tools
 from runwire.engine.internals.unstored import GraphCall
 
 CONFIG_KEY = "__runwire_listener"
@@ -52,6 +53,11 @@ class Step:
     def nodes(self) -> list[str]:
         """The node of each of its tasks. These are known once the step has begun."""
         return [task.name for task in self._loop.tasks.values()]
+
+    @property
+    def tools(self) -> dict[str, BaseTool]:
+        """Those of its graph's `ToolNode`s, by name."""
+        return dict(declared_tools(self._loop))
 
     @property
     def given_store(self) -> BaseStore | None:
