@@ -8,6 +8,7 @@ import re
 from collections import Counter
 
 from tests.differential.states import describe_message
+from tests.differential.world import current_namespace
 
 SPOILED = "spoiled"
 """It is in the id of a call that was cut, filtered or invalid."""
@@ -65,13 +66,20 @@ def surviving_a_kill(given):
     return given
 
 
+def handled_once(world, handle):
+    """LangGraph runs a finished error handler again when its step goes on. Runwire does not."""
+    task = current_namespace()
+    if not world.is_bare or task not in world.handled:
+        world.handled[task] = handle()
+    return world.handled[task]
+
+
 def may_repeat_less(effect, turn):
-    """A step that goes on after a pause does not repeat a finished tool call or error handler.
+    """A `ToolNode` that goes on after a pause does not make its finished calls again.
 
     And a kill breaks off a task's retries, of which the next worker may need fewer.
     """
-    is_kept = effect.in_tool_node or effect.name.endswith(".handler")
-    return (is_kept and bool(turn.questions)) or turn.was_killed
+    return (effect.in_tool_node and bool(turn.questions)) or turn.was_killed
 
 
 def may_ask_less(question, turn):

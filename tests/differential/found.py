@@ -104,6 +104,43 @@ FOUND = {
         ],
         "turns": [{}],
     },
+    "filtered calls do not use up the tries for a cut one": {
+        "steps": [
+            {"kind": "agent", "script": [{"calls": ["pay"] * 3, "fault": "filtered_call"}]},
+            {"kind": "agent", "script": [{"calls": ["pay"], "fault": "cut_call"}]},
+        ],
+        "turns": [{}],
+    },
+    "a redaction that is made again shows no prompt": {
+        "steps": [
+            {"kind": "node", "does": ["prompt"]},
+            {"kind": "node"},
+            {
+                "kind": "subgraph",
+                "memory": "none",
+                "steps": [{"kind": "agent", "middleware": ["pii"]}],
+            },
+        ],
+        "turns": [{"says": "mail ann@example.com ", "disturbances": [{"do": "crash", "at": 34}]}],
+    },
+    "an edit beside a question does not reset a call limit": {
+        "steps": [
+            {
+                "kind": "parallel",
+                "branches": [
+                    [
+                        {
+                            "kind": "agent",
+                            "script": [{"calls": ["delegate"]}, {"calls": ["count"]}],
+                            "middleware": ["model_limit"],
+                        }
+                    ],
+                    [{"kind": "agent", "script": [{"calls": ["confirm"]}]}],
+                ],
+            }
+        ],
+        "turns": [{"disturbances": [{"do": "edit_account", "at": 6}]}],
+    },
     "a reply that its reducer gives the same id in each attempt shows once": {
         "delta_messages": True,
         "steps": [{"kind": "subgraph", "trouble": "retried", "steps": [PAIR]}],

@@ -8,6 +8,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import CachePolicy, Command, RetryPolicy, Send
 
+from tests.differential import deliberate
 from tests.differential.agents import make_agent, make_tools
 from tests.differential.model import Model
 from tests.differential.nodes import begin_turn, look, node_body
@@ -100,7 +101,9 @@ class Builder:
         """Add a node with what catches its failure. A handler follows none of its edges."""
 
         def apologise(state):
-            word = look(self._life, f"{name}.handler", as_dict(state))
+            word = deliberate.handled_once(
+                self._life.world, lambda: look(self._life, f"{name}.handler", as_dict(state))
+            )
             return Command(update={"messages": [AIMessage(f"sorry {word}")]}, goto=after)
 
         if trouble != "handled":

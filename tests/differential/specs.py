@@ -114,12 +114,12 @@ def tools_for(place):
 
 def agent(draw, place):
     choices = [name for name in MIDDLEWARE if name != "approval" or place.can_pause]
-    return tidy(
-        kind="agent",
-        script=script(draw, place, tools_for(place)),
-        middleware=list(dict.fromkeys(several(draw, choices, 0, 3))),
-        structured=one(draw, [None] * 6 + ["tool", "provider"]),
-    )
+    replies = script(draw, place, tools_for(place))
+    middleware = list(dict.fromkeys(several(draw, choices, 0, 3)))
+    structured = one(draw, [None] * 6 + ["tool", "provider"])
+    if structured == "provider" and place.is_parallel and any("fault" in r for r in replies):
+        structured = None  # The reply would not parse, which fails the node.
+    return tidy(kind="agent", script=replies, middleware=middleware, structured=structured)
 
 
 def tool_loop(draw, place):

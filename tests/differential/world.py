@@ -60,6 +60,7 @@ class World:
         self.cache = InMemoryCache()
         self.disturb = disturb or (lambda point: None)
         """Gives what is to happen at the point with that number, as a coroutine, or `None`."""
+        self.handled = {}
         self._failed, self._counting = set(), threading.Lock()
 
     @property

@@ -173,14 +173,16 @@ class StepSaver(RunSaver):
     def _can_drain_at(self, namespace: str) -> bool:
         """A drain stops every subgraph, and the code around one would run again on going on.
 
-        So in a subgraph it is safe only if that is a node itself, nothing runs beside it, and
-        each graph around it stores checkpoints and is on its first attempt.
+        So in a subgraph it is safe only if that is a node itself, nothing runs or has paused
+        beside it, and each graph around it stores checkpoints and is on its first attempt.
         """
         if not namespace:
             return True
-        nodes, running = node_path(namespace), self._execution.translator.tasks.running.values()
+        nodes, tasks = node_path(namespace), self._execution.translator.tasks
+        running = tasks.running.values()
         return (
             len(running) == len(nodes)
+            and not tasks.has_paused
             and not any(task.aside or task.is_retried for task in running)
             and goes_on_in_place(self._execution.graph, nodes)
         )

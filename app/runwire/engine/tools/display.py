@@ -64,7 +64,7 @@ class ToolDisplay:
     def may_stand_in(self, name: str) -> bool:
         """Tell whether a `ToolNode` is to get a stand-in for a cut call of this tool."""
         calls = [call for reply in this_turn(self._log.view.messages) for call in calls_of(reply)]
-        if sum("cut" in marks_of(call) for call in calls) >= MOST_STAND_INS:
+        if sum(marks_of(call).get("cut") == "length" for call in calls) >= MOST_STAND_INS:
             return False
         return bool(self._declared) and name in self.served_names
 

@@ -30,6 +30,8 @@ def asked_text(message: BaseMessage | None) -> str | None:
 
 def without_prompt(shown: str, before: str, after: str) -> str:
     """A graph had made `shown` into `before`, which is now redacted. Give the part to show."""
+    if shown.strip() and shown.strip() in after:  # A step that repeats has redacted it before.
+        return shown
     start, found, end = before.partition(shown.strip()) if shown.strip() else ("", "", "")
     is_wrapped = bool(found) and after.startswith(start) and after.endswith(end)
     if is_wrapped and before != shown:

@@ -88,6 +88,8 @@ class Tasks:
         self._known: dict[str, Task] = {}
         self._steps: Counter[tuple[str, str | None]] = Counter()
         self.running: dict[str, Task] = {}
+        self.has_paused = False
+        """A task has paused, and so will the root graph once the rest of its step has run."""
 
     def get(self, task_id: str) -> Task | None:
         return self._known.get(task_id)
@@ -103,6 +105,8 @@ class Tasks:
             task.is_branch = self._has_branches and planned.is_sent and not planned.is_tool_call
             self._known[task.id] = task
         self._known[planned.id].is_attempted = False
+        if not planned.namespace:
+            self.has_paused = False
 
     def plan_handler(self, task_id: str, node: str, failed: Task) -> None:
         """An error handler takes the place of the task that has failed."""
@@ -172,6 +176,7 @@ class Tasks:
             self._steps[task.name, task.lane] -= 1
             if not self._steps[task.name, task.lane]:
                 self._log.emit(timed(events.step_finished(task.name, task.lane)))
+        self.has_paused |= paused
         if not paused:
             if failed:
                 self._failed_lanes.add(task.lane)
