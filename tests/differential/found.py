@@ -141,6 +141,13 @@ FOUND = {
         ],
         "turns": [{"disturbances": [{"do": "edit_account", "at": 6}]}],
     },
+    "a subgraph that had taken its last step still returns its counter": {
+        "steps": [
+            {"kind": "subgraph", "steps": [{"kind": "node", "does": ["counter"]}]},
+            {"kind": "subgraph", "called": "async"},
+        ],
+        "turns": [{"disturbances": [{"do": "crash", "at": 12}]}],
+    },
     "a reply that its reducer gives the same id in each attempt shows once": {
         "delta_messages": True,
         "steps": [{"kind": "subgraph", "trouble": "retried", "steps": [PAIR]}],

@@ -54,6 +54,16 @@ def test_untracked_values_and_the_last_step_pass_from_call_to_call(goto):
     assert result["notes"] == builder.compile().invoke({"notes": []})["notes"]
 
 
+def test_a_call_with_no_step_left_returns_them_too():
+    graph, first = building(lambda _: {"count": 1}, State).compile(InMemorySaver()), GoingOn()
+    graph.invoke({"notes": []}, first.config)
+    held = first.call.last_step, first.call.untracked()
+
+    result = graph.invoke(None, GoingOn(lambda call: call.go_on_with(*held)).config)
+
+    assert result["count"] == 1
+
+
 class FailingSaver(InMemorySaver):
     """Stores the writes of the first node's step, and not the checkpoint after it."""
 

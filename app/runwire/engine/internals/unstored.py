@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from langgraph._internal._constants import ERROR, ERROR_SOURCE_NODE, TASKS
 from langgraph.channels import UntrackedValue
+from langgraph.pregel._io import map_output_values
 from langgraph.pregel._loop import PregelLoop
 from langgraph.types import Send
 
@@ -85,6 +86,8 @@ class GraphCall:
                 loop.checkpoint_pending_writes.append((task_id, key, value))
             else:
                 loop.channels[key].update([value])
+        if self._keys:  # `invoke` returns the last values streamed, and there may be no step left.
+            loop._emit("values", map_output_values, loop.output_keys, True, loop.channels)
 
     def _add_to_send(self, task_id: str | None, index: int, values: dict[str, Any]) -> None:
         """The `Send` is replaced, since the checkpoint has the same one and may be stored again."""
