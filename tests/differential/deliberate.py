@@ -77,9 +77,12 @@ def handled_once(world, handle):
 def may_repeat_less(effect, turn):
     """A `ToolNode` that goes on after a pause does not make its finished calls again.
 
-    And a kill breaks off a task's retries, of which the next worker may need fewer.
+    Its calls all ask in one pause, so a node that calls their graph starts over less often. And a
+    kill breaks off a task's retries, of which the next worker may need fewer.
     """
-    return (effect.in_tool_node and bool(turn.questions)) or turn.was_killed
+    tools_asked = sum(question.startswith("Confirm") for question in turn.questions)
+    is_caller = effect.name.startswith("node subgraph") and tools_asked > 1
+    return (effect.in_tool_node and bool(turn.questions)) or is_caller or turn.was_killed
 
 
 def may_ask_less(question, turn):
