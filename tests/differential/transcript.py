@@ -61,8 +61,11 @@ class Transcript:
 
     def end_turn(self, turn):
         """Fill in the turn's part of the transcript."""
-        places = {}
-        steps = [self._show(places, *state) for state in self._states]
+        places, steps = {}, [[]]
+        for namespace, messages, is_cached in self._states:
+            steps[-1] += self._show(places, namespace, messages, is_cached)
+            if not is_cached:  # What came from the cache is part of the step that ends next.
+                steps.append([])
         for message_id in places.keys() & turn.withdrawn:
             places[message_id].clear()
         turn.steps = [[entry(*p) for p in step if p and entry(*p)] for step in steps]
