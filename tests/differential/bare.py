@@ -85,7 +85,9 @@ class Thread:
         self._inner.clear()
         try:
             while (state := await self._stream(given)).next or state.interrupts:
-                answers = {asked.id: self._answer(asked.value) for asked in state.interrupts}
+                # The state also lists the answered question of a task that has since failed.
+                waiting = [asked for asked in state.interrupts if asked.id in self._asked]
+                answers = {asked.id: self._answer(asked.value) for asked in waiting}
                 given = Command(resume=answers) if answers else None
         except Exception as error:
             turn.error = repr(error)[:200]
@@ -97,13 +99,14 @@ class Thread:
     async def _stream(self, given):
         # With `messages`, models stream as they do on Runwire.
         modes = ["values", "updates", "messages"]
-        paused = set()
+        paused, self._asked = set(), set()
         async for namespace, mode, values in self._graph.astream(
             given, CONFIG, stream_mode=modes, subgraphs=True
         ):
             # The values at a pause have writes that are not yet the state's.
             if mode != "messages" and "__interrupt__" in values:
                 paused.add(namespace)
+                self._asked |= {asked.id for asked in values["__interrupt__"]}
             if mode == "values" and namespace not in paused:
                 self.transcript.note_state(namespace, values)
                 self._inner[namespace] = values.get("messages", [])

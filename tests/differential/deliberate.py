@@ -98,7 +98,7 @@ def may_stay_withdrawn(entry, turn):
 def may_stay_after_failure(entry, turn):
     """What the user was shown of a turn that failed stays, and each open call gets a result."""
     role, text, calls = entry
-    return role == "tool" or text in turn.streamed or bool(calls and not text)
+    return role != "assistant" or text in turn.streamed or bool(calls and not text)
 
 
 def repair_faults(repaired, left, turn):

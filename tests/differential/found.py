@@ -148,6 +148,30 @@ FOUND = {
         ],
         "turns": [{"disturbances": [{"do": "crash", "at": 12}]}],
     },
+    "a subgraph with a memory has a reply once after a failure": {
+        "steps": [
+            {
+                "kind": "subgraph",
+                "memory": "own",
+                "steps": [
+                    {"kind": "node", "does": ["rebuilt"]},
+                    {"kind": "node", "trouble": "fatal"},
+                ],
+            }
+        ],
+        "turns": [{}, {}],
+    },
+    "a reply with no id, ahead of an answer, outlasts a pause in a second attempt": {
+        "delta_messages": True,
+        "steps": [
+            {
+                "kind": "subgraph",
+                "trouble": "retried",
+                "steps": [{"kind": "node", "does": ["pair", "ask_user"]}],
+            }
+        ],
+        "turns": [{}],
+    },
     "a reply that its reducer gives the same id in each attempt shows once": {
         "delta_messages": True,
         "steps": [{"kind": "subgraph", "trouble": "retried", "steps": [PAIR]}],

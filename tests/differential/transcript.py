@@ -66,8 +66,9 @@ class Transcript:
             steps[-1] += self._show(places, namespace, messages, is_cached)
             if not is_cached:  # What came from the cache is part of the step that ends next.
                 steps.append([])
-        for message_id in places.keys() & turn.withdrawn:
-            places[message_id].clear()
+        for place in (place for step in steps for place in step):
+            if place[0].id in turn.withdrawn:
+                place.clear()
         turn.steps = [[entry(*p) for p in step if p and entry(*p)] for step in steps]
         turn.transcript = [one for step in turn.steps for one in step]
         turn.transcript += [("assistant", text, ()) for text in turn.kept]

@@ -46,7 +46,8 @@ async def repair(
     history = changes.get(key, root.values.get(key, []))
     if key in root.channels and isinstance(history, list):
         turn = this_turn(graph.log.view.messages)
-        history = _with_carried(_cut_off(history, record.position.cut_at), carried)
+        history = _cut_off(history, record.position.cut_at)
+        history = _with_carried(history, carried, record.turn.shown_ids)
         history = _rewritten(history, record.drafts.history_rewrites)
         if drops_attachments:
             history = attachments.without_unread(history)
@@ -77,9 +78,17 @@ def _cut_off(history: list[Any], first_dropped: str | None) -> list[Any]:
     return history[: ids.index(first_dropped)]
 
 
-def _with_carried(history: list[Any], carried: list[Message]) -> list[Any]:
+def _with_carried(
+    history: list[Any], carried: list[Message], shown_ids: Mapping[str, str]
+) -> list[Any]:
+    """Each gets the graph's own id for it, by which a subgraph with a memory knows it."""
     ids = list(map(_id_of, history))
-    return history + [convert.to_graph(message) for message in carried if message["id"] not in ids]
+    own_ids = {shown: own for own, shown in shown_ids.items() if own not in ids}
+    return history + [
+        convert.to_graph(message | {"id": own_ids.get(message["id"], message["id"])})
+        for message in carried
+        if message["id"] not in ids
+    ]
 
 
 def _rewritten(history: list[Any], texts: Mapping[str, str]) -> list[Any]:

@@ -90,7 +90,8 @@ class History:
         messages = [message for message in real if not self._is_silenced(message)]
         drafts, shown_as = self._log.record.drafts, self._ids.shown_as
         if self._ids.without_graph_id and namespace in self._last_steps:
-            self._link_new_ids(messages)
+            known = self.of(namespace).by_id
+            self._link_new_ids([message for message in messages if message.id not in known])
         for message in messages:
             if not namespace or message.id not in drafts.awaiting_caller:
                 self._ids.note_in_history(message)
@@ -120,7 +121,7 @@ class History:
         That id may be the same as in an attempt that failed.
         """
         drafts, shown_as = self._log.record.drafts, self._ids.shown_as
-        for message in reversed(messages[start_of_turn(messages) :]):
+        for message in reversed(messages):
             is_unknown = message.id not in shown_as or drafts.is_discarded(shown_as[message.id])
             if message.id and is_unknown and isinstance(message, AIMessage):
                 shown = self._reviser.shown_by_id()
