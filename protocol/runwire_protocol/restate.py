@@ -28,7 +28,7 @@ def restate(
     # streaming must stay out of the snapshot. Those after it are streamed too, to keep the order.
     settled = _first_streaming(view)
     yield from replace_messages(held, view.messages[:settled], view.has_reasoned)
-    yield from view.open_lanes.values()
+    yield from _open_lanes(view)
     for name, lane in view.open_steps:
         yield events.step_started(name, lane)
     for span_id, lane in view.open_spans.items():
@@ -41,6 +41,15 @@ def restate(
         yield events.waiting(view.waiting)
     if not view.running:
         yield from _ending(view, thread_id, run_id, outcome)
+
+
+def _open_lanes(view: View) -> Iterator[Event]:
+    """A lost worker's lane may outlive its parent, and a client refuses a parent that it lacks."""
+    for start in view.open_lanes.values():
+        restated = start.copy()
+        if start.get("parentSubagentRunId") not in view.open_lanes:
+            restated.pop("parentSubagentRunId", None)
+        yield restated
 
 
 def _first_streaming(view: View) -> int:

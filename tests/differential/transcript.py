@@ -66,8 +66,9 @@ class Transcript:
             steps[-1] += self._show(places, namespace, messages, is_cached)
             if not is_cached:  # What came from the cache is part of the step that ends next.
                 steps.append([])
-        for place in (place for step in steps for place in step):
-            if place[0].id in turn.withdrawn:
+        every = [place for step in steps for place in step]
+        for message_id in turn.withdrawn:  # Answers from the cache share an id.
+            for place in [place for place in every if place and place[0].id == message_id][-1:]:
                 place.clear()
         turn.steps = [[entry(*p) for p in step if p and entry(*p)] for step in steps]
         turn.transcript = [one for step in turn.steps for one in step]

@@ -73,6 +73,18 @@ def test_the_stock_client_ends_with_what_the_fold_gives(judge, log, data):
     check_client_holds(judge, view, log[:left], restated(log[:cut], held) + log[cut:])
 
 
+def test_a_lane_that_outlives_its_parent_can_be_restated(judge):
+    log = [
+        events.run_started(THREAD, "r1"),
+        events.lane_started("outer", "team", None, None),
+        events.lane_started("inner", "worker", "outer", None),
+        events.lane_finished("outer"),
+    ]
+    rest = [events.lane_finished("inner"), events.run_finished(THREAD, "r1", events.SUCCESS)]
+
+    check_client_holds(judge, fold(log + rest), restated(log) + rest)
+
+
 def test_an_event_that_does_not_fold_takes_no_cursor():
     view = fold([events.step_started("open", None)])
 

@@ -28,8 +28,11 @@ class ShownIds:
         for graph_id, shown_id in log.record.turn.shown_ids.items():
             if shown_id in self.shown_as:
                 self.shown_as[graph_id] = shown_id
-        self.without_graph_id: set[str] = set()
-        """Shown messages that a task has returned with no id. A reducer may yet give them one."""
+        self.without_graph_id = set(log.record.drafts.by_id)
+        """Shown messages that a task has returned with no id, as an earlier worker's may have.
+
+        A reducer may yet give them one.
+        """
         self._taken: set[str | None] = set()
         """Ids of the transcript that the graph is using again, for another message."""
         self._call_ids = {call["id"] for m in log.view.messages for call in calls_of(m)}
