@@ -26,15 +26,20 @@ def subgraph_at(graph: Graph, nodes: list[str], direct: bool = False) -> Graph |
     return graph
 
 
+def _graphs_along(graph: Graph, nodes: list[str]) -> list[Graph | None]:
+    """Give the graph that each of these nodes is, or `None` from the first that is no graph."""
+    return [subgraph_at(graph, nodes[: depth + 1], direct=True) for depth in range(len(nodes))]
+
+
 def goes_on_in_place(graph: Graph, nodes: list[str]) -> bool:
     """Tell whether the subgraph that these nodes lead to can rest, and nothing repeats."""
-    path = [subgraph_at(graph, nodes[: depth + 1], direct=True) for depth in range(len(nodes))]
+    path = _graphs_along(graph, nodes)
     return all(inner is not None and inner.checkpointer is not False for inner in path)
 
 
 def reaches_root(graph: Graph, nodes: list[str], key: str) -> bool:
     """A subgraph's key is private if a node's code calls it, or its output lacks the key."""
-    path = [subgraph_at(graph, nodes[: depth + 1], direct=True) for depth in range(len(nodes))]
+    path = _graphs_along(graph, nodes)
     return all(inner is not None and key in structure.output_keys(inner) for inner in path)
 
 

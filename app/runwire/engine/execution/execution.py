@@ -10,6 +10,7 @@ from langgraph.channels import LastValue
 from runwire.engine.agent import Agent
 from runwire.engine.checkpoints.own_state import OwnState
 from runwire.engine.checkpoints.saver import RunSaver
+from runwire.engine.checkpoints.untracked import UntrackedFilter
 from runwire.engine.context import user
 from runwire.engine.context.state import StateRules
 from runwire.engine.conventions.state import state_for
@@ -57,6 +58,7 @@ class Execution:
         self.memory = memory_for(db, leased.owner)
         self.budget = Budget(step_budget, log.record.position)
         self.carryover = Carryover(log.record.unstored)
+        self.untracked = UntrackedFilter(graph)
         self.transcript = Transcript(db, log, self.lease.thread_id)
         self.translator = Translator(agent, graph, rules, log, self.transcript)
         self.serde = serde_of(graph)

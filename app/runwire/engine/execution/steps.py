@@ -22,7 +22,6 @@ from runwire.engine.brake import Brake
 from runwire.engine.checkpoints.live import LiveValues
 from runwire.engine.checkpoints.reader import LoadedCheckpoint
 from runwire.engine.checkpoints.saver import RunSaver
-from runwire.engine.checkpoints.untracked import UntrackedFilter
 from runwire.engine.execution import breakpoints
 from runwire.engine.execution.background import Background
 from runwire.engine.execution.carryover import PassCalls
@@ -59,7 +58,6 @@ class StepSaver(RunSaver):
         self._resting, execution.standing.live = execution.standing.live, LiveValues()
         self.live = LiveValues()
         self._unstorable: Unstorable | None = None
-        self._untracked = UntrackedFilter(execution.graph)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         if self._background.has_graph(config["configurable"].get("checkpoint_ns", "")):
@@ -71,7 +69,7 @@ class StepSaver(RunSaver):
         return found
 
     def store_call(self, call: FinishedCall) -> None:
-        output = self._untracked.tool_output(call.output)
+        output = self._execution.untracked.tool_output(call.output)
         super().store_call(call._replace(output=output))
 
     def step_began(self, namespace: str, nodes: list[str]) -> None:
@@ -122,7 +120,7 @@ class StepSaver(RunSaver):
             raise self._unstorable
         if ends_step and not namespace:
             await self._end_root_step(new_versions)
-        storable = self._untracked.checkpoint(namespace, checkpoint)
+        storable = self._execution.untracked.checkpoint(namespace, checkpoint)
         stored = await super().aput(config, storable, metadata, new_versions)
         self.live.note(namespace, checkpoint)
         parent_id = config["configurable"].get("checkpoint_id")

@@ -12,7 +12,7 @@ The form is part of the message, so it outlasts a pause or a takeover.
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
 from runwire.engine.messages.endings import cut_reason
 from runwire_protocol.marks import CutReason
@@ -45,6 +45,10 @@ def is_stand_in(call: Mapping[str, Any]) -> bool:
 
 def stand_in_arguments(name: str, arguments: str) -> dict[str, str]:
     return {"tool": name, "arguments": arguments}
+
+
+def whole_calls_in(message: AIMessage) -> list[ToolCall]:
+    return [call for call in message.tool_calls if not is_stand_in(call)]
 
 
 def calls_in(message: AIMessage) -> list[BrokenCall]:

@@ -96,7 +96,7 @@ def text_in(message: BaseMessage) -> str:
 
 def calls_in(message: AIMessage) -> list[tuple[str, str, str]]:
     """Give the id, name and arguments of each tool call."""
-    whole = [call for call in message.tool_calls if not broken.is_stand_in(call)]
+    whole = broken.whole_calls_in(message)
     calls = [(call["id"], call["name"], arguments_text(call["args"])) for call in whole]
     calls += [(call.id, call.name, call.arguments or "{}") for call in broken.calls_in(message)]
     return [(clean(call_id or ""), clean(name), clean(args)) for call_id, name, args in calls]

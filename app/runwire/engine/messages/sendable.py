@@ -61,7 +61,7 @@ def _ends_unfinished(content: str | list[Any]) -> bool:
 
 
 def _with_empty_calls(message: AIMessage, calls: list[broken.BrokenCall]) -> AIMessage:
-    whole = [call for call in message.tool_calls if not broken.is_stand_in(call)]
+    whole = broken.whole_calls_in(message)
     emptied = [tool_call(id=call.id, name=call.name or "unnamed", args={}) for call in calls]
     fields = {key: value for key, value in message if key in AIMessage.model_fields}
     fields |= {"type": "ai", "tool_calls": whole + emptied, "invalid_tool_calls": []}

@@ -89,16 +89,15 @@ class History:
         real = [convert.in_usual_role(item) for item in items if isinstance(item, BaseMessage)]
         messages = [message for message in real if not self._is_silenced(message)]
         drafts, shown_as = self._log.record.drafts, self._ids.shown_as
+        old = self.of(namespace)
         if self._ids.without_graph_id and namespace in self._last_steps:
-            known = self.of(namespace).by_id
-            self._link_new_ids([message for message in messages if message.id not in known])
+            self._link_new_ids([message for message in messages if message.id not in old.by_id])
         for message in messages:
             if not namespace or message.id not in drafts.awaiting_caller:
                 self._ids.note_in_history(message)
         if namespace:  # A subgraph that is tried again may go on from its finished steps.
             for message in messages:
                 drafts.keep(shown_as.get(message.id, "") if message.id else "")
-        old = self.of(namespace)
         # A reducer may also give messages new ids, which removes none of them.
         if old.has_removals or len(old.live) < len(old.items):
             is_by_model = self._reviser.is_by_model

@@ -146,7 +146,7 @@ class Translator:
 
     def _has_tool(self, call: ToolCall) -> bool:
         has_run = call["id"] in self.served_calls.succeeded
-        return has_run or call["function"]["name"] in self._context.tools.served_names
+        return has_run or call["function"]["name"] in self.tools.served_names
 
     def _lane_failed(self, owner: Task, lane: str) -> None:
         """Close a failed lane's calls, since the run may go on: a tool may catch the error."""
@@ -199,7 +199,7 @@ class Translator:
         metadata = run.get("metadata") or {}
         task = self.tasks.at(metadata)
         reply = self._start_reply(task, metadata) if _is_shown(run, metadata) else None
-        self._context.tools.offered |= providers.bound_tools(run.get("invocation_params") or {})
+        self.tools.offered |= providers.bound_tools(run.get("invocation_params") or {})
         self._model_calls[run_id] = _ModelCall(task, metadata, reply)
 
     def _start_reply(self, task: Task | None, metadata: Mapping[str, Any]) -> Reply:
@@ -211,7 +211,7 @@ class Translator:
         self._results.model_started(task)
         self.last_reply.model_started(task)
         loose_calls.fail_broken(self._log, [task.lane])
-        self._context.tools.unmark_answers(task.lane)
+        self.tools.unmark_answers(task.lane)
         draft = Draft(task.path, carry=not (task.aside or is_in_tool))
         name = None if is_in_tool else callbacks.agent_name(metadata)
         return Reply(self._context, draft, task.lane, EmitFlags(metadata), name)
