@@ -9,7 +9,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from types import FrameType
 from typing import Any
 
-import psycopg
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from runwire.api.app import create_app
@@ -36,9 +35,7 @@ from runwire.runs.upkeep import webhooks
 from runwire.runs.upkeep.retention import Retention
 from runwire.runs.worker.worker import Worker
 from runwire.settings import Settings, read_settings
-from runwire.store.database import Database, with_defaults
-from runwire.store.migrate import check_migrated, migrate
-from runwire.store.private.postgres import private_postgres
+from runwire.store.opening import open_database
 from runwire.store.wakeups import Carrier, PostgresCarrier, RedisCarrier, Wakeups
 from runwire_protocol.frames import is_id
 
@@ -145,7 +142,7 @@ class Runwire:
         if settings.webhook_urls:
             webhooks.signer_for(settings)
         redis = RedisCarrier(settings.redis_url) if settings.redis_url else None
-        db = await _connect(stack, settings)
+        db = await open_database(stack, settings, STORE_MIGRATIONS)
         carrier: Carrier = redis or PostgresCarrier(db)
         stack.push_async_callback(carrier.close)
         wakeups = Wakeups(carrier)
@@ -207,26 +204,6 @@ def _verifier(auth: Callable[..., Any] | None, settings: Settings) -> Verifier |
     if auth:
         return Login(auth)
     return Tokens(settings) if settings.checks_tokens else None
-
-
-async def _connect(stack: contextlib.AsyncExitStack, settings: Settings) -> Database:
-    url = settings.database_url
-    if url is None:
-        private = private_postgres(settings.data_dir)
-        url = await asyncio.to_thread(private.__enter__)
-        stack.push_async_callback(asyncio.to_thread, private.__exit__, None, None, None)
-    try:
-        conninfo = with_defaults(url)
-    except psycopg.Error:  # Its text may repeat the password.
-        raise SetupError(
-            "RUNWIRE_DATABASE_URL is not valid. Write it as postgresql://user:password@host/name."
-        ) from None
-    prepare = migrate if settings.migrate else check_migrated
-    await asyncio.to_thread(prepare, conninfo, STORE_MIGRATIONS)
-    db = Database(conninfo, settings.pool_size, settings.lease_seconds)
-    await db.pool.open()
-    stack.push_async_callback(db.pool.close)
-    return db
 
 
 async def _restart_on_failure(work: Callable[[], Awaitable[None]]) -> None:

@@ -1,0 +1,35 @@
+"""Opening the database as a node starts: finding it, migrating it and connecting to it."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+
+import psycopg
+
+from runwire.errors import SetupError
+from runwire.settings import Settings
+from runwire.store.database import Database, with_defaults
+from runwire.store.migrate import check_migrated, migrate
+from runwire.store.private.postgres import private_postgres
+
+
+async def open_database(
+    stack: contextlib.AsyncExitStack, settings: Settings, store_migrations: Sequence[str]
+) -> Database:
+    url = settings.database_url
+    if url is None:
+        private = private_postgres(settings.data_dir)
+        url = await asyncio.to_thread(private.__enter__)
+        stack.push_async_callback(asyncio.to_thread, private.__exit__, None, None, None)
+    try:
+        conninfo = with_defaults(url)
+    except psycopg.Error:  # Its text may repeat the password.
+        raise SetupError(
+            "RUNWIRE_DATABASE_URL is not valid. Write it as postgresql://user:password@host/name."
+        ) from None
+    prepare = migrate if settings.migrate else check_migrated
+    await asyncio.to_thread(prepare, conninfo, store_migrations)
+    db = Database(conninfo, settings.pool_size, settings.lease_seconds)
+    await db.pool.open()
+    stack.push_async_callback(db.pool.close)
+    return db
