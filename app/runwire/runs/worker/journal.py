@@ -150,6 +150,8 @@ class Journal:
         self._node, self._db = node, db
         self._pending: dict[RunLog, None] = {}
         self._has_pending = asyncio.Event()
+        self.writing_since: float | None = None
+        """When the group commit under way began, by `time.monotonic`. Any thread may read it."""
 
     def add(self, run_log: RunLog) -> None:
         self._pending[run_log] = None
@@ -162,7 +164,11 @@ class Journal:
             self._has_pending.clear()
             pending, self._pending = self._pending, {}
             if work := [(run_log, run_log.take()) for run_log in pending if not run_log.closed]:
-                await self._commit(work)
+                self.writing_since = time.monotonic()
+                try:
+                    await self._commit(work)
+                finally:
+                    self.writing_since = None
                 await _rest(sum(batch.record is None for _, batch in work))
 
     async def _commit(self, work: list[tuple[RunLog, Batch]]) -> None:
