@@ -11,6 +11,11 @@ CONSOLE := app/runwire/api/dist/index.html
 EXAMPLE := web/copilotkit-example/dist/index.html
 PEERS := build/peers
 
+# `make test POSTGRES=18` uses that major version, from conda-forge, in place of the machine's.
+ifdef POSTGRES
+export PATH := $(CURDIR)/build/postgres-$(POSTGRES)/bin:$(PATH)
+endif
+
 # Without stored bytecode, each of the tests' many processes takes twice as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -19,7 +24,7 @@ PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder
 HAS_POSTGRES := import sys; from runwire.store.private.binaries import has_binaries; sys.exit(not has_binaries())
 sources = $(shell find $(1) -type f -not -path '*/node_modules/*' -not -path '*/dist/*' -not -path '*/.runwire/*' -not -name '*.py*')
 
-.PHONY: run copilotkit-example test test-all test-model lint lint-python lint-web chaos differential bench bench-all setup web types lock
+.PHONY: run copilotkit-example test test-all test-model lint lint-python lint-web chaos differential bench bench-all setup postgres web types lock
 
 run: setup
 	@$(MAKE) --no-print-directory --silent $(CONSOLE) || echo "Going on without the console."
@@ -29,13 +34,13 @@ copilotkit-example: setup $(EXAMPLE)
 	$(BIN)/uvicorn --app-dir web/copilotkit-example server:app --timeout-graceful-shutdown 1 \
 		--no-access-log $(ARGS)
 
-test: setup web
+test: setup postgres web
 	$(PYTEST) -m 'not thorough' $(ARGS)
 
-test-all: setup web
+test-all: setup postgres web
 	$(PYTEST) $(ARGS)
 
-test-model: setup tests/judge/node_modules/.installed $(GGUF)
+test-model: setup postgres tests/judge/node_modules/.installed $(GGUF)
 	GGUF=$(GGUF) $(BIN)/pytest tests/model/real_model.py $(ARGS)
 
 lint: lint-python lint-web
@@ -49,19 +54,24 @@ lint-python: setup
 lint-web: $(NODE_MODULES) $(CLIENT)
 	for package in $(NODE_PACKAGES); do (cd $$package && npm run --silent check) || exit 1; done
 
-chaos: setup tests/judge/node_modules/.installed
+chaos: setup postgres tests/judge/node_modules/.installed
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-differential: setup tests/judge/node_modules/.installed
+differential: setup postgres tests/judge/node_modules/.installed
 	$(BIN)/python -m tests.differential $(ARGS)
 
-bench: setup
+bench: setup postgres
 	$(BIN)/python -m bench $(ARGS)
 
-bench-all: setup $(PEERS)/.installed
+bench-all: setup postgres $(PEERS)/.installed
 	$(BIN)/python -m bench --peers $(PEERS) $(ARGS)
 
 setup: $(VENV)/.installed
+
+postgres: setup
+ifdef POSTGRES
+	@$(BIN)/python -m tests.support.install_postgres $(POSTGRES) build/postgres-$(POSTGRES)
+endif
 
 web: $(NODE_MODULES) $(CONSOLE) $(EXAMPLE)
 

@@ -1,5 +1,6 @@
 """A throwaway Postgres, and fresh databases in it."""
 
+import os
 import tempfile
 import uuid
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ def temporary_postgres():
     """Give the conninfo of a new Postgres, and remove it afterwards."""
     with tempfile.TemporaryDirectory() as folder, private_postgres(Path(folder)) as conninfo:
         with psycopg.connect(conninfo, autocommit=True) as connection:
+            major = str(connection.info.server_version // 10_000)
+            assert major == (os.environ.get("POSTGRES") or major), f"This is Postgres {major}."
             # No test takes the machine down, and flushing hundreds of databases takes long.
             connection.execute("alter system set fsync = off")
             connection.execute("select pg_reload_conf()")
