@@ -42,5 +42,9 @@ def unauthorized(message: str) -> Refusal:
     return Refusal(401, "unauthorized", message)
 
 
+def database_unavailable() -> Refusal:
+    return Refusal(503, "database_unavailable", "The database is not available. Try again shortly.")
+
+
 class LeaseLost(BaseException):
     """Another worker holds the run now. Not an `Exception`, so agent code cannot swallow it."""

@@ -29,11 +29,11 @@ async def alive() -> Response:
 
 @health.get("/readyz", responses=gives(Health))
 async def ready(request: Request) -> Response:
-    """The node reaches its database and is not shutting down."""
+    """The node can write to its database and is not shutting down."""
     service: Service = request.app.state.service
     service.check_serving()
-    if not await service.node.db.is_reachable():
-        raise Refusal(503, "database_unavailable", "The database cannot be reached.")
+    if not await service.node.db.is_writable():
+        raise Refusal(503, "database_unavailable", "The database cannot be written to.")
     return json_response(Health(status="ok"))
 
 
@@ -49,7 +49,7 @@ def create_app(
         default_response_class=Response,
     )
     app.state.service = service
-    problems.install(app)
+    problems.install(app, service.node.db.overloads)
     app.add_middleware(Gate, service=service, verify=verify)
     app.add_middleware(StreamTiming, tally=service.node.meter)
     # Outside the gate: a preflight has no token, and a browser must be able to read a 401.

@@ -1,6 +1,6 @@
 """Errors as RFC 9457 problem documents."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from runwire.errors import Refusal
+from runwire.errors import Refusal, database_unavailable
 from runwire_protocol.responses import ProblemDocument
 from runwire_protocol.values import encode, to_json
 
@@ -44,6 +44,13 @@ async def _answer(request: Request, error: Exception) -> Response:
     return problem(Refusal(500, "internal_error", "The server failed. Its log has the cause."))
 
 
-def install(app: FastAPI) -> None:
+async def _answer_overload(request: Request, error: Exception) -> Response:
+    return problem(database_unavailable())
+
+
+def install(app: FastAPI, overloads: Iterable[type[Exception]]) -> None:
+    """`overloads` are the errors by which the database says that it is too busy."""
+    for overload in overloads:
+        app.add_exception_handler(overload, _answer_overload)
     for kind in (Refusal, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _answer)

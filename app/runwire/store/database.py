@@ -16,9 +16,10 @@ from typing import Any, Protocol, Self, TypeAlias, TypeVar
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.rows import DictRow, dict_row
-from psycopg_pool import AsyncConnectionPool
+from psycopg_pool import AsyncConnectionPool, PoolClosed
 
-from runwire.errors import Refusal
+from runwire.errors import Refusal, database_unavailable
+from runwire.store.remedies import OVERLOADS, Remedy, remedy_for
 
 logger = logging.getLogger(__name__)
 
@@ -29,9 +30,9 @@ Params: TypeAlias = Mapping[str, object]
 Connection: TypeAlias = psycopg.AsyncConnection[DictRow]
 
 REQUEST_PATIENCE_SECONDS = 10.0
-# Connection faults, deadlocks, exhausted resources, shutdowns, a transaction that idled too long,
-# and a primary that has become a standby.
-_PASSING_STATES = ("08", "40", "53", "57", "25P03", "25006")
+OVERLOAD_TRIES = 3
+_OVERLOAD_PAUSE_SECONDS = 0.5
+_DRAIN_INTERVAL_SECONDS = 0.5
 _CONNECTION_DEFAULTS: dict[str, str | int | None] = {
     "application_name": "runwire",
     "client_encoding": "utf8",
@@ -51,15 +52,6 @@ class Queries(Protocol):
 def with_defaults(url: str) -> str:
     """Give a connection string that notices a dead server, unless the URL says otherwise."""
     return make_conninfo("", **(_CONNECTION_DEFAULTS | conninfo_to_dict(url)))
-
-
-def is_passing(error: Exception) -> bool:
-    """Tell whether the same statement may well work a moment later."""
-    if not isinstance(error, psycopg.Error):
-        return False
-    if error.sqlstate is None:
-        return isinstance(error, psycopg.OperationalError)
-    return error.sqlstate.startswith(_PASSING_STATES)
 
 
 async def is_pooled(connection: psycopg.AsyncConnection[Any]) -> bool:
@@ -82,10 +74,46 @@ class Transaction:
         return await cursor.fetchall() if cursor.rownumber is not None else []
 
 
+class _Tries:
+    """The tries of one piece of work."""
+
+    def __init__(self, patience_seconds: float, overload_tries: int) -> None:
+        self._deadline = time.monotonic() + patience_seconds
+        self._overloads_left = overload_tries
+        self.failures = 0
+
+    def pause_after(self, error: Exception) -> float:
+        """Give the seconds until the next try, or raise if there is to be none."""
+        pause = min(0.01 * self.failures, 0.25)
+        if isinstance(error, OVERLOADS) and self._overloads_left > 1:
+            self._overloads_left -= 1
+            pause = _OVERLOAD_PAUSE_SECONDS
+        elif remedy_for(error) is Remedy.FAIL:
+            raise error
+        if isinstance(error, PoolClosed) or time.monotonic() >= self._deadline:
+            raise database_unavailable() from error
+        if not self.failures:
+            logger.warning("Waiting for the database: %r", str(error).partition("\n")[0])
+        self.failures += 1
+        return pause
+
+
+class _Pool(AsyncConnectionPool[Connection]):
+    _renewed_at = -math.inf
+
+    async def renew(self) -> None:
+        """Replace every connection, unless that has just been done for another's failure."""
+        if time.monotonic() - self._renewed_at > _DRAIN_INTERVAL_SECONDS:
+            self._renewed_at = time.monotonic()
+            await self.drain()
+
+
 class Database:
+    overloads = OVERLOADS
+
     def __init__(self, conninfo: str, pool_size: int, lease_seconds: float) -> None:
         self.conninfo = conninfo
-        self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
+        self.pool = _Pool(
             conninfo,
             connection_class=psycopg.AsyncConnection[DictRow],
             kwargs={"autocommit": True, "row_factory": dict_row},
@@ -98,6 +126,7 @@ class Database:
             open=False,
         )
         self._patience_seconds = REQUEST_PATIENCE_SECONDS
+        self._overload_tries = OVERLOAD_TRIES
         # A frozen process must lose its row locks before its lease runs out.
         idle_ms = math.ceil(lease_seconds * 500)
         self._begin = f"begin; set local idle_in_transaction_session_timeout = {idle_ms}"
@@ -106,6 +135,12 @@ class Database:
         """Give the same pool, retrying for that long."""
         other = copy.copy(self)
         other._patience_seconds = seconds
+        return other
+
+    def failing_fast(self) -> Self:
+        """Give the same pool, for a caller that has something better to try after a timeout."""
+        other = copy.copy(self)
+        other._overload_tries = 1
         return other
 
     async def fetch(self, sql: str, params: Params) -> list[Row]:
@@ -132,28 +167,27 @@ class Database:
         return await self.retry(attempt)
 
     async def retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        deadline = time.monotonic() + self._patience_seconds
-        failures = 0
+        """Try until it works, or raise a 503 `Refusal` when the patience is used up.
+
+        An error for which the statement is at fault is raised as it is. A timeout counts as
+        that once it has come `OVERLOAD_TRIES` times.
+        """
+        tries = _Tries(self._patience_seconds, self._overload_tries)
         while True:
             try:
                 return await _heeding_cancellation(attempt())
             except Exception as error:
-                if not is_passing(error):
-                    raise
-                if self.pool.closed or time.monotonic() >= deadline:
-                    message = "The database cannot be reached. Try again shortly."
-                    raise Refusal(503, "database_unavailable", message) from error
-                if not failures:
-                    logger.warning("Waiting for the database: %r", str(error).partition("\n")[0])
-            # After a restart every pooled connection is dead, and each try uses up one of them.
-            await asyncio.sleep(min(0.01 * failures, 0.25))
-            failures += 1
+                if remedy_for(error) is Remedy.RECONNECT:
+                    await self.pool.renew()
+                pause = tries.pause_after(error)
+            await asyncio.sleep(pause)
 
     async def ping(self) -> None:
-        await self.fetch("select 1 as ok", {})
+        """Wait until the database takes writes. This one matches no row, so it logs nothing."""
+        await self.fetch("delete from runwire.runs where false", {})
 
-    async def is_reachable(self) -> bool:
-        with contextlib.suppress(Refusal):
+    async def is_writable(self) -> bool:
+        with contextlib.suppress(Refusal, psycopg.Error):
             await self.with_patience(1).ping()
             return True
         return False
