@@ -26,12 +26,33 @@ def temporary_postgres():
         yield conninfo
 
 
-def create_database(conninfo):
+def create_database(conninfo, options=""):
     """Make an empty database and return its conninfo."""
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(conninfo, autocommit=True) as connection:
-        connection.execute(sql.SQL("create database {}").format(sql.Identifier(name)))
+        connection.execute(f"create database {name} {options}")
     return make_conninfo(conninfo, dbname=name)
+
+
+def create_role(conninfo, *statements):
+    """Make a role with no privilege, and return its conninfo for the same database.
+
+    Unlike the tests' own role it is not named `runwire`, so its path does not lead to that schema.
+    In `statements`, which a superuser runs, `{role}` and `{database}` stand for the names.
+    """
+    role = f"role_{uuid.uuid4().hex}"
+    with psycopg.connect(conninfo) as connection:
+        connection.execute("revoke create on schema public from public")  # As from Postgres 15 on.
+        for statement in ("create role {role} login", *statements):
+            connection.execute(statement.format(role=role, database=connection.info.dbname))
+    return make_conninfo(conninfo, user=role)
+
+
+def execute(conninfo, statement, params=None):
+    """Run a statement, and return its rows if it has any."""
+    with psycopg.connect(conninfo, autocommit=True) as connection:
+        cursor = connection.execute(statement, params)
+        return cursor.description and cursor.fetchall()
 
 
 def tables_mentioning(conninfo, text):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.conftest import SERVERS
 from tests.support.chat import Chat
-from tests.support.postgres import create_database
+from tests.support.postgres import create_database, create_role
 from tests.support.server import Server
 from tests.upgrade import RELEASE, TARGETS
 from tests.upgrade.recording import load_answers, load_database, read_routes
@@ -26,8 +26,13 @@ class Upgraded:
 
 @pytest.fixture(scope="module")
 def upgraded(postgres, tmp_path_factory, pytestconfig):
-    database, folder = create_database(postgres), tmp_path_factory.mktemp("upgrade")
-    load_database(RELEASE, database)
+    database = create_role(
+        create_database(postgres),
+        "grant create on database {database} to {role}",
+        "grant create on schema public to {role}",
+    )
+    folder = tmp_path_factory.mktemp("upgrade")
+    load_database(RELEASE, database, store_schema="public")
     old, new = load_answers(RELEASE), {}
     (folder / "repaired").touch()
     with ExitStack() as stack:

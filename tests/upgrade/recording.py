@@ -82,8 +82,12 @@ def load_answers(commit):
     return answers
 
 
-def load_database(commit, database):
-    """Make an empty database into the recorded one, with every lease run out."""
+def load_database(commit, database, store_schema="runwire"):
+    """Make an empty database into the recorded one, with every lease run out.
+
+    The recording's role was named `runwire`, and so had that schema first on its path. Under any
+    other role the memories lay elsewhere, which `store_schema` says.
+    """
     schema = json.loads((RECORDED / commit / "schema.json").read_text())
     rows = (RECORDED / commit / "rows.sql").read_bytes().decode()
     _migrate(database, schema["revision"], schema["store_migrations"])
@@ -95,6 +99,8 @@ def load_database(commit, database):
                 copy.write(data)
         connection.execute(_COPY.sub("", rows))
         connection.execute("update runwire.runs set due_at = now() where due_at > now()")
+        for table in ("store", "store_migrations"):
+            connection.execute(f"alter table runwire.{table} set schema {store_schema}")
 
 
 def _tables(connection):
@@ -127,6 +133,7 @@ def _migrate(database, revision, store_migrations):
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", f"{runwire_migrations.__name__}:.")
         command.upgrade(config, revision)
+        run("set local search_path = runwire")
         run("create table store_migrations (v integer primary key)")
         for version in range(store_migrations):
             run(AsyncPostgresStore.MIGRATIONS[version].replace(" CONCURRENTLY", ""))

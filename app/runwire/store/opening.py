@@ -4,13 +4,11 @@ import asyncio
 import contextlib
 from collections.abc import Sequence
 
-import psycopg
-
-from runwire.errors import SetupError
 from runwire.settings import Settings
-from runwire.store.database import Database, with_defaults
+from runwire.store.database import Database
 from runwire.store.migrate import check_migrated, migrate
 from runwire.store.private.postgres import private_postgres
+from runwire.store.url import conninfo_for
 
 
 async def open_database(
@@ -21,12 +19,7 @@ async def open_database(
         private = private_postgres(settings.data_dir)
         url = await asyncio.to_thread(private.__enter__)
         stack.push_async_callback(asyncio.to_thread, private.__exit__, None, None, None)
-    try:
-        conninfo = with_defaults(url)
-    except psycopg.Error:  # Its text may repeat the password.
-        raise SetupError(
-            "RUNWIRE_DATABASE_URL is not valid. Write it as postgresql://user:password@host/name."
-        ) from None
+    conninfo = conninfo_for(url)
     prepare = migrate if settings.migrate else check_migrated
     await asyncio.to_thread(prepare, conninfo, store_migrations)
     db = Database(conninfo, settings.pool_size, settings.lease_seconds)

@@ -89,3 +89,17 @@ def test_after_our_migration_the_postgres_store_works_and_has_nothing_to_set_up(
 
     assert item.value == {"hot": True}
     assert statements and not set(statements) & set(stores.STORE_MIGRATIONS)
+
+
+async def test_a_batch_of_the_postgres_store_is_one_transaction_that_starts_in_our_schema(database):
+    """Memory relies on this to find its table, and to leave a pooler's connection as it was."""
+    migrate(database, stores.STORE_MIGRATIONS)
+    options = {"autocommit": True, "options": "-c search_path=public"}
+    async with await psycopg.AsyncConnection.connect(database, **options) as connection:
+        store = stores.StoreInSchema(connection)
+        await store.abatch([SearchOp(()), PutOp(("drinks",), "tea", {"hot": True})])
+        (item,) = await store.abatch([GetOp(("drinks",), "tea")])
+        path = await connection.execute("show search_path")
+
+        assert item.value == {"hot": True}
+        assert await path.fetchall() == [("public",)]

@@ -12,9 +12,9 @@ import psycopg
 from langgraph.store.base import ListNamespacesOp, MatchCondition, Op, PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
 from langgraph.store.postgres import PostgresStore
-from langgraph.store.postgres.aio import AsyncPostgresStore
 from psycopg.rows import dict_row
 
+from runwire.engine.internals.stores import ENTER_SCHEMA, StoreInSchema
 from runwire.engine.serde import SERDE, dump, load
 from runwire.store.database import Database
 from runwire_protocol.values import digest
@@ -32,7 +32,7 @@ class Rows:
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
 
     async def arun(self, ops: Sequence[tuple[str, Op]]) -> list[Any]:
-        store, scoped = AsyncPostgresStore(self._db.pool), self._scoped(ops)
+        store, scoped = StoreInSchema(self._db.pool), self._scoped(ops)
         return [_unscoped(result) for result in await self._db.retry(lambda: store.abatch(scoped))]
 
     def run(self, ops: Sequence[tuple[str, Op]]) -> list[Any]:
@@ -43,7 +43,7 @@ class Rows:
         options: Any = {"row_factory": dict_row, "prepare_threshold": None}
         with psycopg.Connection[Any].connect(self._db.conninfo, **options) as connection:
             # A write that the blocked loop has yet to commit would be waited for without end.
-            connection.execute("set local lock_timeout = '5s'")
+            connection.execute(f"set local lock_timeout = '5s'; {ENTER_SCHEMA}")
             results = PostgresStore(connection).batch(self._scoped(ops))
         return [_unscoped(result) for result in results]
 
