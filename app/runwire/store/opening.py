@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from runwire.settings import Settings
 from runwire.store.database import Database
 from runwire.store.migrate import check_migrated, migrate
-from runwire.store.private.postgres import private_postgres
+from runwire.store.private.keeper import kept_running
 from runwire.store.url import conninfo_for
 
 
@@ -16,7 +16,7 @@ async def open_database(
 ) -> Database:
     url = settings.database_url
     if url is None:
-        private = private_postgres(settings.data_dir)
+        private = kept_running(settings.data_dir)
         url = await asyncio.to_thread(private.__enter__)
         stack.push_async_callback(asyncio.to_thread, private.__exit__, None, None, None)
     conninfo = conninfo_for(url)

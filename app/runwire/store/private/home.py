@@ -10,6 +10,7 @@ import fcntl
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ POLL_SECONDS = 0.02
 WAIT_SECONDS = 120
 # Not TMPDIR: a socket's path has room for about 100 bytes, and all sharers must agree on it.
 SCRATCH_PREFIX = "/tmp/runwire-pg-"
+_PROC = Path("/proc")
 
 
 class Home:
@@ -44,12 +46,46 @@ class Home:
             os.close(descriptor)
 
     def is_running(self) -> bool:
-        """Every Postgres process inherits the `running` lock."""
+        """Every Postgres process inherits the `running` lock, unless `pg_ctl restart` made it."""
         try:
-            with self.lock("running", fcntl.LOCK_SH | fcntl.LOCK_NB):
-                return False
+            with self.lock("running", fcntl.LOCK_SH | fcntl.LOCK_NB) as running:
+                fcntl.flock(running, fcntl.LOCK_UN)  # A fork made just now would go on holding it.
         except BlockingIOError:
             return True
+        return self._postmaster() is not None
+
+    def is_in_service(self) -> bool:
+        """Tell whether the postmaster lives, and has not been told to stop."""
+        return "stopping" not in self._pid_file_lines() and self._postmaster() is not None
+
+    def end_processes(self) -> None:
+        """Have the server stop without waiting for its clients, or end what is left of it.
+
+        A busy backend outlives its postmaster, and no server can start until it has gone.
+        """
+        with suppress(ProcessLookupError):
+            if postmaster := self._postmaster():
+                os.kill(postmaster, signal.SIGINT)
+                return
+        for pid, command in _commands().items():
+            if command.startswith(f"postgres: {self.scratch.name}: "):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+
+    def _postmaster(self) -> int | None:
+        """A killed server leaves its pid behind, which may by now be another process's."""
+        lines = self._pid_file_lines()
+        if not lines or not lines[0].isdigit():
+            return None
+        pid = int(lines[0])
+        return pid if f" -k {self.scratch} " in _commands(pid).get(pid, "") else None
+
+    def _pid_file_lines(self) -> list[str]:
+        """The file is missing or empty while Postgres starts, and as it ends."""
+        try:
+            return self.pid_file.read_text(errors="replace").splitlines()
+        except OSError:
+            return []
 
     def leave(self, membership: int) -> None:
         """Give up a shared `users` lock, and stop Postgres if it was the last one."""
@@ -67,11 +103,27 @@ class Home:
     def _stop(self) -> None:
         deadline = time.monotonic() + WAIT_SECONDS
         while self.is_running() and time.monotonic() < deadline:
-            # The pid file is missing or empty while Postgres starts, and as it ends.
-            with suppress(OSError, ValueError):
-                os.kill(int(self.pid_file.read_bytes().partition(b"\n")[0]), signal.SIGINT)
+            with suppress(OSError):
+                self.end_processes()
             time.sleep(POLL_SECONDS)
         shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+def _commands(pid: int | None = None) -> dict[int, str]:
+    """Give the command line of one process, or of all. A small Linux may have no `ps`."""
+    if not (_PROC / "self" / "cmdline").exists():
+        chosen = ["-p", str(pid)] if pid else ["-A"]
+        ps = subprocess.run(
+            ["ps", "-ww", "-o", "pid=", "-o", "args=", *chosen], capture_output=True, check=False
+        )
+        rows = [os.fsdecode(line).strip().partition(" ") for line in ps.stdout.splitlines()]
+        return {int(number): command.strip() for number, _, command in rows if number.isdigit()}
+    commands = {}
+    for folder in [_PROC / str(pid)] if pid else _PROC.glob("[0-9]*"):
+        with suppress(OSError):
+            arguments = (folder / "cmdline").read_bytes()
+            commands[int(folder.name)] = os.fsdecode(arguments).replace("\0", " ")
+    return commands
 
 
 if __name__ == "__main__":

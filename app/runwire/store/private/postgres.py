@@ -36,7 +36,7 @@ def private_postgres(data_dir: Path) -> Iterator[str]:
     """Start or join the Postgres in `data_dir`, and give its psycopg connection string."""
     with ExitStack() as stack:
         try:
-            conninfo = _join(_make_home(data_dir), stack)
+            conninfo = _join(home_in(data_dir), stack)
         except OSError as error:
             raise SetupError(
                 f"Cannot keep a private Postgres in {data_dir}: {error}. Set RUNWIRE_DATA_DIR "
@@ -45,7 +45,7 @@ def private_postgres(data_dir: Path) -> Iterator[str]:
         yield conninfo
 
 
-def _make_home(data_dir: Path) -> Home:
+def home_in(data_dir: Path) -> Home:
     # A folder of our own, since `data_dir` may hold files that are not ours to hide from git.
     path = data_dir.expanduser().resolve() / "postgres"
     path.mkdir(mode=0o711, parents=True, exist_ok=True)
@@ -58,9 +58,12 @@ def _join(home: Home, stack: ExitStack) -> str:
         membership = stack.enter_context(home.lock("users", fcntl.LOCK_SH))
         stack.enter_context(_watcher(home, membership))
         stack.callback(home.leave, membership)
-        conninfo = make_conninfo(host=str(home.scratch), port=_PORT, user=_USER, dbname="postgres")
-        _bring_up(home, conninfo)
-        return conninfo
+        bring_up(home)
+        return _conninfo(home)
+
+
+def _conninfo(home: Home) -> str:
+    return make_conninfo(host=str(home.scratch), port=_PORT, user=_USER, dbname="postgres")
 
 
 @contextmanager
@@ -80,14 +83,18 @@ def _watcher(home: Home, membership: int) -> Iterator[None]:
             watcher.kill()
 
 
-def _bring_up(home: Home, conninfo: str) -> None:
-    """Wait out a server that is starting or stopping, and start one if there is none."""
+def bring_up(home: Home, leaving: threading.Event | None = None) -> None:
+    """Under the `gate` lock, wait for a server that is starting, and replace any that is not."""
     started = False
     deadline = time.monotonic() + WAIT_SECONDS
     while time.monotonic() < deadline:
+        if leaving and leaving.is_set():
+            return
         if home.is_running():
-            if _answers(conninfo):
+            if _answers(_conninfo(home)):
                 return
+            if not started and not home.is_in_service():
+                home.end_processes()
         elif started:
             break
         else:
@@ -114,6 +121,8 @@ def _start(home: Home) -> None:
     if not home.cluster.exists():
         _create_cluster(home, account, binaries)
     command = [str(binaries / "postgres"), "-k", str(home.scratch), *_SERVER_OPTIONS]
+    # Each backend has this name in its title, by which one that outlives the server is found.
+    command += ["-c", f"cluster_name={home.scratch.name}"]
     server = _spawn(home, account, command, home.cluster)
     # It may outlive our use of it, and would then stay a zombie of ours.
     threading.Thread(target=server.wait, name="runwire-postgres-reaper", daemon=True).start()
@@ -122,6 +131,8 @@ def _start(home: Home) -> None:
 def _clear_leftovers(home: Home) -> None:
     """Remove what a killed server left, as its pid may by now be some other process's."""
     shutil.rmtree(home.scratch, ignore_errors=True)
+    if home.log.exists():  # It may say why the server stopped.
+        home.log.replace(home.log.with_suffix(".previous.log"))
     # A server that was started by hand holds no lock of ours, so its pid file must stay.
     if home.pid_file.exists() and SCRATCH_PREFIX.encode() in home.pid_file.read_bytes():
         home.pid_file.unlink()
@@ -168,7 +179,9 @@ def _spawn(
 
 
 def _failure(home: Home) -> SetupError:
-    said = re.search(r"(?:FATAL|PANIC|error): +(.+)", home.log.read_text(errors="replace"))
+    log = home.log.read_text(errors="replace") if home.log.exists() else ""
+    # Each client that comes too early is logged as FATAL too.
+    said = re.search(r"(?:FATAL|PANIC|error): +(?! |the database system is)(.+)", log)
     reason = said[1] if said else "it does not answer"
     return SetupError(
         f"The private Postgres did not start: {reason}. "
