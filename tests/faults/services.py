@@ -25,6 +25,13 @@ def query(conninfo, sql):
         return connection.execute(sql).fetchall()
 
 
+def execute(conninfo, *statements):
+    """Run statements, even in a database that is read-only by default."""
+    with psycopg.connect(conninfo, autocommit=True) as connection:
+        for statement in ["set default_transaction_read_only = off", *statements]:
+            connection.execute(statement)
+
+
 def end_connections(conninfo):
     """End every other connection to that database, and say how many there were."""
     sql = """
@@ -33,6 +40,24 @@ def end_connections(conninfo):
             and backend_type = 'client backend'
     """
     return len(query(conninfo, sql))
+
+
+@contextmanager
+def read_only(conninfo, scope="database"):
+    """Make new sessions read-only, or with the scope `system` the open ones too."""
+    [(name,)] = query(conninfo, "select current_database()")
+    target = {"database": f"database {name}", "role": "role current_user", "system": "system"}
+    setting, reload = "default_transaction_read_only", "select pg_reload_conf()"
+
+    def change(verb, value, expected):
+        execute(conninfo, f"alter {target[scope]} {verb} {setting} {value}", reload)
+        wait_until(lambda: query(conninfo, f"show {setting}") == [(expected,)], "the setting")
+
+    change("set", "= on", "on")
+    try:
+        yield
+    finally:
+        change("reset", "", "off")
 
 
 @contextmanager

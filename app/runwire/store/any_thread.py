@@ -4,12 +4,14 @@ Invariant: no other thread waits for that loop, since the loop may be waiting fo
 """
 
 import asyncio
+import contextlib
 import threading
-from collections.abc import Coroutine
+import time
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 import psycopg
-from psycopg.rows import dict_row
+from psycopg.rows import DictRow
 
 from runwire.store.database import Database, Params, Row
 
@@ -18,23 +20,53 @@ _OUTSIDE_POOL = threading.BoundedSemaphore(2)
 """How many such connections a process may have at once."""
 
 
+class Blocking:
+    """A connection that needs no event loop. Its work is tried again as the pool's would be."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._connection: psycopg.Connection[DictRow] | None = None
+        self._open = contextlib.ExitStack()
+
+    def run(self, work: Callable[[psycopg.Connection[DictRow]], T]) -> T:
+        tries = self._db.start_tries()
+        while True:
+            try:
+                return self._try(work)
+            except psycopg.Error as error:
+                if self._db.pool.closed:  # The node has stopped, so nothing would end the wait.
+                    raise
+                time.sleep(tries.pause_after(error))
+
+    def _try(self, work: Callable[[psycopg.Connection[DictRow]], T]) -> T:
+        connection, self._connection = self._connection, None
+        with self._open:  # A failure closes the connection.
+            connection = connection or self._open.enter_context(self._db.pool.connect_blocking())
+            result = work(connection)
+            kept = self._open.pop_all()
+        self._connection, self._open = connection, kept
+        return result
+
+    def close(self) -> None:
+        self._open.close()
+
+
 class AnyThread:
     def __init__(self, db: Database) -> None:
         self._db, self._loop = db, asyncio.get_running_loop()
         self._blocking = threading.local()
 
     async def fetch(self, sql: str, params: Params) -> list[Row]:
-        if connection := getattr(self._blocking, "connection", None):
-            rows: list[Row] = connection.execute(sql, params, binary=True).fetchall()
-            return rows
+        blocking: Blocking | None = getattr(self._blocking, "connection", None)
+        if blocking:
+            return blocking.run(lambda own: own.execute(sql, params, binary=True).fetchall())
         if asyncio.get_running_loop() is self._loop:
             return await self._db.fetch(sql, params)
         return self.run_blocking(self.fetch(sql, params))
 
     def run_blocking(self, reading: Coroutine[Any, Any, T]) -> T:
         """Run a coroutine that awaits only `fetch`, on a connection of its own and with no loop."""
-        options: Any = {"autocommit": True, "row_factory": dict_row, "prepare_threshold": None}
-        with _OUTSIDE_POOL, psycopg.connect(self._db.conninfo, **options) as connection:
+        with _OUTSIDE_POOL, contextlib.closing(Blocking(self._db)) as connection:
             self._blocking.connection = connection
             try:
                 return finish(reading)

@@ -1,38 +1,36 @@
-"""The connection pool, and the one place that retries when Postgres is away.
+"""Running statements, and the one place that tries them again.
 
-Invariant: whatever is passed to `fetch`, `transact` or `retry` may run twice, because a
-connection can break between a commit and its reply.
+Invariant: whatever is passed to a `Database` may run twice, because a connection can break between
+a commit and its reply. Once it has returned, what it wrote is on any synchronous standby.
 """
 
 import asyncio
 import contextlib
 import copy
-import logging
 import math
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from psycopg.rows import DictRow, dict_row
-from psycopg_pool import AsyncConnectionPool, PoolClosed
 
-from runwire.errors import Refusal, database_unavailable
+from runwire.errors import Refusal
+from runwire.store.pool import Connection, Pool
+from runwire.store.primary import split_hosts
 from runwire.store.remedies import OVERLOADS, Remedy, remedy_for
-
-logger = logging.getLogger(__name__)
+from runwire.store.tries import Tries
 
 T = TypeVar("T")
 Row: TypeAlias = dict[str, Any]
 """A row as psycopg gives it. The function that has the SQL turns it into a type of its own."""
 Params: TypeAlias = Mapping[str, object]
-Connection: TypeAlias = psycopg.AsyncConnection[DictRow]
 
 REQUEST_PATIENCE_SECONDS = 10.0
 OVERLOAD_TRIES = 3
-_OVERLOAD_PAUSE_SECONDS = 0.5
-_DRAIN_INTERVAL_SECONDS = 0.5
+_PROBE_PATIENCE_SECONDS, _LONGEST_PROBE_SECONDS = 1, 2.5
+_NO_STANDBY_SECONDS = 1
 _CONNECTION_DEFAULTS: dict[str, str | int | None] = {
     "application_name": "runwire",
     "client_encoding": "utf8",
@@ -41,28 +39,32 @@ _CONNECTION_DEFAULTS: dict[str, str | int | None] = {
     "keepalives_interval": 5,
     "tcp_user_timeout": 20_000,
 }
+_HAS_STANDBY = """
+    select where current_setting('synchronous_standby_names') <> ''
+        and not current_setting('transaction_read_only')::bool
+"""
+# Only a commit that has changed a row waits for the standby. `metrics.forget` removes this one.
+_LEAST_WRITE = """
+    insert into runwire.metric_writers values (%(writer)s, 0)
+    on conflict (id) do update set written_at = now()
+"""
 
 
 class Queries(Protocol):
-    """Where a statement runs: the pool, or an open transaction."""
+    """Where a statement runs: the pool, one of its connections, or an open transaction."""
 
     async def fetch(self, sql: str, params: Params) -> list[Row]: ...
 
 
 def with_defaults(url: str) -> str:
-    """Give a connection string that notices a dead server, unless the URL says otherwise."""
-    return make_conninfo("", **(_CONNECTION_DEFAULTS | conninfo_to_dict(url)))
+    """Give a connection string that notices a dead server and passes over a standby.
 
-
-async def is_pooled(connection: psycopg.AsyncConnection[Any]) -> bool:
-    """Tell whether a pooler such as PgBouncer stands between us and the server.
-
-    A pooler makes up the process id that it reports. Through one, neither prepared statements
-    nor `LISTEN` can be relied on.
+    The URL may say otherwise.
     """
-    sql = "select where pg_backend_pid() <> %s"
-    cursor = await connection.execute(sql, [connection.info.backend_pid], prepare=False)
-    return cursor.rowcount > 0
+    options = _CONNECTION_DEFAULTS | conninfo_to_dict(url)
+    if len(split_hosts(url)) > 1:
+        options.setdefault("target_session_attrs", "primary")
+    return make_conninfo("", **options)
 
 
 class Transaction:
@@ -74,62 +76,62 @@ class Transaction:
         return await cursor.fetchall() if cursor.rownumber is not None else []
 
 
-class _Tries:
-    """The tries of one piece of work."""
+@dataclass
+class _Known:
+    """What a process has last found out about its database. Times are by `time.monotonic`."""
 
-    def __init__(self, patience_seconds: float, overload_tries: int) -> None:
-        self._deadline = time.monotonic() + patience_seconds
-        self._overloads_left = overload_tries
-        self.failures = 0
-
-    def pause_after(self, error: Exception) -> float:
-        """Give the seconds until the next try, or raise if there is to be none."""
-        pause = min(0.01 * self.failures, 0.25)
-        if isinstance(error, OVERLOADS) and self._overloads_left > 1:
-            self._overloads_left -= 1
-            pause = _OVERLOAD_PAUSE_SECONDS
-        elif remedy_for(error) is Remedy.FAIL:
-            raise error
-        if isinstance(error, PoolClosed) or time.monotonic() >= self._deadline:
-            raise database_unavailable() from error
-        if not self.failures:
-            logger.warning("Waiting for the database: %r", str(error).partition("\n")[0])
-        self.failures += 1
-        return pause
+    no_standby_at: float = -math.inf
+    writable_at: float = -math.inf
+    probe: asyncio.Task[bool] | None = None
 
 
-class _Pool(AsyncConnectionPool[Connection]):
-    _renewed_at = -math.inf
+class Session:
+    """One of the pool's connections, for one try."""
 
-    async def renew(self) -> None:
-        """Replace every connection, unless that has just been done for another's failure."""
-        if time.monotonic() - self._renewed_at > _DRAIN_INTERVAL_SECONDS:
-            self._renewed_at = time.monotonic()
-            await self.drain()
+    def __init__(self, connection: Connection, begin: str, known: _Known) -> None:
+        self.connection, self._begin, self._known = connection, begin, known
+
+    async def fetch(self, sql: str, params: Params) -> list[Row]:
+        if self.connection.setup.for_transaction:
+            return await self.transact(lambda transaction: transaction.fetch(sql, params))
+        return await Transaction(self.connection).fetch(sql, params)
+
+    async def transact(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
+        begin = f"{self._begin}; {self.connection.setup.for_transaction}"
+        async with self.connection:  # It commits or rolls back whatever transaction is open.
+            await self.connection.execute(begin, prepare=False)
+            return await work(Transaction(self.connection))
+
+    async def wait_for_standby(self) -> None:
+        """Wait until any synchronous standby has all that this session has seen.
+
+        Postgres hides a commit while it waits for the standby, but not once that wait has been
+        cancelled or its session ended. The log is in order, so one more commit vouches for all.
+        """
+        if await self.fetch(_HAS_STANDBY, {}):
+            await self.fetch(_LEAST_WRITE, {"writer": self.connection.commits.writer})
+        else:
+            self._known.no_standby_at = time.monotonic()
+
+    @property
+    def may_have_standby(self) -> bool:
+        return time.monotonic() - self._known.no_standby_at > _NO_STANDBY_SECONDS
 
 
 class Database:
     overloads = OVERLOADS
 
     def __init__(self, conninfo: str, pool_size: int, lease_seconds: float) -> None:
-        self.conninfo = conninfo
-        self.pool = _Pool(
-            conninfo,
-            connection_class=psycopg.AsyncConnection[DictRow],
-            kwargs={"autocommit": True, "row_factory": dict_row},
-            configure=_configure,
-            min_size=2,
-            max_size=pool_size,
-            timeout=2,
-            # The pool backs off exponentially; giving up early makes the next caller try at once.
-            reconnect_timeout=1,
-            open=False,
-        )
+        self.pool = Pool(conninfo, pool_size)
         self._patience_seconds = REQUEST_PATIENCE_SECONDS
         self._overload_tries = OVERLOAD_TRIES
+        self._known = _Known()
         # A frozen process must lose its row locks before its lease runs out.
         idle_ms = math.ceil(lease_seconds * 500)
-        self._begin = f"begin; set local idle_in_transaction_session_timeout = {idle_ms}"
+        self._begin = (
+            "begin isolation level read committed;"
+            f" set local idle_in_transaction_session_timeout = {idle_ms}"
+        )
 
     def with_patience(self, seconds: float) -> Self:
         """Give the same pool, retrying for that long."""
@@ -143,28 +145,46 @@ class Database:
         other._overload_tries = 1
         return other
 
+    def start_tries(self) -> Tries:
+        return Tries(self._patience_seconds, self._overload_tries)
+
     async def fetch(self, sql: str, params: Params) -> list[Row]:
         """Run one statement as its own transaction."""
+        return await self.run(lambda session: session.fetch(sql, params))
 
-        async def attempt() -> list[Row]:
+    async def transact(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
+        """Run `work` in a transaction, which commits unless it raises."""
+        return await self.run(lambda session: session.transact(work))
+
+    async def run(self, work: Callable[[Session], Awaitable[T]]) -> T:
+        """Run `work` on one connection, and so on one server."""
+        tries = 0
+
+        async def attempt() -> T:
+            nonlocal tries
             connection = await self.pool.getconn()
+            tries += 1
             try:
-                return await Transaction(connection).fetch(sql, params)
+                return await self._try(connection, work, is_repeat=tries > 1)
+            except psycopg.errors.ReadOnlySqlTransaction:
+                await connection.end_read_only_session()
+                raise
             finally:
                 await self.pool.putconn(connection)
 
         return await self.retry(attempt)
 
-    async def transact(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
-        """Run `work` in a transaction, which commits unless it raises."""
-
-        async def attempt() -> T:
-            # The pool's context commits or rolls back whatever transaction is open.
-            async with self.pool.connection() as connection:
-                await connection.execute(self._begin, prepare=False)
-                return await work(Transaction(connection))
-
-        return await self.retry(attempt)
+    async def _try(
+        self, connection: Connection, work: Callable[[Session], Awaitable[T]], is_repeat: bool
+    ) -> T:
+        session = Session(connection, self._begin, self._known)
+        connection.commits.may_be_unreplicated = False
+        result = await work(session)
+        if is_repeat:  # It may have found the first try's commit, and so written nothing.
+            await session.wait_for_standby()
+        if connection.commits.may_be_unreplicated:
+            raise psycopg.errors.StatementCompletionUnknown("The standby may lack a commit.")
+        return result
 
     async def retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Try until it works, or raise a 503 `Refusal` when the patience is used up.
@@ -172,23 +192,44 @@ class Database:
         An error for which the statement is at fault is raised as it is. A timeout counts as
         that once it has come `OVERLOAD_TRIES` times.
         """
-        tries = _Tries(self._patience_seconds, self._overload_tries)
+        tries = self.start_tries()
         while True:
             try:
                 return await _heeding_cancellation(attempt())
             except Exception as error:
-                if remedy_for(error) is Remedy.RECONNECT:
-                    await self.pool.renew()
+                # A timeout may be newer than the connections, whose `lock_timeout` depends on it.
+                if remedy_for(error) is Remedy.RECONNECT or isinstance(error, OVERLOADS):
+                    await self.pool.renew(error)
                 pause = tries.pause_after(error)
             await asyncio.sleep(pause)
 
     async def ping(self) -> None:
-        """Wait until the database takes writes. This one matches no row, so it logs nothing."""
-        await self.fetch("delete from runwire.runs where false", {})
+        """Wait until the database takes writes. With no synchronous standby, this logs nothing."""
 
-    async def is_writable(self) -> bool:
+        async def work(session: Session) -> None:
+            await session.fetch("delete from runwire.runs where false", {})
+            await session.wait_for_standby()
+
+        await self.run(work)
+
+    async def is_writable(self, trusted_seconds: float = 0) -> bool:
+        """Tell whether a ping goes through in good time, or has within `trusted_seconds`.
+
+        A ping that hangs is shared by later callers, so that they do not use up the pool.
+        """
+        known = self._known
+        if time.monotonic() - known.writable_at < trusted_seconds:
+            return True
+        if known.probe is None or known.probe.done():
+            known.probe = asyncio.create_task(self._probe(), name="runwire-ping")
+        probe = known.probe
+        await asyncio.wait([probe], timeout=_LONGEST_PROBE_SECONDS)
+        return probe.done() and probe.result()
+
+    async def _probe(self) -> bool:
         with contextlib.suppress(Refusal, psycopg.Error):
-            await self.with_patience(1).ping()
+            await self.with_patience(_PROBE_PATIENCE_SECONDS).ping()
+            self._known.writable_at = time.monotonic()
             return True
         return False
 
@@ -207,7 +248,3 @@ async def _heeding_cancellation(work: Awaitable[T]) -> T:
         if task.cancelling() <= before:
             return result
     raise asyncio.CancelledError
-
-
-async def _configure(connection: Connection) -> None:
-    connection.prepare_threshold = None if await is_pooled(connection) else 0

@@ -41,6 +41,9 @@ OVERLOADS = (
 )
 """Failures that come of too large a statement, and also of a server that is busy for a moment."""
 
+DatabaseError = psycopg.Error
+"""What a `Database` raises when the remedy is to fail."""
+
 
 def remedy_for(error: BaseException) -> Remedy:
     if not isinstance(error, psycopg.Error):

@@ -12,10 +12,8 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Literal, Protocol, TypeAlias
 
-import psycopg
-
 from runwire.errors import SetupError
-from runwire.store.database import Database, is_pooled
+from runwire.store.database import Database
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +28,8 @@ _CHANNEL = "runwire"
 _MAX_PAYLOAD_BYTES = 7000  # NOTIFY refuses 8,000.
 _MAX_HINT_BYTES = 1100  # A topic, and an id of up to 1,024 bytes.
 _PING_SECONDS = 15
+_SEND_SECONDS = 3
+"""A server that hangs must not keep a node from stopping."""
 _ALONE_SECONDS = 0.25
 _HELLO, _WELCOME = "hello", "welcome"
 
@@ -51,16 +51,16 @@ class PostgresCarrier:
         await self._db.fetch(f"select pg_notify('{_CHANNEL}', %(payload)s)", {"payload": payload})
 
     async def listen(self) -> AsyncIterator[str | None]:
-        connection = await psycopg.AsyncConnection.connect(self._db.conninfo, autocommit=True)
-        async with connection:
-            if await is_pooled(connection):
+        async with self._db.pool.connect_apart() as connection:
+            if connection.setup.is_pooled:
                 logger.warning(
                     "The database is behind a pooler, so this node polls for other nodes' work. "
                     "Set RUNWIRE_REDIS_URL for prompt wake-ups."
                 )
                 await connection.close()
                 await asyncio.Future()
-            await connection.execute(f"listen {_CHANNEL}")
+            # It is idle by design.
+            await connection.execute(f"set idle_session_timeout = 0; listen {_CHANNEL}")
             yield None
             while True:
                 async for notice in connection.notifies(timeout=_PING_SECONDS):
@@ -144,8 +144,9 @@ class Wakeups:
         self._has_unsent.clear()
         hints, self._unsent = self._unsent, set()
         try:
-            for payload in self._pack(hints):
-                await self.carrier.publish(payload)
+            async with asyncio.timeout(_SEND_SECONDS):
+                for payload in self._pack(hints):
+                    await self.carrier.publish(payload)
         except Exception as error:
             logger.debug("Wake-ups were not sent: %r", error)
             await asyncio.sleep(0.2)

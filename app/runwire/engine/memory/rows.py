@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import contextlib
 import json
 import threading
 from collections import defaultdict
@@ -12,10 +13,11 @@ import psycopg
 from langgraph.store.base import ListNamespacesOp, MatchCondition, Op, PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
 from langgraph.store.postgres import PostgresStore
-from psycopg.rows import dict_row
+from psycopg.rows import DictRow
 
 from runwire.engine.internals.stores import ENTER_SCHEMA, StoreInSchema
 from runwire.engine.serde import SERDE, dump, load
+from runwire.store.any_thread import Blocking
 from runwire.store.database import Database
 from runwire_protocol.values import digest
 
@@ -32,23 +34,31 @@ class Rows:
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
 
     async def arun(self, ops: Sequence[tuple[str, Op]]) -> list[Any]:
-        store, scoped = StoreInSchema(self._db.pool), self._scoped(ops)
-        return [_unscoped(result) for result in await self._db.retry(lambda: store.abatch(scoped))]
+        scoped = self._scoped(ops)
+        results = await self._db.run(lambda own: StoreInSchema(own.connection).abatch(scoped))
+        return [_unscoped(result) for result in results]
 
     def run(self, ops: Sequence[tuple[str, Op]]) -> list[Any]:
         if threading.get_ident() != self._thread:
             return asyncio.run_coroutine_threadsafe(self.arun(ops), self._loop).result()
         # An async node has called a blocking method such as `store.get`. The pool needs the loop
         # that the node is blocking, so this takes a connection of its own.
-        options: Any = {"row_factory": dict_row, "prepare_threshold": None}
-        with psycopg.Connection[Any].connect(self._db.conninfo, **options) as connection:
-            # A write that the blocked loop has yet to commit would be waited for without end.
-            connection.execute(f"set local lock_timeout = '5s'; {ENTER_SCHEMA}")
-            results = PostgresStore(connection).batch(self._scoped(ops))
+        with contextlib.closing(Blocking(self._db)) as blocking:
+            results = blocking.run(lambda own: _run_blocking(own, self._scoped(ops)))
         return [_unscoped(result) for result in results]
 
     def _scoped(self, ops: Sequence[tuple[str, Op]]) -> list[Op]:
         return [_under(self._root + section, op) for section, op in ops]
+
+
+def _run_blocking(connection: psycopg.Connection[DictRow], ops: Sequence[Op]) -> list[Any]:
+    try:
+        with connection.transaction():
+            # A write that the blocked loop has yet to commit would be waited for without end.
+            connection.execute(f"set local lock_timeout = '5s'; {ENTER_SCHEMA}")
+            return PostgresStore(connection).batch(ops)
+    except psycopg.errors.LockNotAvailable as error:
+        raise TimeoutError("The store is locked. In an async node, await its methods.") from error
 
 
 class ScratchRows:

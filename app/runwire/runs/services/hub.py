@@ -6,19 +6,22 @@ nothing. However many watch a thread, the node reads its new events once.
 
 import asyncio
 import contextlib
+import logging
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from runwire.errors import Refusal
+from runwire.errors import Refusal, database_unavailable
 from runwire.store import log, threads
-from runwire.store.database import Database
-from runwire.store.log import Chunk
+from runwire.store.database import Database, Session
+from runwire.store.log import Chunk, LogPage
 from runwire.store.threads import Activity
 from runwire.store.wakeups import Wakeups
 from runwire_protocol.frames import Frame
+
+logger = logging.getLogger(__name__)
 
 TAIL_CHUNKS = 256
 TAIL_BYTES = 256 * 1024
@@ -45,6 +48,18 @@ def _frames_in(chunks: list[Chunk], after: int) -> Frames:
     return Frames([frame for chunk in chunks for frame in chunk.frames(after)])
 
 
+async def _read(db: Database, after: dict[str, int]) -> dict[str, LogPage]:
+    """Read only events that a failover cannot take back."""
+
+    async def work(session: Session) -> dict[str, LogPage]:
+        pages = await log.read(session, after)
+        if session.may_have_standby and any(page.chunks for page in pages.values()):
+            await session.wait_for_standby()
+        return pages
+
+    return await db.run(work)
+
+
 @dataclass(eq=False)
 class _Tail:
     """The end of one thread's log, with no gaps, up to cursor `head`."""
@@ -56,6 +71,8 @@ class _Tail:
     size: int = 0
     gone: bool = False
     """The thread has been deleted."""
+    is_unreadable: bool = False
+    """Postgres has refused to read on, so the readers are sent away."""
     watches: set["Watch"] = field(default_factory=set)
     waiting: set["Watch"] = field(default_factory=set)
     """The watches that have had everything. New events are no work for the others."""
@@ -118,7 +135,7 @@ class Watch:
     async def frames(self, after: int, timeout: float | None = None) -> Frames:
         """Give the next events. With none to give, wait once: the list may still be empty."""
         tail = self._tail
-        if after >= tail.head and not tail.gone:
+        if after >= tail.head and not (tail.gone or tail.is_unreadable):
             tail.waiting.add(self)
             try:
                 await wait_and_clear(self.has_news, timeout)
@@ -130,7 +147,7 @@ class Watch:
         if frames := tail.since(after):
             return frames
         # The reader is further behind than the tail reaches, so it reads the log for itself.
-        page = (await log.read(self._db, {self._thread_id: after})).get(self._thread_id)
+        page = (await _read(self._db, {self._thread_id: after})).get(self._thread_id)
         tail.gone = tail.gone or page is None or page.thread_created_at != tail.created_at
         self._check()
         chunks = page.chunks if page else []
@@ -146,6 +163,8 @@ class Watch:
     def _check(self) -> None:
         if self._tail.gone:
             raise Refusal(404, "thread_not_found", "The thread was deleted.")
+        if self._tail.is_unreadable:
+            raise database_unavailable()
 
 
 async def wait_and_clear(event: asyncio.Event, timeout: float | None) -> None:
@@ -218,7 +237,7 @@ class Hub:
                 seen = await self._poll(seen) if self._tails else None
             stale, self._stale = self._stale, set()
             if tails := {key: self._tails[key] for key in stale if key in self._tails}:
-                await self._refresh(tails)
+                await self._refresh_each_that_can_be(tails)
 
     async def _poll(self, last: Activity | None) -> Activity:
         """Mark as stale the threads that may have news, in case a wake-up was lost.
@@ -233,8 +252,24 @@ class Hub:
             self._stale.update(now.ids, last.ids)
         return now
 
+    async def _refresh_each_that_can_be(self, tails: dict[str, _Tail]) -> None:
+        """A thread whose read always times out must not hold up the others."""
+        try:
+            await self._refresh(tails)
+        except self._db.overloads:
+            if len(tails) > 1:
+                for thread_id, tail in tails.items():
+                    await self._refresh_each_that_can_be({thread_id: tail})
+                return
+            [(thread_id, tail)] = tails.items()
+            logger.exception("The log of thread %r could not be read.", thread_id)
+            tail.is_unreadable = True
+            tail.touch()
+            if self._tails.get(thread_id) is tail:
+                del self._tails[thread_id]
+
     async def _refresh(self, tails: dict[str, _Tail]) -> None:
-        pages = await log.read(self._db, {key: tail.head for key, tail in tails.items()})
+        pages = await _read(self._db, {key: tail.head for key, tail in tails.items()})
         for thread_id, tail in tails.items():
             created_at, chunks = pages.get(thread_id, (None, []))
             if created_at != tail.created_at:

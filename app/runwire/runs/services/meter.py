@@ -19,6 +19,8 @@ from runwire.store.metrics import Series
 
 HISTORY_MINUTES = 180
 _FLUSH_SECONDS = 1
+_LONGEST_FLUSH_SECONDS = 3
+"""A commit waits for a synchronous standby for as long as that is away."""
 _FORGET_SECONDS = 600
 
 
@@ -105,16 +107,21 @@ class Meter(Tally):
         forgot_at = -float("inf")
         while True:
             await asyncio.sleep(_FLUSH_SECONDS)
-            await self.flush()
+            await self._flush()
             if time.monotonic() - forgot_at > _FORGET_SECONDS:
                 forgot_at = time.monotonic()
-                with contextlib.suppress(Refusal):
+                with contextlib.suppress(Refusal, *self._db.overloads):
                     await metrics.forget(self._db, HISTORY_MINUTES)
 
     async def flush(self) -> None:
         """Store what has been measured, or keep it for later if the database is away."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_LONGEST_FLUSH_SECONDS):
+                await self._flush()
+
+    async def _flush(self) -> None:
         async with self._flushing:
-            with contextlib.suppress(Refusal):
+            with contextlib.suppress(Refusal, *self._db.overloads):
                 # A batch that may have arrived goes again as it was, under the same number.
                 await self._send()
                 self._unconfirmed, self.amounts = self.amounts, defaultdict(float)

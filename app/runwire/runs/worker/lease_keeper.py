@@ -7,8 +7,10 @@ import threading
 from collections.abc import Callable
 
 import psycopg
+from psycopg.rows import DictRow
 
 from runwire.store import leases
+from runwire.store.database import Database
 from runwire.store.leases import Lease
 
 logger = logging.getLogger(__name__)
@@ -17,12 +19,12 @@ logger = logging.getLogger(__name__)
 class LeaseKeeper:
     def __init__(
         self,
-        conninfo: str,
+        db: Database,
         lease_seconds: float,
         own_leases: Callable[[], list[Lease]],
         on_lost: Callable[[Lease], None],
     ) -> None:
-        self._conninfo, self._lease_seconds = conninfo, lease_seconds
+        self._db, self._lease_seconds = db, lease_seconds
         self._own_leases, self._on_lost = own_leases, on_lost
         self._loop = asyncio.get_running_loop()
         self._stopped, self._due = threading.Event(), threading.Event()
@@ -38,9 +40,7 @@ class LeaseKeeper:
     def _run(self) -> None:
         while not self._stopped.is_set():
             try:
-                with psycopg.connect(
-                    self._conninfo, autocommit=True, prepare_threshold=None
-                ) as connection:
+                with self._db.pool.connect_blocking() as connection:
                     # A renewal may wait half a lease for a stuck transaction to time out.
                     while not self._stopped.is_set():
                         self._due.clear()
@@ -50,10 +50,10 @@ class LeaseKeeper:
                 logger.debug("Leases were not renewed: %r", error)
                 self._stopped.wait(min(0.2, self._lease_seconds / 10))
 
-    def _renew(self, connection: psycopg.Connection[tuple[int, ...]]) -> None:
+    def _renew(self, connection: psycopg.Connection[DictRow]) -> None:
         if own := self._own_leases():
             rows = connection.execute(*leases.renewal(own, self._lease_seconds))
-            renewed = {token for (token,) in rows}
+            renewed = {row["token"] for row in rows}
             for lease in own:
                 if lease.token not in renewed:
                     with contextlib.suppress(RuntimeError):  # The loop has closed.

@@ -37,7 +37,7 @@ class Worker:
         self._leasing = asyncio.Lock()
         self._draining = False
         self._leases = LeaseKeeper(
-            node.db.conninfo, self._settings.lease_seconds, self._own_leases, self._lease_expired
+            node.db, self._settings.lease_seconds, self._own_leases, self._lease_expired
         )
         node.wakeups.on("work", lambda _: self._work.set())
         node.wakeups.on("commands", self._tell)
@@ -59,7 +59,12 @@ class Worker:
             room = min(self._settings.max_runs - len(self._runners), LEASE_AT_ONCE)
             began = time.monotonic()
             try:
-                if room <= 0 or await self._lease(room) < room:
+                # While commits wait for a standby, a query that leases nothing would not notice.
+                if not await self._db.is_writable(
+                    trusted_seconds=self._settings.lease_seconds / 10
+                ):
+                    await self._outlast_outage(began)
+                elif room <= 0 or await self._lease(room) < room:
                     await wait_and_clear(self._work, self._settings.poll_seconds)
             except Refusal:
                 await self._outlast_outage(began)
