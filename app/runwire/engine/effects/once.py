@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import functools
 import inspect
+import logging
 import threading
 from collections.abc import Callable, Coroutine, Iterator
 from contextvars import ContextVar
@@ -31,7 +32,10 @@ from runwire.errors import LeaseLost, RunwireError
 from runwire.store import effects
 from runwire.store.database import Database
 from runwire.store.leases import Lease
+from runwire.store.remedies import DatabaseError
 from runwire_protocol.values import digest, to_json
+
+logger = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -182,7 +186,12 @@ class _Effect:
         await self.ledger.record(self.key, self.tries)
 
     async def record_result(self, result: tuple[str, bytes]) -> None:
-        await self.ledger.record(self.key, self.tries + 1, result)
+        try:
+            await self.ledger.record(self.key, self.tries + 1, result)
+        except DatabaseError as error:  # As in `encoded`, only a repeat may fail.
+            what = f"the result of {self.call.function_name}"
+            logger.warning("Postgres refused %s: %s", what, error)
+            await self.ledger.record(self.key, self.tries + 1, (_NOT_STORED, what.encode()))
 
 
 def idempotency_key() -> str:

@@ -6,6 +6,7 @@ nodes may prune at once. A pruning that is broken off starts over at the next sw
 """
 
 import asyncio
+import logging
 from bisect import bisect_right
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from datetime import datetime, timedelta
@@ -15,6 +16,8 @@ from runwire.engine.internals.namespaces import outlasts_its_call
 from runwire.store import retention
 from runwire.store.database import Database, Queries, Transaction
 from runwire.store.retention import Outline, StartingPoints
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -62,6 +65,9 @@ class _Pruning:
             await self._in_batches(retention.delete_pieces, unused)
             await self._batch(retention.mark_pruned, horizon)
         except _InUse:
+            return False
+        except self._db.overloads as error:  # The other threads are still pruned.
+            logger.warning("Thread %r is left for the next sweep: %s", self._thread_id, error)
             return False
         return True
 

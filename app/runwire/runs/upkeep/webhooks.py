@@ -60,9 +60,16 @@ class Sender:
         async with httpx.AsyncClient(timeout=TIMEOUT_SECONDS) as client:
             while True:
                 due = await outbox.lease_due(self._node.db, self._url, AT_ONCE, 2 * TIMEOUT_SECONDS)
-                await asyncio.gather(*(self._deliver(client, webhook) for webhook in due))
+                await self._deliver_all(client, due)
                 if len(due) < AT_ONCE:
                     await wait_and_clear(self._due, self._node.settings.poll_seconds)
+
+    async def _deliver_all(self, client: httpx.AsyncClient, due: list[outbox.Delivery]) -> None:
+        """One whose result cannot be stored does not break off the others."""
+        deliveries = (self._deliver(client, webhook) for webhook in due)
+        for error in await asyncio.gather(*deliveries, return_exceptions=True):
+            if error:
+                raise error
 
     async def _deliver(self, client: httpx.AsyncClient, webhook: outbox.Delivery) -> None:
         delivered = await self._post(client, f"msg_{webhook.id.hex}", webhook.body)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Iterator
 
 from runwire.engine.execution.signals import Signals
@@ -14,6 +15,8 @@ from runwire.store.database import Database
 from runwire_protocol.acks import Rejection
 from runwire_protocol.statuses import CommandType
 from runwire_protocol.waiting import WaitingMessage
+
+logger = logging.getLogger(__name__)
 
 
 class PendingCommands:
@@ -31,8 +34,12 @@ class PendingCommands:
         thread_id = self._log.lease.thread_id
         async with self._reading:
             self._log.take_notice_of_commands()
-            self._pending = await commands.pending(self._db, thread_id)
-            self._waiting = await messages.waiting(self._db, thread_id)
+            try:
+                self._pending = await commands.pending(self._db, thread_id)
+                self._waiting = await messages.waiting(self._db, thread_id)
+            except Exception:
+                self._log.has_commands = True  # No boundary may pass them by.
+                raise
 
     @contextlib.contextmanager
     def following(self) -> Iterator[None]:
@@ -46,9 +53,14 @@ class PendingCommands:
     async def _follow(self) -> None:
         while True:
             await wait_and_clear(self._has_news, None)
-            await self.refresh()
-            self._halt_if_stopped()
-            self.show_waiting()
+            try:
+                await self.refresh()
+            except Exception:
+                # The worker's poll brings the news again, for as long as a command waits.
+                logger.exception("The commands for run %r were not read.", self._log.lease.run_id)
+            else:
+                self._halt_if_stopped()
+                self.show_waiting()
 
     async def need_boundary(self) -> bool:
         """It counts every command that was accepted before the log's last commit."""
