@@ -59,8 +59,8 @@ class PostgresCarrier:
                 )
                 await connection.close()
                 await asyncio.Future()
-            # It is idle by design.
-            await connection.execute(f"set idle_session_timeout = 0; listen {_CHANNEL}")
+            await connection.execute("set idle_session_timeout = 0")  # It is idle by design.
+            await connection.execute(f"listen {_CHANNEL}")
             yield None
             while True:
                 async for notice in connection.notifies(timeout=_PING_SECONDS):
