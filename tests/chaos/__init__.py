@@ -3,7 +3,7 @@
 | Module     | Job                                                            |
 |------------|----------------------------------------------------------------|
 | `run`      | One chaos run, from an empty folder to its evidence            |
-| `site`     | The nodes, their Postgres and the balancer in front of them    |
+| `site`     | The nodes, their pair of Postgres servers, and a balancer      |
 | `faults`   | What a seed does to the site, and when                         |
 | `users`    | Clients that talk, watch and send commands, and keep a diary   |
 | `tabs`     | The stale history and state that a stock client posts          |

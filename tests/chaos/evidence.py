@@ -67,7 +67,8 @@ def lost_a_worker(run):
 
 
 def gather(node, diaries):
-    with psycopg.connect(node.database, row_factory=dict_row, autocommit=True) as connection:
+    options = {"row_factory": dict_row, "autocommit": True, "target_session_attrs": "primary"}
+    with psycopg.connect(node.database, **options) as connection:
         return [_gather(connection, node, diary) for diary in diaries]
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 AT_ONCE = 2
-GAP_SECONDS = (0.5, 3.0)
+SHORTEST_GAP_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,15 @@ _OF_A_NODE = {"kill -9": _kill, "SIGSTOP": _freeze, "SIGTERM": _terminate}
 KINDS = _OF_A_NODE | {
     "Postgres restart": lambda site, fault: site.postgres.restart("fast", fault.seconds / 2),
     "Postgres crash": lambda site, fault: site.postgres.restart("immediate", fault.seconds / 2),
+    "failover after a crash": lambda site, fault: site.postgres.fail_over(False, fault.seconds / 2),
+    "failover after a hang": lambda site, fault: site.postgres.fail_over(True, fault.seconds / 2),
+    "read-only spell": lambda site, fault: site.postgres.refuse_writes(fault.seconds / 2),
     "database connections cut": lambda site, _: site.postgres.cut_connections(),
     "client connections cut": lambda site, _: site.balancer.cut(),
 }
 
 
-def plan(seed, nodes, lease_seconds):
+def plan(seed, nodes, lease_seconds, longest_gap_seconds):
     """Deal the kinds like cards, so that even a short run has them all."""
     rng = random.Random(f"{seed}/faults")
     while True:
@@ -56,7 +59,7 @@ def plan(seed, nodes, lease_seconds):
             node = rng.randrange(nodes) if kind in _OF_A_NODE else None
             # Mostly longer than the lease, but a freeze that just misses it matters too.
             seconds = lease_seconds * rng.uniform(0.6, 2.5)
-            yield Fault(kind, node, rng.uniform(*GAP_SECONDS), seconds)
+            yield Fault(kind, node, rng.uniform(SHORTEST_GAP_SECONDS, longest_gap_seconds), seconds)
 
 
 async def inflict(site, faults, enough, say):

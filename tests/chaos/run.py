@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from runwire.client import Client
 from tests.chaos import faults
 from tests.chaos.evidence import Evidence, gather
-from tests.chaos.site import Site
+from tests.chaos.site import Replicated, Site
 from tests.chaos.users import PATIENCE_SECONDS, Conversation
 from tests.support.probe import Probe
 
@@ -32,6 +32,7 @@ class Options:
     faults: int = 100
     users: int = 10
     seconds: float = 900
+    longest_gap_seconds: float = 3
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Result:
 
 
 def run_chaos(folder, options, say=print):
-    with Site(folder, **SETTINGS) as site:
+    with Site(folder, postgres=Replicated, **SETTINGS) as site:
         chaos = _Chaos(site, options, say)
         inflicted = asyncio.run(chaos.run())
         diaries = [conversation.diary for conversation in chaos.conversations]
@@ -61,7 +62,10 @@ class _Chaos:
         self._over = False
 
     async def run(self):
-        plan = faults.plan(self._options.seed, len(self._site.nodes), SETTINGS["lease_seconds"])
+        options, nodes = self._options, len(self._site.nodes)
+        plan = faults.plan(
+            options.seed, nodes, SETTINGS["lease_seconds"], options.longest_gap_seconds
+        )
         async with asyncio.TaskGroup() as users:
             for number in range(self._options.users):
                 users.create_task(self._use(websocket=number % 3 > 0), name=f"user-{number}")

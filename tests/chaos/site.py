@@ -2,23 +2,22 @@
 
 import os
 import random
-import signal
+import shutil
 import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
-import psycopg
-
 from runwire.store.private.home import Home
 from runwire.store.private.postgres import private_postgres
+from tests.faults.replication import SHUTDOWN_SIGNALS, Pair
+from tests.faults.services import end_connections, read_only
 from tests.support.proxy import CuttingProxy
 from tests.support.server import Server
 from tests.support.waiting import wait_until
 
 AGENT = "chaos"
 TARGETS = [f"{AGENT}={Path(__file__).with_name('graph.py')}:graph"]
-SHUTDOWN_SIGNALS = {"fast": signal.SIGINT, "immediate": signal.SIGQUIT}
 
 
 class Postgres:
@@ -46,17 +45,57 @@ class Postgres:
             time.sleep(down_seconds)
             self._start()
 
-    def cut_connections(self):
-        with self.lock, psycopg.connect(self.conninfo, autocommit=True) as connection:
-            connection.execute(
-                "select pg_terminate_backend(pid) from pg_stat_activity"
-                " where application_name = 'runwire'"
-            )
-
     def _start(self):
         with self._membership:
             self._membership = ExitStack()
             self.conninfo = self._membership.enter_context(private_postgres(self._folder))
+
+
+class Replicated:
+    """A primary and a synchronous standby. Each fault ends with the two in step again."""
+
+    def __init__(self, folder, fsync="off"):
+        self._folder, self.pair = Path(folder), Pair(fsync)
+        self.conninfo = self.pair.url()
+        self.lock = threading.Lock()
+        """Held during a fault."""
+
+    def __enter__(self):
+        self.pair.__enter__()
+        return self
+
+    def __exit__(self, *_):
+        """Leave the data in the folder, which a failed run keeps."""
+        self.pair.stop()
+        shutil.move(self.pair.folder, self._folder / "pair")
+
+    def restart(self, mode, down_seconds):
+        with self.lock:
+            self.pair.primary.stop(mode)
+            time.sleep(down_seconds)
+            self.pair.primary.start()
+
+    def cut_connections(self):
+        with self.lock:
+            end_connections(self.pair.primary.url)
+
+    def fail_over(self, hangs, seconds):
+        """A primary that hung wakes after it was replaced, and still takes itself for one."""
+        with self.lock:
+            old = self.pair.primary
+            (old.freeze if hangs else old.stop)()
+            time.sleep(seconds)
+            self.pair.promote()
+            if hangs:
+                time.sleep(seconds / 2)
+                old.thaw()
+                time.sleep(seconds / 2)
+            self.pair.rejoin()
+
+    def refuse_writes(self, seconds):
+        with self.lock, read_only(self.pair.primary.url):
+            end_connections(self.pair.primary.url)
+            time.sleep(seconds)
 
 
 class Balancer(CuttingProxy):
@@ -77,13 +116,14 @@ class Balancer(CuttingProxy):
 
 
 class Site:
-    def __init__(self, folder, nodes=3, server=Server, **settings):
+    def __init__(self, folder, nodes=3, server=Server, postgres=Postgres, **settings):
         self.folder = Path(folder)
         self._count, self._server, self._settings = nodes, server, settings
+        self._postgres = postgres
 
     def __enter__(self):
         with ExitStack() as stack:
-            self.postgres = stack.enter_context(Postgres(self.folder))
+            self.postgres = stack.enter_context(self._postgres(self.folder))
             self.nodes = [
                 self._server(TARGETS, self.postgres.conninfo, self.folder, **self._settings)
                 for _ in range(self._count)

@@ -37,7 +37,9 @@ def about(interrupt):
 
 
 def test_every_promise_holds_through_each_kind_of_fault(tmp_path, judge):
-    options = Options(random.randrange(10**6), runs=20, faults=len(faults.KINDS), users=6)
+    options = Options(
+        random.randrange(10**6), runs=20, faults=len(faults.KINDS), users=6, longest_gap_seconds=1
+    )
     print(f"Seed {options.seed}")
     result = run_chaos(tmp_path, options)
     assert [finding for thread in result.threads for finding in check(thread, judge)] == []

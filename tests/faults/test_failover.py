@@ -15,6 +15,8 @@ from tests.support.script import gate, script
 from tests.support.thorough import thorough
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.server
+
 HELD = script(["Before,", gate("down"), " during", gate("up"), " and after."])
 WHOLE = "Before, during and after."
 
