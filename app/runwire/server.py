@@ -152,9 +152,11 @@ class Runwire:
         stack.push_async_callback(meter.flush)
         node = Node(settings, self.agents, db, wakeups, hub, meter, self._policy)
         loops = [wakeups.send, wakeups.receive, hub.run, meter.run]
-        worker = Worker(node) if settings.role != "api" else None
-        if worker:
-            loops += [worker.journal.run, worker.lease_runs, worker.poll]
+        worker = Worker(node)
+        stack.callback(worker.close)
+        loops += [worker.watchdog.run_journal, worker.leasing.run]
+        if settings.role != "api":
+            loops.append(worker.poll)
             loops += [webhooks.Sender(node, url).run for url in settings.webhook_urls]
             if settings.retention_days is not None:
                 loops.append(Retention(db, settings.retention_days).run)
@@ -163,10 +165,9 @@ class Runwire:
         ]
         stack.push_async_callback(_cancel, tasks)
         stack.enter_context(self._stopping_on_signals())
-        if worker:
-            self._hurry.clear()
-            stack.push_async_callback(worker.drain, self._hurry)
-        service = Service(node, asyncio.Future())
+        self._hurry.clear()
+        stack.push_async_callback(worker.drain, self._hurry)
+        service = Service(node, asyncio.Future(), worker.watchdog)
         stack.callback(service.draining.set_result, None)
         return service
 

@@ -40,7 +40,7 @@ class Settings(BaseSettings):
     redis_url: str | None = Field(default=None, repr=False)
     role: Role = "all"
     lease_seconds: float = Field(default=10, gt=0)
-    stuck_seconds: float = Field(default=10, gt=0)
+    stuck_seconds: float = Field(default=15, gt=0)
     poll_seconds: float = Field(default=0.5, gt=0)
     drain_seconds: float = Field(default=20, ge=0)
     heartbeat_seconds: float = Field(default=10, gt=0, le=15)

@@ -6,5 +6,6 @@
 | `crash_points` | The named points around commits, wrapped from outside        |
 | `services`     | A Postgres that restarts, PgBouncer and Redis                |
 | `graphs`       | Tools with side effects, and the graphs that hold them       |
+| `unruly`       | Graphs that exit, crash, spin and block                      |
 | `shop`         | A graph that asks, pays and fails, with no care for Runwire  |
 """

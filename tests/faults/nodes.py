@@ -27,9 +27,11 @@ class Node(Server):
     `prepare` is any other function for the process to call first.
     """
 
-    def __init__(self, database, folder, role, crash=None, prepare=None, **settings):
+    def __init__(
+        self, database, folder, role, crash=None, prepare=None, targets=TARGETS, **settings
+    ):
         defaults = {"lease_seconds": LEASE_SECONDS, "poll_seconds": 0.25, "heartbeat_seconds": 0.5}
-        super().__init__(TARGETS, database, folder, role, **defaults | settings)
+        super().__init__(targets, database, folder, role, **defaults | settings)
         self.prepare = partial(crash_points.install, *crash) if crash else prepare
 
     def wait_killed(self):

@@ -29,11 +29,13 @@ async def alive() -> Response:
 
 @health.get("/readyz", responses=gives(Health))
 async def ready(request: Request) -> Response:
-    """The node can write to its database and is not shutting down."""
+    """The node can write to its database, and is neither stuck nor shutting down."""
     service: Service = request.app.state.service
     service.check_serving()
     if not await service.node.db.is_writable():
         raise Refusal(503, "database_unavailable", "The database cannot be written to.")
+    if part := service.watchdog.stuck:
+        raise Refusal(503, "stuck", f"This node's {part} makes no progress. Its log has the cause.")
     return json_response(Health(status="ok"))
 
 

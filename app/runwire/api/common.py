@@ -16,6 +16,7 @@ from runwire.api.auth.sessions import Session
 from runwire.errors import Refusal, unauthorized
 from runwire.runs.reading.paging import Page
 from runwire.runs.services.node import Node
+from runwire.runs.worker.watchdog import Watchdog
 from runwire_protocol.commands import explain
 from runwire_protocol.frames import Id, parse_cursor
 from runwire_protocol.values import encode
@@ -32,6 +33,7 @@ class Service:
     node: Node
     draining: asyncio.Future[None]
     """Done once the node is on its way out."""
+    watchdog: Watchdog
     session: Session | None = None
     """With auth on, it tells when the caller's streams and sockets must end."""
     _streams: Counter[str] = field(default_factory=Counter)

@@ -59,6 +59,7 @@ class Agent:
         may_change: The fields of a question that may differ from those that were approved, such
             as a timestamp. `True` lets any question differ in any way.
         timeout_seconds: How long one run may take. `None` is for ever.
+        max_runs: How many of its runs all workers together work on at once. Others wait queued.
         step_budget: After how many steps a run pauses and asks whether to go on, in place of
             `RUNWIRE_STEP_BUDGET`.
         config: A `RunnableConfig` for every run, such as `{"recursion_limit": 50}`.
@@ -89,6 +90,7 @@ class Agent:
     answers: Mapping[str, Any] | Callable[[Any], Mapping[str, Any] | None] | None = None
     may_change: bool | Collection[str] = False
     timeout_seconds: float | None = None
+    max_runs: int | None = None
     step_budget: int | None = None
     config: Mapping[str, Any] = field(default_factory=dict)
     context: Any = None
@@ -118,8 +120,8 @@ class Agent:
             raise SetupError("`steer_before` takes a list of nodes' names, or `False`.")
         if not callable(self.answers):
             _check_answers(self.answers)
-        if self.step_budget is not None and self.step_budget < 1:
-            raise SetupError("`step_budget` is at least 1.")
+        _check_count("step_budget", self.step_budget)
+        _check_count("max_runs", self.max_runs)
         if not isinstance(self.suggest_with, Runnable | str | None):
             raise SetupError("`suggest_with` takes a chat model, or the name of a node.")
         if self.preambles not in ("show", "suppress"):
@@ -180,6 +182,11 @@ class Agent:
             check_made_graph(self.graph, made)
             self._check_named_nodes(made)
             yield made
+
+
+def _check_count(option: str, count: object) -> None:
+    if count is not None and (type(count) is not int or count < 1):
+        raise SetupError(f"`{option}` is at least 1, and a whole number.")
 
 
 def _check_answers(declared: object) -> None:

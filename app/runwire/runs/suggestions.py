@@ -8,6 +8,7 @@ import asyncio
 import functools
 import logging
 
+from runwire.engine.isolation.tenant import as_tenant
 from runwire.engine.messages.convert import new_id
 from runwire.engine.suggestions.first_reply import calls_in_first_reply
 from runwire.engine.suggestions.graphs import TOOL, NoSuggester
@@ -48,7 +49,9 @@ async def suggest(node: Node, agent_name: str, request: RunRequest, state: Json)
     seconds = min(agent.timeout_seconds or TIMEOUT_SECONDS, TIMEOUT_SECONDS)
     try:
         async with asyncio.timeout(seconds):
-            calls = await calls_in_first_reply(agent, history, state, request.frontend, node.user)
+            with as_tenant():
+                frontend = request.frontend
+                calls = await calls_in_first_reply(agent, history, state, frontend, node.user)
     except NoSuggester as reason:
         _log_once(agent_name, str(reason))
         return []

@@ -1,6 +1,7 @@
 """LangGraph's own conformance suite for checkpointers, on a real journal and database."""
 
 import asyncio
+import uuid
 
 import pytest
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -35,7 +36,8 @@ class SaverOfEachThread(BaseCheckpointSaver):
         if thread_id not in self._runs:
             await threads.lock_or_create(self._db, thread_id, "agent", None)
             await runs.add(self._db, thread_id, "run", "turn", RunSpec(), active=True)
-            [leased] = await leases.lease_due(self._db, ["agent"], [], 1, 600, takes_over=False)
+            lessee = leases.Lessee(uuid.uuid4(), ["agent"], 600)
+            [leased] = await leases.lease_due(self._db, lessee, leases.Room(1))
             log = RunLog(self._journal, leased.lease, View(), RunRecord(), pytest.fail)
             self._runs[thread_id] = RunSaver(self._db, log, leased.lease, SERDE), log
         return self._runs[thread_id]

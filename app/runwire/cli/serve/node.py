@@ -1,5 +1,7 @@
 """One serving process: loads the agents and runs them under uvicorn until it is told to stop."""
 
+import asyncio
+import faulthandler
 import gc
 import logging
 import os
@@ -27,6 +29,8 @@ from runwire.settings import Settings, read_settings
 if TYPE_CHECKING:
     from runwire.engine.agent import Agent
     from runwire.server import Runwire
+
+logger = logging.getLogger(__name__)
 
 Announce: TypeAlias = Callable[[list[str], bool, bool], None]
 """Called when ready, with the agents' names, and whether to point to the demos and the console."""
@@ -70,6 +74,19 @@ class _Server(uvicorn.Server):
         self._app = app
         self._on_ready = on_ready
 
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        """asyncio stops its loop for an exit in any callback, and only a signal may end a node."""
+        with asyncio.Runner(loop_factory=self.config.get_loop_factory()) as runner:
+            loop = runner.get_loop()
+            serving = loop.create_task(self.serve(sockets), name="runwire-serve")
+            while not serving.done():
+                try:
+                    loop.run_until_complete(serving)
+                except (SystemExit, KeyboardInterrupt):
+                    if not serving.done():
+                        logger.exception("A callback tried to exit. The server goes on.")
+            serving.result()
+
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await self._app.start()
         tune_collector()
@@ -98,6 +115,7 @@ def tune_collector() -> None:
 
 def run_node(options: NodeOptions, listener: socket.socket, announce: Announce) -> None:
     configure_logging(options.log_level)
+    faulthandler.enable()  # After a segfault, the log names the line.
     project = read_project(options.targets, options.config)
     settings = _settings_for(options)
     logs.use_format(settings.log_format)  # The project's `env` may have set it.

@@ -80,8 +80,8 @@ class Level:
                 writes[key].append(value)
         changes = {}
         for key, updates in writes.items():
-            # These writes may be the very thing that failed the run.
-            with contextlib.suppress(Exception):
+            # These writes may be the very thing that failed the run, even by an exit.
+            with contextlib.suppress(BaseException):
                 channel = self.channels[key].copy()
                 if keys and key in self.values:  # A reducer may change its arguments.
                     channel = channel.from_checkpoint(copy.deepcopy(self.values[key]))

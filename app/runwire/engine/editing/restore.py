@@ -84,6 +84,6 @@ def _refused_keys(schema: Any, values: Mapping[str, Any]) -> set[str]:
     except ValidationError as error:
         places = [fault["loc"] for fault in error.errors()]
         return {str(place[0]) for place in places} if all(places) else set(values)
-    except Exception:
+    except BaseException:  # A validator may even exit.
         return set(values)
     return set()

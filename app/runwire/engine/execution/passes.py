@@ -27,6 +27,7 @@ from runwire.engine.internals.namespaces import task_id_in
 from runwire.engine.interrupts.collector import QuestionCollector
 from runwire.engine.interrupts.delivery import Answers
 from runwire.engine.interrupts.responder import Responder
+from runwire.engine.isolation.tenant import current_tenant
 from runwire.engine.messages.soundness import sound_reply
 from runwire.errors import Refusal
 
@@ -86,7 +87,7 @@ class _Pass:
         finally:
             brake.apply(Cause.PASS_OVER)
             if task.cancel():
-                task.add_done_callback(_ignore_error)
+                _leave_behind(task)
         if brake.cause is not Cause.PASS_OVER:
             await asyncio.wait([task], timeout=CANCEL_PATIENCE_SECONDS)
             return await self._result_of_halt()
@@ -118,8 +119,6 @@ class _Pass:
             return PassResult("boundary")
         except GraphRecursionError as error:
             raise Refusal(500, "recursion_limit", "The agent took too many steps.") from error
-        except SystemExit as error:  # It would take the event loop, and every other run, with it.
-            raise RuntimeError("The graph's code called exit().") from error
         except hooks.SkipCall as error:
             message = "A denied tool has its own `run`, so it cannot be skipped."
             raise RuntimeError(message) from error
@@ -204,6 +203,15 @@ class _Pass:
     def task_cached(self, config: Mapping[str, Any], writes: list[tuple[str, Any]]) -> None:
         metadata, tags = config.get("metadata") or {}, config.get("tags") or ()
         self._brake.tell(self._execution.translator.task_cached, metadata, tags, writes)
+
+
+def _leave_behind(task: asyncio.Task[PassResult]) -> None:
+    """Give a cancelled graph time to clean up, and after that keep it from spinning."""
+    tenant = current_tenant()
+    assert tenant is not None
+    timer = tenant.loop.call_later(CANCEL_PATIENCE_SECONDS, tenant.leave_behind)
+    task.add_done_callback(lambda _: timer.cancel())
+    task.add_done_callback(_ignore_error)
 
 
 def _ignore_error(task: asyncio.Task[PassResult]) -> None:

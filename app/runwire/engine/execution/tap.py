@@ -95,7 +95,10 @@ class Tap(StreamingHandler):
         self._enclosing.chain_started(run_id, run.get("parent_run_id"))
         metadata, tags = self._metadata(run, run_id), run.get("tags") or ()
         task = task_id_in(metadata)
-        if is_node_run(run.get("name"), tags, metadata) and not self._background.has_graph_of(task):
+        if not is_node_run(run.get("name"), tags, metadata):
+            if self._brake.cause and not self._background.has_task(task):
+                self._brake.check()
+        elif not self._background.has_graph_of(task):
             # LangGraph takes a halt for the node's own error, and would start its error handler.
             self._brake.check()
             self._nodes[run_id] = task

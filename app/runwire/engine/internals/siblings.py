@@ -9,6 +9,8 @@ import contextlib
 from collections import defaultdict
 from collections.abc import AsyncIterator, Hashable
 
+from runwire.engine.isolation.exits import is_exit
+
 
 class Siblings:
     def __init__(self, patience_seconds: float | None = None) -> None:
@@ -29,7 +31,9 @@ class Siblings:
         failure = None
         try:
             yield
-        except Exception as error:
+        except BaseException as error:
+            if not (isinstance(error, Exception) or is_exit(error)):
+                raise
             failure = error
         finally:
             over.set_result(None)

@@ -75,13 +75,12 @@ async def _run_step(
         config = merge_configs(config, {"callbacks": [stop]})
         key = Conversation(graph, agent.messages_key).key_among(graph.channels)
         graph_input = state | {key: [to_graph(message) for message in messages]}
-        with contextlib.suppress(SystemExit):  # It would take the event loop with it.
-            await graph.ainvoke(
-                graph_input | state_for(frontend, graph.channels),
-                config,
-                context=user.context_for(agent, graph, config),
-                durability="exit",
-            )
+        await graph.ainvoke(
+            graph_input | state_for(frontend, graph.channels),
+            config,
+            context=user.context_for(agent, graph, config),
+            durability="exit",
+        )
 
 
 @contextlib.asynccontextmanager

@@ -33,7 +33,7 @@ class BranchState:
         nodes = node_path(branch.namespace)
         for key, value in writes:
             if self._is_shown_early(key) and reaches_root(self._graph, nodes, key):
-                with contextlib.suppress(Exception):  # The step's end will raise it.
+                with contextlib.suppress(BaseException):  # The step's end will raise it.
                     if key not in self._channels:
                         self._channels[key] = self._copy_of_channel(key)
                     self._channels[key].update([copy.deepcopy(value)])

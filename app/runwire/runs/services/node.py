@@ -13,6 +13,7 @@ from runwire.engine.context.config import config_for
 from runwire.engine.context.state import StateRules
 from runwire.engine.context.user import configurable_for
 from runwire.engine.graphs import Graph
+from runwire.engine.isolation.tenant import as_tenant
 from runwire.errors import Refusal
 from runwire.identity import Policy, User
 from runwire.runs.services.hub import Hub
@@ -43,6 +44,9 @@ class Node:
     def user_id(self) -> str | None:
         return self.user.id if self.user else None
 
+    def runs_graph_of(self, agent_name: str) -> bool:
+        return self.settings.role != "api" and agent_name in self.agents
+
     def rules_of(self, agent_name: str, graph: Graph) -> StateRules:
         """Give an agent's state rules. A factory's graphs all have the same state."""
         if agent_name not in self._rules:
@@ -60,8 +64,9 @@ class Node:
             agent = self.agents[agent_name]
             caller = configurable_for(self.user)
             try:
-                async with agent.open(config_for(agent, thread_id, **caller)) as graph:
-                    self.rules_of(agent_name, graph)
+                with as_tenant():
+                    async with agent.open(config_for(agent, thread_id, **caller)) as graph:
+                        self.rules_of(agent_name, graph)
             except Exception:
                 logger.exception("The factory of agent %r failed.", agent_name)
                 raise Refusal(500, "agent_error", "The agent could not be built.") from None

@@ -11,9 +11,10 @@ from runwire.engine.conventions.state import configurable_for
 from runwire.engine.effects.once import CONFIG_KEY, Effects
 from runwire.engine.execution.execution import Execution
 from runwire.engine.execution.result import NodeMissing
+from runwire.engine.isolation.exits import exits_as_failures
 from runwire.errors import Refusal
 from runwire.runs.worker import cut_short
-from runwire.runs.worker.ending import Ending
+from runwire.runs.worker.ending import Ending, TooManyAttempts
 from runwire.runs.worker.loaded import LoadedRun
 from runwire.runs.worker.pause import Pause, granted_budget
 from runwire.runs.worker.turn import Turn
@@ -23,16 +24,16 @@ async def attempt(run: LoadedRun) -> Ending | None:
     """Take an opened run as far as it goes. Give its ending, or `None` to hand it over."""
     if planned := _planned_ending(run):
         return planned
-    if run.leased.tries > run.node.settings.max_attempts:
-        message = f"The run lost its worker {run.leased.tries - 1} times, and was given up."
-        ending = Ending.failed(Refusal(500, "too_many_attempts", message))
-        return await cut_short.without_graph(run, ending)
+    if run.leased.give_ups or not run.node.runs_graph_of(run.leased.agent):
+        ending = _ending_of_abandoned(run)
+        return await cut_short.without_graph(run, ending) if ending else None
     if run.commands.of_type("stop") or any(interrupt.ends_turn for interrupt in run.blocking):
         run.signals.halt("stop")
     with run.commands.following(), _time_limit(run):
         try:
-            async with _execution_of(run) as execution:
-                return await _run_turn(run, execution)
+            with exits_as_failures():
+                async with _execution_of(run) as execution:
+                    return await _run_turn(run, execution)
         except Exception as error:
             return await _end_without_graph(run, error)
 
@@ -42,11 +43,20 @@ def _planned_ending(run: LoadedRun) -> Ending | None:
     return Ending(planned["status"], planned.get("error")) if planned else None
 
 
+def _ending_of_abandoned(run: LoadedRun) -> Ending | None:
+    """Give it for a run that was leased only to be ended."""
+    if run.commands.of_type("stop"):
+        return Ending("cancelled")
+    return Ending.failed(TooManyAttempts(run.leased.losses)) if run.leased.give_ups else None
+
+
 @contextlib.contextmanager
 def _time_limit(run: LoadedRun) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         if run.agent.timeout_seconds is not None:
             seconds_left = run.agent.timeout_seconds - run.leased.age_seconds
+            if seconds_left <= 0:
+                run.signals.halt("timeout")
             timer = asyncio.get_running_loop().call_later(seconds_left, run.signals.halt, "timeout")
             stack.callback(timer.cancel)
         yield
@@ -94,7 +104,8 @@ def _expire(deadline: asyncio.Timeout) -> None:
 async def _run_turn(run: LoadedRun, execution: Execution) -> Ending | None:
     pause = Pause(run, execution)
     try:
-        ending = await Turn(run, execution, pause).take()
+        with exits_as_failures():
+            ending = await Turn(run, execution, pause).take()
     except Exception as error:
         return await _fail_turn(run, execution, pause, error)
     if ending:

@@ -7,6 +7,7 @@ from runwire.engine.editing.entrances import find_entrance
 from runwire.engine.editing.standing import StandingGraph
 from runwire.engine.editing.state import merge_state, patch_state
 from runwire.engine.editing.steering import steer
+from runwire.engine.isolation.exits import exits_as_failures
 from runwire.errors import Refusal
 from runwire.runs.control.schedule import message_in
 from runwire.runs.worker.loaded import LoadedRun
@@ -22,7 +23,8 @@ async def apply_edits(run: LoadedRun, graph: StandingGraph, are_the_run: bool = 
     for command in run.commands.of_type("edit_state"):
         rejection = None
         try:
-            has_changed = await _edit(run, graph, command.body)
+            with exits_as_failures():
+                has_changed = await _edit(run, graph, command.body)
             # Between two steps, the graph has left its questions behind.
             if has_changed and are_the_run:
                 run.record.questions.note_edit()

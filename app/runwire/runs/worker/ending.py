@@ -10,6 +10,12 @@ from runwire.errors import Refusal
 from runwire_protocol.acks import ErrorInfo
 
 
+class TooManyAttempts(Refusal):
+    def __init__(self, losses: int) -> None:
+        message = f"The run lost its worker {losses} times, and was given up."
+        super().__init__(500, "too_many_attempts", message)
+
+
 @dataclass(frozen=True)
 class Ending:
     status: WorkStatus

@@ -120,7 +120,8 @@ def _ending_events(run: LoadedRun, ending: Ending, still_open: list[InterruptBod
             outcome = outcome | {"pendingToolCallIds": open_calls}
     finished = events.run_finished(run.thread_id, run.id, outcome, usage=usage)
     finished = timed(events.with_error(finished, _standing_error(run, ending)))
-    return old_interrupts.ending(finished, still_open if run.agent.legacy_interrupts else [])
+    is_legacy = still_open and run.agent.legacy_interrupts
+    return old_interrupts.ending(finished, still_open if is_legacy else [])
 
 
 def _standing_error(run: LoadedRun, ending: Ending) -> ErrorInfo | None:

@@ -14,7 +14,7 @@ from runwire.errors import LeaseLost, Refusal
 from runwire.runs.services.node import Node
 from runwire.runs.worker import unloadable
 from runwire.runs.worker.attempt import attempt
-from runwire.runs.worker.ending import Ending
+from runwire.runs.worker.ending import Ending, TooManyAttempts
 from runwire.runs.worker.journal import Journal, RunLog
 from runwire.runs.worker.last_transaction import finish
 from runwire.runs.worker.loaded import LoadedRun
@@ -83,9 +83,9 @@ class Runner:
     async def _load(self) -> LoadedRun | None:
         """Read what is stored. There is nothing if the thread was deleted."""
         leased, db = self.leased, self._db
-        # The attempt after the last only ends the run in good order. This is for when that fails.
-        if leased.tries > self._node.settings.max_attempts + 1:
-            raise RuntimeError("Not even giving the run up has worked.")
+        # A run that is given up is loaded, to end in good order. This is for when that fails too.
+        if leased.give_ups > 1:
+            raise TooManyAttempts(leased.losses)
         stored = await views.load(db, leased.lease.thread_id, with_earlier_ids=True)
         if stored is None:
             return None

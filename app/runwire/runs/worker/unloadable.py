@@ -24,7 +24,7 @@ from runwire_protocol.view import View
 
 async def fail(node: Node, db: Database, leased: LeasedRun, cause: Exception) -> ErrorInfo:
     """End the run, and give its error."""
-    refusal = cause if isinstance(cause, Unreadable) else Unreadable("could not be loaded")
+    refusal = cause if isinstance(cause, Refusal) else Unreadable("could not be loaded")
     error = refusal.as_error()
 
     async def work(change: Change) -> None:

@@ -12,6 +12,7 @@ from runwire.engine.internals.hooks import (
     failures,
     model_calls,
     questions,
+    refusals,
     skipping,
     state_reads,
     steps,
@@ -44,5 +45,6 @@ def install() -> None:
         model_calls,
         chunks,
         state_reads,
+        refusals,
     ):
         hook.install()

@@ -15,6 +15,7 @@ from langgraph.types import PregelExecutableTask
 from runwire.engine.internals.hooks.listener import listener_in
 from runwire.engine.internals.namespaces import graph_namespace_of
 from runwire.engine.internals.siblings import Siblings
+from runwire.engine.isolation.tenant import confine
 
 FAILURE_PATIENCE_SECONDS = 5
 """How long a node that has failed waits for the other nodes of its step."""
@@ -27,13 +28,17 @@ def install() -> None:
     @functools.wraps(run_task)
     async def patient(task: PregelExecutableTask, *args: Any, **kwargs: Any) -> Any:
         listener = listener_in(task.config)
-        if listener is None or _has_error_handler(task, kwargs["configurable"]):
+        if listener is None:
             return await run_task(task, *args, **kwargs)
+        # From Python 3.12 on, LangGraph starts a task eagerly, and so not through the loop.
+        work = confine(run_task(task, *args, **kwargs))
+        if _has_error_handler(task, kwargs["configurable"]):
+            return await work
         namespace = graph_namespace_of(task.config["configurable"]["checkpoint_ns"])
         # A `@task` is no sibling of the code that waits for it, only of that code's other calls.
         step = id(listener), namespace, _caller_of(task)
         async with siblings.among(step, passing=GraphBubbleUp):
-            return await run_task(task, *args, **kwargs)
+            return await work
 
     vars(_runner)["arun_with_retry"] = patient
 

@@ -1,0 +1,156 @@
+"""The graph code of one attempt, with every task and thread that it starts.
+
+Invariant: it cannot stop the event loop, and it waits for no thread that another tenant has. Code
+outside any tenant, such as a host app's, gets the loop's own tasks and threads as before.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Coroutine, Generator, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, TypeVar
+
+from runwire.engine.isolation.exits import Exited, exits_as_failures
+
+T = TypeVar("T")
+
+THREADS = 32
+"""How many each tenant may have at once. Python's own pool has at most this many, for all."""
+PAUSE_SECONDS = 0.25
+"""How long code that goes on after its halt waits at each turn, so that it cannot spin."""
+
+_current: ContextVar["Tenant | None"] = ContextVar("runwire_tenant", default=None)
+
+
+class Tenant:
+    def __init__(self) -> None:
+        self.loop = asyncio.get_running_loop()
+        _adapt(self.loop)
+        self._threads: ThreadPoolExecutor | None = None
+        self.steps_under_way = 0
+        """Above 0 while the event loop is in one of its tasks. Any thread may read it."""
+        self.is_left_behind = False
+
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[None]:
+        """The tasks and threads that start inside are its own, and so is all that they start."""
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+    def leave_behind(self) -> None:
+        """From now on, slow those of its tasks that go on although they were cancelled."""
+        self.is_left_behind = True
+
+    def threads(self) -> Executor:
+        if self._threads is None:
+            self._threads = ThreadPoolExecutor(THREADS, "runwire-graph")
+        return self._threads
+
+    def release_threads(self) -> None:
+        """Each ends as soon as it is idle. A task that outlives the attempt gets new ones."""
+        if threads := self._threads:
+            self._threads = None
+            threads.shutdown(wait=False)
+
+
+@contextlib.contextmanager
+def as_tenant() -> Iterator[None]:
+    """Run graph code that belongs to no run."""
+    tenant = Tenant()
+    try:
+        with tenant.entered(), exits_as_failures():
+            yield
+    finally:
+        tenant.release_threads()
+
+
+def current_tenant() -> Tenant | None:
+    return _current.get()
+
+
+def confine(work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
+    """Make a task's coroutine the current tenant's, for a task that the loop does not make."""
+    tenant = _current.get()
+    if tenant is None or tenant.loop is not asyncio.get_running_loop():
+        return work
+    return _Confined(tenant, work)
+
+
+def _adapt(loop: asyncio.AbstractEventLoop) -> None:
+    """A loop has only one task factory and one default executor, and those are the host app's."""
+    create_task, run_in_executor = loop.create_task, loop.run_in_executor
+    if "create_task" in vars(loop):
+        return
+
+    def create_own_task(coro: Any, **options: Any) -> asyncio.Task[Any]:
+        context = options.get("context")
+        tenant = _current.get() if context is None else context.get(_current)
+        if tenant and asyncio.iscoroutine(coro):
+            coro = _Confined(tenant, coro)
+        return create_task(coro, **options)
+
+    def run_in_own_thread(executor: Executor | None, func: Any, *args: Any) -> asyncio.Future[Any]:
+        if executor is None and (tenant := _current.get()):
+            executor = tenant.threads()
+        return run_in_executor(executor, func, *args)
+
+    vars(loop).update(create_task=create_own_task, run_in_executor=run_in_own_thread)
+
+
+class _Confined(Coroutine[Any, Any, T]):
+    """Stands between a task and its coroutine. Libraries that inspect it see the coroutine."""
+
+    def __init__(self, tenant: Tenant, work: Any) -> None:
+        self._tenant, self._work = tenant, work
+        self._delayed: Callable[[], Any] | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._work, name)
+
+    def __await__(self) -> Generator[Any, Any, T]:
+        return self
+
+    def __next__(self) -> Any:
+        return self.send(None)
+
+    def send(self, value: Any) -> Any:
+        if delayed := self._delayed:
+            self._delayed = None
+            return self._step(delayed)
+        if self._tenant.is_left_behind and _is_cancelled():
+            return self._delay(partial(self._work.send, value))
+        return self._step(self._work.send, value)
+
+    def throw(self, *error: Any) -> Any:
+        if self._tenant.is_left_behind and _is_cancelled():
+            return self._delay(partial(self._work.throw, *error))
+        self._delayed = None
+        return self._step(self._work.throw, *error)
+
+    def close(self) -> None:
+        self._work.close()
+
+    def _step(self, resume: Callable[..., Any], *given: Any) -> Any:
+        self._tenant.steps_under_way += 1
+        try:
+            return resume(*given)
+        except (SystemExit, KeyboardInterrupt, GeneratorExit) as error:
+            raise Exited from error
+        finally:
+            self._tenant.steps_under_way -= 1
+
+    def _delay(self, resume: Callable[[], Any]) -> Any:
+        self._delayed, loop = resume, self._tenant.loop
+        pause = loop.create_future()
+        loop.call_later(PAUSE_SECONDS, lambda: None if pause.done() else pause.set_result(None))
+        return next(pause.__await__())
+
+
+def _is_cancelled() -> bool:
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0

@@ -1,0 +1,120 @@
+"""Finding runs for a worker: new ones in turn, lost ones apart, and stopped ones of any agent."""
+
+import asyncio
+import math
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable, Collection
+
+from runwire.errors import Refusal
+from runwire.runs.services.hub import wait_and_clear
+from runwire.runs.services.node import Node
+from runwire.runs.worker.held import Held
+from runwire.runs.worker.suspects import triage
+from runwire.runs.worker.watchdog import Watchdog
+from runwire.store import leases, losses
+from runwire.store.leases import LeasedRun, Lessee, Room
+
+
+class Leasing:
+    def __init__(
+        self,
+        node: Node,
+        watchdog: Watchdog,
+        held: Collection[Held],
+        start: Callable[[list[LeasedRun]], None],
+    ) -> None:
+        self._node, self._settings, self._watchdog = node, node.settings, watchdog
+        self._held, self._start = held, start
+        # It is not retried, since what it may take over depends on how long the outage was.
+        self._db = node.db.with_patience(0)
+        self._id = uuid.uuid4()
+        self._agents = [name for name in node.agents if node.runs_graph_of(name)]
+        self._caps = {name: cap for name in self._agents if (cap := node.agents[name].max_runs)}
+        self._takes_over_at = self._reviews_at = 0.0
+        self._work, self._under_way = asyncio.Event(), asyncio.Lock()
+        self._is_over = self._has_left_runs = False
+        if self._agents:
+            node.wakeups.on("work", lambda _: self._work.set())
+
+    async def run(self) -> None:
+        while True:
+            began = time.monotonic()
+            try:
+                # While commits wait for a standby, a query that leases nothing would not notice.
+                if not await self._db.is_writable(self._settings.lease_seconds / 10):
+                    await self._outlast_outage(began)
+                elif await self._lease() < leases.AT_ONCE:
+                    await wait_and_clear(self._work, self._settings.poll_seconds)
+            except Refusal:
+                await self._outlast_outage(began)
+
+    async def end(self) -> None:
+        """Lease no more. A query that is under way still brings its runs."""
+        self._is_over = True
+        async with self._under_way:
+            pass
+
+    def note_ended(self, leased: LeasedRun) -> None:
+        """Look again, if a run may have been waiting for this one."""
+        if leased.suspicions:
+            self._reviews_at = 0
+        if leased.suspicions or leased.agent in self._caps or self._has_left_runs:
+            self._work.set()
+
+    async def _outlast_outage(self, began: float) -> None:
+        """Other workers could not renew their leases either, so they get that time back."""
+        await self._node.db.with_patience(math.inf).ping()
+        now = time.monotonic()
+        outage = now - began
+        left_from_last_outage = max(self._takes_over_at - began, 0)
+        self._takes_over_at = now + min(
+            outage + left_from_last_outage, self._settings.lease_seconds
+        )
+
+    async def _lease(self) -> int:
+        """Give the number of new runs."""
+        async with self._under_way:
+            if self._is_over or self._watchdog.stuck:
+                return 0
+            if time.monotonic() >= max(self._reviews_at, self._takes_over_at):
+                self._reviews_at = time.monotonic() + self._settings.poll_seconds
+                self._start(await self._lease_lost())
+                self._start(await leases.lease_stopped(self._db, self._lessee()))
+            due = await self._lease_due()
+            self._start(due)
+            room = self._room()
+            self._has_left_runs = room.places <= 0 or bool(room.sated_owners)
+            return len(due)
+
+    async def _lease_due(self) -> list[LeasedRun]:
+        lessee, room = self._lessee(), self._room()
+        if room.places <= 0 or not self._agents:
+            return []
+        if self._caps:
+            return await self._db.transact(lambda db: leases.lease_due(db, lessee, room))
+        return await leases.lease_due(self._db, lessee, room)
+
+    async def _lease_lost(self) -> list[LeasedRun]:
+        if not self._agents:
+            return []
+        lessee, settings = self._lessee(), self._settings
+        await losses.note_lapsed(self._db, lessee)
+        lost = await losses.lost_runs(self._db, lessee, settings.max_attempts)
+        trials = [one.as_trial() for one in self._held if one.leased.suspicions]
+        plan = triage(lost, trials, self._places(), settings.max_attempts, settings.lease_seconds)
+        if not (plan.to_run or plan.to_give_up):
+            return []
+        return await leases.lease_lost(self._db, lessee, plan.to_run, plan.to_give_up)
+
+    def _lessee(self) -> Lessee:
+        tokens = [one.lease.token for one in self._held]
+        return Lessee(self._id, self._agents, self._settings.lease_seconds, tokens)
+
+    def _places(self) -> int:
+        return self._settings.max_runs - len(self._held)
+
+    def _room(self) -> Room:
+        owners = Counter(owner for one in self._held if (owner := one.leased.owner) is not None)
+        return Room(self._places(), owners, self._caps)

@@ -1,0 +1,86 @@
+"""Runs whose worker has died, and the evidence of which of them killed it.
+
+Invariant: all the runs that a worker loses at once are suspected of the same death. A run stays so
+unless its next attempt lasts its probation: twice as long as the lost one may have.
+"""
+
+from dataclasses import dataclass
+
+from runwire.store.database import Queries
+from runwire.store.leases import COULD_RENEW, HAS_STOP, IS_ANOTHERS, LEASE, Lessee, Loss
+
+RENEWALS_PER_LEASE = 4
+
+_LASTED = f"greatest(r.due_at - {LEASE} - r.leased_at, '0')"
+"""How long an attempt is known to have lived: until its last renewal."""
+
+
+@dataclass(frozen=True)
+class LostRun:
+    loss: Loss
+    suspicions: int
+    """Of how many deaths in a row it is suspected."""
+    probation_seconds: float
+    is_stopped: bool = False
+    was_given_up: bool = False
+    was_alone: bool = False
+    """No other run was lost in the last of those deaths."""
+    has_rival: bool = False
+    """Another that was lost in it is suspected of a second death too."""
+    awaits_others: bool = False
+    """Another that was lost in it has yet to go on for as long as this run's probation."""
+
+
+async def note_lapsed(db: Queries, lessee: Lessee) -> None:
+    """Take their runs from the workers that have let a lease lapse, if this one could run it."""
+    await db.fetch(
+        f"""
+        with dead as (
+            select worker, min(due_at) as lapsed_at, min(token) as death from runwire.runs
+            where due_at <= now() and token is not null and not is_offered and {IS_ANOTHERS}
+                and agent = any(%(agents)s) and {COULD_RENEW}
+            group by worker
+        ), lost as (
+            select thread_id, id, death from dead join runwire.runs r
+                on r.worker is not distinct from dead.worker
+            -- What the worker leased after its last renewal would lapse a little later.
+            where due_at < lapsed_at + {LEASE} / 2
+                and token is not null and not is_offered and {IS_ANOTHERS}
+            for update of r skip locked
+        )
+        update runwire.runs r
+        set token = null, is_lost = true, losses = losses + 1, due_at = least(due_at, now()),
+            suspected_of = case when {_LASTED} < probation then suspected_of end || death,
+            probation = 2 * ({_LASTED} + {LEASE} / {RENEWALS_PER_LEASE})
+        from lost where (r.thread_id, r.id) = (lost.thread_id, lost.id)
+        """,
+        lessee.params(),
+    )
+
+
+async def lost_runs(db: Queries, lessee: Lessee, max_attempts: int) -> list[LostRun]:
+    """Give those that wait for a worker. Only one past its attempts is compared with others."""
+    rows = await db.fetch(
+        f"""
+        select thread_id, id, losses, cardinality(suspected_of) as suspicions,
+            extract(epoch from probation)::float8 as probation_seconds,
+            {HAS_STOP} as is_stopped, give_ups > 0 as was_given_up, others.*
+        from runwire.runs r, lateral (
+            select r.suspected_of[cardinality(r.suspected_of):] as last_death, r.probation as span
+        ) own, lateral (
+            select count(*) = 0 and r.losses >= %(max_attempts)s as was_alone,
+                count(*) filter (where cardinality(suspected_of) > 1) > 0 as has_rival,
+                count(*) filter (where due_at is not null and agent = any(%(agents)s)
+                    and (is_lost or due_at - {LEASE} - leased_at < own.span)) > 0 as awaits_others
+            from runwire.runs
+            where r.losses >= %(max_attempts)s and losses > 0 and suspected_of @> own.last_death
+                and thread_id <> r.thread_id
+        ) others
+        where due_at <= now() and is_lost and agent = any(%(agents)s)
+        order by due_at
+        """,
+        {**lessee.params(), "max_attempts": max_attempts},
+    )
+    return [
+        LostRun(Loss(row.pop("thread_id"), row.pop("id"), row.pop("losses")), **row) for row in rows
+    ]
