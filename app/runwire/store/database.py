@@ -19,7 +19,8 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from runwire.errors import Refusal
 from runwire.store.pool import Connection, Pool
 from runwire.store.primary import split_hosts
-from runwire.store.remedies import OVERLOADS, Remedy, remedy_for
+from runwire.store.remedies import OVERLOADS, TIMEOUTS, Remedy, remedy_for
+from runwire.store.sessions import LIFT_TIMEOUTS
 from runwire.store.tries import Tries
 
 T = TypeVar("T")
@@ -88,16 +89,19 @@ class _Known:
 class Session:
     """One of the pool's connections, for one try."""
 
-    def __init__(self, connection: Connection, begin: str, known: _Known) -> None:
+    def __init__(self, connection: Connection, begin: str, known: _Known, is_timed: bool) -> None:
         self.connection, self._begin, self._known = connection, begin, known
+        self._settings = connection.setup.for_transaction
+        if not is_timed:
+            self._settings += f"; {LIFT_TIMEOUTS}"
 
     async def fetch(self, sql: str, params: Params) -> list[Row]:
-        if self.connection.setup.for_transaction:
+        if self._settings:
             return await self.transact(lambda transaction: transaction.fetch(sql, params))
         return await Transaction(self.connection).fetch(sql, params)
 
     async def transact(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
-        begin = f"{self._begin}; {self.connection.setup.for_transaction}"
+        begin = f"{self._begin}; {self._settings}"
         async with self.connection:  # It commits or rolls back whatever transaction is open.
             await self.connection.execute(begin, prepare=False)
             return await work(Transaction(self.connection))
@@ -125,6 +129,7 @@ class Database:
         self.pool = Pool(conninfo, pool_size)
         self._patience_seconds = REQUEST_PATIENCE_SECONDS
         self._overload_tries = OVERLOAD_TRIES
+        self._outlasts_timeouts = False
         self._known = _Known()
         # A frozen process must lose its row locks before its lease runs out.
         idle_ms = math.ceil(lease_seconds * 500)
@@ -145,6 +150,12 @@ class Database:
         other._overload_tries = 1
         return other
 
+    def outlasting_timeouts(self) -> Self:
+        """Give the same pool, which tries work that has timed out again with no timeout."""
+        other = copy.copy(self)
+        other._outlasts_timeouts = True
+        return other
+
     def start_tries(self) -> Tries:
         return Tries(self._patience_seconds, self._overload_tries)
 
@@ -158,14 +169,18 @@ class Database:
 
     async def run(self, work: Callable[[Session], Awaitable[T]]) -> T:
         """Run `work` on one connection, and so on one server."""
-        tries = 0
+        tries, is_timed = 0, True
 
         async def attempt() -> T:
-            nonlocal tries
+            nonlocal tries, is_timed
             connection = await self.pool.getconn()
             tries += 1
             try:
-                return await self._try(connection, work, is_repeat=tries > 1)
+                session = Session(connection, self._begin, self._known, is_timed)
+                return await self._try(session, work, is_repeat=tries > 1)
+            except TIMEOUTS:
+                is_timed = not self._outlasts_timeouts
+                raise
             except psycopg.errors.ReadOnlySqlTransaction:
                 await connection.end_read_only_session()
                 raise
@@ -175,14 +190,14 @@ class Database:
         return await self.retry(attempt)
 
     async def _try(
-        self, connection: Connection, work: Callable[[Session], Awaitable[T]], is_repeat: bool
+        self, session: Session, work: Callable[[Session], Awaitable[T]], is_repeat: bool
     ) -> T:
-        session = Session(connection, self._begin, self._known)
-        connection.commits.may_be_unreplicated = False
+        commits = session.connection.commits
+        commits.may_be_unreplicated = False
         result = await work(session)
         if is_repeat:  # It may have found the first try's commit, and so written nothing.
             await session.wait_for_standby()
-        if connection.commits.may_be_unreplicated:
+        if commits.may_be_unreplicated:
             raise psycopg.errors.StatementCompletionUnknown("The standby may lack a commit.")
         return result
 

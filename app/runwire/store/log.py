@@ -3,22 +3,30 @@
 Invariant: a batch's events, checkpoints, command results and run record commit together, and only
 if its run still has the batch's token. The statement is its own transaction, so a worker that
 freezes holds no lock, and writing the same batch twice changes nothing.
+
+A large batch takes a transaction, whose last statement is that one. The fence locks the run's row,
+which the renewal of all the node's leases waits for, so the bulk is written before it is taken.
 """
 
-from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import contextlib
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
-from runwire.store import parts
-from runwire.store.database import Queries, Row
+from runwire.store import bulk, parts
+from runwire.store.database import Database, Queries, Row
 from runwire.store.leases import Lease
 from runwire_protocol.frames import Frame
 from runwire_protocol.values import encode
 
 PAGE_ROWS = 256
 PAGE_BYTES = 2**20
+_EVENT_BYTES_AT_ONCE = 4 * 2**20
+"""How many events have piled up is no measure of a run, so no timeout should depend on it."""
+_VALUE_BYTES_AT_ONCE = 128 * 2**20
+"""A step's values go together, but the driver holds a statement three times over."""
 
 
 class Chunk(NamedTuple):
@@ -32,6 +40,15 @@ class Chunk(NamedTuple):
         numbered = enumerate(self.lines.split(b"\n"), self.first)
         return [Frame(cursor, line) for cursor, line in numbered if cursor > after]
 
+    def split(self) -> Iterator["Chunk"]:
+        """Give it as chunks of about a page, since a reader takes a row whole."""
+        first, start = self.first, 0
+        while (end := self.lines.find(b"\n", start + PAGE_BYTES)) >= 0:
+            last = first + self.lines.count(b"\n", start, end)
+            yield Chunk(first, last, self.lines[start:end])
+            first, start = last + 1, end + 1
+        yield Chunk(first, self.last, self.lines[start:])
+
 
 @dataclass(slots=True)
 class Batch:
@@ -43,6 +60,17 @@ class Batch:
     record: bytes | None = None
     """The run's record. A batch of only deltas has none, and leaves the run's row as it is."""
     rows: list[parts.PartRow] = field(default_factory=list)
+    is_graphs: bool = True
+    """Otherwise it only opens, repairs or ends the run, with data that the thread already has."""
+    size: int = 0
+    """How many bytes of data it has."""
+
+
+class Committed(NamedTuple):
+    """How far a run has come, by its row."""
+
+    record: bytes | None
+    started: bool
 
 
 class LogPage(NamedTuple):
@@ -74,6 +102,12 @@ _FENCE = f"""
             progress = {_SLICE}
         from leased x where (r.thread_id, r.id) = (x.thread_id, x.id) and x.size is not null
             and r.due_at is not null -- True of all that are leased. It leads to a small index.
+    )
+"""
+_NO_FENCE = """
+    with leased as (
+        select thread as thread_id, token
+        from json_to_recordset(%(runs)s::json) as x(thread text, token bigint)
     )
 """
 _RESULT = """
@@ -157,14 +191,48 @@ _KEYS = {
     "acks": ("command",),
     "outcomes": ("interrupt",),
     "redactions": ("last",),
-    "events": (),
+    "events": ("last",),
 }
+_BULK_ROWS = (parts.PieceRow, parts.RedactionRow)
 
 
 @cache
-def _statement(part_names: tuple[str, ...]) -> str:
+def _sql(part_names: tuple[str, ...], is_fenced: bool) -> str:
     writes = "".join(f", write_{part} as ({_PARTS[part]})" for part in part_names)
-    return f"{_FENCE}{writes} {_RESULT}"
+    return f"{_FENCE}{writes} {_RESULT}" if is_fenced else f"{_NO_FENCE}{writes} select"
+
+
+class _Statement:
+    def __init__(self) -> None:
+        self.data = bytearray()
+        self._tables: dict[str, dict[object, Row]] = {}
+
+    def add_run(self, batch: Batch) -> None:
+        thread_id, run_id, token = batch.lease
+        run = {"thread": thread_id, "run": run_id, "number": batch.number, "data": batch.record}
+        if batch.chunk:
+            run["first"] = batch.chunk.first
+        self._add("runs", token, run)
+
+    def add_row(self, token: int, row: Chunk | parts.PartRow) -> None:
+        if isinstance(row, Chunk):
+            self._add("events", token, {"first": row.first, "last": row.last, "data": row.lines})
+        else:
+            self._add(_PART_NAMES[type(row)], token, row._asdict())
+
+    def _add(self, part: str, token: int, row: Row) -> None:
+        row["token"] = token
+        if (value := row.pop("data", None)) is not None:
+            row["start"], row["size"] = len(self.data) + 1, len(value)
+            self.data.extend(value)
+        key = (token, *(row[name] for name in _KEYS.get(part, ())))
+        self._tables.setdefault(part, {})[key] = row
+
+    async def run(self, db: Queries, is_fenced: bool = True) -> list[Row]:
+        params = {part: encode(list(rows.values())).decode() for part, rows in self._tables.items()}
+        bulk.check_size(len(self.data) + sum(map(len, params.values())))
+        sql = _sql(tuple(part for part in _PARTS if part in params), is_fenced)
+        return await db.fetch(sql, {**params, "data": self.data})
 
 
 async def write(db: Queries, batches: Sequence[Batch]) -> dict[int, bool]:
@@ -172,30 +240,75 @@ async def write(db: Queries, batches: Sequence[Batch]) -> dict[int, bool]:
 
     Give those tokens, each with whether commands wait. A batch of deltas does not look for any.
     """
-    data = bytearray()
-    tables: dict[str, dict[object, Row]] = {}
-
-    def add(part: str, token: int, row: Row) -> None:
-        row["token"] = token
-        if (value := row.pop("data", None)) is not None:
-            row["start"], row["size"] = len(data) + 1, len(value)
-            data.extend(value)
-        key = (token, *(row[name] for name in _KEYS.get(part, ())))
-        tables.setdefault(part, {})[key] = row
-
+    statement = _Statement()
     for batch in batches:
-        thread_id, run_id, token = batch.lease
-        run = {"thread": thread_id, "run": run_id, "number": batch.number, "data": batch.record}
-        if chunk := batch.chunk:
-            run["first"] = chunk.first
-            add("events", token, {"first": chunk.first, "last": chunk.last, "data": chunk.lines})
-        add("runs", token, run)
+        statement.add_run(batch)
+        if batch.chunk:
+            statement.add_row(batch.lease.token, batch.chunk)
         for row in batch.rows:
-            add(_PART_NAMES[type(row)], token, row._asdict())
-    params = {part: encode(list(rows.values())).decode() for part, rows in tables.items()}
-    sql = _statement(tuple(part for part in _PARTS if part in tables))
-    leased = await db.fetch(sql, {**params, "data": data})
-    return {row["token"]: row["has_commands"] for row in leased}
+            statement.add_row(batch.lease.token, row)
+    return {row["token"]: row["has_commands"] for row in await statement.run(db)}
+
+
+class _Undone(Exception):
+    """It rolls a transaction back."""
+
+
+async def write_alone(db: Database, batch: Batch) -> dict[int, bool]:
+    """As `write`, for one batch of any size."""
+    value_bytes = sum(len(row.data or b"") for row in batch.rows)
+
+    async def work(transaction: Queries) -> dict[int, bool]:
+        await bulk.make_way(transaction, min(value_bytes, _VALUE_BYTES_AT_ONCE))
+        for statement in _bulk_of(batch):
+            await statement.run(transaction, is_fenced=False)
+        last = _Statement()
+        last.add_run(batch)
+        for row in batch.rows:
+            if not isinstance(row, _BULK_ROWS):
+                last.add_row(batch.lease.token, row)
+        leased = await last.run(transaction)
+        if not leased:
+            raise _Undone
+        return {row["token"]: row["has_commands"] for row in leased}
+
+    with contextlib.suppress(_Undone):
+        return await db.transact(work)
+    return {}
+
+
+def _bulk_of(batch: Batch) -> Iterator[_Statement]:
+    rows = [row for row in batch.rows if isinstance(row, _BULK_ROWS)]
+    yield from _statements(batch, rows, _VALUE_BYTES_AT_ONCE)
+    if batch.chunk:
+        yield from _statements(batch, batch.chunk.split(), _EVENT_BYTES_AT_ONCE)
+
+
+def _statements(
+    batch: Batch, rows: Iterable[Chunk | parts.PartRow], size: int
+) -> Iterator[_Statement]:
+    statement = _Statement()
+    for row in rows:
+        if not statement.data:
+            statement.add_run(replace(batch, record=None))
+        statement.add_row(batch.lease.token, row)
+        if len(statement.data) >= size:
+            yield statement
+            statement = _Statement()
+    if statement.data:
+        yield statement
+
+
+async def committed(db: Queries, lease: Lease) -> Committed | None:
+    """There is nothing if the token is no longer the run's."""
+    rows = await db.fetch(
+        """
+        select progress as record, first_cursor is not null as started from runwire.runs
+        where thread_id = %(thread_id)s and id = %(run_id)s and token = %(token)s
+        """,
+        lease._asdict(),
+    )
+    return Committed(**rows[0]) if rows else None
 
 
 async def append(db: Queries, thread_id: str, chunk: Chunk) -> None:

@@ -15,6 +15,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+from runwire.store import bulk
 from runwire.store.database import Queries
 
 KEY_BYTES = 16
@@ -24,6 +25,7 @@ LEAF, GROUP = b"L", b"G"
 _HEAD_BYTES = 8
 _MIN_LEAF_BYTES, _MAX_LEAF_BYTES = 1024, 8192
 _MAX_GROUP_KEYS = 64
+_KEYS_AT_ONCE = bulk.LARGE_BYTES // _MAX_LEAF_BYTES
 # Each byte stands for one of four symbols, so a run of five turns up once in 1,024 bytes of varied
 # data. `translate` and `find` thus do the work of a rolling hash, at the speed of C.
 _SYMBOLS = bytes(hashlib.sha256(bytes([byte])).digest()[0] % 4 for byte in range(256))
@@ -94,16 +96,17 @@ async def read(
     """Give the pieces of those kinds that have these keys or lie below them, a level at a time."""
     found: dict[bytes, bytes] = {}
     while True:
-        wanted = {key for key in split(keys) if key.startswith(kinds) and key not in found}
+        wanted = list({key for key in split(keys) if key.startswith(kinds) and key not in found})
         if not wanted:
             return found
-        rows = await db.fetch(
-            """
-            select x.key,
-                (select data from runwire.pieces where thread_id = %(thread)s and key = x.key)
-            from unnest(%(keys)b::bytea[]) as x(key)
-            """,
-            {"thread": thread_id, "keys": list(wanted)},
-        )
-        found |= {row["key"]: row["data"] for row in rows}
-        keys = b"".join([row["data"] for row in rows if row["key"].startswith(GROUP)])
+        for start in range(0, len(wanted), _KEYS_AT_ONCE):
+            rows = await db.fetch(
+                """
+                select x.key,
+                    (select data from runwire.pieces where thread_id = %(thread)s and key = x.key)
+                from unnest(%(keys)b::bytea[]) as x(key)
+                """,
+                {"thread": thread_id, "keys": wanted[start : start + _KEYS_AT_ONCE]},
+            )
+            found |= {row["key"]: row["data"] for row in rows}
+        keys = b"".join([found[key] for key in wanted if key.startswith(GROUP)])

@@ -34,11 +34,8 @@ _BY_SQLSTATE = {
 }
 """A code goes by its own row, or else by that of its class. Whatever has neither fails."""
 
-OVERLOADS = (
-    psycopg.errors.QueryCanceled,
-    psycopg.errors.TransactionTimeout,
-    psycopg.errors.OutOfMemory,
-)
+TIMEOUTS = (psycopg.errors.QueryCanceled, psycopg.errors.TransactionTimeout)
+OVERLOADS = (*TIMEOUTS, psycopg.errors.OutOfMemory)
 """Failures that come of too large a statement, and also of a server that is busy for a moment."""
 
 DatabaseError = psycopg.Error

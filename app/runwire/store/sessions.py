@@ -19,6 +19,11 @@ END_IF_READ_ONLY = """
     where current_setting('transaction_read_only')::bool
 """
 """A pooler keeps its own session when ours is closed, so a read-only one has to end itself."""
+LIFT_TIMEOUTS = """
+    select set_config(name, '0', true) from pg_settings
+    where name in ('statement_timeout', 'transaction_timeout')
+"""
+"""For the rest of a transaction. A wait for a lock still ends at `lock_timeout`."""
 
 
 class Setup(NamedTuple):

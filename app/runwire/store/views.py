@@ -1,16 +1,48 @@
 """The stored fold. It is saved when a run ends; a reader folds the active run's events onto it."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from runwire.store import records, threads
-from runwire.store.database import Queries
+from runwire.store import bulk, log, records, threads
+from runwire.store.database import Queries, Row
 from runwire.store.messages import RewindPoint
 from runwire_protocol.messages import Message, calls_of, message_digest, start_of_turn
 from runwire_protocol.values import decode, encode
 from runwire_protocol.view import View, fold
 
 _STORED_FIELDS = ("state", "interrupts", "waiting", "run_id", "ending", "has_reasoned")
+_ROWS_AT_ONCE = 4096
+
+# What is stored comes only if it `fits`, and only the log's first rows come with it.
+_LOAD = f"""
+    select {threads.SUMMARY}, t.branch_id as branch, t.view_cursor, t.progress, t.pruned_cursor,
+        s.start, z.fits, case when z.fits then t.view end as view,
+        {threads.IS_CLEAR} as is_clear,
+        (select id from runwire.runs where thread_id = t.id and due_at is not null)
+            as active_run_id,
+        (select string_agg(body, ',' order by position) from runwire.messages
+            where z.fits and thread_id = t.id and position >= s.start) as messages,
+        (select json_agg(id)::text from runwire.messages
+            where %(ids)s and thread_id = t.id and position < s.start) as earlier_ids,
+        (select string_agg(body, ',') from runwire.messages
+            where z.fits and %(ids)s and thread_id = t.id and position < s.start
+                and role = 'assistant' and body like '%%"toolCalls":%%') as earlier_callers,
+        (select string_agg(lines, E'\\n' order by last_cursor) from (
+            select lines, last_cursor, sum(length(lines)) over (order by last_cursor) as size
+            from runwire.events where thread_id = t.id and last_cursor > t.view_cursor
+            order by last_cursor limit {_ROWS_AT_ONCE}
+        ) e where size <= {bulk.LARGE_BYTES}) as lines,
+        (select max(last_cursor) from runwire.events where thread_id = t.id) as head
+    from runwire.threads t,
+        lateral (select case when %(whole)s then 0 else t.tail_start end as start) s,
+        lateral (
+            select %(any_size)s or coalesce(length(t.view), 0) + coalesce(sum(length(body)), 0)
+                <= {bulk.LARGE_BYTES} as fits
+            from runwire.messages
+            where thread_id = t.id and position >= case when %(ids)s then 0 else s.start end
+        ) z
+    where id = %(id)s
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +62,9 @@ class Stored:
     thread: ViewedThread
     record: bytes | None
     """The record that the last run left for the next. Its column is `progress`."""
+    new_events: int = 0
+    """How many events were logged since the view was saved."""
+    new_bytes: int = 0
 
 
 def of_new(thread: threads.Thread) -> Stored:
@@ -55,31 +90,35 @@ async def load(
     db: Queries, thread_id: str, whole: bool = False, with_earlier_ids: bool = False
 ) -> Stored | None:
     """Load the view as of the newest event: every message, or only the last turn's."""
-    rows = await db.fetch(
-        f"""
-        select {threads.SUMMARY}, t.branch_id as branch, t.view, t.view_cursor, t.progress,
-            t.pruned_cursor, s.start,
-            {threads.IS_CLEAR} as is_clear,
-            (select id from runwire.runs where thread_id = t.id and due_at is not null)
-                as active_run_id,
-            (select string_agg(body, ',' order by position) from runwire.messages
-                where thread_id = t.id and position >= s.start) as messages,
-            (select json_agg(id)::text from runwire.messages
-                where %(ids)s and thread_id = t.id and position < s.start) as earlier_ids,
-            (select string_agg(body, ',') from runwire.messages
-                where %(ids)s and thread_id = t.id and position < s.start
-                    and role = 'assistant' and body like '%%"toolCalls":%%') as earlier_callers,
-            (select string_agg(lines, E'\\n' order by last_cursor) from runwire.events
-                where thread_id = t.id and last_cursor > t.view_cursor) as lines
-        from runwire.threads t,
-            lateral (select case when %(whole)s then 0 else t.tail_start end as start) s
-        where id = %(id)s
-        """,
-        {"id": thread_id, "whole": whole, "ids": with_earlier_ids},
-    )
-    if not rows:
+    if (row := await _read(db, thread_id, whole, with_earlier_ids)) is None:
         return None
-    row = rows[0]
+    lines, head = row["lines"] or b"", row["head"] or 0
+    stored = await _saved_in(db, row, whole)
+    view, saved_at, size = stored.view, stored.view.cursor, len(lines)
+    fold(map(decode, lines.splitlines()), view)
+    async for chunk in log.between(db, thread_id, view.cursor + 1, head):
+        fold(map(decode, chunk.lines.splitlines()), view)
+        size += len(chunk.lines)
+    return replace(stored, new_events=view.cursor - saved_at, new_bytes=size)
+
+
+async def load_saved(db: Queries, thread_id: str) -> Stored | None:
+    """Load the whole view as it was saved, without the active run's events."""
+    row = await _read(db, thread_id, whole=True, with_earlier_ids=False)
+    return await _saved_in(db, row, whole=True) if row else None
+
+
+async def _read(db: Queries, thread_id: str, whole: bool, with_earlier_ids: bool) -> Row | None:
+    params = {"id": thread_id, "whole": whole, "ids": with_earlier_ids, "any_size": False}
+    rows = await db.fetch(_LOAD, params)
+    if rows and not rows[0]["fits"]:
+        # Only the last turn comes in one field, since nothing bounds how many turns there are.
+        rows = await bulk.fetch(db, _LOAD, params | {"whole": False, "any_size": True})
+    return rows[0] if rows else None
+
+
+async def _saved_in(db: Queries, row: Row, whole: bool) -> Stored:
+    del row["fits"], row["lines"], row["head"]
     messages = _decode_list(row.pop("messages"))
     fields = records.load(row.pop("view"))
     start = row.pop("start")
@@ -94,21 +133,29 @@ async def load(
         unknown={key: value for key, value in fields.items() if key not in _STORED_FIELDS},
         **{key: fields[key] for key in _STORED_FIELDS if key in fields},
     )
-    fold(map(decode, (row.pop("lines") or b"").splitlines()), view)
+    if whole:
+        await complete(db, row["id"], view)
     record = row.pop("progress")
     return Stored(view, ViewedThread(**row), record)
 
 
 async def between(db: Queries, thread_id: str, start: int, stop: int) -> list[Message]:
     """Give the stored transcript's messages at positions `start` up to `stop`."""
-    rows = await db.fetch(
-        """
-        select string_agg(body, ',' order by position) as messages from runwire.messages
-        where thread_id = %(id)s and position >= %(start)s and position < %(stop)s
+    stretch = """
+        runwire.messages where thread_id = %(id)s and position >= %(start)s and position < %(stop)s
+    """
+    params = {"id": thread_id, "start": start, "stop": stop}
+    [row] = await db.fetch(
+        f"""
+        select fits, (select string_agg(body, ',' order by position) from {stretch} and fits)
+        from (select coalesce(sum(length(body)), 0) <= {bulk.LARGE_BYTES} as fits from {stretch}) z
         """,
-        {"id": thread_id, "start": start, "stop": stop},
+        params,
     )
-    return _decode_list(rows[0]["messages"])
+    if row["fits"]:
+        return _decode_list(row["string_agg"])
+    rows = await bulk.fetch(db, f"select body from {stretch} order by position", params)
+    return [decode(row.pop("body")) for row in rows]
 
 
 async def complete(db: Queries, thread_id: str, view: View) -> None:
@@ -134,6 +181,13 @@ async def save(
     """Store what changed in the view. Messages that left the transcript stay on record."""
     changed = view.messages[view.unchanged - view.earlier :]
     ids = [message["id"] for message in changed]
+    bodies = [encode(message) for message in changed]
+    fields = records.dump(view.unknown | {name: getattr(view, name) for name in _STORED_FIELDS})
+    size = sum(map(len, [*bodies, fields, record or b""]))
+    bulk.check_size(size)
+    if size > bulk.LARGE_BYTES:
+        await bulk.lift_timeout(db)
+        await bulk.make_way(db, size)
     await db.fetch(
         """
         with kept as (
@@ -171,7 +225,7 @@ async def save(
             "ids": ids,
             "passing": list(view.first_seen.keys() - {m["id"] for m in view.messages}),
             "roles": [message["role"] for message in changed],
-            "bodies": [encode(message) for message in changed],
+            "bodies": bodies,
             "digests": [message_digest(message) for message in changed],
             "cursors": [view.first_seen.get(message_id) for message_id in ids],
             "points": [
@@ -183,9 +237,7 @@ async def save(
                     for (key, digest), cursor in view.past_values.items()
                 ]
             ).decode(),
-            "view": records.dump(
-                view.unknown | {name: getattr(view, name) for name in _STORED_FIELDS}
-            ),
+            "view": fields,
             "cursor": view.cursor,
             "tail": view.earlier + start_of_turn(view.messages),
             "progress": record,
