@@ -23,6 +23,11 @@ _LIMITS = {
     "max_queued_runs": (429, "queue_full", "runs and commands waiting on a thread"),
     "max_user_runs": (429, "too_many_runs", "unfinished runs for a user"),
     "max_user_streams": (429, "too_many_streams", "open streams and sockets for a user"),
+    "max_log_bytes": (500, "log_too_large", "bytes in a run's log"),
+    "max_log_events": (500, "too_many_events", "events and tokens in a run"),
+    "max_burst_events": (500, "too_many_events", "events with no await between them"),
+    "max_step_bytes": (500, "step_too_large", "bytes stored by one step"),
+    "max_value_bytes": (500, "value_too_large", "bytes in one value"),
 }
 
 
@@ -72,6 +77,11 @@ class Settings(BaseSettings):
     max_queued_runs: int = Field(default=200, ge=1)
     max_user_runs: int = Field(default=500, ge=1)
     max_user_streams: int = Field(default=500, ge=1)
+    max_log_bytes: int = Field(default=512 * _MIB, ge=1)
+    max_log_events: int = Field(default=1_000_000, ge=1)
+    max_burst_events: int = Field(default=50_000, ge=1)
+    max_step_bytes: int = Field(default=512 * _MIB, ge=1)
+    max_value_bytes: int = Field(default=256 * _MIB, ge=1)
     stall_seconds: float = Field(default=60, gt=0)
 
     @field_validator("cors_origins", "webhook_urls", "operators", "allowed_hosts", mode="before")

@@ -7,7 +7,11 @@ that is still running in a thread is broken off at its next callback.
 import asyncio
 import threading
 from collections.abc import Callable
+from contextvars import ContextVar
 from enum import Enum, auto
+
+_FEW_CALLS = 32
+_late_calls = ContextVar("runwire_late_calls", default=0)
 
 
 class Cause(Enum):
@@ -20,6 +24,8 @@ class Cause(Enum):
     BUDGET = auto()
     """One step has used up the run's budget."""
     NODE_MISSING = auto()
+    LIMIT = auto()
+    """The run has logged or stored too much."""
     PASS_OVER = auto()
 
 
@@ -42,6 +48,17 @@ class Brake:
         """Break off the calling code if the brake is on. `except Exception` cannot catch that."""
         if self.cause:
             raise asyncio.CancelledError
+
+    def check_if_persistent(self) -> None:
+        """As `check`, but let through the few calls that code makes as it cleans up.
+
+        The gaps double, so a loop that catches everything still comes to its next `await`.
+        """
+        if self.cause:
+            calls = _late_calls.get() + 1
+            _late_calls.set(calls)
+            if calls >= _FEW_CALLS and calls.bit_count() == 1:
+                self.check()
 
     def halt_if(self, condition: bool, cause: Cause) -> None:
         if condition:

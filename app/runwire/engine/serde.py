@@ -19,6 +19,7 @@ from runwire.engine.internals.serialisers import (
     exact_integer,
     load_by_field_name,
 )
+from runwire.engine.record.limits import current_limits
 from runwire.errors import Refusal
 from runwire_protocol.values import MAX_DEPTH
 
@@ -37,6 +38,20 @@ class Unstorable(Refusal):
         super().__init__(500, "unstorable_value", message)
 
 
+class TooLarge(Unstorable):
+    """It only breaks off the write. The graph has been halted, and the run's error names why."""
+
+    def __init__(self, size: int, place: str) -> None:
+        super().__init__(f"{size} bytes in {place}")
+
+
+def check_size(size: int, place: str) -> None:
+    """Hold a value to the limits of the graph that is running, if this code is part of one."""
+    limits = current_limits.get()
+    if limits and not limits.allow("max_value_bytes", size, place):
+        raise TooLarge(size, place)
+
+
 def serde_of(graph: object) -> SerializerProtocol:
     """Give the serialiser of the checkpointer that a graph was compiled with, or the default."""
     serde = getattr(getattr(graph, "checkpointer", None), "serde", SERDE)
@@ -51,6 +66,12 @@ def _is_stock(serde: SerializerProtocol) -> TypeGuard[JsonPlusSerializer]:
 
 def dump(serde: SerializerProtocol, value: Any, place: str) -> Typed:
     """`place` says where the value is, for the error."""
+    kind, data = _dump_any_size(serde, value, place)
+    check_size(len(data), place)
+    return kind, data
+
+
+def _dump_any_size(serde: SerializerProtocol, value: Any, place: str) -> Typed:
     try:
         kind, data = serde.dumps_typed(value)
     except Exception as error:
@@ -65,8 +86,12 @@ def dump(serde: SerializerProtocol, value: Any, place: str) -> Typed:
 def dump_channel(serde: SerializerProtocol, value: Any, channel: str) -> Typed:
     if channel not in OWN_CHANNELS:
         return dump(serde, value, f"the state key {channel!r}")
+    # A step's Sends may all bring the same large value, which is then stored once.
+    are_sends = isinstance(value, list) and all(isinstance(item, Send) for item in value)
     try:
-        return dump(serde, value, OWN_CHANNELS[channel])
+        return (_dump_any_size if are_sends else dump)(serde, value, OWN_CHANNELS[channel])
+    except TooLarge:
+        raise
     except Unstorable:
         given = value.arg if isinstance(value, Send) else value
         for key, item in given.items() if isinstance(given, dict) else ():

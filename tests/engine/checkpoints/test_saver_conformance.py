@@ -10,9 +10,11 @@ from langgraph.checkpoint.conformance.capabilities import BASE_CAPABILITIES
 
 from runwire.engine.checkpoints.saver import RunSaver
 from runwire.engine.internals.stores import STORE_MIGRATIONS
+from runwire.engine.record.limits import Limits
 from runwire.engine.record.run import RunRecord
 from runwire.engine.serde import SERDE
 from runwire.runs.worker.journal import Journal, RunLog
+from runwire.settings import Settings
 from runwire.store import leases, runs, threads
 from runwire.store.database import Database
 from runwire.store.migrate import migrate
@@ -38,7 +40,9 @@ class SaverOfEachThread(BaseCheckpointSaver):
             await runs.add(self._db, thread_id, "run", "turn", RunSpec(), active=True)
             lessee = leases.Lessee(uuid.uuid4(), ["agent"], 600)
             [leased] = await leases.lease_due(self._db, lessee, leases.Room(1))
-            log = RunLog(self._journal, leased.lease, View(), RunRecord(), pytest.fail)
+            log = RunLog(
+                self._journal, leased.lease, View(), RunRecord(), Limits(Settings()), pytest.fail
+            )
             self._runs[thread_id] = RunSaver(self._db, log, leased.lease, SERDE), log
         return self._runs[thread_id]
 

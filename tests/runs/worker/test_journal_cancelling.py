@@ -4,8 +4,10 @@ import asyncio
 
 import pytest
 
+from runwire.engine.record.limits import Limits
 from runwire.engine.record.run import RunRecord
 from runwire.runs.worker.journal import Journal, RunLog
+from runwire.settings import Settings
 from runwire.store.database import Database
 from runwire.store.leases import Lease
 from runwire_protocol import events
@@ -29,7 +31,14 @@ async def test_a_query_that_is_cancelled_as_a_connection_comes_free_is_cancelled
 
 
 async def test_an_event_after_the_last_batch_takes_no_cursor():
-    log = RunLog(Journal(None, None), Lease("t", "r", 1), View(), RunRecord(), pytest.fail)
+    log = RunLog(
+        Journal(None, None),
+        Lease("t", "r", 1),
+        View(),
+        RunRecord(),
+        Limits(Settings()),
+        pytest.fail,
+    )
     log.emit(events.run_started("t", "r"))
     last_batch = await log.seal()
 

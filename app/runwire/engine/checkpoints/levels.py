@@ -29,7 +29,7 @@ from runwire.engine.internals.checkpoints import (
     with_new_id,
 )
 from runwire.engine.internals.triggers import schedules_nodes
-from runwire.engine.serde import dump_channel
+from runwire.engine.serde import dump, dump_channel
 
 ABSENT: Final = object()
 
@@ -89,6 +89,10 @@ class Level:
                 dump_channel(self.saver.serde, channel.get(), key)
                 changes[key] = channel.get()
         return changes
+
+    def size_of(self, value: Any) -> int:
+        """Give how many bytes a value would be stored as."""
+        return len(dump(self.saver.serde, value, "the state")[1])
 
     def _finished_writes(self) -> list[tuple[str, str, Any]]:
         """Give the task, key and value of each write to the state that is yet to be applied."""

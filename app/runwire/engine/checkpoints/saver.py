@@ -28,8 +28,9 @@ from runwire.engine.checkpoints.format import (
 from runwire.engine.checkpoints.reader import CheckpointReader, LoadedCheckpoint
 from runwire.engine.checkpoints.values import Value, keys_of
 from runwire.engine.internals.checkpoints import ancestors_needed, is_result, root_checkpoint_id
+from runwire.engine.internals.namespaces import graph_namespace_of
 from runwire.engine.record.log import Log
-from runwire.engine.serde import Unstorable, dump_channel
+from runwire.engine.serde import TooLarge, Typed, Unstorable, dump, dump_channel
 from runwire.engine.tools.finished_calls import FinishedCall
 from runwire.store.database import Database
 from runwire.store.leases import Lease
@@ -80,7 +81,7 @@ class RunSaver(CheckpointReader):
             if follows_last and channel in last_values and channel not in new_versions:
                 values[channel] = last_values[channel]
             else:
-                values[channel] = self._dump(channel, value)
+                values[channel] = self._dump(namespace, channel, value)
         self._last[namespace] = checkpoint["id"], values
         row = CheckpointRow(
             ns=namespace,
@@ -92,6 +93,7 @@ class RunSaver(CheckpointReader):
             data=pack_checkpoint(checkpoint, metadata, values),
         )
         self._log.write(row)
+        self._position.end_step(namespace)
         if not namespace:
             self._position.move_to(checkpoint["id"])
 
@@ -104,15 +106,18 @@ class RunSaver(CheckpointReader):
     ) -> None:
         where = config["configurable"]
         # All or none, since a task with any stored write counts as finished.
-        dumped = [(channel, self._dump_write(channel, value)) for channel, value in writes]
+        namespace = where["checkpoint_ns"]
+        dumped = [(key, self._dump_write(namespace, key, value)) for key, value in writes]
         for index, (channel, value) in enumerate(dumped):
             write = Write(task_path, task_id, WRITES_IDX_MAP.get(channel, index), channel, value)
-            self._store_write(where["checkpoint_ns"], where["checkpoint_id"], write)
+            self._store_write(namespace, where["checkpoint_id"], write)
 
     def store_call(self, call: FinishedCall) -> None:
         # Its node may not keep the output. The call is then repeated with it, as in LangGraph.
         with contextlib.suppress(Unstorable):
-            write = Write("", call.key, 0, FINISHED_CALL, self._dump(FINISHED_CALL, [*call]))
+            encoded = dump(self.serde, [*call], "a tool's result")
+            value = self._write_value(graph_namespace_of(call.task), encoded)
+            write = Write("", call.key, 0, FINISHED_CALL, value)
             self._store_write("", self._position.checkpoint_id, write)
 
     def _store_write(self, namespace: str, checkpoint_id: str | None, write: Write) -> None:
@@ -126,16 +131,25 @@ class RunSaver(CheckpointReader):
         )
         self._log.write(row)
 
-    def _dump(self, channel: str, value: Any) -> Value:
-        return self._values.write(dump_channel(self.serde, value, channel), self._log)
+    def _dump(self, namespace: str, channel: str, value: Any) -> Value:
+        return self._write_value(namespace, dump_channel(self.serde, value, channel))
 
-    def _dump_write(self, channel: str, value: Any) -> Value:
+    def _write_value(self, namespace: str, encoded: Typed) -> Value:
+        value, new = self._values.cut(encoded)
+        size = sum(map(len, [value.head, value.keys, value.tail, *new.values()]))
+        stored = self._position.count_stored(namespace, size)
+        if not self._log.limits.allow("max_step_bytes", stored):
+            raise TooLarge(stored, "one step")
+        self._values.write(new, self._log)
+        return value
+
+    def _dump_write(self, namespace: str, channel: str, value: Any) -> Value:
         try:
-            return self._dump(channel, value)
-        except Unstorable:
-            if is_result(channel):
+            return self._dump(namespace, channel, value)
+        except Unstorable as error:
+            if is_result(channel) or isinstance(error, TooLarge):
                 raise
-            return self._dump(channel, _as_shown(value))
+            return self._dump(namespace, channel, _as_shown(value))
 
     # A subgraph that a plain function invokes calls these, from that function's thread.
 

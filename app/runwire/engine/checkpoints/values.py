@@ -1,7 +1,6 @@
 """A graph's values, on their way to and from a thread's pieces."""
 
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
@@ -32,14 +31,20 @@ class Values:
         # Retention leaves a thread alone while it has a run, so these stay stored.
         self._stored: set[bytes] = set()
 
-    def write(self, encoded: Typed, log: Log) -> Value:
-        """Take all of a value, for any part may have changed in place, and write what is new."""
+    def cut(self, encoded: Typed) -> tuple[Value, dict[bytes, bytes]]:
+        """Take all of a value, for any part may have changed in place, and give what is new."""
         kind, data = encoded
-        return Value(kind, *pieces.pack(data, partial(self._write_piece, log)))
+        new = {}
 
-    def _write_piece(self, log: Log, key: bytes, data: bytes) -> None:
-        if key not in self._stored:
-            self._stored.add(key)
+        def keep(key: bytes, piece: bytes) -> None:
+            if key not in self._stored:
+                new[key] = piece
+
+        return Value(kind, *pieces.pack(data, keep)), new
+
+    def write(self, new: Mapping[bytes, bytes], log: Log) -> None:
+        self._stored.update(new)
+        for key, data in new.items():
             log.write(PieceRow(key.hex(), data))
 
     async def load(self, serde: SerializerProtocol, values: Sequence[Value]) -> list[Any]:

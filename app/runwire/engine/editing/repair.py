@@ -9,7 +9,9 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
+from runwire.engine.checkpoints.levels import Level
 from runwire.engine.editing.calls import open_calls
+from runwire.engine.editing.shrinking import shrink_history
 from runwire.engine.editing.standing import StandingGraph
 from runwire.engine.messages import attachments, convert
 from runwire.engine.translation.transcript import RESULT_LOST
@@ -57,13 +59,21 @@ async def repair(
         history = _before_open_calls(history, transcript.unshown.lacking(history, RESULT_LOST))
         answered_later = [*left_open, *(message.get("toolCallId", "") for message in entering)]
         changes[key] = _with_results(history, results, answered_later, reason)
-    root.restart(changes)
+    root.restart(_within_limit(root, changes, key, graph.log.limits.settings.max_value_bytes))
 
     graph.show_state(root.values)
     record.drafts.forget_all(but=entering_ids)
     record.position.mark_repaired()
     record.questions.end_step()
     transcript.unshown.forget()
+
+
+def _within_limit(root: Level, changes: dict[str, Any], key: str, limit: int) -> dict[str, Any]:
+    """A value past the limit would fail every later turn. Any but the history stays as it was."""
+    kept = {name: value for name, value in changes.items() if root.size_of(value) <= limit}
+    if key not in kept and isinstance(changes.get(key), list):
+        kept[key] = shrink_history(changes[key], root.size_of, room=limit // 2)
+    return kept
 
 
 def _id_of(message: Any) -> str | None:

@@ -79,15 +79,16 @@ class _Pass:
 
     async def run(self, graph_input: Any) -> PassResult:
         brake = self._brake
-        task = asyncio.create_task(self._stream(graph_input), name="runwire-graph")
-        task.add_done_callback(lambda _: self._is_over.set())
-        try:
-            with self._execution.signals.on_halt(partial(brake.apply, Cause.SIGNAL)):
-                await self._is_over.wait()
-        finally:
-            brake.apply(Cause.PASS_OVER)
-            if task.cancel():
-                _leave_behind(task)
+        with self._execution.log.limits.enforced(partial(brake.apply, Cause.LIMIT)):
+            task = asyncio.create_task(self._stream(graph_input), name="runwire-graph")
+            task.add_done_callback(lambda _: self._is_over.set())
+            try:
+                with self._execution.signals.on_halt(partial(brake.apply, Cause.SIGNAL)):
+                    await self._is_over.wait()
+            finally:
+                brake.apply(Cause.PASS_OVER)
+                if task.cancel():
+                    _leave_behind(task)
         if brake.cause is not Cause.PASS_OVER:
             await asyncio.wait([task], timeout=CANCEL_PATIENCE_SECONDS)
             return await self._result_of_halt()
@@ -98,6 +99,8 @@ class _Pass:
     async def _result_of_halt(self) -> PassResult:
         if self._missing_node is not None:
             raise NodeMissing(self._missing_node)
+        if self._brake.cause is Cause.LIMIT and (passed := self._execution.log.limits.passed):
+            raise passed
         if self._brake.cause is Cause.BUDGET:
             self._execution.translator.tasks.pause_all()
             await self._execution.transcript.withdraw_unsaved()

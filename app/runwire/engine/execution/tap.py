@@ -18,6 +18,7 @@ from langgraph.types import Command
 from runwire.engine.brake import Brake, Cause
 from runwire.engine.execution.background import Background
 from runwire.engine.execution.execution import Execution
+from runwire.engine.execution.pace import Pace
 from runwire.engine.internals.callbacks import (
     StreamingHandler,
     asks_for_structured_output,
@@ -62,7 +63,7 @@ class Tap(StreamingHandler):
         self._asking: dict[UUID | None, str] = {}
         """For a run outside any tool that has called `interrupt()`, its task."""
         self._uses = ToolUses()
-        self._background = background
+        self._background, self._pace = background, Pace(execution.log)
         self._nodes: dict[UUID, str] = {}
         """For each node's run that is under way, its task."""
         self._models: dict[UUID, str] = {}
@@ -155,6 +156,7 @@ class Tap(StreamingHandler):
             self._brake.check()
         if isinstance(message := getattr(chunk, "message", None), AIMessageChunk):
             self.tell(self._translator.token, run_id, message)
+            self._pace.keep()
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         self._models.pop(run_id, None)
@@ -230,7 +232,10 @@ class Tap(StreamingHandler):
             return
         metadata = self._metadata(run, run.get("run_id"))
         # As JSON at once, since the graph may go on to change what it sent.
-        self.tell(self._translator.custom, name, to_json(data), metadata)
+        value = to_json(data)
+        self.tell(self._translator.custom, name, value, metadata)
+        self._pace.keep(value)
+        self._brake.check_if_persistent()
 
     def on_written(self, written: Any) -> None:
         """Take what the graph gave its stream writer."""

@@ -16,7 +16,7 @@ from langgraph.store.postgres import PostgresStore
 from psycopg.rows import DictRow
 
 from runwire.engine.internals.stores import ENTER_SCHEMA, StoreInSchema
-from runwire.engine.serde import SERDE, dump, load
+from runwire.engine.serde import SERDE, check_size, dump, load
 from runwire.store.any_thread import Blocking
 from runwire.store.database import Database
 from runwire_protocol.values import digest
@@ -92,6 +92,7 @@ def _storable(key: str, value: Mapping[str, Any]) -> Mapping[str, Any]:
     """Serialize a value that jsonb refuses, such as one that holds a date, NaN or NUL."""
     try:
         text = json.dumps(dict(value), allow_nan=False, ensure_ascii=False).encode()
+        check_size(len(text), f"the memory {key!r}")
         if _SERIALIZED not in value and rb"\u0000" not in text:
             return value
     except (TypeError, ValueError):

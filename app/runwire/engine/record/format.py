@@ -78,6 +78,7 @@ FIELDS = (
     Field("checkpoint", "position", "checkpoint_id", Lasts.STEP),
     Field("boundary", "position", "boundary_namespace", Lasts.RUN),
     Field("steps", "position", "root_steps", Lasts.RUN),
+    Field("step_bytes", "position", "step_bytes", Lasts.RUN),
     Field("unrepaired", "position", "needs_repair", Lasts.STEP),
     Field("cut_at", "position", "cut_at", Lasts.STEP),
     Field("fork", "position", "fork_from", Lasts.STEP),

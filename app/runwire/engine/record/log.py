@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from runwire.engine.record.limits import Limits
 from runwire.engine.record.run import RunRecord
 from runwire.store.parts import PartRow
 from runwire_protocol.event_types import Event
@@ -13,6 +14,7 @@ class Log(Protocol):
 
     view: View
     record: RunRecord
+    limits: Limits
 
     def emit(self, event: Event) -> None: ...
 

@@ -14,6 +14,8 @@ class Position:
     """The namespace of the checkpoint that the graph stored last, if a drain may stop there."""
     root_steps: int = 0
     """How many steps the root graph has begun in this run, for the budget."""
+    step_bytes: dict[str, int] = field(default_factory=dict)
+    """By namespace, how much the step that is under way has stored."""
     needs_repair: bool = False
     """The last turn was cut short, and the graph still stands in the middle of it."""
     cut_at: str | None = None
@@ -35,6 +37,16 @@ class Position:
 
     def count_root_step(self) -> None:
         self.root_steps += 1
+
+    def count_stored(self, namespace: str, size: int) -> int:
+        """Give how much that graph's step has now stored."""
+        self.step_bytes[namespace] = self.step_bytes.get(namespace, 0) + size
+        return self.step_bytes[namespace]
+
+    def end_step(self, namespace: str) -> None:
+        """The graphs inside that one have ended too."""
+        counts = self.step_bytes.items()
+        self.step_bytes = {name: size for name, size in counts if not name.startswith(namespace)}
 
     def leave_unrepaired(self) -> None:
         self.needs_repair = True

@@ -50,6 +50,8 @@ class _ModelCall:
     """A call that is not to be shown has none, and only its usage counts."""
     reports: list[UsageMetadata] = field(default_factory=list)
     """The last two reports of usage in its chunks."""
+    chunks: int = 0
+    size: int = 0
 
 
 class Translator:
@@ -58,6 +60,8 @@ class Translator:
     ) -> None:
         self._graph, self._log, self._transcript = graph, log, transcript
         self._rules = rules
+        settings = log.limits.settings
+        self._most_chunks, self._most_bytes = settings.max_log_events, settings.max_value_bytes
         self.served_calls = ServedCalls(log)
         self.tools = tools = ToolDisplay(agent, graph, log, self.served_calls)
         self.text_release = TextRelease(agent, log, tools)
@@ -222,6 +226,12 @@ class Translator:
                 call.reports = [*call.reports[-1:], chunk.usage_metadata]
             if call.reply:
                 call.reply.add(chunk)
+            # LangChain keeps every chunk until the reply ends, whether or not it is shown.
+            call.chunks += 1
+            call.size += _size_of(chunk)
+            if call.chunks > self._most_chunks or call.size > self._most_bytes:
+                self._log.limits.allow("max_log_events", call.chunks)
+                self._log.limits.allow("max_value_bytes", call.size, "a model's reply")
 
     def model_ended(self, run_id: UUID, whole: AIMessage) -> None:
         if (call := self._model_calls.pop(run_id, None)) is None:
@@ -266,6 +276,19 @@ class Translator:
     def custom(self, name: str, value: Any, metadata: Mapping[str, Any]) -> None:
         call_id = self.served_calls.call_around(metadata)
         self._emitted.handle(name, value, self.tasks.at(metadata), call_id)
+
+
+def _size_of(chunk: AIMessageChunk) -> int:
+    content = chunk.content
+    size = len(content) if isinstance(content, str) else sum(map(_size_of_block, content))
+    for piece in chunk.tool_call_chunks:
+        size += len(piece["args"] or "")
+    return size
+
+
+def _size_of_block(block: str | Mapping[str, Any]) -> int:
+    fields = [block] if isinstance(block, str) else block.values()
+    return sum([len(text) for text in fields if isinstance(text, str)])
 
 
 def _is_shown(run: Mapping[str, Any], metadata: Mapping[str, Any]) -> bool:

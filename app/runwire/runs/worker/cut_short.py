@@ -9,6 +9,7 @@ import logging
 from pydantic import ValidationError
 
 from runwire.engine.editing.repair import repair
+from runwire.engine.editing.shrinking import shrink_turn
 from runwire.engine.execution.execution import Execution
 from runwire.engine.internals.middleware import blocked_by
 from runwire.engine.messages import model_errors
@@ -81,6 +82,11 @@ async def _close_transcript(run: LoadedRun, transcript: Transcript, ending: Endi
     record, leased = run.record, run.leased
     before = record.snapshot()
     await transcript.cut_short()
+    if run.log.limits.passed:
+        # A stock client posts the whole transcript with each turn, beside the state.
+        await transcript.load_earlier_turns()
+        shrink_turn(run.log, room=run.node.settings.max_body_bytes // 2)
+        await transcript.show_revisions()
     transcript.answer_open_calls(_result_for_open_calls(run, ending))
     works_on_turn = leased.kind not in ("edit", "switch") or bool(run.blocking)
     if ending.error and works_on_turn:

@@ -2,17 +2,25 @@
 
 Invariant: no reader sees an event before it is committed. Batches grow only with load: nothing
 waits on a timer, unless the last commit held the tokens of many runs.
+
+A batch that is large, or whose group has failed, is written apart, so that it holds up and fails no
+other. A run has one batch under way at a time.
 """
 
 import asyncio
+import io
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TypeAlias
 
+from runwire.engine.record.limits import Limits
 from runwire.engine.record.run import RunRecord
 from runwire.errors import Refusal
 from runwire.runs.services.node import Node
-from runwire.store import log
+from runwire.runs.worker.apart import WriterApart
+from runwire.store import bulk, log
 from runwire.store.database import Database
 from runwire.store.leases import Lease
 from runwire.store.log import Batch, Chunk
@@ -31,6 +39,10 @@ _BURST_TURNS, _LONGEST_BURST_SECONDS = 20, 0.004
 _FEW_RUNS, _REST_SECONDS_PER_RUN, _LONGEST_REST_SECONDS = 5, 0.001, 0.04
 _JOINABLE_CHARS = SAFE_CHARS // 2
 """Deltas that wait for the same commit are joined, and two of this size still fit a frame."""
+_SHARED_BATCH_BYTES = 2**20
+"""The most that a run may add to a group commit."""
+_NEEDED_BY_NO_OTHER = ("CUSTOM", "STATE_SNAPSHOT", "STATE_DELTA")
+"""A stream is valid without one of these, so one that the log has no room for is left out."""
 
 
 class RunLog:
@@ -42,25 +54,36 @@ class RunLog:
         lease: Lease,
         view: View,
         record: RunRecord,
+        limits: Limits,
         on_lost: Callable[[], None],
     ) -> None:
         self.lease, self.view, self.record, self.on_lost = lease, view, record, on_lost
-        self._journal = journal
-        self._lines: list[bytes] = []
+        self.limits, self._journal = limits, journal
+        self._lines, self._line_count = io.BytesIO(), 0
+        """Unlike a list that is joined, it gives up its bytes with no copy."""
         self._rows: list[PartRow] = []
         self._delta: Delta | None = None
         self._only_deltas = True
+        self._is_graphs = False
+        self._size = 0
         self._taken = self._committed = 0
         self._news = asyncio.Event()
         """A batch has been committed, or the log closed."""
         self.closed = False
         """Nothing more may be written: a batch after a lost one would leave a gap."""
+        self.error: Exception | None = None
+        """Why Postgres refused a batch. The log is then closed, and `on_lost` is called."""
         self.has_commands = False
         """A commit saw commands waiting, whose wake-up may still be on its way."""
+
+    def follow(self, earlier: "RunLog") -> None:
+        """Go on from another log of the same lease, whose batches have used up some numbers."""
+        self._taken = self._committed = earlier._taken
 
     def emit(self, event: Event) -> None:
         if self.closed:  # It would take a cursor that no batch will hold.
             return
+        self.limits.count_event()
         if is_delta(event) and len(event["delta"]) < _JOINABLE_CHARS:
             last = self._delta
             if last and continues(last, event) and len(last["delta"]) < _JOINABLE_CHARS:
@@ -73,21 +96,46 @@ class RunLog:
         else:
             self._encode_delta()
             lines = encode_event(event)
+            size = sum(map(len, lines))
+            if not self.limits.count_bytes(size) and event["type"] in _NEEDED_BY_NO_OTHER:
+                return
             self.view.apply(event)
             self.view.cursor += len(lines) - 1
-            self._lines += lines
+            for line in lines:
+                self._add_line(line)
             self._only_deltas = False
         self._journal.add(self)
 
     def _encode_delta(self) -> None:
         if self._delta:
-            self._lines.append(encode(self._delta))
-            self._delta = None
+            line, self._delta = encode(self._delta), None
+            self.limits.count_bytes(len(line))
+            self._add_line(line)
+
+    def _add_line(self, line: bytes) -> None:
+        if self._line_count:
+            self._lines.write(b"\n")
+        self._lines.write(line)
+        self._line_count += 1
+        self._add_size(len(line) + 1)
+
+    def _add_size(self, size: int) -> None:
+        self._size += size
+        self._is_graphs |= self.limits.are_enforced
 
     def write(self, row: PartRow) -> None:
         self._rows.append(row)
         self._only_deltas = False
+        self._add_size(len(row.data or b""))
         self._journal.add(self)
+
+    @property
+    def has_untaken(self) -> bool:
+        return bool(self._line_count or self._rows or self._delta)
+
+    @property
+    def has_large_batch(self) -> bool:
+        return self._size > _SHARED_BATCH_BYTES
 
     def has_rows(self, kind: type[PartRow]) -> bool:
         """Tell whether rows of that kind wait for a commit."""
@@ -102,8 +150,7 @@ class RunLog:
 
         Nothing else would end the wait of a subgraph that runs in a thread, and threads are few.
         """
-        has_untaken = self._lines or self._rows or self._delta
-        number = self._taken + 1 if has_untaken else self._taken
+        number = self._taken + 1 if self.has_untaken else self._taken
         while self._committed < number:
             if self.closed:
                 raise asyncio.CancelledError
@@ -127,13 +174,16 @@ class RunLog:
     def take(self) -> Batch:
         self._encode_delta()
         self._taken += 1
-        batch = Batch(self.lease, self._taken, rows=self._rows)
-        if self._lines:
+        batch = Batch(self.lease, self._taken, rows=self._rows, is_graphs=self._is_graphs)
+        if self._line_count:
             last = self.view.cursor
-            batch.chunk = Chunk(last - len(self._lines) + 1, last, b"\n".join(self._lines))
+            batch.chunk = Chunk(last - self._line_count + 1, last, self._lines.getvalue())
         if not self._only_deltas:
             batch.record = self.record.encode()
-        self._lines, self._rows, self._only_deltas = [], [], True
+        batch.size = self._size + len(batch.record or b"")
+        self._lines, self._line_count = io.BytesIO(), 0
+        self._rows, self._only_deltas = [], True
+        self._size, self._is_graphs = 0, False
         return batch
 
     def take_notice_of_commands(self) -> None:
@@ -145,11 +195,15 @@ class RunLog:
         self._news.set()
 
 
+_Work: TypeAlias = list[tuple[RunLog, Batch]]
+
+
 class Journal:
     def __init__(self, node: Node, db: Database) -> None:
         self._node, self._db = node, db
         self._pending: dict[RunLog, None] = {}
         self._has_pending = asyncio.Event()
+        self._apart: dict[RunLog, asyncio.Task[None]] = {}
         self.writing_since: float | None = None
         """When the group commit under way began, by `time.monotonic`. Any thread may read it."""
 
@@ -158,47 +212,104 @@ class Journal:
         self._has_pending.set()
 
     async def run(self) -> None:
-        while True:
-            await self._has_pending.wait()
-            await _let_burst_end()
-            self._has_pending.clear()
-            pending, self._pending = self._pending, {}
-            if work := [(run_log, run_log.take()) for run_log in pending if not run_log.closed]:
-                self.writing_since = time.monotonic()
-                try:
-                    await self._commit(work)
-                finally:
-                    self.writing_since = None
-                await _rest(sum(batch.record is None for _, batch in work))
-
-    async def _commit(self, work: list[tuple[RunLog, Batch]]) -> None:
         try:
-            held = await log.write(self._db, [batch for _, batch in work])
+            while True:
+                await self._has_pending.wait()
+                await _let_burst_end()
+                await self._write_pending()
+        except asyncio.CancelledError:
+            for task in self._apart.values():
+                task.cancel()
+            raise
+
+    async def _write_pending(self) -> None:
+        work = self._take_small_batches()
+        for group in _groups(work):
+            await self._commit(group)
+        await _rest(sum(batch.record is None for _, batch in work))
+
+    def _take_small_batches(self) -> _Work:
+        self._has_pending.clear()
+        pending, self._pending = self._pending, {}
+        work = []
+        for run_log in pending:
+            if not run_log.closed and run_log not in self._apart:
+                batch = run_log.take()
+                if batch.size > _SHARED_BATCH_BYTES:
+                    self._set_apart(run_log, batch)
+                else:
+                    work.append((run_log, batch))
+        return work
+
+    async def _commit(self, group: _Work) -> None:
+        self.writing_since = time.monotonic()
+        try:
+            held = await log.write(self._db.failing_fast(), [batch for _, batch in group])
         except Refusal:
             raise
         except Exception:
-            if len(work) > 1:  # One run's data must not fail the others.
-                for one in work:
-                    await self._commit([one])
-                return
-            logger.exception("Postgres refused what run %r wrote.", work[0][1].lease.run_id)
-            held = {}
-        for run_log, batch in work:
-            if batch.lease.token in held:
-                self.publish(batch)
-                run_log.mark_committed(batch, held[batch.lease.token])
-            else:
-                run_log.close()
-                run_log.on_lost()
+            for run_log, batch in group:
+                self._set_apart(run_log, batch)
+            return
+        finally:
+            self.writing_since = None
+        for run_log, batch in group:
+            self._settle(run_log, batch, held)
+
+    def _settle(self, run_log: RunLog, batch: Batch, held: dict[int, bool]) -> None:
+        if batch.lease.token in held:
+            self.publish(batch)
+            run_log.mark_committed(batch, held[batch.lease.token])
+        else:
+            run_log.close()
+            run_log.on_lost()
+
+    def _set_apart(self, run_log: RunLog, batch: Batch) -> None:
+        work = self._commit_apart(run_log, batch)
+        self._apart[run_log] = asyncio.create_task(work, name="runwire-write-apart")
+
+    async def _commit_apart(self, run_log: RunLog, batch: Batch) -> None:
+        held = {}
+        try:
+            held = await self._writer_apart.write(batch)
+        except Refusal:
+            pass  # The node is shutting down.
+        except Exception as error:
+            logger.exception("Postgres refused what run %r wrote.", batch.lease.run_id)
+            run_log.error = error
+        finally:
+            del self._apart[run_log]
+        self._settle(run_log, batch, held)
+        if run_log.has_untaken:
+            self.add(run_log)
+
+    @cached_property
+    def _writer_apart(self) -> WriterApart:
+        return WriterApart(self._db)
 
     def publish(self, batch: Batch) -> None:
         """Tell readers of a batch that has committed."""
         thread_id, wakeups = batch.lease.thread_id, self._node.wakeups
         if batch.chunk:
-            self._node.hub.committed(thread_id, batch.chunk)
+            for chunk in batch.chunk.split():
+                self._node.hub.committed(thread_id, chunk)
             wakeups.wake_others("events", thread_id)
         if batch.number == 1 or any(isinstance(row, AckRow) for row in batch.rows):
             wakeups.wake("thread", thread_id)
+
+
+def _groups(work: _Work) -> Iterator[_Work]:
+    """However many runs write at once, no statement is large."""
+    group: _Work = []
+    size = 0
+    for run_log, batch in work:
+        if size + batch.size > bulk.LARGE_BYTES:
+            yield group
+            group, size = [], 0
+        group.append((run_log, batch))
+        size += batch.size
+    if group:
+        yield group
 
 
 async def _let_burst_end() -> None:

@@ -35,7 +35,8 @@ CUT_OFF = "The run ended before this part did."
 
 async def finish(run: LoadedRun, ending: Ending) -> Batch:
     """End the run, and give the batch that was committed."""
-    if run.log.has_rows(OutcomeRow):  # The last transaction reads them.
+    # The last transaction reads the outcomes, and is no place for a batch that may be refused.
+    if run.log.has_rows(OutcomeRow) or run.log.has_large_batch:
         await run.log.flush()
     _close_steps_and_lanes(run.log, ending)
     pending = await run.log.seal()
@@ -77,11 +78,12 @@ async def _last_transaction(
     if before := pending.chunk:
         chunk = Chunk(before.first, chunk.last, b"%b\n%b" % (before.lines, chunk.lines))
     batch = replace(pending, chunk=chunk)
+    record = run.record
+    # A view may be large, so it goes before the fence, whose lock the renewal of leases waits for.
+    await views.save(db, thread_id, view, record.encode_for_next_run(), record.turn.rewind_points)
     if not await log.write(db, [batch]):
         raise LeaseLost
 
-    record = run.record
-    await views.save(db, thread_id, view, record.encode_for_next_run(), record.turn.rewind_points)
     status: EndStatus = "interrupted" if still_open and not ending.error else ending.status
     result: runs.Result = {"usage": record.usage.of_run, "error": ending.error}
     await runs.end(db, thread_id, run.id, status, result, range(chunk.first, chunk.last + 1))

@@ -20,7 +20,7 @@ async def open_run(run: LoadedRun) -> None:
     try:
         start = await find_starting_point(run, brought)
     except Refusal as refusal:
-        _open_only_to_fail(run, refusal)
+        open_only_to_fail(run, refusal)
         return
 
     log.emit(timed(events.run_started(run.thread_id, run.id, brought)))
@@ -43,7 +43,7 @@ async def open_run(run: LoadedRun) -> None:
     run.record.life.move(Move.OPEN)
 
 
-def _open_only_to_fail(run: LoadedRun, refusal: Refusal) -> None:
+def open_only_to_fail(run: LoadedRun, refusal: Refusal) -> None:
     run.log.emit(events.run_started(run.thread_id, run.id, []))
     rejection = refusal.as_rejection()
     for command in run.commands.openers():
