@@ -129,6 +129,14 @@ class Pair:
         assert query(self.standby.url, "select pg_promote()") == [(True,)]
         self.primary, self.standby = self.standby, self.primary
 
+    def split(self):
+        """Make the standby a server of its own, which takes writes on the same timeline."""
+        self.standby.stop()
+        (self.standby.folder / "standby.signal").unlink()
+        self.standby.start()
+        for host in self.hosts:
+            host.configure("synchronous_standby_names", "")
+
     def rejoin(self):
         self.standby.stop()
         self.standby.copy(self.primary)

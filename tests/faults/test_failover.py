@@ -1,14 +1,16 @@
 """Promoting a synchronous standby loses nothing that was shown, and runs go on."""
 
+import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from runwire.store.primary import Primary, find_primary, split_hosts
 from tests.faults.nodes import LEASE_SECONDS
 from tests.faults.replication import Pair
-from tests.faults.services import execute, query
+from tests.faults.services import end_connections, execute, query, read_only
 from tests.support.checks import check_problem, check_thread
 from tests.support.events import streamed_text, texts
 from tests.support.script import gate, script
@@ -119,6 +121,36 @@ def test_nodes_leave_a_primary_that_was_replaced_and_does_not_know(pair, start, 
     check_thread(later, later.tab().send("again"))
 
 
+def test_a_migration_passes_over_a_primary_that_was_replaced(pair, name, start, new_chat):
+    pair.promote()
+
+    chat = new_chat("chat", start("all"))
+
+    check_thread(chat, chat.tab().send("hello"))
+    assert query(pair.url(name, [pair.standby]), "select to_regnamespace('runwire')") == [(None,)]
+
+
+def test_among_equals_the_first_host_that_takes_writes_is_chosen(pair, name, database):
+    pair.split()
+    first, second = split_hosts(database)
+    pair.primary.freeze()
+    threading.Timer(0.2, pair.primary.thaw).start()  # The second host answers sooner.
+
+    assert find_primary(database) == first
+
+    with read_only(first):
+        primary = Primary(database)
+        primary.start()
+        chosen = primary.conninfo
+    try:
+        assert chosen == second
+        with read_only(second):
+            end_connections(second)
+            wait_until(lambda: primary.conninfo == first, "the host that takes writes again")
+    finally:
+        primary.stop()
+
+
 @pytest.mark.parametrize("order", ["standby first"])
 @pytest.mark.parametrize("how", ["stop", thorough("freeze")])
 def test_a_node_starts_while_its_first_host_is_away(pair, start, new_chat, how):
@@ -128,6 +160,7 @@ def test_a_node_starts_while_its_first_host_is_away(pair, start, new_chat, how):
     chat = new_chat("chat", start("all"))
 
     check_thread(chat, chat.tab().send("hello"))
+    chat.server.wait_logged(f"The database at {pair.standby.address} cannot be used")
 
 
 def test_a_node_is_unready_while_it_has_only_a_standby_or_only_a_primary(pair, api):

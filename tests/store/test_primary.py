@@ -37,3 +37,21 @@ def test_each_host_gets_its_port_and_all_other_options(url, addresses):
 
     assert [(host.get("host"), host.get("port")) for host in hosts] == addresses
     assert {(host["user"], host["dbname"]) for host in hosts} == {("ann", "shop")}
+
+
+@pytest.mark.parametrize(
+    ("url", "addresses"),
+    [
+        ("dbname=shop", [("a", "1"), ("b", "2")]),
+        ("host=c,d", [("c", "1"), ("d", "2")]),
+        ("host=c port=3", [("c", "3")]),
+        ("service=shop", [(None, None)]),
+    ],
+)
+def test_the_environment_may_list_the_hosts_or_the_ports(monkeypatch, url, addresses):
+    monkeypatch.setenv("PGHOST", "a,b")
+    monkeypatch.setenv("PGPORT", "1,2")
+
+    hosts = [conninfo_to_dict(host) for host in split_hosts(url)]
+
+    assert [(host.get("host"), host.get("port")) for host in hosts] == addresses

@@ -19,6 +19,7 @@ from alembic.util import CommandError
 import runwire_migrations
 from runwire.errors import SetupError
 from runwire.store.old_memories import find_old_store, move_memories
+from runwire.store.primary import find_primary
 from runwire.store.requirements import check_privileges, check_server, explain
 
 _Connection: TypeAlias = psycopg.Connection[Any]
@@ -77,7 +78,7 @@ def _config() -> Config:
 def _transaction(conninfo: str) -> Iterator[tuple[_Connection, sqlalchemy.Connection]]:
     """Give one connection to a server that will do, both as it is and as Alembic needs it."""
     try:
-        with psycopg.connect(conninfo, prepare_threshold=None) as connection:
+        with psycopg.connect(find_primary(conninfo), prepare_threshold=None) as connection:
             engine = sqlalchemy.create_engine(
                 "postgresql+psycopg://",
                 creator=lambda: connection,
