@@ -33,30 +33,32 @@ def url(database, way):
 
 
 @pytest.mark.parametrize(
-    ("scope", "cuts", "way"),
+    ("scope", "cuts", "way", "seconds"),
     [
-        ("database", True, "direct"),
-        ("database", True, "pgbouncer"),
-        thorough("role", True, "direct"),
-        thorough("role", True, "pgbouncer"),
-        thorough("system", True, "direct"),
-        thorough("system", True, "pgbouncer"),
-        thorough("system", False, "direct"),
-        thorough("system", False, "pgbouncer"),
+        ("database", True, "direct", 8),
+        ("database", True, "pgbouncer", 0),
+        thorough("role", True, "direct", 0),
+        thorough("role", True, "pgbouncer", 0),
+        thorough("system", True, "direct", 0),
+        thorough("system", True, "pgbouncer", 0),
+        thorough("system", False, "direct", 0),
+        thorough("system", False, "pgbouncer", 0),
     ],
 )
-def test_a_read_only_spell_only_pauses_a_run(database, url, start, new_chat, scope, cuts):
+def test_a_read_only_spell_only_pauses_a_run(database, url, start, new_chat, scope, cuts, seconds):
     nodes = [start("api", url=url), start(url=url), start(url=url)]
     chat = new_chat("chat", nodes[0])
     tab = chat.tab().start(HELD).until_text("Before,")
 
     with read_only(database, scope):
+        ends_at = time.monotonic() + seconds
         if cuts:
             end_connections(database)
         chat.probe.open("down")
         for node in nodes:
             assert check_problem(node.http.get("/readyz"), 503)["code"] == "database_unavailable"
         assert chat.view()["status"] == "running"
+        time.sleep(max(ends_at - time.monotonic(), 0))  # The length of the spell is the input.
     for node in nodes:
         node.wait_ready()
     tab.until_text("during")

@@ -66,6 +66,19 @@ def test_memories_move_whole_and_the_hosts_store_is_as_it_was(database, schema):
     assert execute(url, "select xmin, v from store_migrations") == versions
 
 
+def test_the_marks_and_vectors_of_memories_move_with_them(database):
+    url = released(database)
+    with PostgresStore.from_conn_string(url) as old:
+        old.put((f"{ANN}-marks", "notes"), "mark", {})
+        old.put((f"{ANN}-vectors",), "vector", {"text": [0.5]})
+    before = rows(url)
+
+    migrate(url, STORE_MIGRATIONS)
+
+    assert rows(url, "runwire") == before
+    assert rows(url) == only(before, "cy")
+
+
 def test_they_move_once(database):
     url = released(database)
     with pytest.raises(SetupError, match="runwire migrate"):

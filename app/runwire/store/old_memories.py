@@ -1,6 +1,6 @@
-"""Brings in the memories that the first release kept outside Runwire's schema.
+"""Brings in the memories that earlier releases kept outside Runwire's schema.
 
-That release used the table `store` wherever `search_path` pointed, and the host app's own LangGraph
+They used the table `store` wherever `search_path` pointed, and the host app's own LangGraph
 store may be in that very table. So there are two rules:
 
 - A row is copied if a graph could read it: its first label has the form that Runwire gives an
