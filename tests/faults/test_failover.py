@@ -6,6 +6,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from runwire.store.primary import Primary, find_primary, split_hosts
 from tests.faults.nodes import LEASE_SECONDS
@@ -13,6 +14,7 @@ from tests.faults.replication import Pair
 from tests.faults.services import end_connections, execute, query, read_only
 from tests.support.checks import check_problem, check_thread
 from tests.support.events import streamed_text, texts
+from tests.support.postgres import create_role
 from tests.support.script import gate, script
 from tests.support.thorough import thorough
 from tests.support.waiting import wait_until
@@ -152,6 +154,15 @@ def test_among_equals_the_first_host_that_takes_writes_is_chosen(pair, name, dat
 
 
 @pytest.mark.parametrize("order", ["standby first"])
+@pytest.mark.parametrize("grants", [[], ["revoke all on function pg_current_wal_lsn from public"]])
+def test_a_role_with_no_privilege_finds_the_primary(pair, name, database, grants):
+    role = conninfo_to_dict(create_role(pair.url(name, [pair.primary]), *grants))["user"]
+    url = make_conninfo(database, user=role)
+
+    assert find_primary(url) == split_hosts(url)[1]
+
+
+@pytest.mark.parametrize("order", ["standby first"])
 @pytest.mark.parametrize("how", ["stop", thorough("freeze")])
 def test_a_node_starts_while_its_first_host_is_away(pair, start, new_chat, how):
     pair.primary.configure("synchronous_standby_names", "")
@@ -214,13 +225,15 @@ def test_a_commit_that_gave_up_on_the_standby_is_not_shown(pair, name, start, ne
         pair.standby.stop()
         chat.probe.open("down")
         wait_until(is_seen_on_the_primary, "a commit that the standby lacks")
+        reloaded = pool.submit(chat.view)
         time.sleep(1)  # Each node polls four times.
-        was_shown = [reading.done() for reading in shown]
+        was_shown = [reading.done() for reading in (*shown, reloaded)]
         pair.primary.stop()
         pair.standby.start()
         pair.promote()
 
-    assert was_shown == [False, False]
+    assert was_shown == [False, False, False]
+    assert reloaded.result()["status"] == "running"
     assert [reading.result() for reading in shown] == [True, True]
     check_went_on(chat, tab)
 

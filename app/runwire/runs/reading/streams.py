@@ -9,6 +9,7 @@ from runwire.runs.services.access import check_watch
 from runwire.runs.services.hub import cursor_pruned
 from runwire.runs.services.node import Node
 from runwire.store import threads, views
+from runwire.store.database import Session
 from runwire_protocol import events
 from runwire_protocol.frames import Frame, unlogged
 from runwire_protocol.messages import start_of_turn
@@ -42,7 +43,15 @@ async def load_whole(node: Node, thread_id: str) -> views.Stored:
 
 
 async def load(node: Node, thread_id: str, whole: bool = False) -> views.Stored:
-    if (stored := await views.load(node.db, thread_id, whole)) is None:
+    """Give only a view that a failover cannot take back."""
+
+    async def work(session: Session) -> views.Stored | None:
+        stored = await views.load(session, thread_id, whole)
+        if stored and session.may_have_standby:
+            await session.wait_for_standby()
+        return stored
+
+    if (stored := await node.db.run(work)) is None:
         raise no_such("thread")
     await check_watch(node, stored.thread)
     return stored
