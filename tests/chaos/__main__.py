@@ -8,7 +8,7 @@ import tempfile
 from collections import Counter
 from functools import partial
 
-from tests.chaos.checker import check
+from tests.chaos.checker import check_all
 from tests.chaos.evidence import lost_a_worker
 from tests.chaos.run import Options, run_chaos
 from tests.support.judge import Judge
@@ -35,9 +35,12 @@ def summarise(result):
     taken_over = sum(map(lost_a_worker, runs))
     handed_over = sum(run["handover_count"] > 0 for run in runs)
     print(f"\nFaults: {_tally(result.faults)}")
+    print(f"Hostile runs: {_tally(Counter(verdict.ends[0] for verdict in result.verdicts))}")
+    print(f"  {result.segfaults} workers died of them")
     print(f"Runs: {_tally(Counter(run['status'] for run in runs))}")
     print(f"  by kind: {_tally(Counter(run['kind'] for run in runs))}")
     print(f"  {taken_over} taken over, {handed_over} handed over")
+    print(f"  the most workers that one lost: {max(run['losses'] for run in runs)}")
     print(f"Commands: {_tally(Counter(' '.join([c['type'], c['status']]) for c in commands))}")
     print(f"Events: {sum(len(thread.log) for thread in threads)} in {len(threads)} threads")
     print(f"Side effects: {len(set(effects))}")
@@ -61,7 +64,7 @@ def main():
     print(f"Seed {options.seed}, in {folder}", flush=True)
     with Judge() as judge:
         result = run_chaos(folder, options, partial(print, flush=True))
-        findings = [finding for thread in result.threads for finding in check(thread, judge)]
+        findings = check_all(result, judge)
     summarise(result)
     for finding in findings[:FINDINGS_SHOWN]:
         print(f"BROKEN in {finding.thread_id}: {finding.promise}. {finding.detail[:600]}")

@@ -32,6 +32,16 @@ class Finding(NamedTuple):
     detail: str
 
 
+def check_all(result, judge):
+    """Give every finding about a chaos run."""
+    of_hostile_runs = [
+        Finding(verdict.thread_id, "a bad run ends as it should", f"{verdict.deed}: {verdict.ends}")
+        for verdict in result.verdicts
+        if not verdict.is_just
+    ]
+    return of_hostile_runs + [one for thread in result.threads for one in check(thread, judge)]
+
+
 def check(evidence, judge):
     """Give every finding about one thread."""
     promises = {

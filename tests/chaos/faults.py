@@ -2,9 +2,13 @@
 
 import asyncio
 import random
+import signal
 import time
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
+
+from tests.chaos import hostile
 
 AT_ONCE = 2
 SHORTEST_GAP_SECONDS = 0.5
@@ -20,27 +24,43 @@ class Fault:
     def __str__(self):
         return self.kind if self.node is None else f"{self.kind} node {self.node}"
 
+    @property
+    def target(self):
+        if self.kind in _OF_A_GRAPH:
+            return self.kind
+        return "the network and the database" if self.node is None else self.node
+
 
 def _kill(site, fault):
-    site.nodes[fault.node].kill()
-    site.revive(site.nodes[fault.node])
+    supervisor, node = site.supervisor, site.nodes[fault.node]
+    supervisor.wait_ended(supervisor.send(node, signal.SIGKILL))
+    supervisor.wait_serving(node)
 
 
 def _freeze(site, fault):
-    site.nodes[fault.node].freeze()
+    process = site.supervisor.send(site.nodes[fault.node], signal.SIGSTOP)
     time.sleep(fault.seconds)
-    site.nodes[fault.node].thaw()
+    site.supervisor.thaw(process)
 
 
 def _terminate(site, fault):
-    node = site.nodes[fault.node]
-    if code := node.stop():
+    supervisor, node = site.supervisor, site.nodes[fault.node]
+    code = supervisor.wait_ended(supervisor.send(node, signal.SIGTERM))
+    if code not in (0, -signal.SIGSEGV):  # A hostile run may get there first.
         raise RuntimeError(f"A node exited with {code} on SIGTERM. See {node.log_path}.")
-    site.revive(node)
+    supervisor.wait_serving(node)
+
+
+def _misbehave(choose_deed, site, fault):
+    deed = choose_deed(random.Random(fault.seconds))
+    return asyncio.run(hostile.commit(site, deed, fault.seconds))
 
 
 _OF_A_NODE = {"kill -9": _kill, "SIGSTOP": _freeze, "SIGTERM": _terminate}
-KINDS = _OF_A_NODE | {
+_OF_A_GRAPH = {name: partial(_misbehave, choose) for name, choose in hostile.DEEDS.items()}
+KINDS = {
+    **_OF_A_NODE,
+    **_OF_A_GRAPH,
     "Postgres restart": lambda site, fault: site.postgres.restart("fast", fault.seconds / 2),
     "Postgres crash": lambda site, fault: site.postgres.restart("immediate", fault.seconds / 2),
     "failover after a crash": lambda site, fault: site.postgres.fail_over(False, fault.seconds / 2),
@@ -63,21 +83,22 @@ def plan(seed, nodes, lease_seconds, longest_gap_seconds):
 
 
 async def inflict(site, faults, enough, say):
-    """Go on until `enough(count)`, and give the count by kind. A node has one fault at a time."""
-    done, under_way = Counter(), {}
+    """Go on until `enough(count)`. Give the count by kind, and the verdicts on hostile runs."""
+    done, under_way, tasks = Counter(), {}, []
     try:
         for fault in faults:
             await asyncio.sleep(fault.gap_seconds)
             if enough(done.total()):
                 break
-            while len(under_way) >= AT_ONCE or fault.node in under_way:
+            while len(under_way) >= AT_ONCE or fault.target in under_way:
                 await asyncio.wait(under_way.values(), return_when=asyncio.FIRST_COMPLETED)
-                for node in [node for node, task in under_way.items() if task.done()]:
-                    under_way.pop(node).result()
+                for target in [target for target, task in under_way.items() if task.done()]:
+                    under_way.pop(target).result()
             done[fault.kind] += 1
             say(f"fault {done.total()}: {fault}")
             healed = asyncio.to_thread(KINDS[fault.kind], site, fault)
-            under_way[fault.node] = asyncio.create_task(healed, name=str(fault))
+            tasks.append(asyncio.create_task(healed, name=str(fault)))
+            under_way[fault.target] = tasks[-1]
     finally:
-        await asyncio.gather(*under_way.values())
-    return done
+        results = await asyncio.gather(*tasks)
+    return done, [result for result in results if isinstance(result, hostile.Verdict)]

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from runwire.client import Client
 from tests.chaos import faults
 from tests.chaos.evidence import Evidence, gather
+from tests.chaos.hostile import STUCK_SECONDS, Verdict
 from tests.chaos.site import Replicated, Site
-from tests.chaos.users import PATIENCE_SECONDS, Conversation
+from tests.chaos.users import PATIENCE_SECONDS, SILENCE_SECONDS, Conversation
 from tests.support.probe import Probe
 
 SETTINGS = {
@@ -18,11 +19,9 @@ SETTINGS = {
     # Some steps end within this and some do not, so a SIGTERM hands over in both ways.
     "drain_seconds": 0.4,
     "heartbeat_seconds": 1,
-    # Faults come so thick that a run may lose many workers through no fault of its own.
-    "max_attempts": 100,
+    "stuck_seconds": STUCK_SECONDS,
+    "max_log_bytes": 16 * 2**20,
 }
-# More than the seconds for which a node holds a posted command before it answers.
-SILENCE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,8 @@ class Options:
 class Result:
     threads: list[Evidence]
     faults: Counter
+    verdicts: list[Verdict]
+    segfaults: int
 
     @property
     def runs(self):
@@ -48,9 +49,11 @@ class Result:
 def run_chaos(folder, options, say=print):
     with Site(folder, postgres=Replicated, **SETTINGS) as site:
         chaos = _Chaos(site, options, say)
-        inflicted = asyncio.run(chaos.run())
+        inflicted, verdicts = asyncio.run(chaos.run())
         diaries = [conversation.diary for conversation in chaos.conversations]
-        return Result(gather(site.nodes[0], diaries), inflicted)
+        site.supervisor.wait_serving(site.nodes[0])
+        threads = gather(site.nodes[0], diaries)
+        return Result(threads, inflicted, verdicts, site.supervisor.segfaults)
 
 
 class _Chaos:

@@ -3,13 +3,13 @@
 import os
 import random
 import shutil
-import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
 from runwire.store.private.home import Home
 from runwire.store.private.postgres import private_postgres
+from tests.chaos.supervisor import Supervisor
 from tests.faults.replication import SHUTDOWN_SIGNALS, Pair
 from tests.faults.services import end_connections, read_only
 from tests.support.proxy import CuttingProxy
@@ -17,7 +17,11 @@ from tests.support.server import Server
 from tests.support.waiting import wait_until
 
 AGENT = "chaos"
-TARGETS = [f"{AGENT}={Path(__file__).with_name('graph.py')}:graph"]
+TARGETS = [
+    f"{AGENT}={Path(__file__).with_name('graph.py')}:graph",
+    "unruly=tests.faults.unruly:unruly",
+    "flood=tests.faults.flood_graphs:flood",
+]
 
 
 class Postgres:
@@ -26,8 +30,6 @@ class Postgres:
     def __init__(self, folder):
         self._folder = Path(folder)
         self._membership = ExitStack()
-        self.lock = threading.Lock()
-        """Held while it is being restarted."""
 
     def __enter__(self):
         self._start()
@@ -39,11 +41,10 @@ class Postgres:
     def restart(self, mode, down_seconds=0):
         """`immediate` makes no checkpoint, so Postgres recovers as it does from a crash."""
         home = Home(self._folder / "postgres")
-        with self.lock:
-            os.kill(int(home.pid_file.read_text().partition("\n")[0]), SHUTDOWN_SIGNALS[mode])
-            wait_until(lambda: not home.is_running(), "Postgres to stop")
-            time.sleep(down_seconds)
-            self._start()
+        os.kill(int(home.pid_file.read_text().partition("\n")[0]), SHUTDOWN_SIGNALS[mode])
+        wait_until(lambda: not home.is_running(), "Postgres to stop")
+        time.sleep(down_seconds)
+        self._start()
 
     def _start(self):
         with self._membership:
@@ -57,8 +58,6 @@ class Replicated:
     def __init__(self, folder, fsync="off"):
         self._folder, self.pair = Path(folder), Pair(fsync)
         self.conninfo = self.pair.url()
-        self.lock = threading.Lock()
-        """Held during a fault."""
 
     def __enter__(self):
         self.pair.__enter__()
@@ -70,30 +69,27 @@ class Replicated:
         shutil.move(self.pair.folder, self._folder / "pair")
 
     def restart(self, mode, down_seconds):
-        with self.lock:
-            self.pair.primary.stop(mode)
-            time.sleep(down_seconds)
-            self.pair.primary.start()
+        self.pair.primary.stop(mode)
+        time.sleep(down_seconds)
+        self.pair.primary.start()
 
     def cut_connections(self):
-        with self.lock:
-            end_connections(self.pair.primary.url)
+        end_connections(self.pair.primary.url)
 
     def fail_over(self, hangs, seconds):
         """A primary that hung wakes after it was replaced, and still takes itself for one."""
-        with self.lock:
-            old = self.pair.primary
-            (old.freeze if hangs else old.stop)()
-            time.sleep(seconds)
-            self.pair.promote()
-            if hangs:
-                time.sleep(seconds / 2)
-                old.thaw()
-                time.sleep(seconds / 2)
-            self.pair.rejoin()
+        old = self.pair.primary
+        (old.freeze if hangs else old.stop)()
+        time.sleep(seconds)
+        self.pair.promote()
+        if hangs:
+            time.sleep(seconds / 2)
+            old.thaw()
+            time.sleep(seconds / 2)
+        self.pair.rejoin()
 
     def refuse_writes(self, seconds):
-        with self.lock, read_only(self.pair.primary.url):
+        with read_only(self.pair.primary.url):
             end_connections(self.pair.primary.url)
             time.sleep(seconds)
 
@@ -133,17 +129,10 @@ class Site:
                 node.launch()
             for node in self.nodes:
                 node.wait_ready()
+            self.supervisor = stack.enter_context(Supervisor(self.nodes))
             self.balancer = stack.enter_context(Balancer([node.port for node in self.nodes]))
             self._closing = stack.pop_all()
         return self
 
     def __exit__(self, *_):
         self._closing.close()
-
-    def revive(self, node):
-        """Start a node again. One that finds Postgres away exits, and gets another start."""
-        try:
-            node.start()
-        except RuntimeError:
-            with self.postgres.lock:
-                node.start()

@@ -9,9 +9,9 @@ from functools import partial
 import pytest
 
 from runwire.client import Client
-from tests.chaos import faults
+from tests.chaos import faults, hostile
 from tests.chaos.__main__ import summarise
-from tests.chaos.checker import check
+from tests.chaos.checker import check, check_all
 from tests.chaos.evidence import gather
 from tests.chaos.run import Options, run_chaos
 from tests.chaos.site import AGENT, TARGETS, Site
@@ -42,8 +42,9 @@ def test_every_promise_holds_through_each_kind_of_fault(tmp_path, judge):
     )
     print(f"Seed {options.seed}")
     result = run_chaos(tmp_path, options)
-    assert [finding for thread in result.threads for finding in check(thread, judge)] == []
+    assert check_all(result, judge) == []
     assert result.faults.keys() == faults.KINDS.keys()
+    assert len(result.verdicts) == len(hostile.DEEDS)
     assert len(result.runs) >= options.runs
     summarise(result)
 

@@ -15,6 +15,8 @@ from tests.support.script import call, pause, script
 TURNS = 3
 # A thread takes seconds, or a minute on a busy machine. One that takes this long is stuck.
 PATIENCE_SECONDS = 240
+# More than the seconds for which a node holds a posted command before it answers.
+SILENCE_SECONDS = 5
 POLL_SECONDS = 0.2
 # What one reply of the model leads to. See `tests.faults.shop`.
 STEPS = [
