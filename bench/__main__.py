@@ -1,4 +1,4 @@
-"""Measure real Runwire servers. With no name, run every row but `recovery`, which takes minutes."""
+"""Measure real Runwire servers. With no name, run every row but those of faults, which are slow."""
 
 import argparse
 import inspect
@@ -9,7 +9,18 @@ from pathlib import Path
 
 import uvloop
 
-from bench import cost, growth, latency, paused, readers, recovery, sizing, stop, workers
+from bench import (
+    cost,
+    growth,
+    latency,
+    neighbours,
+    paused,
+    readers,
+    recovery,
+    sizing,
+    stop,
+    workers,
+)
 from bench.figures import Comparison, count, describe_machine
 from bench.plot import draw
 from bench.stage import Stage
@@ -32,7 +43,9 @@ ROWS = {
     "stop": stop.measure,
     "paused": paused.measure,
     "recovery": recovery.measure,
+    "neighbours": neighbours.measure,
 }
+OF_FAULTS = ("recovery", "neighbours")
 
 
 def read_options() -> argparse.Namespace:
@@ -67,7 +80,7 @@ def main() -> None:
     # Thousands of connections, here and in the servers that inherit this.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 20_000), most))
-    names = options.names or [name for name in ROWS if name != "recovery"]
+    names = options.names or [name for name in ROWS if name not in OF_FAULTS]
     if comparisons := [comparison for name in names for comparison in measure(name, options)]:
         draw(comparisons, options.plot)
         print(f"\nThe plot is in {options.plot}.")

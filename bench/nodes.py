@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -26,12 +26,18 @@ class Token(NamedTuple):
 
 
 @contextmanager
-def serving(conninfo: str, folder: Path, workers: int, **settings: float) -> Iterator[list[Server]]:
+def serving(
+    conninfo: str, folder: Path, workers: int, more_targets: Sequence[str] = (), **settings: float
+) -> Iterator[list[Server]]:
     """Give the API node, then the workers. Postgres knows each connection by its node's role."""
     with ExitStack() as stack:
         nodes = [
             Server(
-                TARGETS, make_conninfo(conninfo, application_name=role), folder, role, **settings
+                [*TARGETS, *more_targets],
+                make_conninfo(conninfo, application_name=role),
+                folder,
+                role,
+                **settings,
             )
             for role in ["api", *["worker"] * workers]
         ]

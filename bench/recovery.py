@@ -1,23 +1,28 @@
 """How long a watcher waits after each kind of fault, with the default settings."""
 
 import argparse
+import os
 import random
+import signal
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 
 from bench.figures import count, report, report_aim
-from bench.nodes import Token, next_token, read_for, serving, start_ticking
+from bench.nodes import TARGETS, Token, next_token, read_for, serving, start_ticking
 from bench.stage import Stage
 from runwire import Settings
+from runwire.store.private.home import Home
 from tests.chaos.site import Replicated
 from tests.faults.replication import Pair
 from tests.faults.services import end_connections, read_only
 from tests.support.chat import Chat
 from tests.support.server import Server
 from tests.support.sse import Stream
+from tests.support.waiting import wait_until
 
 LEASE_SECONDS = Settings.model_fields["lease_seconds"].default
 DRAIN_SECONDS = Settings.model_fields["drain_seconds"].default
@@ -51,6 +56,7 @@ def measure(stage: Stage) -> None:
         for kind, outage in outages.items():
             _report(kind, [_suffer(api, partial(_lose_database, outage)) for _ in range(repeats)])
     _measure_failovers(stage)
+    _measure_private_postgres(stage)
     report_aim("every takeover within the lease and 1 s", max(takeovers) <= LEASE_SECONDS + 1)
 
 
@@ -65,6 +71,27 @@ def _measure_failovers(stage: Stage) -> None:
                 samples.append(_suffer(api, partial(_lose_database, outage)))
                 postgres.pair.rejoin()
             _report(kind, samples)
+
+
+def _measure_private_postgres(stage: Stage) -> None:
+    data = stage.folder / "private"
+    with Server(TARGETS, "", stage.folder, data_dir=data) as node:
+        kill = partial(_lose_database, partial(_kill_postgres, Home(data / "postgres")))
+        samples = [_suffer(node, kill) for _ in range(stage.options.repeats)]
+    report(f"Private Postgres killed: {FLOWING}", [sample[FLOWING] for sample in samples], "s")
+
+
+def _kill_postgres(home: Home) -> None:
+    """Its backends go on answering for a moment, so it is away until another has started."""
+
+    def postmaster() -> str:
+        with suppress(FileNotFoundError):
+            return home.pid_file.read_text().partition("\n")[0]
+        return ""
+
+    killed = postmaster()
+    os.kill(int(killed), signal.SIGKILL)
+    wait_until(lambda: postmaster() not in ("", killed), "Postgres to be started again")
 
 
 def _fail_over(pair: Pair, hangs: bool) -> None:
