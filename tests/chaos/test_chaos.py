@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import random
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +14,7 @@ from tests.chaos import faults, hostile
 from tests.chaos.__main__ import summarise
 from tests.chaos.checker import check, check_all
 from tests.chaos.evidence import gather
-from tests.chaos.run import Options, run_chaos
+from tests.chaos.run import Options, Result, run_chaos
 from tests.chaos.site import AGENT, TARGETS, Site
 from tests.chaos.unfenced import UnfencedServer
 from tests.chaos.users import Diary, Sent
@@ -47,6 +48,13 @@ def test_every_promise_holds_through_each_kind_of_fault(tmp_path, judge):
     assert len(result.verdicts) == len(hostile.DEEDS)
     assert len(result.runs) >= options.runs
     summarise(result)
+
+
+@pytest.mark.parametrize("ends", [["too_many_attempts", "succeeded"], ["agent_error", "timeout"]])
+def test_the_checker_fails_a_hostile_run_that_ends_otherwise_or_ruins_its_thread(ends, judge):
+    verdict = hostile.Verdict("t", hostile.DEEDS["exit"](random.Random(1)), ends)
+    [finding] = check_all(Result([], Counter(), [verdict], segfaults=0), judge)
+    assert finding.promise == "a bad run ends as it should"
 
 
 async def read_run(node, chat, run_id):
