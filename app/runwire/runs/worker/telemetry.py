@@ -41,7 +41,10 @@ class TimedJournal(Journal):
 
     def publish(self, batch: Batch) -> None:
         super().publish(batch)
-        if batch.lease in self.accepted_at and batch.chunk and has_meaning(batch.chunk.lines):
+        if batch.lease not in self.accepted_at or batch.chunk is None:
+            return
+        # A page at a time, since `has_meaning` copies and keeps what it is given.
+        if any(has_meaning(chunk.lines) for chunk in batch.chunk.split()):
             waited = time.monotonic() - self.accepted_at.pop(batch.lease)
             self._meter.observe(meter.FIRST_EVENT, waited)
 
