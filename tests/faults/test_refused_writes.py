@@ -184,6 +184,18 @@ def test_a_large_write_holds_up_no_other_run_and_no_lease(serve, database, new_c
     assert outcome(tab.finish().events) == "success"
 
 
+@pytest.mark.parametrize("event", ["RUN_STARTED", "RUN_FINISHED"])
+def test_a_small_write_that_is_always_slow_outlasts_the_timeout(hurried, database, new_chat, event):
+    chat = new_chat("flood", hurried)
+    on_insert(database, "events", f"new.lines like '%{event}%'", "perform pg_sleep(0.6)")
+
+    tab = chat.tab().send("hello")
+
+    assert outcome(tab.events) == "success"
+    assert chat.run(tab.run_id)["attempts"] == 1
+
+
+@pytest.mark.thorough
 def test_a_state_that_is_too_large_for_one_statement_does_not_end_its_thread(
     hurried, database, new_chat
 ):
