@@ -19,7 +19,10 @@ T = TypeVar("T")
 THREADS = 32
 """How many each tenant may have at once. Python's own pool has at most this many, for all."""
 PAUSE_SECONDS = 0.25
-"""How long code that goes on after its halt waits at each turn, so that it cannot spin."""
+"""How long code that goes on after its halt waits at each turn, so that it cannot spin.
+
+A task that is told to `slow_down` waits as long.
+"""
 
 _current: ContextVar["Tenant | None"] = ContextVar("runwire_tenant", default=None)
 
@@ -32,6 +35,7 @@ class Tenant:
         self.steps_under_way = 0
         """Above 0 while the event loop is in one of its tasks. Any thread may read it."""
         self.is_left_behind = False
+        self.is_too_fast = False
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
@@ -45,6 +49,10 @@ class Tenant:
     def leave_behind(self) -> None:
         """From now on, slow those of its tasks that go on although they were cancelled."""
         self.is_left_behind = True
+
+    def slow_down(self) -> None:
+        """Have the calling task pause once, after its next `await`."""
+        self.is_too_fast = True
 
     def threads(self) -> Executor:
         if self._threads is None:
@@ -108,6 +116,7 @@ class _Confined(Coroutine[Any, Any, T]):
     def __init__(self, tenant: Tenant, work: Any) -> None:
         self._tenant, self._work = tenant, work
         self._delayed: Callable[[], Any] | None = None
+        self._was_too_fast = False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._work, name)
@@ -122,7 +131,7 @@ class _Confined(Coroutine[Any, Any, T]):
         if delayed := self._delayed:
             self._delayed = None
             return self._step(delayed)
-        if self._tenant.is_left_behind and _is_cancelled():
+        if self._was_too_fast or (self._tenant.is_left_behind and _is_cancelled()):
             return self._delay(partial(self._work.send, value))
         return self._step(self._work.send, value)
 
@@ -143,6 +152,7 @@ class _Confined(Coroutine[Any, Any, T]):
             raise Exited from error
         finally:
             self._tenant.steps_under_way -= 1
+            self._was_too_fast, self._tenant.is_too_fast = self._tenant.is_too_fast, False
 
     def _delay(self, resume: Callable[[], Any]) -> Any:
         self._delayed, loop = resume, self._tenant.loop

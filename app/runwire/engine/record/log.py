@@ -15,6 +15,8 @@ class Log(Protocol):
     view: View
     record: RunRecord
     limits: Limits
+    backlog_bytes: int
+    """How much waits for the next commit."""
 
     def emit(self, event: Event) -> None: ...
 

@@ -65,7 +65,7 @@ class RunLog:
         self._delta: Delta | None = None
         self._only_deltas = True
         self._is_graphs = False
-        self._size = 0
+        self.backlog_bytes = 0
         self._taken = self._committed = 0
         self._news = asyncio.Event()
         """A batch has been committed, or the log closed."""
@@ -120,7 +120,7 @@ class RunLog:
         self._add_size(len(line) + 1)
 
     def _add_size(self, size: int) -> None:
-        self._size += size
+        self.backlog_bytes += size
         self._is_graphs |= self.limits.are_enforced
 
     def write(self, row: PartRow) -> None:
@@ -135,7 +135,7 @@ class RunLog:
 
     @property
     def has_large_batch(self) -> bool:
-        return self._size > _SHARED_BATCH_BYTES
+        return self.backlog_bytes > _SHARED_BATCH_BYTES
 
     def has_rows(self, kind: type[PartRow]) -> bool:
         """Tell whether rows of that kind wait for a commit."""
@@ -180,10 +180,10 @@ class RunLog:
             batch.chunk = Chunk(last - self._line_count + 1, last, self._lines.getvalue())
         if not self._only_deltas:
             batch.record = self.record.encode()
-        batch.size = self._size + len(batch.record or b"")
+        batch.size = self.backlog_bytes + len(batch.record or b"")
         self._lines, self._line_count = io.BytesIO(), 0
         self._rows, self._only_deltas = [], True
-        self._size, self._is_graphs = 0, False
+        self.backlog_bytes, self._is_graphs = 0, False
         return batch
 
     def take_notice_of_commands(self) -> None:
