@@ -1,10 +1,11 @@
 """Code that exits, takes every thread or swallows its stop hurts no run but its own."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from runwire.engine.isolation.tenant import PAUSE_SECONDS, THREADS
+from runwire.engine.isolation.tenant import PAUSE_SECONDS
 from tests.faults import unruly
 from tests.faults.unruly import order
 from tests.support.checks import check_problem, check_thread
@@ -15,6 +16,7 @@ from tests.support.thorough import thorough
 from tests.support.waiting import wait_until
 
 HELD = script(["So far", gate("mid"), " only."])
+THREADS = ThreadPoolExecutor()._max_workers
 
 
 @pytest.fixture(scope="module")
@@ -134,3 +136,15 @@ def test_code_that_swallows_a_stop_is_left_behind_and_does_not_spin(chat_with, w
     wait_until(lambda: len(chat.probe.values("try")) > seen + 2, "more tries")
     last_tries = chat.probe.values("try")[-3:]
     assert all(b - a > PAUSE_SECONDS / 2 for a, b in itertools.pairwise(last_tries))
+
+
+def test_scopes_of_anyio_still_end_after_a_slow_clean_up_was_left_behind(chat_with):
+    chat = chat_with("connected")
+    tab = chat.tab().start(order("clean up slowly"))
+    chat.probe.reached("mid")
+
+    chat.apply("stop")
+
+    assert outcome(tab.finish().events) == "cancelled"
+    chat.probe.open()
+    wait_until(lambda: chat.probe.values("deed") == ["cleaned up"], "the clean-up")

@@ -2,12 +2,14 @@
 
 import argparse
 import asyncio
+import contextlib
 import ctypes
 import json
 import resource
 import time
 from typing import Annotated
 
+import anyio
 from langchain.agents import create_agent
 from langchain.tools import tool
 from langchain_core.runnables import RunnableLambda
@@ -103,6 +105,17 @@ async def _swallow_in_a_loop_of_awaits():
         await _swallow(lambda: asyncio.sleep(0))
 
 
+async def _clean_up_slowly():
+    """It outlasts the patience for a stop, as a wait for a server's process to end may."""
+    try:
+        await current_probe().hold("mid")
+    finally:
+        await current_probe().hold("clean-up")
+        with anyio.move_on_after(0):
+            await anyio.sleep_forever()
+        current_probe().record("deed", "cleaned up")
+
+
 async def segfault(after_seconds=0):
     current_probe().record("deed", "segfault")
     await asyncio.sleep(after_seconds)
@@ -112,6 +125,12 @@ async def segfault(after_seconds=0):
 
 async def block():
     current_probe().block("blocked")  # This line blocks the loop.
+
+
+async def block_between_gates():
+    await current_probe().hold("before")
+    await block()
+    await current_probe().hold("after")
 
 
 async def sleep(seconds):
@@ -151,8 +170,10 @@ _DEEDS = {
     "exit": lambda place, error: EXITS[place](error) if place in EXITS else asyncio.sleep(0),
     "exit in a callback": _in_callback,
     "swallow": lambda what: SWALLOWERS[what](),
+    "clean up slowly": _clean_up_slowly,
     "segfault": segfault,
     "block": block,
+    "block between gates": block_between_gates,
     "sleep": sleep,
     "spin": spin,
 }
@@ -217,5 +238,14 @@ def exiting_factory():
     raise SystemExit("There is no key.")
 
 
-AGENTS = ["unruly", "hasty", "parsing", "capped", "exiting_factory"]
+@contextlib.asynccontextmanager
+async def connected():
+    """Keep a task in a scope of anyio's for as long as the run, as an MCP client's session does."""
+    async with anyio.create_task_group() as group:
+        group.start_soon(anyio.sleep_forever)
+        yield unruly
+        group.cancel_scope.cancel()
+
+
+AGENTS = ["unruly", "hasty", "parsing", "capped", "exiting_factory", "connected"]
 TARGETS = [f"{name}=tests.faults.unruly:{name}" for name in AGENTS]

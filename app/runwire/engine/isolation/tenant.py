@@ -6,7 +6,8 @@ outside any tenant, such as a host app's, gets the loop's own tasks and threads 
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Coroutine, Generator, Iterator
+import weakref
+from collections.abc import Callable, Container, Coroutine, Generator, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import partial
@@ -16,8 +17,6 @@ from runwire.engine.isolation.exits import Exited, exits_as_failures
 
 T = TypeVar("T")
 
-THREADS = 32
-"""How many each tenant may have at once. Python's own pool has at most this many, for all."""
 PAUSE_SECONDS = 0.25
 """How long code that goes on after its halt waits at each turn, so that it cannot spin.
 
@@ -34,7 +33,7 @@ class Tenant:
         self._threads: ThreadPoolExecutor | None = None
         self.steps_under_way = 0
         """Above 0 while the event loop is in one of its tasks. Any thread may read it."""
-        self.is_left_behind = False
+        self.left_behind: Container[asyncio.Task[Any] | None] = ()
         self.is_too_fast = False
 
     @contextlib.contextmanager
@@ -47,16 +46,20 @@ class Tenant:
             _current.reset(token)
 
     def leave_behind(self) -> None:
-        """From now on, slow those of its tasks that go on although they were cancelled."""
-        self.is_left_behind = True
+        """From now on, slow those of its tasks that have gone on although they were cancelled.
+
+        Its others may serve later runs, as a pool's do, and their timeouts cancel them too.
+        """
+        self.left_behind = weakref.WeakSet(t for t in asyncio.all_tasks() if t.cancelling())
 
     def slow_down(self) -> None:
         """Have the calling task pause once, after its next `await`."""
         self.is_too_fast = True
 
     def threads(self) -> Executor:
+        """As many as the graph has without Runwire. Each that computes slows the event loop."""
         if self._threads is None:
-            self._threads = ThreadPoolExecutor(THREADS, "runwire-graph")
+            self._threads = ThreadPoolExecutor(thread_name_prefix="runwire-graph")
         return self._threads
 
     def release_threads(self) -> None:
@@ -131,18 +134,23 @@ class _Confined(Coroutine[Any, Any, T]):
         if delayed := self._delayed:
             self._delayed = None
             return self._step(delayed)
-        if self._was_too_fast or (self._tenant.is_left_behind and _is_cancelled()):
+        if self._was_too_fast or self._is_left_behind():
             return self._delay(partial(self._work.send, value))
         return self._step(self._work.send, value)
 
     def throw(self, *error: Any) -> Any:
-        if self._tenant.is_left_behind and _is_cancelled():
+        # anyio cancels at every turn of the loop until it is heard, so no pause would ever end.
+        if not self._delayed and self._is_left_behind():
             return self._delay(partial(self._work.throw, *error))
         self._delayed = None
         return self._step(self._work.throw, *error)
 
     def close(self) -> None:
         self._work.close()
+
+    def _is_left_behind(self) -> bool:
+        tasks = self._tenant.left_behind
+        return bool(tasks) and asyncio.current_task() in tasks
 
     def _step(self, resume: Callable[..., Any], *given: Any) -> Any:
         self._tenant.steps_under_way += 1
@@ -159,8 +167,3 @@ class _Confined(Coroutine[Any, Any, T]):
         pause = loop.create_future()
         loop.call_later(PAUSE_SECONDS, lambda: None if pause.done() else pause.set_result(None))
         return next(pause.__await__())
-
-
-def _is_cancelled() -> bool:
-    task = asyncio.current_task()
-    return task is not None and task.cancelling() > 0
