@@ -129,10 +129,12 @@ _IS_FREE = f"due_at <= now() and (token is null and not is_lost or is_offered an
 _IS_CAPPED = "(status = 'queued' and kind not in ('close', 'edit', 'switch'))"
 _IN_TURN = f"""
     with openings as materialized (
-        select key as agent, value::int - (
-            select count(*) from runwire.runs
-            where due_at is not null and status = 'running' and agent = key) as openings
-        from json_each_text(%(caps)s::json)
+        -- A subquery for each cap would look so costly that Postgres compiles the statement.
+        select key as agent, value::int - coalesce(running, 0) as openings
+        from json_each_text(%(caps)s::json) left join (
+            select agent, count(*) as running from runwire.runs
+            where due_at is not null and status = 'running' group by agent
+        ) counts on agent = key
     ), waiting as (
         select thread_id, id, agent, owner, due_at, {_IS_CAPPED} as is_capped from runwire.runs
         where {_IS_FREE} and agent = any(%(agents)s)
