@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 
 from tests.faults import unruly
+from tests.faults.services import query
 from tests.support.checks import check_thread
 from tests.support.events import outcome, texts
 from tests.support.graphs import targets
@@ -125,3 +126,19 @@ def test_a_paused_thread_whose_agent_no_node_has_is_stopped(start, new_chat):
     assert (chat.view()["status"], chat.view()["interrupts"]) == ("idle", [])
     check_thread(chat.via(start("all")))
     assert chat.probe.tools == []
+
+
+def test_a_full_worker_gives_its_next_place_to_a_lost_run(start, chat_with, database):
+    first, lost = start(max_runs=1), chat_with("chat")
+    lost.submit(HELD)
+    lost.probe.reached("mid")
+    start(max_runs=1)
+    queue = submit_held([chat_with("chat") for _ in range(2)])
+    wait_started(queue, 1)
+    first.kill()
+    wait_until(lambda: query(database, "select 1 from runwire.runs where is_lost"), "the loss")
+
+    queue[0].probe.open()
+
+    lost.probe.reached("mid", 2)
+    assert started(queue) == queue[:1]

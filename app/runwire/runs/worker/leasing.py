@@ -58,8 +58,6 @@ class Leasing:
 
     def note_ended(self, leased: LeasedRun) -> None:
         """Look again, if a run may have been waiting for this one."""
-        if leased.suspicions:
-            self._reviews_at = 0
         if leased.suspicions or leased.agent in self._caps or self._has_left_runs:
             self._work.set()
 
@@ -102,6 +100,8 @@ class Leasing:
         lessee, settings = self._lessee(), self._settings
         await losses.note_lapsed(self._db, lessee)
         lost = await losses.lost_runs(self._db, lessee, settings.max_attempts)
+        if lost:  # Look again before each new run, which would otherwise take every free place.
+            self._reviews_at = 0
         trials = [one.as_trial() for one in self._held if one.leased.suspicions]
         plan = triage(lost, trials, self._places(), settings.max_attempts, settings.lease_seconds)
         if not (plan.to_run or plan.to_give_up):
