@@ -67,6 +67,27 @@ def test_with_no_other_worker_the_neighbours_repeat_nothing(start, chat_with, da
     assert chat.run(tab.run_id)["attempts"] == len(chat.probe.inputs) == 1
 
 
+def test_a_run_that_has_blocked_the_loop_stays_while_the_next_blocks_it(start, chat_with, database):
+    start()
+    neighbour = chat_with("chat").tab().start(HELD).until_text("So far")
+    first, second = chat_with("unruly"), chat_with("unruly")
+    run_ids = [chat.submit(order("block between gates"))["id"] for chat in (first, second)]
+    second.probe.reached("before")
+
+    def offered():
+        return {run_id for (run_id,) in query(database, OFFERED)}
+
+    first.probe.open("before")
+    wait_until(lambda: offered() == {neighbour.run_id, run_ids[1]}, "the first offer")
+    second.probe.open("before")
+    first.probe.open("blocked")
+    second.probe.reached("blocked")
+
+    wait_until(lambda: offered() == {neighbour.run_id}, "an offer of the neighbour alone")
+    first.apply("stop")
+    assert first.run(run_ids[0])["status"] == "cancelled"
+
+
 @pytest.mark.parametrize("deed", [order("spin"), order("sleep", seconds=3600)])
 @pytest.mark.parametrize("end", ["stop", "timeout", "delete"])
 def test_a_run_that_blocks_for_ever_is_broken_off_when_it_is_to_end(start, chat_with, deed, end):

@@ -9,12 +9,14 @@ from runwire.runs.worker.suspects import Trial
 from runwire.store.leases import Lease, LeasedRun
 
 
-@dataclass(frozen=True)
+@dataclass
 class Held:
     runner: Runner
     tenant: Tenant
     timeout_seconds: float | None
     began: float = field(default_factory=time.monotonic)
+    has_blocked: bool = False
+    """It has been found on the event loop while that was stuck."""
 
     @property
     def leased(self) -> LeasedRun:

@@ -1,7 +1,7 @@
 """Renewing leases from a thread of their own, so that code which blocks the loop loses none.
 
-While the node is stuck, it renews only the lease of the run that blocks the loop, and offers the
-others. They stay this worker's until another takes them, so with no other they repeat nothing.
+While the node is stuck, it renews only the leases of runs that have blocked the loop, and offers
+the others. They stay this worker's until another takes them, so with no other they repeat nothing.
 """
 
 import asyncio
@@ -95,11 +95,17 @@ class LeaseKeeper:
                 # After an outage, every node's journal has waited, and is about to go on.
                 has_worked_for = time.monotonic() - self._troubled_at
                 return held if has_worked_for > self._settings.stuck_seconds else ()
-        blocker = next((one for one in held if one.is_on_loop), None)
-        if blocker and (reason := _why_to_end(connection, blocker)):
-            self._unblocker.break_off(blocker, reason)
-            return held  # If that does not work, another worker ends it.
-        return [one for one in held if one is not blocker]
+        return [one for one in held if not self._keeps(connection, one)]
+
+    def _keeps(self, connection: _Connection, one: Held) -> bool:
+        """A run that has blocked may not have stored its step yet, and would block another node."""
+        one.has_blocked |= one.is_on_loop
+        if not one.has_blocked:
+            return False
+        reason = _why_to_end(connection, one)
+        if reason and one.is_on_loop:  # If this does not work, another worker ends it.
+            self._unblocker.break_off(one, reason)
+        return reason is None
 
 
 def _why_to_end(connection: _Connection, blocker: Held) -> HaltReason | None:
