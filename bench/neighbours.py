@@ -27,14 +27,14 @@ DEEDS = {
     "Segfault": ("unruly", unruly.order("segfault")),
     "Events of 1 MB": ("endless", flood_graphs.order("events", size=10**6)),
 }
-REFUSED = {"100 MB under a timeout of 1 s": ("endless", flood_graphs.order("value", size=10**8))}
+REFUSED = {"100 MB in 0.2 s": ("endless", flood_graphs.order("value", size=10**8))}
 
 
 def measure(stage: Stage) -> None:
     time.sleep(LEASE_SECONDS)  # No run is taken over until Postgres has been up for a lease.
     _measure(stage, DEEDS)
     with psycopg.connect(stage.postgres.conninfo, autocommit=True) as connection:
-        connection.execute("alter role current_user set statement_timeout = '1s'")
+        connection.execute("alter role current_user set statement_timeout = '200ms'")
     _measure(stage, REFUSED)
 
 
