@@ -57,7 +57,10 @@ class Site(logging.Handler):
     async def open(self, conninfo):
         self._workers, self._logged = Workers(), []
         logging.basicConfig(handlers=[self], level=logging.ERROR)
-        settings = Settings(database_url=conninfo, lease_seconds=4, max_attempts=10)
+        # A lapsed lease is found by polling.
+        settings = Settings(
+            database_url=conninfo, lease_seconds=4, poll_seconds=0.05, max_attempts=10
+        )
         runwire = Runwire({}, settings)
         self._agents = runwire.agents
         await runwire.start()

@@ -60,7 +60,6 @@ class Workers:
         await asyncio.wait([runner.task])
         thread_id, _, token = runner.leased.lease
         await self._node.db.fetch(LAPSE, {"thread": thread_id, "token": token})
-        self._node.wakeups.wake("work")
 
     async def finished_tasks(self, thread_id):
         rows = await self._node.db.fetch(FINISHED_TASKS, {"thread": thread_id})

@@ -15,6 +15,7 @@ from runwire.dialects import DIALECTS
 from runwire.dialects.copilotkit.envelope import Envelope
 from runwire.dialects.copilotkit.threads import Part
 from runwire.settings import Settings
+from runwire.store.database import Database
 from runwire_protocol.commands import Command
 from tests.support.checks import check_problem
 from tests.support.control import command
@@ -25,7 +26,9 @@ from tests.support.users import OPERATOR, Caller, check_turned_away, new_user, r
 PRIVATE = "for the owner's eyes"
 OPEN = re.compile(r"/healthz|/readyz|/|/console(/.*)?")
 APP = create_app(
-    SimpleNamespace(node=SimpleNamespace(settings=Settings(), meter=None)), None, DIALECTS
+    SimpleNamespace(node=SimpleNamespace(settings=Settings(), meter=None, db=Database)),
+    None,
+    DIALECTS,
 )
 TABLE = list(iter_route_contexts(APP.routes))
 ROUTES = [(method, r.path) for r in TABLE for method in sorted(r.methods or ()) if method != "HEAD"]

@@ -30,13 +30,19 @@ class Leasing:
         # It is not retried, since what it may take over depends on how long the outage was.
         self._db = node.db.with_patience(0)
         self._id = uuid.uuid4()
-        self._agents = [name for name in node.agents if node.runs_graph_of(name)]
-        self._caps = {name: cap for name in self._agents if (cap := node.agents[name].max_runs)}
         self._takes_over_at = self._reviews_at = 0.0
         self._work, self._under_way = asyncio.Event(), asyncio.Lock()
         self._is_over = self._has_left_runs = False
-        if self._agents:
+        if self._settings.role != "api":
             node.wakeups.on("work", lambda _: self._work.set())
+
+    @property
+    def _agents(self) -> list[str]:
+        return [name for name in self._node.agents if self._node.runs_graph_of(name)]
+
+    @property
+    def _caps(self) -> dict[str, int]:
+        return {name: cap for name in self._agents if (cap := self._node.agents[name].max_runs)}
 
     async def run(self) -> None:
         while True:
