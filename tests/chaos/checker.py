@@ -268,7 +268,7 @@ def _effects(evidence):
     for order in (order for order in keys if len(keys[order]) > 1):
         yield f"Order {order} was charged under several idempotency keys."
     for order, result in evidence.results("charge", "order").items():
-        overtaken = evidence.is_cut_off(result) and order in receipts
+        overtaken = evidence.is_cut_off(result, was_denied=order not in receipts)
         if result != receipts.get(order, NOT_REPEATED) and not overtaken:
             yield f"Order {order} shows {result!r}, which is not its recorded result."
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import psycopg
 from psycopg.rows import dict_row
 
-from runwire.engine.translation.transcript import RESULT_LOST
+from runwire.engine.translation.transcript import DENIED_LOST, RESULT_LOST
 from runwire_protocol.frames import Frame
 from tests.chaos.users import Diary
 from tests.support.chat import all_pages
@@ -56,10 +56,11 @@ class Evidence:
             and marks(results[call["id"]]).get("status") == "succeeded"
         }
 
-    def is_cut_off(self, result):
+    def is_cut_off(self, result, was_denied=False):
         """A stop or a failure can land between a tool's end and the saving of its step."""
         statuses = {run["status"] for run in self.runs.values()}
-        return result == RESULT_LOST and bool(statuses & {"cancelled", "failed"})
+        lost = DENIED_LOST if was_denied else RESULT_LOST
+        return result == lost and bool(statuses & {"cancelled", "failed"})
 
 
 def lost_a_worker(run):

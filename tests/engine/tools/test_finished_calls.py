@@ -2,7 +2,7 @@
 
 import pytest
 
-from runwire.engine.translation.transcript import RESULT_LOST, UPDATE_LOST
+from runwire.engine.translation.transcript import DENIED_LOST, RESULT_LOST, UPDATE_LOST
 from tests.support.checks import check_thread
 from tests.support.events import texts
 from tests.support.script import call, script
@@ -96,3 +96,15 @@ def test_the_model_learns_of_finished_calls_when_their_step_never_ends(repeating
 
     for messages in (tab.messages, chat.probe.inputs[-1]):
         assert texts(messages, "tool")[:2] == [RESULT_LOST, UPDATE_LOST]
+
+
+def test_a_call_that_took_no_for_an_answer_is_not_said_to_have_succeeded(repeating):
+    chat = repeating("shop")
+    calls = [call("pay", to="ann", amount=5), call("ask", questions=["One?", "Two?"])]
+    tab = chat.tab().send(script(calls)).resume({"approved": False}, 1)
+
+    chat.apply("stop")
+
+    check_thread(chat, tab.load())
+    for messages in (tab.messages, chat.probe.inputs[-1]):
+        assert texts(messages, "tool")[0] == DENIED_LOST

@@ -44,6 +44,7 @@ from runwire_protocol.restate import replace_messages
 from runwire_protocol.values import Json
 
 RESULT_LOST = "This call succeeded, but the run ended before its result was kept."
+DENIED_LOST = "A person said no to this call. It returned, but its result was not kept."
 UPDATE_LOST = "This call was made, but the run ended before its update of the state was applied."
 
 
@@ -210,10 +211,12 @@ class Transcript:
     def close_call(self, message: Message, call_id: str, reason: str, task: str = "") -> Message:
         """Give a call the result that its node never will, unless that `task` is run again."""
         # If the tool did return, say so: a model that is told of a failure would call it again.
-        succeeded = self._log.record.calls.returned.get(call_id)
-        text = reason
+        # What it returned is not shown, since middleware may have been about to screen it.
+        calls = self._log.record.calls
+        succeeded, text = calls.returned.get(call_id), reason
         if succeeded is not None:
             text = RESULT_LOST if succeeded else UPDATE_LOST
+            text = DENIED_LOST if call_id in calls.denied else text
         lane = message.get("subagentRunId")
         result = tool_result(new_id(), call_id, text, lane, ok=bool(succeeded))
         self._log.emit(events.call_result(result))
