@@ -62,6 +62,9 @@ class Listener:
         self.steps.append(step.nodes)
         self.places.append((step.namespace, step.checkpoint_id))
 
+    def no_try_follows(self, task_id):
+        pass
+
     def task_cached(self, config, writes):
         self.stored.append((config["metadata"]["langgraph_node"], writes))
 

@@ -137,6 +137,15 @@ async def catch_failure(state):
         return apologise(state)
 
 
+def beside_slow(node, **options):
+    async def slow(state):
+        await current_probe().hold("failed")
+        await say(["Still here.", gate("slow")])
+
+    builder = StateGraph(Answered).add_node("node", node, **options).add_node(slow)
+    return builder.add_edge(START, "node").add_edge(START, "slow").compile()
+
+
 handled = alone(charge_and_fail, error_handler=apologise)
 handled_aloud = alone(charge_and_fail, error_handler=apologise_aloud)
 handled_subgraph = alone(steps(charge, fail), error_handler=apologise)
@@ -146,6 +155,8 @@ handled_slowly = alone(charge_and_fail, error_handler=apologise_slowly)
 caught = alone(catch_failure)
 retried = alone(count_and_fail_once, retry_policy=RETRY)
 retried_slowly = alone(count_and_fail_once, retry_policy=RETRY._replace(initial_interval=60))
+failed_beside_slow = beside_slow(charge_and_fail)
+gave_up_beside_slow = beside_slow(charge_and_fail, retry_policy=RETRY._replace(max_attempts=1))
 retried_subgraph = alone(steps(count_and_fail_once), retry_policy=RETRY)
 retried_branch = in_branch(count_and_fail_once, retry_policy=RETRY)
 retried_call = alone(calling(steps(count_tries, fail_once)), retry_policy=RETRY)

@@ -8,7 +8,7 @@ from langgraph.pregel import Pregel
 
 from runwire import Agent
 from tests.engine.translation import rule_graphs
-from tests.engine.translation.rule_graphs import SORRY
+from tests.engine.translation.rule_graphs import CHARGED, SORRY
 from tests.support.checks import check_agreement, check_thread
 from tests.support.events import ids, marks, outcome, roles, texts
 from tests.support.script import echo, fail, script
@@ -171,6 +171,18 @@ def test_a_stop_before_a_retry_leaves_nothing_of_the_failed_attempt(new_chat, se
     chat.apply("stop")
 
     assert texts(check_agreement(chat, tab).messages) == ["hi"]
+
+
+@pytest.mark.parametrize("agent", ["failed_beside_slow", "gave_up_beside_slow"])
+def test_a_stop_keeps_the_text_of_a_node_that_has_failed_for_good(new_chat, server, agent):
+    chat = new_chat(agent, server)
+    tab = chat.tab().start("hi")
+    tab.until("TEXT_MESSAGE_END")
+    chat.probe.open("failed")
+    tab.until("TEXT_MESSAGE_CONTENT", delta="Still here.")
+    chat.apply("stop")
+
+    assert texts(check_agreement(chat, tab).messages) == ["hi", CHARGED, "Still here."]
 
 
 def test_a_question_goes_before_the_copy_of_a_reply_that_is_returned_with_it(new_chat, server):

@@ -203,6 +203,9 @@ class _Pass:
         last_reply = self._execution.translator.last_reply
         brake.tell(last_reply.step_began, namespace, step.checkpoint_id, len(step.nodes))
 
+    def no_try_follows(self, task_id: str) -> None:
+        self._brake.tell(self._execution.translator.no_try_follows, task_id)
+
     def task_cached(self, config: Mapping[str, Any], writes: list[tuple[str, Any]]) -> None:
         metadata, tags = config.get("metadata") or {}, config.get("tags") or ()
         self._brake.tell(self._execution.translator.task_cached, metadata, tags, writes)

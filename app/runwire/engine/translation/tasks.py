@@ -43,6 +43,7 @@ class Task:
     """It has started since it was last planned. A task that goes on in a new pass has not."""
     is_retried: bool = False
     """It is past its first attempt. A new pass begins its attempts again."""
+    is_last_try: bool = False
     is_cached: bool = False
     """Its result has come from the graph's cache, with no run of its node."""
     has_asked: bool = False
@@ -104,7 +105,7 @@ class Tasks:
             task = Task(planned.id, clean(planned.node), planned.namespace, self._parent(planned))
             task.is_branch = self._has_branches and planned.is_sent and not planned.is_tool_call
             self._known[task.id] = task
-        self._known[planned.id].is_attempted = False
+        self._known[planned.id].is_attempted = self._known[planned.id].is_last_try = False
         if not planned.namespace:
             self.has_paused = False
 

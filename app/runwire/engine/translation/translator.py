@@ -118,8 +118,14 @@ class Translator:
             self._end(task, writes, failed=False, paused=False)
 
     def node_raised(self, task_id: str) -> None:
-        if (task := self.tasks.get(task_id)) and task.running:
+        if (task := self.tasks.get(task_id)) and task.running and not task.is_last_try:
             self._transcript.raised_in.add(task.path)
+
+    def no_try_follows(self, task_id: str) -> None:
+        """Nothing will take the place of what the task has shown, so a stop must keep that."""
+        if task := self.tasks.get(task_id):
+            task.is_last_try = True
+            self._transcript.raised_in.discard(task.path)
 
     def task_asked(self, task_id: str) -> None:
         """It has called `interrupt()`."""

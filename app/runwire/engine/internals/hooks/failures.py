@@ -1,7 +1,8 @@
 """Lets the other nodes of a step finish when one fails.
 
 LangGraph cancels them at once, whatever they have done by then, and a retry of the run would do it
-again. So the function that runs a task is wrapped, to keep its error back for a while.
+again. So the function that runs a task is wrapped, to keep its error back for a while. The run is
+also told when a task's error would be final, which its callbacks do not say.
 """
 
 import functools
@@ -26,19 +27,25 @@ def install() -> None:
     siblings = Siblings(FAILURE_PATIENCE_SECONDS)
 
     @functools.wraps(run_task)
-    async def patient(task: PregelExecutableTask, *args: Any, **kwargs: Any) -> Any:
+    async def patient(task: PregelExecutableTask, retry_policy: Any, **kwargs: Any) -> Any:
         listener = listener_in(task.config)
         if listener is None:
-            return await run_task(task, *args, **kwargs)
+            return await run_task(task, retry_policy, **kwargs)
         # From Python 3.12 on, LangGraph starts a task eagerly, and so not through the loop.
-        work = confine(run_task(task, *args, **kwargs))
+        work = confine(run_task(task, retry_policy, **kwargs))
         if _has_error_handler(task, kwargs["configurable"]):
             return await work
         namespace = graph_namespace_of(task.config["configurable"]["checkpoint_ns"])
         # A `@task` is no sibling of the code that waits for it, only of that code's other calls.
         step = id(listener), namespace, _caller_of(task)
         async with siblings.among(step, passing=GraphBubbleUp):
-            return await work
+            if not (task.retry_policy or retry_policy):
+                listener.no_try_follows(task.id)
+            try:
+                return await work
+            except Exception:
+                listener.no_try_follows(task.id)
+                raise
 
     vars(_runner)["arun_with_retry"] = patient
 

@@ -138,6 +138,9 @@ class Listener(Protocol):
     def step_began(self, step: Step) -> None:
         """The step has tasks, and none of them has started."""
 
+    def no_try_follows(self, task_id: str) -> None:
+        """If the task fails, or has failed, there is no retry and no error handler."""
+
     def task_cached(self, config: Mapping[str, Any], writes: list[tuple[str, Any]]) -> None:
         """The task with this config will not run, since the graph's cache has its writes."""
 
