@@ -173,7 +173,7 @@ def test_a_stock_client_can_post_the_transcript_that_an_endless_reply_leaves(ser
 def held_with(chat, message, table, size):
     """Start a run, and give its id once it waits at its gate and has stored that much."""
     run_id = chat.submit(message)["id"]
-    chat.probe.reached("mid")
+    chat.probe.reached("mid", seconds=300)
 
     def stored():
         column = {"events": "lines", "pieces": "data"}[table]

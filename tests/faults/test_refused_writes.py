@@ -197,15 +197,18 @@ def test_a_small_write_that_is_always_slow_outlasts_the_timeout(hurried, databas
 
 @pytest.mark.thorough
 def test_a_state_that_is_too_large_for_one_statement_does_not_end_its_thread(
-    hurried, database, new_chat
+    request, serve, database, new_chat
 ):
-    chat = new_chat("flood", hurried)
+    patient = serve(TARGETS)
+    chat = new_chat("flood", patient)
     tab = chat.tab()
     for _ in range(3):
         tab.send(order("branches", size=MB, count=3))
+    patient.stop()
+    chat = chat.via(request.getfixturevalue("hurried"))
     on_insert(database, "events", "length(new.lines) > 1000000", "perform pg_sleep(0.6)")
 
-    tab.send("hello")
+    tab = chat.tab().load().send("hello")
 
     assert outcome(tab.events) == "success"
     assert len(chat.view()["state"]["notes"]) == 9

@@ -10,7 +10,7 @@ import json
 import os
 from pathlib import Path
 
-from tests.support.waiting import wait_until
+from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
 EVERY_GATE = "every"
 POLL_SECONDS = 0.01
@@ -47,9 +47,9 @@ class Probe:
     def close(self, gate):
         (self._folder / f"{gate}.open").unlink()
 
-    def reached(self, gate, times=1):
+    def reached(self, gate, times=1, seconds=PATIENCE_SECONDS):
         """Wait until the graph is held at this gate."""
-        wait_until(lambda: self.values("held").count(gate) >= times, f"the gate {gate}")
+        wait_until(lambda: self.values("held").count(gate) >= times, f"the gate {gate}", seconds)
 
     def records(self):
         # The piece after the last newline may be half written.

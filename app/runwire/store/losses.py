@@ -10,6 +10,8 @@ from runwire.store.database import Queries
 from runwire.store.leases import COULD_RENEW, HAS_STOP, IS_ANOTHERS, LEASE, Lessee, Loss
 
 RENEWALS_PER_LEASE = 4
+_LONGEST_WAIT = f"30 * {LEASE}"
+"""How long a verdict waits for another run to be cleared, which may have been running for days."""
 
 _LASTED = f"greatest(r.due_at - {LEASE} - r.leased_at, '0')"
 """How long an attempt is known to have lived: until its last renewal."""
@@ -28,7 +30,7 @@ class LostRun:
     has_rival: bool = False
     """Another that was lost in it is suspected of a second death too."""
     awaits_others: bool = False
-    """Another that was lost in it has yet to go on for as long as this run's probation."""
+    """Another that was lost in it has yet to last its own probation, or this run's."""
 
 
 async def note_lapsed(db: Queries, lessee: Lessee) -> None:
@@ -71,7 +73,9 @@ async def lost_runs(db: Queries, lessee: Lessee, max_attempts: int) -> list[Lost
             select count(*) = 0 and r.losses >= %(max_attempts)s as was_alone,
                 count(*) filter (where cardinality(suspected_of) > 1) > 0 as has_rival,
                 count(*) filter (where due_at is not null and agent = any(%(agents)s)
-                    and (is_lost or due_at - {LEASE} - leased_at < own.span)) > 0 as awaits_others
+                    and (is_lost or due_at - {LEASE} - leased_at
+                        < greatest(own.span, least(probation, {_LONGEST_WAIT})))
+                ) > 0 as awaits_others
             from runwire.runs
             where r.losses >= %(max_attempts)s and losses > 0 and suspected_of @> own.last_death
                 and thread_id <> r.thread_id

@@ -1,0 +1,55 @@
+"""What the runs that were lost together show of each other, with a lease of 10 s."""
+
+import uuid
+
+import psycopg
+import pytest
+from psycopg.rows import dict_row
+
+from runwire.store import leases, losses
+from runwire.store.migrate import migrate
+
+RUNS = """
+    insert into runwire.runs (
+        thread_id, id, agent, kind, input, status, is_lost, losses, suspected_of, probation,
+        leased_at, due_at)
+    values
+        ('accused', 'run', 'chat', 'turn', '', 'running', true, 5, '{1,2,3}', '6 s', now(), now()),
+        ('other', 'run', 'chat', 'turn', '', 'running', false, 1, '{3}', %s * interval '1 s',
+            now() - %s * interval '1 s', now() + interval '10 s')
+"""
+
+
+class Queries:
+    def __init__(self, connection):
+        self._connection = connection
+
+    async def fetch(self, sql, params):
+        return self._connection.execute(sql, params).fetchall()
+
+
+@pytest.mark.parametrize(
+    ("probation", "lasted", "is_awaited"),
+    [
+        pytest.param(5, 5.5, True, id="the accused was slower to crash"),
+        pytest.param(5, 7, False, id="it has outlasted both"),
+        pytest.param(45, 20, True, id="it may itself be slow to crash"),
+        pytest.param(45, 46, False, id="it is cleared"),
+        pytest.param(7200, 290, True, id="a long run"),
+        pytest.param(7200, 310, False, id="is not awaited for hours"),
+    ],
+)
+async def test_a_verdict_waits_for_the_other_run_to_be_cleared(
+    database, probation, lasted, is_awaited
+):
+    migrate(database, [])
+    with psycopg.connect(database, row_factory=dict_row) as connection:
+        connection.execute(
+            "insert into runwire.threads (id, agent) values ('accused', 'chat'), ('other', 'chat')"
+        )
+        connection.execute(RUNS, [probation, lasted])
+        lessee = leases.Lessee(uuid.uuid4(), ["chat"], 10)
+
+        [accused] = await losses.lost_runs(Queries(connection), lessee, max_attempts=5)
+
+    assert (accused.awaits_others, accused.has_rival) == (is_awaited, False)
