@@ -1,5 +1,7 @@
 """The checks that end a scenario, and the shape of a refusal."""
 
+from itertools import pairwise
+
 from tests.support.events import ids, marks, outcome, texts
 from tests.support.script import echo
 
@@ -42,7 +44,7 @@ def check_agreement(chat, *tabs):
 
 def split_runs(frames):
     starts = [i for i, frame in enumerate(frames) if frame.event["type"] == "RUN_STARTED"]
-    return [frames[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
+    return [frames[start:end] for start, end in pairwise([*starts, None])]
 
 
 def shown(holder):

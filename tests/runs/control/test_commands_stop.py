@@ -149,6 +149,16 @@ def test_stop_just_before_the_post_is_rejected_and_the_run_goes_on(chat):
     assert [run["status"] for run in chat.runs()] == ["succeeded", "succeeded"]
 
 
+def test_a_thread_whose_first_run_was_stopped_in_the_queue_goes_on(serve, new_chat):
+    chat = new_chat(server=serve(role="api"))
+    run = chat.submit(FIFTY)
+
+    chat.apply("stop", runId=run["id"])
+
+    serve(role="worker")
+    check_thread(chat)
+
+
 def test_stop_just_after_the_post_is_accepted_cancels_it(new_chat):
     for _ in range(5):
         chat = new_chat()
