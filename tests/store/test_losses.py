@@ -4,9 +4,9 @@ import uuid
 
 import psycopg
 import pytest
-from psycopg.rows import dict_row
 
 from runwire.store import leases, losses
+from runwire.store.database import Database
 from runwire.store.migrate import migrate
 
 RUNS = """
@@ -18,14 +18,6 @@ RUNS = """
         ('other', 'run', 'chat', 'turn', '', 'running', false, 1, '{3}', %s * interval '1 s',
             now() - %s * interval '1 s', now() + interval '10 s')
 """
-
-
-class Queries:
-    def __init__(self, connection):
-        self._connection = connection
-
-    async def fetch(self, sql, params):
-        return self._connection.execute(sql, params).fetchall()
 
 
 @pytest.mark.parametrize(
@@ -43,13 +35,14 @@ async def test_a_verdict_waits_for_the_other_run_to_be_cleared(
     database, probation, lasted, is_awaited
 ):
     migrate(database, [])
-    with psycopg.connect(database, row_factory=dict_row) as connection:
+    with psycopg.connect(database) as connection:
         connection.execute(
             "insert into runwire.threads (id, agent) values ('accused', 'chat'), ('other', 'chat')"
         )
         connection.execute(RUNS, [probation, lasted])
-        lessee = leases.Lessee(uuid.uuid4(), ["chat"], 10)
+    db, lessee = Database(database, 4, 10), leases.Lessee(uuid.uuid4(), ["chat"], 10)
 
-        [accused] = await losses.lost_runs(Queries(connection), lessee, max_attempts=5)
+    async with db.pool:
+        [accused] = await losses.lost_runs(db, lessee, max_attempts=5)
 
     assert (accused.awaits_others, accused.has_rival) == (is_awaited, False)
