@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import psycopg
 from psycopg.rows import dict_row
 
-from runwire.engine.translation.transcript import DENIED_LOST, RESULT_LOST
+from runwire.engine.record.calls import DENIED_LOST, RESULT_LOST
 from runwire_protocol.frames import Frame
 from tests.chaos.users import Diary
 from tests.support.chat import all_pages

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runwire.engine.translation.transcript import DENIED_LOST, RESULT_LOST, UPDATE_LOST
+from runwire.engine.record.calls import DENIED_LOST, RESULT_LOST, UPDATE_LOST
 from tests.support.checks import check_thread
 from tests.support.events import texts
 from tests.support.script import call, script

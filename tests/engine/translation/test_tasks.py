@@ -2,6 +2,7 @@
 
 import pytest
 
+from runwire.engine.record.calls import DENIED_LOST
 from tests.support.checks import check_agreement, check_thread
 from tests.support.events import marks, outcome, select, texts, tool_calls
 from tests.support.script import call, chunk, echo, fail, gate, script
@@ -105,3 +106,13 @@ def test_the_model_also_knows_of_unshown_calls_from_before_a_pause(featuring):
 
     assert tool_calls(chat.probe.inputs[-1]) == [("send_mail", {"to": "ann", "body": "Hi"})]
     assert ["call succeeded" in text for text in texts(chat.probe.inputs[-1], "tool")] == [True]
+
+
+def test_an_unshown_call_that_was_told_no_is_not_said_to_have_succeeded(featuring):
+    chat = featuring("unseen")
+    calls = [call("pay", to="bob", amount=5), call("explode")]
+    chat.tab().send(script(calls)).resume({"approved": False})
+
+    chat.say("next")
+
+    assert texts(chat.probe.inputs[-1], "tool") == [DENIED_LOST]

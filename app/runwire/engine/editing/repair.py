@@ -14,7 +14,6 @@ from runwire.engine.editing.calls import open_calls
 from runwire.engine.editing.shrinking import shrink_history
 from runwire.engine.editing.standing import StandingGraph
 from runwire.engine.messages import attachments, convert
-from runwire.engine.translation.transcript import RESULT_LOST
 from runwire_protocol.messages import Message, this_turn, tool_result, unanswered
 
 
@@ -56,7 +55,7 @@ async def repair(
         history = _without_blocked(history, turn, blocked)
         for message, call in unanswered(turn):
             history = _with_open_call(history, message, convert.graph_call_id(call["id"]))
-        history = _before_open_calls(history, transcript.unshown.lacking(history, RESULT_LOST))
+        history = _before_open_calls(history, transcript.unshown.lacking(history))
         answered_later = [*left_open, *(message.get("toolCallId", "") for message in entering)]
         changes[key] = _with_results(history, results, answered_later, reason)
     root.restart(_within_limit(root, changes, key, graph.log.limits.settings.max_value_bytes))

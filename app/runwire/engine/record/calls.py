@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from runwire_protocol.values import Json
 
 REMEMBERED_RESULTS = 50
+RESULT_LOST = "This call succeeded, but the run ended before its result was kept."
+DENIED_LOST = "A person said no to this call. It returned, but its result was not kept."
+UPDATE_LOST = "This call was made, but the run ended before its update of the state was applied."
 
 
 @dataclass
@@ -29,6 +32,12 @@ class Calls:
 
     def note_return(self, call_id: str, is_complete: bool) -> None:
         self.returned[call_id] = is_complete
+
+    def lost_result(self, call_id: str) -> str:
+        """Say how a returned call went, but not its result, which middleware had yet to screen."""
+        if call_id in self.denied:
+            return DENIED_LOST
+        return RESULT_LOST if self.returned[call_id] else UPDATE_LOST
 
     def note_failure(self, call_id: str) -> None:
         self.returned.pop(call_id, None)

@@ -43,10 +43,6 @@ from runwire_protocol.redact import with_text
 from runwire_protocol.restate import replace_messages
 from runwire_protocol.values import Json
 
-RESULT_LOST = "This call succeeded, but the run ended before its result was kept."
-DENIED_LOST = "A person said no to this call. It returned, but its result was not kept."
-UPDATE_LOST = "This call was made, but the run ended before its update of the state was applied."
-
 
 class Transcript:
     def __init__(self, db: Database, log: Log, thread_id: str) -> None:
@@ -211,14 +207,10 @@ class Transcript:
     def close_call(self, message: Message, call_id: str, reason: str, task: str = "") -> Message:
         """Give a call the result that its node never will, unless that `task` is run again."""
         # If the tool did return, say so: a model that is told of a failure would call it again.
-        # What it returned is not shown, since middleware may have been about to screen it.
         calls = self._log.record.calls
-        succeeded, text = calls.returned.get(call_id), reason
-        if succeeded is not None:
-            text = RESULT_LOST if succeeded else UPDATE_LOST
-            text = DENIED_LOST if call_id in calls.denied else text
+        text = calls.lost_result(call_id) if call_id in calls.returned else reason
         lane = message.get("subagentRunId")
-        result = tool_result(new_id(), call_id, text, lane, ok=bool(succeeded))
+        result = tool_result(new_id(), call_id, text, lane, ok=calls.returned.get(call_id, False))
         self._log.emit(events.call_result(result))
         self._log.record.drafts.add(result["id"], Draft(task, kept=True, carry=False))
         artifacts.fill(self._log, call_id, None, ok=False)

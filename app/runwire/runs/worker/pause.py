@@ -79,13 +79,16 @@ class Pause:
     async def _apply_to_call(self, interrupt: Interrupt) -> None:
         """Do to the interrupt's tool call, if it has one, what the decision says."""
         calls, source = self._run.record.calls, interrupt.source
+        was_told_no = "denied" in (interrupt.meaning.verdict, interrupt.resolution.apparent_verdict)
         if (call_id := interrupt.body.get("toolCallId")) is None:
+            if was_told_no and isinstance(source, ToolSource):
+                self._execution.transcript.unshown.note_denied(source.call)
             return
         # Such code asks in front of the tool, and writes a result of its own for a denied call.
         asks_before_tool = form_of(interrupt).reviews_action and not isinstance(source, ToolSource)
         if interrupt.is_denied and asks_before_tool:
             calls.note_skipped(call_id)
-        elif "denied" in (interrupt.meaning.verdict, interrupt.resolution.apparent_verdict):
+        elif was_told_no:
             calls.note_denied(call_id)
 
         edit = interrupt.edit
