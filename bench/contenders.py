@@ -26,6 +26,8 @@ from tests.support.server import ROOT, free_port
 from tests.support.waiting import wait_until
 
 TALKER = f"{Path(__file__).parent / 'peers' / 'talker.py'}:graph"
+_SOURCES = (".", "app", "protocol", "alembic", "agents")
+"""The servers run this checkout's code, also if another is installed."""
 
 
 def new_id() -> str:
@@ -72,7 +74,8 @@ class Contender:
 
     def launch(self) -> None:
         command, variables = self.command()
-        ours = {key: os.environ[key] for key in ("PATH", "HOME")} | {"PYTHONPATH": str(ROOT)}
+        ours = {key: os.environ[key] for key in ("PATH", "HOME")}
+        ours["PYTHONPATH"] = os.pathsep.join(str(ROOT / folder) for folder in _SOURCES)
         with (self.folder / "log").open("wb") as log:
             self.process = psutil.Popen(
                 command,
