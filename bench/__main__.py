@@ -1,4 +1,4 @@
-"""Measure real Runwire servers. With no name, run every row but those of faults, which are slow."""
+"""Measure real Runwire servers. With no name, run every row but `profile` and those of faults."""
 
 import argparse
 import inspect
@@ -23,6 +23,8 @@ from bench import (
 )
 from bench.figures import Comparison, count, describe_machine
 from bench.plot import draw
+from bench.shapes import costs, profile, tenfold
+from bench.shapes.options import add_options as add_shape_options
 from bench.stage import Stage
 from tests.chaos.site import Postgres
 
@@ -30,6 +32,9 @@ ROWS = {
     "tokens": cost.tokens,
     "short": cost.short,
     "first": latency.first,
+    "shapes": costs.shapes,
+    "tenfold": tenfold.tenfold,
+    "beside": costs.beside,
     "capacity": latency.capacity,
     "delay": latency.delay,
     "watchers": readers.watchers,
@@ -44,8 +49,9 @@ ROWS = {
     "paused": paused.measure,
     "recovery": recovery.measure,
     "neighbours": neighbours.measure,
+    "profile": profile.profile,
 }
-OF_FAULTS = ("recovery", "neighbours")
+ONLY_BY_NAME = ("recovery", "neighbours", "profile")
 
 
 def read_options() -> argparse.Namespace:
@@ -58,6 +64,7 @@ def read_options() -> argparse.Namespace:
     add("--plot", type=Path, default=Path("build/bench.svg"), help="where to draw comparisons")
     for bench in (stop, paused, recovery):
         bench.add_options(parser.add_argument_group(bench.__name__.removeprefix("bench.")))
+    add_shape_options(parser.add_argument_group("shapes, tenfold, beside and profile"))
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in ROWS]:
         parser.error(f"There is no row {unknown[0]!r}. Choose from {', '.join(ROWS)}.")
@@ -80,7 +87,7 @@ def main() -> None:
     # Thousands of connections, here and in the servers that inherit this.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 20_000), most))
-    names = options.names or [name for name in ROWS if name not in OF_FAULTS]
+    names = options.names or [name for name in ROWS if name not in ONLY_BY_NAME]
     if comparisons := [comparison for name in names for comparison in measure(name, options)]:
         draw(comparisons, options.plot)
         print(f"\nThe plot is in {options.plot}.")

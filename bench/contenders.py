@@ -7,6 +7,7 @@ import re
 import socket
 import subprocess
 import sys
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -46,16 +47,23 @@ def run_input(thread_id: str, text: str) -> dict[str, Any]:
 
 
 def family(process: psutil.Process) -> list[psutil.Process]:
-    return [process, *process.children(recursive=True)]
+    return [process, *process.children(recursive=True)] if process.is_running() else []
 
 
 def cpu_seconds(process: psutil.Process) -> float:
     """Give the CPU time of a process and of all its descendants, living or not."""
     total = 0.0
     for member in family(process):
-        with suppress(psutil.NoSuchProcess):
-            total += sum(member.cpu_times()[:4])
+        with suppress(psutil.NoSuchProcess, OSError):
+            ticked = member.cpu_times()
+            own = time.clock_gettime(_cpu_clock(member.pid)) if psutil.LINUX else sum(ticked[:2])
+            total += own + ticked.children_user + ticked.children_system
     return total
+
+
+def _cpu_clock(pid: int) -> int:
+    """Linux's `clock_getcpuclockid`. It counts nanoseconds, where psutil has ticks of 10 ms."""
+    return (~pid << 3) | 2
 
 
 class Contender:
@@ -66,11 +74,12 @@ class Contender:
         self.database, self.port = create_database(conninfo), free_port()
         self.folder, self.arguments = folder / str(self.port), arguments
         self.folder.mkdir()
+        self.bytes_sent = 0
 
     def command(self) -> tuple[list[str], dict[str, str]]:
         """Give the command line and its environment variables."""
         module = f"bench.peers.{self.name}"
-        return [sys.executable, "-m", module, self.database, str(self.port)], {}
+        return [sys.executable, "-m", module, self.database, str(self.port), *self.arguments], {}
 
     def launch(self) -> None:
         command, variables = self.command()
@@ -92,6 +101,9 @@ class Contender:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
+    def last_words(self) -> str:
+        return (self.folder / "log").read_text()[-1000:]
+
     def close(self) -> None:
         for member in family(self.process) if self.process.poll() is None else ():
             with suppress(psutil.NoSuchProcess):
@@ -109,6 +121,10 @@ class Contender:
         if (count := sum(len(said.split()) for _, said in reply.arrivals)) != wanted:
             raise RuntimeError(f"{self.name} delivered {count} tokens of {wanted}.")
         return reply
+
+    async def listen_to(self, text: str) -> Reply:
+        """Take a turn whose number of tokens is not known."""
+        return await self._talk(new_id(), text)
 
     async def talk_often(self, text: str, runs: int, at_once: int) -> None:
         async def in_turn() -> None:
@@ -145,12 +161,23 @@ class Limit(Contender):
     name = "limit"
 
     async def _talk(self, thread_id: str, text: str) -> Reply:
+        return await self.order(agent="talker", thread_id=thread_id, content=text)
+
+    async def order(self, **order: object) -> Reply:
         reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
         reply = Reply()
-        writer.write(orjson.dumps([thread_id, text]) + b"\n")
-        reply.arrivals = orjson.loads(await reader.read())
+        writer.write(orjson.dumps(order, option=orjson.OPT_APPEND_NEWLINE))
+        summary = await reader.read()
         writer.close()
+        if not summary:
+            raise RuntimeError(f"The run raised:\n{self.last_words()}")
+        reply.ending = orjson.loads(summary)
+        reply.arrivals = reply.ending["arrivals"]
         return reply
+
+
+class Unsaved(Limit):
+    name = "unsaved"
 
 
 class _Platform(Contender):

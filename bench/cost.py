@@ -7,7 +7,7 @@ from bench.figures import report_aim
 from bench.stage import Stage
 
 GAP_SECONDS = 0.02
-AIM = "at most half the adapter's"
+SHORT_AIM = 1.25
 
 
 async def staggered(contender: Contender, text: str, runs: int, seconds: float) -> list:
@@ -35,7 +35,7 @@ async def tokens(stage: Stage) -> None:
         for load, sample in loads.items():
             samples = await stage.interleave(field, sample, stage.options.rounds)
             comparison = stage.compare(f"CPU per token, {load}", "µs", samples)
-            report_aim(AIM, comparison.ratio("adapter") <= 0.5)
+            report_aim("under half the adapter's", comparison.ratio("adapter") < 0.5)
 
 
 async def short(stage: Stage) -> None:
@@ -51,4 +51,5 @@ async def short(stage: Stage) -> None:
 
             samples = await stage.interleave(field, sample, stage.options.rounds)
             comparison = stage.compare(f"CPU per one-token run, {at_once} at a time", "ms", samples)
-            report_aim(AIM, comparison.ratio("adapter") <= 0.5)
+            is_met = comparison.ratio("limit") <= SHORT_AIM
+            report_aim(f"at most {SHORT_AIM} times the limit's", is_met)

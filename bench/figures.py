@@ -7,7 +7,7 @@ import platform
 import re
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psycopg
@@ -30,6 +30,8 @@ class Comparison:
     unit: str
     samples: dict[str, list[float]]
     """By contender, one figure from each round."""
+    failures: dict[str, str] = field(default_factory=dict)
+    """Why a contender has no figure."""
 
     def ratios(self, other: str, name: str = "Runwire") -> list[float]:
         return [a / b for a, b in zip(self.samples[name], self.samples[other], strict=True)]

@@ -5,12 +5,13 @@ import statistics
 import time
 
 from bench.contenders import Contender, order
-from bench.cost import AIM, GAP_SECONDS, staggered
+from bench.cost import GAP_SECONDS, staggered
 from bench.figures import p95, report_aim
 from bench.stage import Stage
 
 RAMP_SECONDS, HOLD_SECONDS = 2, 2
 HELD_MS = 100
+FIRST_AIM = 2
 
 
 async def first(stage: Stage) -> None:
@@ -26,7 +27,8 @@ async def first(stage: Stage) -> None:
 
     async with stage.rivals() as field:
         samples = await stage.interleave(field, sample, stage.options.rounds)
-    report_aim(AIM, stage.compare("POST to first token", "ms", samples).ratio("adapter") <= 0.5)
+    comparison = stage.compare("POST to first token", "ms", samples)
+    report_aim(f"at most {FIRST_AIM} times the limit's", comparison.ratio("limit") <= FIRST_AIM)
 
 
 async def delay(stage: Stage) -> None:

@@ -27,12 +27,14 @@ def draw(comparisons: Sequence[Comparison], path: Path) -> None:
 
 def _panel(axes: Any, comparison: Comparison) -> None:
     for name, values in comparison.samples.items():
+        if not values:
+            axes.bar_label(axes.barh(name, 0), [comparison.failures[name]], padding=4)
+            continue
         median = statistics.median(values)
         spread = [[median - min(values)], [max(values) - median]]
         bar = axes.barh(name, median, xerr=spread, color=OURS if name == "Runwire" else THEIRS)
-        axes.bar_label(
-            bar, [f"{median:,.{1 if median < 100 else 0}f} {comparison.unit}"], padding=4
-        )
+        decimals = 2 if median < 2 else 1 if median < 100 else 0
+        axes.bar_label(bar, [f"{median:,.{decimals}f} {comparison.unit}"], padding=4)
     axes.set_title(comparison.label, loc="left", fontsize=10)
     axes.invert_yaxis()
     axes.margins(x=0.2)

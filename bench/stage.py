@@ -17,6 +17,7 @@ from bench.figures import Comparison
 from tests.chaos.site import Postgres
 
 T = TypeVar("T")
+QUIET_SECONDS = 0.05
 
 
 def query(conninfo: str, sql: str, *params: object) -> Any:
@@ -65,10 +66,19 @@ class Stage:
 
     async def cpu(self, contender: Contender, work: Awaitable[object]) -> float:
         """Give the CPU seconds that `work` takes of the contender's processes and of Postgres."""
-        before = cpu_seconds(contender.process) + cpu_seconds(self.postmaster)
+        before = await self._cpu_once_quiet(contender)
         await work
-        await asyncio.sleep(0.05)  # A server may tidy up after its reply.
-        return cpu_seconds(contender.process) + cpu_seconds(self.postmaster) - before
+        return await self._cpu_once_quiet(contender) - before
+
+    async def _cpu_once_quiet(self, contender: Contender) -> float:
+        """A server may tidy up after its reply. Wait for that, for up to two seconds."""
+        used = cpu_seconds(contender.process) + cpu_seconds(self.postmaster)
+        for _ in range(round(2 / QUIET_SECONDS)):
+            await asyncio.sleep(QUIET_SECONDS)
+            earlier, used = used, cpu_seconds(contender.process) + cpu_seconds(self.postmaster)
+            if used - earlier < QUIET_SECONDS / 10:
+                break
+        return used
 
     def compare(self, label: str, unit: str, samples: dict[str, list[float]]) -> Comparison:
         self.comparisons.append(comparison := Comparison(label, unit, samples))

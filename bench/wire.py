@@ -10,6 +10,8 @@ import httptools
 import orjson
 
 AG_UI_TOKENS = re.compile(rb'"delta":"([\d. ]+)"')
+LONGEST_LINE = 2**22
+"""A longer one holds no token. It is counted and dropped, which keeps this client's loop free."""
 
 
 @dataclass
@@ -18,6 +20,9 @@ class Reply:
     size: int = 0
     arrivals: list[tuple[float, Any]] = field(default_factory=list)
     """When text came, and that text: the times at which its tokens were due."""
+    last_line: bytes = b""
+    ending: Any = None
+    """What the last line says, for a caller that has parsed it."""
 
     def tokens(self) -> list[tuple[float, float]]:
         """Give when each token was due, and when it came."""
@@ -47,12 +52,19 @@ class Exchange(asyncio.Protocol):
     def on_body(self, body: bytes) -> None:
         self.begun.set()
         self.reply.size += len(body)
+        if b"\n" not in body:
+            if len(self._pending) < LONGEST_LINE:
+                self._pending += body
+            return
         lines, _, self._pending = (self._pending + body).rpartition(b"\n")
+        if (last := lines.rstrip().rpartition(b"\n")[2]).startswith(b"data:"):
+            self.reply.last_line = last
         if found := self._tokens.findall(lines):
             self.reply.arrivals.append((time.time(), b"".join(found)))
 
     def on_message_complete(self) -> None:
         self._is_whole = self._parser.get_status_code() < 300
+        self.reply.last_line = self._pending or self.reply.last_line
         self.transport.close()
 
     def connection_lost(self, error: Exception | None) -> None:

@@ -8,27 +8,53 @@ from typing import Any
 
 import orjson
 import uvloop
+from langgraph.types import Command
 
 from bench.peers.stock import checkpointed
 
-
-async def run(graph: Any, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    if line := await reader.readline():
-        thread_id, text = orjson.loads(line)
-        given, config = {"messages": [("user", text)]}, {"configurable": {"thread_id": thread_id}}
-        arrivals = [
-            (time.time(), message.content)
-            async for message, _ in graph.astream(given, config, stream_mode="messages")
-            if message.type == "AIMessageChunk" and message.content
-        ]
-        writer.write(orjson.dumps(arrivals))
-    writer.close()
+LONGEST_ORDER = 2**30
 
 
-async def serve(conninfo: str, port: str) -> None:
-    async with checkpointed(conninfo) as graph:
-        server = await asyncio.start_server(partial(run, graph), "127.0.0.1", port, backlog=2048)
-        await server.serve_forever()
+async def stream(graph: Any, order: dict[str, Any]) -> dict[str, list[Any]]:
+    """Give the tokens with their times, and the ids of the interrupts if the order expects any."""
+    if "resume" in order:
+        given = Command(resume=order["resume"])
+    else:
+        given = {"messages": [{"role": "user", "content": order["content"]}]}
+    config = {"configurable": {"thread_id": order["thread_id"]}}
+    if order.get("pauses"):
+        updates = [update async for update in graph.astream(given, config, stream_mode="updates")]
+        asked = [each.id for update in updates for each in update.get("__interrupt__", ())]
+        return {"arrivals": [], "interrupts": asked}
+    parts = graph.astream(given, config, stream_mode="messages", subgraphs=True)
+    arrivals = [
+        (time.time(), message.content)
+        async for _, (message, _) in parts
+        if message.type == "AIMessageChunk" and message.content
+    ]
+    return {"arrivals": arrivals, "interrupts": []}
+
+
+async def run(
+    graphs: dict[str, Any], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    try:
+        if order := orjson.loads(await reader.readline() or "null"):
+            writer.write(orjson.dumps(await stream(graphs[order["agent"]], order)))
+    finally:
+        writer.close()
+
+
+async def listen(graphs: dict[str, Any], port: str) -> None:
+    server = await asyncio.start_server(
+        partial(run, graphs), "127.0.0.1", port, backlog=2048, limit=LONGEST_ORDER
+    )
+    await server.serve_forever()
+
+
+async def serve(conninfo: str, port: str, *targets: str) -> None:
+    async with checkpointed(conninfo, targets) as graphs:
+        await listen(graphs, port)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import json
 import random
 import time
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -14,7 +15,10 @@ from langgraph.graph import START, MessagesState, StateGraph
 
 
 class Talker(BaseChatModel):
-    """Each token is the time at which it was due, so a busy process cannot hide its lateness."""
+    """Each token is the time at which it was due, so a busy process cannot hide its lateness.
+
+    If the order names a `flag`, it makes that file, and ends once it is gone and no token is due.
+    """
 
     @property
     def _llm_type(self) -> str:
@@ -27,8 +31,12 @@ class Talker(BaseChatModel):
         self, messages: Any, *args: Any, **kwargs: Any
     ) -> AsyncIterator[ChatGenerationChunk]:
         order, began = json.loads(messages[-1].content), time.time()
+        if flag := order.get("flag"):
+            Path(flag).touch()  # noqa: ASYNC240
         for index in range(order["tokens"]):
             due = began + index * order["gap"]
+            if flag and due > time.time() and not Path(flag).exists():  # noqa: ASYNC240
+                return
             if index:
                 await asyncio.sleep(max(due - time.time(), 0))
             yield ChatGenerationChunk(message=AIMessageChunk(f"{due:.6f} "))
