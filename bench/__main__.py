@@ -12,6 +12,7 @@ import uvloop
 from bench import (
     cost,
     growth,
+    inbox,
     latency,
     neighbours,
     paused,
@@ -43,6 +44,7 @@ ROWS = {
     "turns": growth.turns,
     "storage": growth.storage,
     "scale": growth.scale,
+    "inbox": inbox.measure,
     "workers": workers.measure,
     "sizing": sizing.measure,
     "stop": stop.measure,

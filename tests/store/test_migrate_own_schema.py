@@ -35,7 +35,11 @@ OUTSIDE = """
     union all select setconfig::text, xmin::text from pg_db_role_setting
     order by 1, 2
 """
-SETTINGS = "select name, setting from pg_settings order by 1"
+# PL/pgSQL's own settings appear, with their defaults, once a session has used it.
+SETTINGS = """
+    select name, setting from pg_settings
+    where not (starts_with(name, 'plpgsql.') and source = 'default') order by 1
+"""
 
 
 @pytest.mark.parametrize("rights", [[MAY_CREATE, NO_PUBLIC], [OWNS_SCHEMA, *APPS_TABLES]])

@@ -1,12 +1,13 @@
 """Interrupts and the decisions on them: the approval inbox and the audit trail."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
 from runwire.store import interrupt_sources
 from runwire.store.database import Queries, Row
+from runwire.store.inbox import Candidate, Listing
 from runwire_protocol.interrupts.changes import Edit
 from runwire_protocol.interrupts.decisions import (
     Cancellation,
@@ -302,6 +303,33 @@ async def page(
         order by {"decided_at desc," if decided else ""} seq desc limit %(limit)s
         """,
         {**filters, "at": at, "seq": seq, "limit": limit},
+    )
+    return [_record(row) for row in rows]
+
+
+async def records_of(
+    db: Queries, listing: Listing, candidates: Sequence[Candidate]
+) -> list[InterruptRecord]:
+    """Give the records of those that are still in their places in the listing."""
+    if not candidates:
+        return []
+    rows = await db.fetch(
+        f"""
+        select found.* from unnest(
+            %(threads)s::text[], %(ids)s::text[], %(ats)s::timestamptz[], %(seqs)s::int8[]
+        ) with ordinality c (thread, id, at, seq, n), lateral (
+            select {_RECORD_COLUMNS} from runwire.interrupts i
+            where thread_id = c.thread and id = c.id limit 1
+        ) found
+        where found.seq = c.seq and {listing.status_sql} and (c.at is null or decided_at = c.at)
+        order by n
+        """,
+        {
+            "threads": [one.thread_id for one in candidates],
+            "ids": [one.id for one in candidates],
+            "ats": [one.place[0] for one in candidates],
+            "seqs": [one.place[1] for one in candidates],
+        },
     )
     return [_record(row) for row in rows]
 

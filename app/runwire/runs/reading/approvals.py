@@ -1,6 +1,7 @@
 """The approval inbox and the audit trail, as the routes give them."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator
 from datetime import datetime
 from typing import TypeAlias
@@ -8,11 +9,12 @@ from typing import TypeAlias
 from pydantic import TypeAdapter
 
 from runwire.runs import shapes
+from runwire.runs.reading.granted import granted
 from runwire.runs.reading.paging import Number, Page
-from runwire.runs.services.access import may_approve, may_watch
 from runwire.runs.services.hub import wait_and_clear
 from runwire.runs.services.node import Node
 from runwire.store import interrupts
+from runwire.store.inbox import Listing, Place
 from runwire.store.interrupts import InterruptRecord
 from runwire_protocol import responses
 from runwire_protocol.frames import Frame
@@ -20,10 +22,8 @@ from runwire_protocol.values import encode
 
 Filters: TypeAlias = dict[str, str | None]
 """The `agent`, `thread_id` and `tool` that an approval must have. `None` lets any pass."""
-_Place: TypeAlias = tuple[datetime | None, int]
 
-_PLACE: TypeAdapter[_Place] = TypeAdapter(tuple[datetime | None, Number])
-_SCAN_ROWS = 200
+_PLACE: TypeAdapter[Place] = TypeAdapter(tuple[datetime | None, Number])
 
 
 async def approval_list(
@@ -34,29 +34,13 @@ async def approval_list(
         own = filters | {"owner": node.user_id}
         rows = await interrupts.page(node.db, decided, own, place, page.rows_to_read)
     else:
-        rows = await _granted(node, decided, filters, place, page.rows_to_read)
+        rows = await granted(node, node.user, Listing(decided, **filters), place, page.rows_to_read)
     shown, next_cursor = page.cut(rows, _place_of)
     return {"approvals": [shapes.approval(row) for row in shown], "nextCursor": next_cursor}
 
 
-def _place_of(approval: InterruptRecord) -> _Place:
+def _place_of(approval: InterruptRecord) -> Place:
     return approval.decided_at, approval.seq
-
-
-async def _granted(
-    node: Node, decided: bool, filters: Filters, place: _Place | None, wanted: int
-) -> list[InterruptRecord]:
-    """Only the policy knows whose approvals a user may see, so it is asked about each in turn."""
-    found = []
-    while rows := await interrupts.page(node.db, decided, filters, place, _SCAN_ROWS):
-        for row in rows:
-            where = row.thread_id, row.agent, row.owner
-            if await may_watch(node, *where) or await may_approve(node, *where, row.interrupt.body):
-                found.append(row)
-            if len(found) == wanted:
-                return found
-        place = _place_of(rows[-1])
-    return found
 
 
 async def approval_feed(
@@ -67,11 +51,14 @@ async def approval_feed(
     node.hub.approval_watchers.add(changed)
     try:
         while True:
+            began = time.monotonic()
             data = encode(await approval_list(node, decided, filters, page))
+            took = time.monotonic() - began
             if data != sent:
                 sent = data
                 yield [Frame(None, data)]
-            await asyncio.sleep(0.05)  # A burst of decisions costs one query, not one each.
+            # A burst of decisions costs one page, and a slow page takes at most half the time.
+            await asyncio.sleep(max(0.05, took))
             await wait_and_clear(changed, 4 * node.settings.poll_seconds)
     finally:
         node.hub.approval_watchers.discard(changed)

@@ -6,6 +6,7 @@ thread which is none of their business does not exist.
 
 import inspect
 import logging
+from collections.abc import Callable
 from typing import Literal
 
 from runwire.errors import Refusal, no_such
@@ -33,7 +34,7 @@ async def check_watch(node: Node, thread: Summary) -> None:
 async def may_watch(node: Node, thread_id: str, agent: str, owner: str | None) -> bool:
     if owns(node, owner):
         return True
-    return bool(await _ask_policy(node, "watch", thread_id, agent, owner, {}))
+    return bool(await _ask_about(node, "watch", thread_id, agent, owner, {}))
 
 
 async def may_approve(
@@ -51,7 +52,7 @@ async def may_approve(
     call = dict(marks_in(body))
     if edited is not None:
         call["args"] = edited
-    allowed = await _ask_policy(node, "approve", thread_id, agent, owner, call)
+    allowed = await _ask_about(node, "approve", thread_id, agent, owner, call)
     return owns(node, owner) if allowed is None else allowed
 
 
@@ -68,7 +69,7 @@ async def check_change(node: Node, db: Queries, thread: Thread, deciding: str | 
     raise no_such("thread")
 
 
-async def _ask_policy(
+async def _ask_about(
     node: Node,
     action: Literal["watch", "approve"],
     thread_id: str,
@@ -76,13 +77,25 @@ async def _ask_policy(
     owner: str | None,
     call: Json,
 ) -> bool | None:
-    """Give `None` if there is no policy, or it leaves the matter to the default."""
-    if node.user is None or node.policy is None:
+    if node.user is None:
         return None
     asked = Access(node.user, action, thread_id, agent, owner, call.get("tool"), call.get("args"))
+    return await ask_policy(node, asked, log_failure)
+
+
+async def ask_policy(
+    node: Node, access: Access, on_failure: Callable[[Exception], None]
+) -> bool | None:
+    """Give `None` if there is no policy, or it leaves the matter to the default."""
+    if node.policy is None:
+        return None
     try:
-        allowed = node.policy(asked)
+        allowed = node.policy(access)
         return await allowed if inspect.isawaitable(allowed) else allowed
-    except Exception:
-        logger.exception("The policy failed, which counts as a refusal.")
+    except Exception as error:
+        on_failure(error)
         return False
+
+
+def log_failure(error: Exception) -> None:
+    logger.error("The policy failed, which counts as a refusal.", exc_info=error)

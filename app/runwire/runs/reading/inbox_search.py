@@ -1,0 +1,159 @@
+"""The approvals that are worth asking a policy about, newest first.
+
+The search starts with all approvals as one group. As the policy refuses some, a group gives way to
+narrower ones, and those that are excluded are read no further. The rest are merged.
+
+Invariant: an approval is left out only if the exclusions cover it, and it is not the user's own.
+"""
+
+import bisect
+from collections.abc import AsyncGenerator, Iterable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+
+from runwire.identity import Between, Condition, OneOf
+from runwire.runs.reading.exclusions import Exclusions
+from runwire.store import inbox
+from runwire.store.database import Queries
+from runwire.store.inbox import Candidate, Group, Listing, Place
+
+BATCH_ROWS = 250
+FIRST_NARROWING_ROWS = 16
+"""A group is read this far before narrower ones are looked for."""
+FEW_GROUPS = 250
+"""A group may give way to so many, and to one more for each of its rows that has been read. So
+narrowing never costs much more than the reading that it is to save."""
+_MOST_GROUPS = 5000
+
+_PLACE = attrgetter("place")
+
+
+@dataclass(slots=True)
+class _Reader:
+    group: Group
+    place: Place
+    """All of the group's approvals from here on, and newer ones, have been read."""
+    narrows_at: int
+    rows_read: int = 0
+
+
+class InboxSearch:
+    def __init__(self, db: Queries, listing: Listing, user_id: str, excluded: Exclusions) -> None:
+        self._db, self._listing, self._excluded = db, listing, excluded
+        self._own = Group(owner=user_id)
+        self._started: set[Group] = set()
+        # Both lists have the newest place last.
+        self._readers: list[_Reader] = []
+        self._waiting: list[Candidate] = []
+
+    async def batches(self, before: Place, wanted: int) -> AsyncGenerator[list[Candidate], None]:
+        """Yield each candidate once. What the caller excludes meanwhile narrows the search."""
+        listing, rows = self._listing, min(wanted, BATCH_ROWS)
+        # Postgres might walk far for the first approval that passes a filter.
+        narrows_at = 0 if listing.agent or listing.tool else FIRST_NARROWING_ROWS
+        self._readers.append(_Reader(Group(thread_id=listing.thread_id), before, narrows_at))
+        while self._readers:
+            newest = self._readers[-1]
+            narrower = await self._narrow(newest)
+            if narrower is None:
+                await self._read(rows)
+                rows = BATCH_ROWS
+            else:
+                self._readers.pop()
+                self._start([self._own, *narrower], newest.place)
+            yield self._take_ready()
+
+    def _start(self, groups: Iterable[Group], place: Place) -> None:
+        for group in groups:
+            if group not in self._started:
+                self._started.add(group)
+                self._readers.append(_Reader(group, place, FIRST_NARROWING_ROWS))
+
+    def _take_ready(self) -> list[Candidate]:
+        """Take those than which no reader can find a newer one. Two groups may have the same."""
+        first = 0
+        if self._readers:
+            first = bisect.bisect_left(self._waiting, self._readers[-1].place, key=_PLACE)
+        ready = {one.place: one for one in reversed(self._waiting[first:])}
+        del self._waiting[first:]
+        return list(ready.values())
+
+    async def _read(self, rows: int) -> None:
+        """Share that many rows among the readers that may have some of the next that many."""
+        first = len(self._readers) - rows
+        if len(self._waiting) >= rows:
+            oldest = self._waiting[-rows].place
+            first = max(first, bisect.bisect_right(self._readers, oldest, key=_PLACE))
+        first = max(first, 0)
+        readers = [one for one in self._readers[first:] if not self._is_excluded(one.group)]
+        del self._readers[first:]
+        each = rows // len(readers)
+        starts = [(reader.group, reader.place) for reader in readers]
+        found = await inbox.candidates(self._db, self._listing, starts, each)
+        for reader in readers:
+            candidates = found[reader.group]
+            self._waiting += candidates
+            if len(candidates) == each:
+                reader.place = min(one.place for one in candidates)
+                reader.rows_read += each
+                bisect.insort(self._readers, reader, key=_PLACE)
+        self._waiting.sort(key=_PLACE)
+
+    def _is_excluded(self, group: Group) -> bool:
+        return group != self._own and self._excluded.openings_in(group) == []
+
+    async def _narrow(self, reader: _Reader) -> Sequence[Group] | None:
+        """Give the groups that can take the place of the reader's, or `None` to read on."""
+        group = reader.group
+        if self._is_excluded(group):
+            return []
+        if group == self._own or group.thread_id or reader.rows_read < reader.narrows_at:
+            return None
+        reader.narrows_at = 4 * reader.rows_read + 1
+        most = min(FEW_GROUPS + reader.rows_read, _MOST_GROUPS)
+        if openings := self._excluded.openings_in(group):
+            meeting = await self._meeting_any(group, openings, most)
+            if meeting is not None:
+                return meeting
+        return await self._split(group, most)
+
+    async def _meeting_any(
+        self, group: Group, conditions: Sequence[Condition], most: int
+    ) -> list[Group] | None:
+        narrower: list[Group] = []
+        for condition in conditions:
+            meeting = await self._meeting(group, condition, most)
+            if meeting is None:
+                return None
+            narrower += meeting
+        return narrower
+
+    async def _meeting(self, group: Group, condition: Condition, most: int) -> list[Group] | None:
+        """Give at most so many groups, which have all of this one that meets the condition."""
+        ids = None
+        if isinstance(condition, Between):
+            if group.kind:
+                db, listing = self._db, self._listing
+                ids = await inbox.threads_within(db, listing, group.kind, condition, most)
+        elif len(condition.ids) <= most:
+            ids = _storable_ids(condition)
+        if ids is None:
+            return None
+        if condition.field != "owner":
+            return [Group(thread_id=thread_id) for thread_id in ids]
+        return [Group(group.kind, owner) for owner in ids] if group.owner is None else None
+
+    async def _split(self, group: Group, most: int) -> list[Group] | None:
+        if group.kind is None:
+            kinds = await inbox.kinds(self._db, self._listing, most)
+            return None if kinds is None else [Group(kind, group.owner) for kind in kinds]
+        if group.owner is None and self._excluded.go_by_owner:
+            owners = await inbox.owners(self._db, self._listing, group.kind, most)
+            return None if owners is None else [Group(group.kind, owner) for owner in owners]
+        return None
+
+
+def _storable_ids(condition: OneOf) -> list[str]:
+    """A policy may list what is no id and Postgres would refuse, or a subclass of `str`."""
+    texts = (one for one in condition.ids if isinstance(one, str) and one and "\0" not in one)
+    return [text.encode(errors="replace").decode() for text in texts]
