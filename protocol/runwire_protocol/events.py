@@ -86,14 +86,12 @@ def run_started(thread_id: str, run_id: str, messages: Sequence[Message] | None 
 def run_finished(
     thread_id: str, run_id: str, outcome: RunOutcome, usage: list[Json] | None = None
 ) -> types.RunFinished:
-    return _event(
-        types.RunFinished,
-        core.RunFinishedEvent,
-        thread_id=thread_id,
-        run_id=run_id,
-        outcome=outcome,
-        usage=usage,
+    event = _event(
+        types.RunFinished, core.RunFinishedEvent, thread_id=thread_id, run_id=run_id, usage=usage
     )
+    # The outcome skips the model, since it can have hundreds of interrupts.
+    event["outcome"] = outcome
+    return event
 
 
 def with_error(finished: types.RunFinished, error: ErrorInfo | None) -> types.RunFinished:

@@ -177,12 +177,7 @@ class View:
                 self._insert(message)
 
     def _run_ended(self, event: RunEnd) -> None:
-        self.ending = event
-        if event["type"] == "RUN_FINISHED" and "outcome" in event:
-            self.interrupts = event["outcome"].get("interrupts", [])
-        else:
-            # A pause in the form of `old_interrupts` has its interrupts among the marks.
-            self.interrupts = marks_of(event).get("interrupts", [])
+        self.ending, self.interrupts = event, interrupts_in(event)
         self.open_texts, self.open_calls, self.call_progress = {}, {}, {}
         self.open_steps, self.open_spans = [], {}
         self.open_lanes, self.closed_lanes = {}, set()
@@ -300,6 +295,13 @@ class View:
             self.waiting = event["value"]["messages"]
         elif event["name"] == PROGRESS and "toolCallId" in event["value"]:
             self.call_progress[event["value"]["toolCallId"]] = event
+
+
+def interrupts_in(ending: RunEnd) -> list[InterruptBody]:
+    if ending["type"] == "RUN_FINISHED" and "outcome" in ending:
+        return ending["outcome"].get("interrupts", [])
+    # A pause in the form of `old_interrupts` has its interrupts among the marks.
+    return marks_of(ending).get("interrupts", [])
 
 
 def _copy_metadata(event: Marked, target: Marked) -> None:

@@ -7,6 +7,7 @@ import psycopg
 from psycopg.rows import dict_row
 
 from runwire.engine.record.calls import DENIED_LOST, RESULT_LOST
+from runwire.store.lines import unpack
 from runwire_protocol.frames import Frame
 from tests.chaos.users import Diary
 from tests.support.chat import all_pages
@@ -78,6 +79,10 @@ def _gather(connection, node, diary):
         return connection.execute(query, [diary.thread_id]).fetchall()
 
     chunks = rows("select * from runwire.events where thread_id = %s order by last_cursor")
+    pieces = rows("select key, data from runwire.line_pieces where thread_id = %s")
+    found = {piece["key"]: piece["data"] for piece in pieces}
+    for chunk in chunks:
+        chunk["lines"] = unpack(chunk["lines"], found)
     runs = rows("select * from runwire.runs where thread_id = %s order by seq")
     commands = rows("select * from runwire.commands where thread_id = %s order by seq")
     writes = rows("select body from runwire.writes where thread_id = %s")

@@ -10,14 +10,20 @@ from runwire.store.database import Database
 CHECKPOINT_TABLES = ("checkpoints", "writes", "pieces")
 
 
-def measure(conninfo, thread_id, table, what="sum(pg_column_size(t.*))"):
-    sql = f"select coalesce({what}, 0) from runwire.{table} t where thread_id = %s"
+def measure(conninfo, thread_id, table, what="sum(pg_column_size(t.*))", empty="0"):
+    sql = f"select coalesce({what}, {empty}) from runwire.{table} t where thread_id = %s"
     with psycopg.connect(conninfo) as connection:
         return connection.execute(sql, [thread_id]).fetchone()[0]
 
 
 def checkpoint_bytes(conninfo, thread_id):
     return sum(measure(conninfo, thread_id, table) for table in CHECKPOINT_TABLES)
+
+
+def log_bytes(conninfo, thread_id):
+    """Before Postgres compresses them."""
+    events = measure(conninfo, thread_id, "events", "sum(length(lines || coalesce(roots, '')))")
+    return events + measure(conninfo, thread_id, "line_pieces", "sum(length(key || data))")
 
 
 def grow_old(conninfo, thread_id):

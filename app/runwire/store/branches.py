@@ -25,14 +25,15 @@ async def put_away(db: Queries, thread: Thread) -> None:
     """Copy the current branch, as its last run left it, into its row."""
     await db.fetch(
         """
-        insert into runwire.branches (thread_id, id, created_at, message_ids, view, progress)
+        insert into runwire.branches (thread_id, id, created_at, message_ids, view, state, progress)
         select id, branch_id, created_at, array(
             select id from runwire.messages
             where thread_id = %(thread)s and position is not null order by position
-        ), view, progress
+        ), view, state, progress
         from runwire.threads where id = %(thread)s
         on conflict (thread_id, id) do update
-        set message_ids = excluded.message_ids, view = excluded.view, progress = excluded.progress
+        set message_ids = excluded.message_ids, view = excluded.view, state = excluded.state,
+            progress = excluded.progress
         """,
         {"thread": thread.id},
     )
@@ -94,7 +95,7 @@ async def contents(
     """Give the messages and state of a branch that is put away, and its last run's record."""
     [row] = await db.fetch(
         """
-        select view, progress, (
+        select view, state, progress, (
             select string_agg(m.body, ',' order by x.n)
             from unnest(message_ids) with ordinality as x(id, n)
             join runwire.messages m on m.thread_id = b.thread_id and m.id = x.id
@@ -103,5 +104,5 @@ async def contents(
         """,
         {"thread": thread_id, "id": branch_id},
     )
-    state = records.load(row["view"]).get("state", {})
+    state = records.load(row["state"] or row["view"]).get("state", {})
     return decode(b"[%b]" % (row["messages"] or b"")), state, row["progress"]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
 from runwire.store import interrupt_sources
 from runwire.store.database import Queries, Row
@@ -79,6 +80,13 @@ class Interrupt(InterruptSpec):
         if self.status == "resolved":
             return self.meaning.effect == "end_turn"
         return self.status != "open"
+
+
+class Standing(NamedTuple):
+    """How an interrupt stands, without what it asks or what was decided."""
+
+    status: InterruptStatus
+    ends_turn: bool
 
 
 @dataclass(frozen=True)
@@ -169,6 +177,43 @@ async def blocking(db: Queries, thread_id: str) -> list[Interrupt]:
     return [_interrupt(row) for row in rows]
 
 
+async def blocking_among(db: Queries, thread_id: str, ids: Collection[str]) -> list[Interrupt]:
+    rows = await db.fetch(
+        f"""
+        select i.* from unnest(%(ids)b::text[]) as x(id), lateral (
+            select seq, holds, {_COLUMNS} from runwire.interrupts
+            where thread_id = %(thread)s and id = x.id offset 0
+        ) i where holds order by seq
+        """,
+        {"thread": thread_id, "ids": list(ids)},
+    )
+    return [_interrupt(row) for row in rows]
+
+
+async def standings(db: Queries, thread_id: str) -> list[Standing]:
+    """Give each way in which one of the blocking interrupts stands, once."""
+    rows = await db.fetch(
+        """
+        select distinct status, ends_turn or status not in ('open', 'resolved') as ends_turn
+        from runwire.interrupts where thread_id = %(thread)s and holds
+        """,
+        {"thread": thread_id},
+    )
+    return [Standing(**row) for row in rows]
+
+
+async def open_ids(db: Queries, thread_id: str) -> list[str]:
+    [row] = await db.fetch(
+        """
+        select json_agg(id order by seq)::text as ids from runwire.interrupts
+        where thread_id = %(thread)s and holds and status = 'open'
+        """,
+        {"thread": thread_id},
+    )
+    ids: list[str] = decode(row["ids"] or "[]")
+    return ids
+
+
 async def answered_in(db: Queries, thread_id: str, tasks: Collection[str]) -> list[Interrupt]:
     """Give the resolved interrupts of these tasks, from this pause and earlier ones."""
     rows = await db.fetch(
@@ -187,16 +232,24 @@ async def set_status(
     interrupt_id: str,
     status: InterruptStatus,
     decision: Resolution | None,
+    ends_turn: bool = False,
 ) -> None:
+    """`ends_turn` is what the decision of a resolved interrupt means."""
     await db.fetch(
         """
         update runwire.interrupts
         set status = %(status)s, payload = %(payload)s, is_verdict = %(is_verdict)s,
-            even_if_changed = %(even_if_changed)s,
+            even_if_changed = %(even_if_changed)s, ends_turn = %(ends_turn)s,
             decided_at = case when %(status)s <> 'open' then clock_timestamp() end
         where thread_id = %(thread)s and id = %(id)s
         """,
-        {"thread": thread_id, "id": interrupt_id, "status": status, **_columns_of(decision)},
+        {
+            "thread": thread_id,
+            "id": interrupt_id,
+            "status": status,
+            "ends_turn": ends_turn,
+            **_columns_of(decision),
+        },
     )
 
 

@@ -15,39 +15,17 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
-from runwire.store import bulk, parts
+from runwire.store import bulk, chunks, parts
+from runwire.store.chunks import PAGE_BYTES, Chunk, StoredRow
 from runwire.store.database import Database, Queries, Row
 from runwire.store.leases import Lease
-from runwire_protocol.frames import Frame
 from runwire_protocol.values import encode
 
 PAGE_ROWS = 256
-PAGE_BYTES = 2**20
 _EVENT_BYTES_AT_ONCE = 4 * 2**20
 """How many events have piled up is no measure of a run, so no timeout should depend on it."""
 _VALUE_BYTES_AT_ONCE = 128 * 2**20
 """A step's values go together, but the driver holds a statement three times over."""
-
-
-class Chunk(NamedTuple):
-    """Events that were committed together, one JSON line each."""
-
-    first: int
-    last: int
-    lines: bytes
-
-    def frames(self, after: int = 0) -> list[Frame]:
-        numbered = enumerate(self.lines.split(b"\n"), self.first)
-        return [Frame(cursor, line) for cursor, line in numbered if cursor > after]
-
-    def split(self) -> Iterator["Chunk"]:
-        """Give it as chunks of about a page, since a reader takes a row whole."""
-        first, start = self.first, 0
-        while (end := self.lines.find(b"\n", start + PAGE_BYTES)) >= 0:
-            last = first + self.lines.count(b"\n", start, end)
-            yield Chunk(first, last, self.lines[start:end])
-            first, start = last + 1, end + 1
-        yield Chunk(first, self.last, self.lines[start:])
 
 
 @dataclass(slots=True)
@@ -128,9 +106,19 @@ def _rows(part: str, columns: str) -> str:
 
 _PARTS = {
     "events": f"""
-        insert into runwire.events (thread_id, first_cursor, last_cursor, lines)
-        select leased.thread_id, x.first, x.last, {_SLICE}
-        from {_rows("events", "first bigint, last bigint")} on conflict do nothing
+        insert into runwire.events (thread_id, first_cursor, last_cursor, lines, roots, size)
+        select leased.thread_id, x.first, x.last, {_SLICE}, decode(x.roots, 'hex'), x.whole
+        from {_rows("events", "first bigint, last bigint, roots text, whole int")}
+        on conflict do nothing
+    """,
+    "line_pieces": f"""
+        insert into runwire.line_pieces (thread_id, key, data)
+        select leased.thread_id, decode(x.key, 'hex'), {_SLICE}
+        from {_rows("line_pieces", "key text")} on conflict do nothing
+    """,
+    "freed": f"""
+        delete from runwire.line_pieces p using {_rows("freed", "key text")}
+        where (p.thread_id, p.key) = (leased.thread_id, decode(x.key, 'hex'))
     """,
     "checkpoints": f"""
         insert into runwire.checkpoints
@@ -170,8 +158,8 @@ _PARTS = {
         where (i.thread_id, i.id) = (leased.thread_id, x.interrupt)
     """,
     "redactions": f"""
-        update runwire.events e set lines = {_SLICE}
-        from {_rows("redactions", "last bigint")}
+        update runwire.events e set lines = {_SLICE}, roots = decode(x.roots, 'hex'), size = x.whole
+        from {_rows("redactions", "last bigint, roots text, whole int")}
         where (e.thread_id, e.last_cursor) = (leased.thread_id, x.last)
     """,
 }
@@ -181,7 +169,10 @@ _PART_NAMES = {
     parts.PieceRow: "pieces",
     parts.AckRow: "acks",
     parts.OutcomeRow: "outcomes",
-    parts.RedactionRow: "redactions",
+    chunks.EventsRow: "events",
+    chunks.BlankedRow: "redactions",
+    chunks.LinePieceRow: "line_pieces",
+    chunks.FreedPieceRow: "freed",
 }
 # One statement cannot update a row twice, so the last row with a key stands for them all.
 _KEYS = {
@@ -192,8 +183,11 @@ _KEYS = {
     "outcomes": ("interrupt",),
     "redactions": ("last",),
     "events": ("last",),
+    "line_pieces": ("key",),
+    "freed": ("key",),
 }
-_BULK_ROWS = (parts.PieceRow, parts.RedactionRow)
+_VALUE_ROWS = (parts.PieceRow,)
+_EVENT_ROWS = (chunks.EventsRow, chunks.BlankedRow, chunks.LinePieceRow)
 
 
 @cache
@@ -214,11 +208,8 @@ class _Statement:
             run["first"] = batch.chunk.first
         self._add("runs", token, run)
 
-    def add_row(self, token: int, row: Chunk | parts.PartRow) -> None:
-        if isinstance(row, Chunk):
-            self._add("events", token, {"first": row.first, "last": row.last, "data": row.lines})
-        else:
-            self._add(_PART_NAMES[type(row)], token, row._asdict())
+    def add_row(self, token: int, row: StoredRow | parts.PartRow) -> None:
+        self._add(_PART_NAMES[type(row)], token, row._asdict())
 
     def _add(self, part: str, token: int, row: Row) -> None:
         row["token"] = token
@@ -243,11 +234,17 @@ async def write(db: Queries, batches: Sequence[Batch]) -> dict[int, bool]:
     statement = _Statement()
     for batch in batches:
         statement.add_run(batch)
-        if batch.chunk:
-            statement.add_row(batch.lease.token, batch.chunk)
-        for row in batch.rows:
+        for row in await _rows_of(db, batch, [batch.chunk] if batch.chunk else ()):
             statement.add_row(batch.lease.token, row)
     return {row["token"]: row["has_commands"] for row in await statement.run(db)}
+
+
+async def _rows_of(
+    db: Queries, batch: Batch, events: Iterable[Chunk]
+) -> list[StoredRow | parts.PartRow]:
+    redactions = [row for row in batch.rows if isinstance(row, parts.RedactionRow)]
+    others = [row for row in batch.rows if not isinstance(row, parts.RedactionRow)]
+    return [*others, *await chunks.rows_for(db, batch.lease.thread_id, events, redactions)]
 
 
 class _Undone(Exception):
@@ -260,12 +257,13 @@ async def write_alone(db: Database, batch: Batch) -> dict[int, bool]:
 
     async def work(transaction: Queries) -> dict[int, bool]:
         await bulk.make_way(transaction, min(value_bytes, _VALUE_BYTES_AT_ONCE))
-        for statement in _bulk_of(batch):
+        rows = await _rows_of(transaction, batch, batch.chunk.split() if batch.chunk else ())
+        for statement in _bulk_of(batch, rows):
             await statement.run(transaction, is_fenced=False)
         last = _Statement()
         last.add_run(batch)
-        for row in batch.rows:
-            if not isinstance(row, _BULK_ROWS):
+        for row in rows:
+            if not isinstance(row, _VALUE_ROWS + _EVENT_ROWS):
                 last.add_row(batch.lease.token, row)
         leased = await last.run(transaction)
         if not leased:
@@ -277,15 +275,13 @@ async def write_alone(db: Database, batch: Batch) -> dict[int, bool]:
     return {}
 
 
-def _bulk_of(batch: Batch) -> Iterator[_Statement]:
-    rows = [row for row in batch.rows if isinstance(row, _BULK_ROWS)]
-    yield from _statements(batch, rows, _VALUE_BYTES_AT_ONCE)
-    if batch.chunk:
-        yield from _statements(batch, batch.chunk.split(), _EVENT_BYTES_AT_ONCE)
+def _bulk_of(batch: Batch, rows: Sequence[StoredRow | parts.PartRow]) -> Iterator[_Statement]:
+    for kinds, size in ((_VALUE_ROWS, _VALUE_BYTES_AT_ONCE), (_EVENT_ROWS, _EVENT_BYTES_AT_ONCE)):
+        yield from _statements(batch, [row for row in rows if isinstance(row, kinds)], size)
 
 
 def _statements(
-    batch: Batch, rows: Iterable[Chunk | parts.PartRow], size: int
+    batch: Batch, rows: Iterable[StoredRow | parts.PartRow], size: int
 ) -> Iterator[_Statement]:
     statement = _Statement()
     for row in rows:
@@ -313,10 +309,11 @@ async def committed(db: Queries, lease: Lease) -> Committed | None:
 
 async def append(db: Queries, thread_id: str, chunk: Chunk) -> None:
     """Add events under the thread's lock, when no worker can be writing."""
-    await db.fetch(
-        "insert into runwire.events values (%(thread)s, %(first)s, %(last)s, %(lines)b)",
-        {"thread": thread_id, **chunk._asdict()},
-    )
+    batch, statement = Batch(Lease(thread_id, "", 0), 0), _Statement()
+    statement.add_run(batch)
+    for row in await chunks.rows_for(db, thread_id, chunk.split()):
+        statement.add_row(batch.lease.token, row)
+    await statement.run(db, is_fenced=False)
 
 
 async def between(db: Queries, thread_id: str, first: int, last: int) -> AsyncIterator[Chunk]:
@@ -334,13 +331,14 @@ async def between(db: Queries, thread_id: str, first: int, last: int) -> AsyncIt
 
 async def read(db: Queries, after: Mapping[str, int]) -> dict[str, LogPage]:
     """Give each thread's next page of chunks. A thread that does not exist gets none."""
-    rows = await db.fetch(
+    rows = await chunks.fetch(
+        db,
         f"""
-        select t.id, t.created_at, e.first_cursor, e.last_cursor, e.lines
+        select t.id as thread_id, t.created_at, {chunks.COLUMNS}
         from json_each_text(%(after)s::json) x
         cross join lateral (select id, created_at from runwire.threads where id = x.key limit 1) t
         left join lateral (
-            select *, sum(length(lines)) over (order by last_cursor) - length(lines) as offset_bytes
+            select *, sum({chunks.SIZE}) over (order by last_cursor) - {chunks.SIZE} as offset_bytes
             from runwire.events where thread_id = t.id and last_cursor > x.value::bigint
             order by last_cursor limit {PAGE_ROWS}
         ) e on offset_bytes < {PAGE_BYTES}
@@ -349,8 +347,8 @@ async def read(db: Queries, after: Mapping[str, int]) -> dict[str, LogPage]:
         {"after": encode(after).decode()},
     )
     pages: dict[str, LogPage] = {}
-    for row in rows:
-        _, chunks = pages.setdefault(row["id"], LogPage(row["created_at"], []))
-        if row["lines"] is not None:
-            chunks.append(Chunk(row["first_cursor"], row["last_cursor"], row["lines"]))
+    for row, chunk in rows:
+        page = pages.setdefault(row["thread_id"], LogPage(row["created_at"], []))
+        if chunk:
+            page.chunks.append(chunk)
     return pages

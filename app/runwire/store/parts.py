@@ -63,6 +63,8 @@ class RedactionRow(NamedTuple):
 
     last: int
     data: bytes
+    frees_pieces: bool
+    """It changes a line that was stored as pieces, so those that held the text must go."""
 
 
 PartRow: TypeAlias = CheckpointRow | WriteRow | PieceRow | AckRow | OutcomeRow | RedactionRow

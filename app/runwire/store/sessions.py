@@ -10,9 +10,9 @@ import psycopg
 
 INSPECT = """
     select pg_backend_pid() as pid, pg_is_in_recovery() as is_standby,
-        json_object_agg(name, setting) as settings
+        json_object_agg(name, setting) as settings, bool_or('lz4' = any(enumvals)) as has_lz4
     from pg_settings where name in ('default_transaction_isolation', 'synchronous_commit',
-        'lock_timeout', 'statement_timeout', 'transaction_timeout')
+        'lock_timeout', 'statement_timeout', 'transaction_timeout', 'default_toast_compression')
 """
 END_IF_READ_ONLY = """
     select pg_terminate_backend(pg_backend_pid())
@@ -60,6 +60,8 @@ def setup_for(connection: psycopg.BaseConnection[Any], inspected: Mapping[str, A
     needed = required(settings)
     # A pooler makes up the process id that it reports.
     if inspected["pid"] == connection.info.backend_pid:
+        if inspected["has_lz4"]:  # Postgres's own compression takes most of a long value's write.
+            needed["default_toast_compression"] = "lz4"
         return Setup(False, "; ".join(f"set {name} = '{needed[name]}'" for name in needed))
     differing = [name for name in needed if needed[name] != settings[name]]
     return Setup(True, "", "; ".join(f"set local {name} = '{needed[name]}'" for name in differing))

@@ -2,16 +2,18 @@
 
 from datetime import datetime
 
+from runwire.store import chunks
+from runwire.store.chunks import COLUMNS, PAGE_BYTES, SIZE, Chunk
 from runwire.store.database import Queries
-from runwire.store.log import PAGE_BYTES, Chunk
 
 
 async def read(db: Queries, thread_id: str, after: int, limit: int) -> list[tuple[datetime, Chunk]]:
     """Give the chunks that hold the next `limit` events, or fewer if those are large."""
-    rows = await db.fetch(
+    rows = await chunks.fetch(
+        db,
         f"""
-        select created_at, first_cursor, last_cursor, lines from (
-            select *, sum(length(lines)) over (order by last_cursor) - length(lines) as offset_bytes
+        select thread_id, created_at, {COLUMNS} from (
+            select *, sum({SIZE}) over (order by last_cursor) - {SIZE} as offset_bytes
             from runwire.events where thread_id = %(thread)s and last_cursor > %(after)s
             order by last_cursor limit %(limit)s
         ) e
@@ -20,7 +22,4 @@ async def read(db: Queries, thread_id: str, after: int, limit: int) -> list[tupl
         """,
         {"thread": thread_id, "after": after, "limit": limit},
     )
-    return [
-        (row["created_at"], Chunk(row["first_cursor"], row["last_cursor"], row["lines"]))
-        for row in rows
-    ]
+    return [(row["created_at"], chunk) for row, chunk in rows if chunk]

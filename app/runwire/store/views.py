@@ -8,15 +8,19 @@ from runwire.store.database import Queries, Row
 from runwire.store.messages import RewindPoint
 from runwire_protocol.messages import Message, calls_of, message_digest, start_of_turn
 from runwire_protocol.values import decode, encode
-from runwire_protocol.view import View, fold
+from runwire_protocol.view import View, fold, interrupts_in
 
-_STORED_FIELDS = ("state", "interrupts", "waiting", "run_id", "ending", "has_reasoned")
+_STORED_FIELDS = ("waiting", "run_id", "ending", "has_reasoned")
+_READ_FIELDS = (*_STORED_FIELDS, "state", "interrupts")
+"""Format 1 also had these two, though the ending has the interrupts."""
 _ROWS_AT_ONCE = 4096
 
-# What is stored comes only if it `fits`, and only the log's first rows come with it.
+# What is stored comes only if it `fits`, and only the log's first rows come with it: those
+# before any that has pieces.
 _LOAD = f"""
     select {threads.SUMMARY}, t.branch_id as branch, t.view_cursor, t.progress, t.pruned_cursor,
         s.start, z.fits, case when z.fits then t.view end as view,
+        case when z.fits then t.state end as state,
         {threads.IS_CLEAR} as is_clear,
         (select id from runwire.runs where thread_id = t.id and due_at is not null)
             as active_run_id,
@@ -28,16 +32,17 @@ _LOAD = f"""
             where z.fits and %(ids)s and thread_id = t.id and position < s.start
                 and role = 'assistant' and body like '%%"toolCalls":%%') as earlier_callers,
         (select string_agg(lines, E'\\n' order by last_cursor) from (
-            select lines, last_cursor, sum(length(lines)) over (order by last_cursor) as size
+            select lines, last_cursor, sum(length(lines)) over earlier as size,
+                count(roots) over earlier as packed
             from runwire.events where thread_id = t.id and last_cursor > t.view_cursor
-            order by last_cursor limit {_ROWS_AT_ONCE}
-        ) e where size <= {bulk.LARGE_BYTES}) as lines,
+            window earlier as (order by last_cursor) order by last_cursor limit {_ROWS_AT_ONCE}
+        ) e where packed = 0 and size <= {bulk.LARGE_BYTES}) as lines,
         (select max(last_cursor) from runwire.events where thread_id = t.id) as head
     from runwire.threads t,
         lateral (select case when %(whole)s then 0 else t.tail_start end as start) s,
         lateral (
-            select %(any_size)s or coalesce(length(t.view), 0) + coalesce(sum(length(body)), 0)
-                <= {bulk.LARGE_BYTES} as fits
+            select %(any_size)s or coalesce(length(t.view), 0) + coalesce(length(t.state), 0)
+                + coalesce(sum(length(body)), 0) <= {bulk.LARGE_BYTES} as fits
             from runwire.messages
             where thread_id = t.id and position >= case when %(ids)s then 0 else s.start end
         ) z
@@ -121,6 +126,10 @@ async def _saved_in(db: Queries, row: Row, whole: bool) -> Stored:
     del row["fits"], row["lines"], row["head"]
     messages = _decode_list(row.pop("messages"))
     fields = records.load(row.pop("view"))
+    if state := row.pop("state"):
+        fields |= records.load(state)
+    if fields.get("ending"):
+        fields["interrupts"] = interrupts_in(fields["ending"])
     start = row.pop("start")
     earlier_callers = _decode_list(row.pop("earlier_callers"))
     view = View(
@@ -130,8 +139,8 @@ async def _saved_in(db: Queries, row: Row, whole: bool) -> Stored:
         earlier_call_ids=[call["id"] for reply in earlier_callers for call in calls_of(reply)],
         messages=messages,
         unchanged=start + len(messages),
-        unknown={key: value for key, value in fields.items() if key not in _STORED_FIELDS},
-        **{key: fields[key] for key in _STORED_FIELDS if key in fields},
+        unknown={key: value for key, value in fields.items() if key not in _READ_FIELDS},
+        **{key: fields[key] for key in _READ_FIELDS if key in fields},
     )
     if whole:
         await complete(db, row["id"], view)
@@ -183,7 +192,8 @@ async def save(
     ids = [message["id"] for message in changed]
     bodies = [encode(message) for message in changed]
     fields = records.dump(view.unknown | {name: getattr(view, name) for name in _STORED_FIELDS})
-    size = sum(map(len, [*bodies, fields, record or b""]))
+    state = records.dump({"state": view.state})
+    size = sum(map(len, [*bodies, fields, state, record or b""]))
     bulk.check_size(size)
     if size > bulk.LARGE_BYTES:
         await bulk.lift_timeout(db)
@@ -216,6 +226,8 @@ async def save(
         )
         update runwire.threads
         set view = %(view)b, view_cursor = %(cursor)s, tail_start = %(tail)s,
+            -- A long value that is set to itself is not written again.
+            state = case when state = %(state)b then state else %(state)b end,
             progress = %(progress)s, updated_at = clock_timestamp()
         where id = %(id)s
         """,
@@ -238,6 +250,7 @@ async def save(
                 ]
             ).decode(),
             "view": fields,
+            "state": state,
             "cursor": view.cursor,
             "tail": view.earlier + start_of_turn(view.messages),
             "progress": record,

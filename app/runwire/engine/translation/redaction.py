@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from runwire.engine.record.log import Log
+from runwire.store import lines, messages
 from runwire.store import log as stored_log
-from runwire.store import messages
 from runwire.store.database import Database
 from runwire.store.parts import RedactionRow
 from runwire_protocol.messages import Message, calls_of
@@ -43,9 +43,11 @@ async def redactions(
     await log.flush()
     first = await _first_cursor(db, log, thread_id, affected)
     async for chunk in stored_log.between(db, thread_id, first, last):
-        data = b"\n".join(map(redacted, chunk.lines.split(b"\n")))
-        if data != chunk.lines:
-            rows.append(RedactionRow(chunk.last, data))
+        old = chunk.lines.split(b"\n")
+        new = [redacted(line) for line in old]
+        if blanked := [was for was, now in zip(old, new, strict=True) if was != now]:
+            frees_pieces = any(map(lines.is_shared, blanked))
+            rows.append(RedactionRow(chunk.last, b"\n".join(new), frees_pieces))
     return rows
 
 

@@ -17,4 +17,4 @@ async def is_busy(change: Change) -> bool:
         return True
     if any(run.kind != "edit" for run in await runs.queued(db, thread_id)):
         return True
-    return bool(await interrupts.blocking(db, thread_id))
+    return bool(await interrupts.standings(db, thread_id))

@@ -32,7 +32,7 @@ async def decide(change: Change, interrupt_id: str, decision: Decision, actor: s
     if interrupt is None:
         raise no_such("interrupt")
     if interrupt.status == "open" and interrupt.overdue:
-        await _close(change, interrupt_id, "expired")
+        await _close(change, interrupt, "expired")
         raise _too_late(replace(interrupt, status="expired", decision=None))
     actor = change.node.user_id or actor
     if interrupt.status != "open":
@@ -68,7 +68,7 @@ async def decide_again(change: Change) -> bool:
     """Let the decisions stand that `reopen` took back, and tell whether there were any."""
     reopened = [one for one in await _still_open(change) if one.decision and not one.overdue]
     for interrupt in reopened:
-        await _close(change, interrupt.id, "resolved", interrupt.decision)
+        await _close(change, interrupt, "resolved", interrupt.decision)
     return bool(reopened)
 
 
@@ -80,7 +80,7 @@ async def cancel_open(change: Change, actor: str | None) -> None:
 async def expire_overdue(change: Change) -> None:
     for interrupt in await _still_open(change):
         if interrupt.overdue:
-            await _close(change, interrupt.id, "expired")
+            await _close(change, interrupt, "expired")
 
 
 async def _still_open(change: Change) -> list[Interrupt]:
@@ -89,15 +89,20 @@ async def _still_open(change: Change) -> list[Interrupt]:
 
 
 async def _close(
-    change: Change, interrupt_id: str, status: InterruptStatus, decision: Resolution | None = None
+    change: Change,
+    interrupt: Interrupt,
+    status: InterruptStatus,
+    decision: Resolution | None = None,
 ) -> None:
-    await interrupts.set_status(change.db, change.thread.id, interrupt_id, status, decision)
-    await webhooks.approval_changed(change, "decided", interrupt_id)
+    db, thread_id = change.db, change.thread.id
+    ends_turn = replace(interrupt, status=status, decision=decision).ends_turn
+    await interrupts.set_status(db, thread_id, interrupt.id, status, decision, ends_turn)
+    await webhooks.approval_changed(change, "decided", interrupt.id)
 
 
 async def _cancel(change: Change, interrupt: Interrupt, actor: str | None) -> None:
     await interrupts.add_decision(change.db, change.thread.id, interrupt.id, actor, Cancellation())
-    await _close(change, interrupt.id, "cancelled")
+    await _close(change, interrupt, "cancelled")
 
 
 async def _decide_late(
@@ -158,7 +163,7 @@ async def _count(
     change.topics.add("approvals")
     match tally:
         case approvers.Settled(standing):
-            await _close(change, interrupt.id, "resolved", standing)
+            await _close(change, interrupt, "resolved", standing)
         case approvers.Edited(replacement):
             await _put_edit_to_others(change, interrupt, replacement, decision, actor)
     return True

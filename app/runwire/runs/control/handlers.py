@@ -13,7 +13,7 @@ from runwire.errors import Refusal, no_such
 from runwire.runs.control import busy, decisions, intents, retries, rewinds, stops
 from runwire.runs.control.command_rows import hand_to_run, mark_applied
 from runwire.runs.control.last_turn import last_turn_of
-from runwire.runs.control.schedule import add_run, cancel_queued, message_in, schedule
+from runwire.runs.control.schedule import activate_next, add_run, cancel_queued, message_in
 from runwire.runs.control.submit import Origin, submit
 from runwire.runs.services.lock import Change
 from runwire.store import branches, commands, messages, requests, runs, threads, views
@@ -55,7 +55,7 @@ async def _stop(command: wire.Stop, change: Change) -> None:
 @handle.register
 async def _decide(command: wire.Verdict | wire.Resolve, change: Change) -> None:
     await decisions.decide(change, command.interrupt_id, command.decision, command.actor)
-    await mark_applied(change, command, await schedule(change))
+    await mark_applied(change, command, await activate_next(change))
 
 
 @handle.register
@@ -90,7 +90,7 @@ async def _edit_state(command: wire.EditState, change: Change) -> None:
 @handle.register
 async def _retry(command: wire.Retry, change: Change) -> None:
     if await decisions.decide_again(change):
-        await mark_applied(change, command, await schedule(change))
+        await mark_applied(change, command, await activate_next(change))
         return
     if await busy.is_busy(change):
         raise busy.thread_busy()

@@ -85,7 +85,7 @@ class LockedThread:
 
     async def is_pause_over(self) -> bool:
         """Tell whether every interrupt is decided, or one is in a way that ends the turn."""
-        blocking = await interrupts.blocking(self._change.db, self._change.thread.id)
+        blocking = await interrupts.standings(self._change.db, self._change.thread.id)
         if any(interrupt.ends_turn for interrupt in blocking):
             return True
         return all(interrupt.status != "open" for interrupt in blocking)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from runwire.store.commands import Pending
-from runwire.store.interrupts import Interrupt
+from runwire.store.interrupts import Standing
 from runwire.store.runs import Run
 
 
@@ -42,9 +42,7 @@ class Plan:
     """The ids of the queued resumes that have no decided pause to go on from."""
 
 
-def choose(
-    pending: Sequence[Pending], blocking: Sequence[Interrupt], queued: Sequence[Run]
-) -> Plan:
+def choose(pending: Sequence[Pending], blocking: Sequence[Standing], queued: Sequence[Run]) -> Plan:
     """Give the first that applies: close a paused turn, edit, resume, wait, steer, the queue.
 
     Commands and runs are given oldest first.

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from runwire.engine.messages.convert import new_id
 from runwire.runs.services.lock import Change
-from runwire.store import log, messages, runs, views
+from runwire.store import interrupts, log, messages, runs, views
+from runwire.store.chunks import Chunk
 from runwire.store.interrupts import Interrupt
-from runwire.store.log import Chunk
 from runwire.store.spec import RunSpec
 from runwire_protocol import events, old_interrupts
 from runwire_protocol.event_types import Event
 from runwire_protocol.fitting import fit_waiting
 from runwire_protocol.frames import encode_event
-from runwire_protocol.interrupts.body import InterruptBody
+from runwire_protocol.interrupts.body import InterruptBody, marks_in
 from runwire_protocol.statuses import EndStatus
 from runwire_protocol.view import View
 from runwire_protocol.waiting import WaitingMessage
@@ -51,27 +51,33 @@ def fold_into_chunk(view: View, new: Sequence[Event]) -> Chunk:
     return Chunk(first, view.cursor, b"\n".join(lines))
 
 
-async def announce(change: Change, blocking: Sequence[Interrupt]) -> None:
+async def announce(change: Change, is_paused: bool) -> None:
     """On a thread with no active run, log what is new as a short run that needs no worker."""
     db, thread_id = change.db, change.thread.id
     stored = await views.load(db, thread_id)
     assert stored is not None
     view, run_id = stored.view, new_id()
     marked = await messages.waiting(db, thread_id)
-    news = [*decision_events(view, blocking), *waiting_events(view, marked)]
-    shown = {interrupt["id"] for interrupt in view.interrupts}
-    has_new_interrupt = any(body["id"] not in shown for body in open_bodies(blocking))
-    if not news and not has_new_interrupt:
+    open_ids = await interrupts.open_ids(db, thread_id) if is_paused else []
+    shown = {body["id"]: body for body in view.interrupts}
+    # Only those are read that the view has as open and are not, or that it lacks in whole or part.
+    differing = shown.keys() ^ open_ids
+    differing.update(key for key, body in shown.items() if "truncated" in marks_in(body))
+    read = await interrupts.blocking_among(db, thread_id, differing) if differing else []
+    news = [*decision_events(view, read), *waiting_events(view, marked)]
+    if not news and shown.keys() >= set(open_ids):
         return
-    outcome = events.interrupted(open_bodies(blocking))
+    bodies = shown | {interrupt.id: interrupt.body for interrupt in read}
+    still_open = [bodies[interrupt_id] for interrupt_id in open_ids]
+    outcome = events.interrupted(still_open)
     opening = [events.run_started(thread_id, run_id, []), events.state_snapshot(view.state)]
     finished = events.with_error(events.run_finished(thread_id, run_id, outcome), view.error)
     ending: list[Event] = [finished]
     if old_interrupts.were_sent(view):
-        ending = old_interrupts.ending(finished, open_bodies(blocking))
+        ending = old_interrupts.ending(finished, still_open)
     chunk = fold_into_chunk(view, [*opening, *news, *ending])
     await runs.add(db, thread_id, run_id, "notice", RunSpec())
-    status: EndStatus = "interrupted" if blocking else "succeeded"
+    status: EndStatus = "interrupted" if is_paused else "succeeded"
     await runs.end(db, thread_id, run_id, status, {}, range(chunk.first, chunk.last + 1))
     await log.append(db, thread_id, chunk)
     await views.save(db, thread_id, view, stored.record, {})

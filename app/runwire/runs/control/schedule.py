@@ -4,7 +4,7 @@ Invariant: every change to a thread ends with `schedule`. So a thread with no ac
 nothing that it could do: it is idle, or paused at an open interrupt.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from runwire.engine.messages.convert import new_id
@@ -13,6 +13,7 @@ from runwire.runs.control.next_run import Activate, AnswerSteer, Create, Plan, c
 from runwire.runs.services.lock import Change
 from runwire.store import commands, interrupts, messages, runs
 from runwire.store.commands import Pending
+from runwire.store.interrupts import Standing
 from runwire.store.spec import RunSpec
 from runwire_protocol.acks import Rejection
 from runwire_protocol.messages import Message
@@ -56,13 +57,27 @@ async def schedule(change: Change, quiet: bool = False) -> str | None:
     if not quiet and await runs.active(db, thread_id):
         change.topics.add("commands")  # Have the run's worker look at the pending commands.
         return None
-    pending = await commands.pending(db, thread_id)
-    blocking = await interrupts.blocking(db, thread_id)
-    queued = await runs.queued(db, thread_id)
-    run_id = await _apply(change, choose(pending, blocking, queued))
+    blocking = await interrupts.standings(db, thread_id)
+    run_id = await _activate(change, blocking)
     if run_id is None and not quiet:
-        await notices.announce(change, blocking)
+        await notices.announce(change, is_paused=bool(blocking))
     return run_id
+
+
+async def activate_next(change: Change) -> str | None:
+    """Learn which run a decision lets go, if any. The change must still end with `schedule`."""
+    db, thread_id = change.db, change.thread.id
+    blocking = await interrupts.standings(db, thread_id)
+    is_open = any(one.status == "open" for one in blocking)
+    if is_open and not any(one.ends_turn for one in blocking):
+        return None
+    return None if await runs.active(db, thread_id) else await _activate(change, blocking)
+
+
+async def _activate(change: Change, blocking: Sequence[Standing]) -> str | None:
+    pending = await commands.pending(change.db, change.thread.id)
+    queued = await runs.queued(change.db, change.thread.id)
+    return await _apply(change, choose(pending, blocking, queued))
 
 
 async def _apply(change: Change, plan: Plan) -> str | None:

@@ -15,8 +15,9 @@ from functools import cached_property
 
 from runwire.errors import Refusal, database_unavailable
 from runwire.store import log, threads
+from runwire.store.chunks import PAGE_BYTES, Chunk
 from runwire.store.database import Database, Session
-from runwire.store.log import Chunk, LogPage
+from runwire.store.log import LogPage
 from runwire.store.threads import Activity
 from runwire.store.wakeups import Wakeups
 from runwire_protocol.frames import Frame
@@ -60,6 +61,14 @@ async def _read(db: Database, after: dict[str, int]) -> dict[str, LogPage]:
     return await db.run(work)
 
 
+@dataclass
+class _LogRead:
+    """A page from beyond the tail. The first reader to need it reads it for all who wait."""
+
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    frames: Frames | None = None
+
+
 @dataclass(eq=False)
 class _Tail:
     """The end of one thread's log, with no gaps, up to cursor `head`."""
@@ -77,6 +86,8 @@ class _Tail:
     waiting: set["Watch"] = field(default_factory=set)
     """The watches that have had everything. New events are no work for the others."""
     last_read: Frames = field(default_factory=Frames)
+    log_reads: dict[int, _LogRead] = field(default_factory=dict)
+    """Those that are under way, by the cursor that they start after."""
 
     def add(self, chunk: Chunk) -> bool:
         """Add the next chunk. Tell whether the tail is then at least that far."""
@@ -99,7 +110,7 @@ class _Tail:
     def skip_to(self, head: int) -> None:
         self.head, self.size = head, 0
         self.chunks.clear()
-        self.last_read = Frames()
+        self.last_read, self.log_reads = Frames(), {}
 
     def since(self, cursor: int) -> Frames | None:
         """Give the events after a cursor, or `None` if they are not all here."""
@@ -146,7 +157,19 @@ class Watch:
             return Frames()
         if frames := tail.since(after):
             return frames
-        # The reader is further behind than the tail reaches, so it reads the log for itself.
+        reads = tail.log_reads
+        read = reads.setdefault(after, _LogRead())
+        try:
+            async with read.lock:
+                read.frames = read.frames or await self._read_log(after)
+                return read.frames
+        finally:
+            if reads.get(after) is read:
+                del reads[after]
+
+    async def _read_log(self, after: int) -> Frames:
+        """Give a page to a reader that is further behind than the tail reaches."""
+        tail = self._tail
         page = (await _read(self._db, {self._thread_id: after})).get(self._thread_id)
         tail.gone = tail.gone or page is None or page.thread_created_at != tail.created_at
         self._check()
@@ -280,5 +303,5 @@ class Hub:
                 tail.skip_to(chunks[0].first - 1)
             for chunk in chunks:
                 tail.add(chunk)
-            if len(chunks) == log.PAGE_ROWS or sum(len(c.lines) for c in chunks) >= log.PAGE_BYTES:
+            if len(chunks) == log.PAGE_ROWS or sum(len(c.lines) for c in chunks) >= PAGE_BYTES:
                 self._refresh_soon(thread_id)

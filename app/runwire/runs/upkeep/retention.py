@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from runwire.engine.internals.namespaces import outlasts_its_call
-from runwire.store import retention
+from runwire.store import lines, retention
 from runwire.store.database import Database, Queries, Transaction
 from runwire.store.retention import Outline, StartingPoints
 
@@ -59,6 +59,7 @@ class _Pruning:
                 return False
             while await self._batch(retention.delete_events, horizon, BATCH_ROWS) == BATCH_ROWS:
                 pass
+            await self._in_batches(lines.delete, await self._batch(lines.unused))
             doomed = await self._batch(_unneeded_checkpoints, horizon.time)
             await self._in_batches(retention.delete_checkpoints, doomed)
             unused = await self._batch(retention.unused_pieces)

@@ -21,9 +21,10 @@ from runwire.errors import Refusal
 from runwire.runs.services.node import Node
 from runwire.runs.worker.apart import WriterApart
 from runwire.store import bulk, log
+from runwire.store.chunks import Chunk
 from runwire.store.database import Database
 from runwire.store.leases import Lease
-from runwire.store.log import Batch, Chunk
+from runwire.store.log import Batch
 from runwire.store.parts import AckRow, PartRow
 from runwire_protocol.acks import Rejection
 from runwire_protocol.event_types import Delta, Event

@@ -22,7 +22,8 @@ from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.journal import RunLog
 from runwire.runs.worker.loaded import LoadedRun
 from runwire.store import interrupts, log, messages, runs, threads, views
-from runwire.store.log import Batch, Chunk
+from runwire.store.chunks import Chunk
+from runwire.store.log import Batch
 from runwire.store.parts import OutcomeRow
 from runwire_protocol import events, old_interrupts
 from runwire_protocol.acks import ErrorInfo

@@ -32,8 +32,8 @@ async def fail(node: Node, db: Database, leased: LeasedRun, cause: Exception) ->
         await _settle(change, leased, error)
         if await schedule(change, quiet=True) is None:
             with contextlib.suppress(Unreadable):
-                blocking = await interrupts.blocking(change.db, change.thread.id)
-                await notices.announce(change, blocking)
+                blocking = await interrupts.standings(change.db, change.thread.id)
+                await notices.announce(change, is_paused=bool(blocking))
 
     await change_if_leased(node, db, leased.lease, work)
     return error
