@@ -16,22 +16,21 @@ LONGEST_ORDER = 2**30
 
 
 async def stream(graph: Any, order: dict[str, Any]) -> dict[str, list[Any]]:
-    """Give the tokens with their times, and the ids of the interrupts if the order expects any."""
+    """Give the tokens with their times, or the ids of the interrupts if the order expects any."""
     if "resume" in order:
         given = Command(resume=order["resume"])
     else:
-        given = {"messages": [{"role": "user", "content": order["content"]}]}
+        given = {"messages": [("user", order["content"])]}
     config = {"configurable": {"thread_id": order["thread_id"]}}
     if order.get("pauses"):
         updates = [update async for update in graph.astream(given, config, stream_mode="updates")]
         asked = [each.id for update in updates for each in update.get("__interrupt__", ())]
         return {"arrivals": [], "interrupts": asked}
-    parts = graph.astream(given, config, stream_mode="messages", subgraphs=True)
-    arrivals = [
-        (time.time(), message.content)
-        async for _, (message, _) in parts
-        if message.type == "AIMessageChunk" and message.content
-    ]
+    arrivals, subgraphs = [], order.get("subgraphs", False)
+    async for part in graph.astream(given, config, stream_mode="messages", subgraphs=subgraphs):
+        message, _ = part[1] if subgraphs else part
+        if message.type == "AIMessageChunk" and message.content:
+            arrivals.append((time.time(), message.content))
     return {"arrivals": arrivals, "interrupts": []}
 
 

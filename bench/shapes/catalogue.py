@@ -13,8 +13,11 @@ from bench.shapes.turns import AGENT, Conversation
 
 MB = 10**6
 MAP_EDITS = 60
+TURN_BYTES = 30 * MB
+"""Of files in one turn. Three of 20 MB are more than Runwire takes in a request by default."""
 
-Work = Callable[[], Awaitable[None]]
+Work = Callable[[], Awaitable[object]]
+Prepare = Callable[[Contender, "Shape"], Awaitable[Work]]
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,8 @@ class Shape:
     """With a place for the size."""
     graph: str
     size: int
-    prepare: Callable[[Contender, "Shape"], Awaitable[Work]]
-    """Does what is not measured, and gives the work that is."""
+    prepare: Prepare
+    """Does what is not measured, and gives the work that is, which can be repeated."""
     least: int = 1
     unit_bytes: int = 0
     """For a shape of large data, the bytes in each unit of its size."""
@@ -37,7 +40,12 @@ class Shape:
 
     @property
     def title(self) -> str:
-        return self.label.format(size=f"{self.size:,}", megabytes=f"{self.unit_bytes / MB:g}")
+        files, megabytes = "file" if self.size == 1 else "files", f"{self.unit_bytes / MB:g}"
+        return self.label.format(size=f"{self.size:,}", files=files, megabytes=megabytes)
+
+    @property
+    def data_bytes(self) -> int:
+        return self.size * self.unit_bytes
 
     @property
     def order(self) -> str:
@@ -51,69 +59,72 @@ class Shape:
         return replace(self, size=max(self.least, 2), unit_bytes=min(self.unit_bytes, 30_000))
 
 
-async def _fan_out(contender: Contender, shape: Shape) -> Work:
-    return partial(Conversation(contender).say, shape.order, proof=shape.size)
+def _on_a_new_thread(work: Callable[[Conversation, Shape], Awaitable[object]]) -> Prepare:
+    async def prepare(contender: Contender, shape: Shape) -> Work:
+        return lambda: work(Conversation(contender), shape)
+
+    return prepare
 
 
-async def _fan_out_to_models(contender: Contender, shape: Shape) -> Work:
-    return partial(Conversation(contender).say, shape.order, shape.size, replies=shape.size + 1)
+@_on_a_new_thread
+async def _fan_out(conversation: Conversation, shape: Shape) -> None:
+    await conversation.say(shape.order, proof=shape.size)
 
 
-async def _loop(contender: Contender, shape: Shape) -> Work:
-    return partial(Conversation(contender).say, shape.order, proof=shape.size // 2)
+@_on_a_new_thread
+async def _fan_out_to_models(conversation: Conversation, shape: Shape) -> None:
+    await conversation.say(shape.order, proof=shape.size, replies=shape.size + 1)
 
 
-async def _edit_map(contender: Contender, shape: Shape) -> Work:
-    return partial(Conversation(contender).say, shape.order, proof=shape.size + MAP_EDITS)
+@_on_a_new_thread
+async def _loop(conversation: Conversation, shape: Shape) -> None:
+    await conversation.say(shape.order, proof=shape.size // 2)
 
 
-async def _write_book(contender: Contender, shape: Shape) -> Work:
+@_on_a_new_thread
+async def _edit_map(conversation: Conversation, shape: Shape) -> None:
+    await conversation.say(shape.order, proof=shape.size + MAP_EDITS)
+
+
+@_on_a_new_thread
+async def _write_book(conversation: Conversation, shape: Shape) -> None:
     """Each of two reviewers reads every chapter, and then the author reads both reviews."""
-    return partial(Conversation(contender).say, shape.order, 2 * shape.size + 2, replies=3)
+    conversation.has_sub_agents = True
+    await conversation.say(shape.order, proof=2 * shape.size + 2, replies=3)
 
 
-async def _export(contender: Contender, shape: Shape) -> Work:
-    length = shape.size * shape.unit_bytes
-    return partial(Conversation(contender).say, json.dumps({"size": length}), proof=length)
+@_on_a_new_thread
+async def _export(conversation: Conversation, shape: Shape) -> None:
+    await conversation.say(json.dumps({"size": shape.data_bytes}), proof=shape.data_bytes)
 
 
-async def _chat(contender: Contender, shape: Shape) -> Work:
-    async def work() -> None:
-        conversation = Conversation(contender)
-        for turn in range(shape.size):
-            await conversation.say(prose(500), proof=2 * turn + 1)
-
-    return work
+@_on_a_new_thread
+async def _chat(conversation: Conversation, shape: Shape) -> None:
+    for turn in range(shape.size):
+        await conversation.say(prose(500), proof=2 * turn + 1)
 
 
-async def _approve(contender: Contender, shape: Shape) -> Work:
-    async def work() -> None:
-        conversation = Conversation(contender)
-        await conversation.approve(await conversation.pause(shape.order, shape.size), shape.size)
-
-    return work
+@_on_a_new_thread
+async def _approve(conversation: Conversation, shape: Shape) -> None:
+    asked = await conversation.pause(shape.order, count=shape.size)
+    await conversation.approve(asked, proof=shape.size)
 
 
-def _make_images(shape: Shape) -> list[str]:
-    return [
-        base64.b64encode(random.randbytes(shape.unit_bytes)).decode() for _ in range(shape.size)
-    ]
-
-
-async def _send_images(conversation: Conversation, images: list[str]) -> None:
-    """One to a turn, since three of 20 MB are more than a request may hold by default."""
-    for count, image in enumerate(images, 1):
-        await conversation.say("What is in this?", proof=count * len(image), image=image)
-
-
-async def _attach(contender: Contender, shape: Shape) -> Work:
-    return partial(_send_images, Conversation(contender), _make_images(shape))
+async def _send_images(conversation: Conversation, shape: Shape) -> int:
+    """Attach them in as few turns as `TURN_BYTES` allows, and give their length in base64."""
+    per_turn, length = max(TURN_BYTES // shape.unit_bytes, 1), 0
+    for sent in range(0, shape.size, per_turn):
+        files = [random.randbytes(shape.unit_bytes) for _ in range(shape.size)[sent:][:per_turn]]
+        images = [base64.b64encode(file).decode() for file in files]
+        length += sum(map(len, images))
+        await conversation.say("What do you see?", proof=length, images=images)
+    return length
 
 
 async def _follow_up(contender: Contender, shape: Shape) -> Work:
-    conversation, images = Conversation(contender), _make_images(shape)
-    await _send_images(conversation, images)
-    return partial(conversation.say, "Which is the best?", proof=sum(map(len, images)))
+    conversation = Conversation(contender)
+    length = await _send_images(conversation, shape)
+    return partial(conversation.say, "Which is the best?", proof=length)
 
 
 _ALL = (
@@ -128,10 +139,10 @@ _ALL = (
     Shape("loop", "A tool loop of {size} steps", "loop:graph", 200, _loop, least=2),
     Shape("map", "A map of {size} files, for 20 steps", "filemap:graph", 1000, _edit_map, least=3),
     Shape("router", "{size} turns behind a router", "router:graph", 40, _chat),
-    Shape("deep", "A deepagents task of {size} files", "deep:graph", 8, _write_book),
+    Shape("deep", "A deepagents task of {size} {files}", "deep:graph", 8, _write_book),
     Shape(
         "attached",
-        "A turn after {size} files of {megabytes} MB",
+        "A turn after {size} {files} of {megabytes} MB",
         "attachments:graph",
         3,
         _follow_up,
@@ -139,10 +150,10 @@ _ALL = (
     ),
     Shape(
         "attach",
-        "Attaching {size} files of {megabytes} MB",
+        "Attaching {size} {files} of {megabytes} MB",
         "attachments:graph",
-        3,
-        _attach,
+        1,
+        _on_a_new_thread(_send_images),
         unit_bytes=20 * MB,
         has_cpu_aim=False,
     ),

@@ -44,7 +44,9 @@ async def beside(stage: Stage) -> None:
     aim = f"a p95 under {BESIDE_AIM_MS} ms, or no more than the limit's"
     report_aim(aim, Runwire.name in delays and delays[Runwire.name] <= most)
     row = [shape.title, *map(delay_cell, results.values())]
-    print_table("A chat's delay in ms: p95 (worst)", ["Beside", *results], [row])
+    print_table(
+        "A chat's delay in ms: p95 (worst)", ["Beside", *map(str.capitalize, results)], [row]
+    )
 
 
 def _report(results: Results) -> None:
@@ -67,7 +69,7 @@ def _report_aims(shape: Shape, results: Results) -> None:
         return
     if shape.has_cpu_aim:
         report_aim(f"CPU at most {CPU_AIM} times the limit's (it is {ratio:.2f})", ratio <= CPU_AIM)
-    if copy := shape.size * shape.unit_bytes / MB:
+    if copy := shape.data_bytes / MB:
         most = limit.memory + copy
         aim = f"peak memory at most the limit's plus one copy, {figure(most)} MB"
         report_aim(aim, ours.memory <= most)
@@ -76,7 +78,7 @@ def _report_aims(shape: Shape, results: Results) -> None:
 def _print_tables(measured: list[tuple[Shape, Results]], names: list[str], delays: bool) -> None:
     def table(title: str, more: list[str], cells: Callable[[Results], list[str]]) -> None:
         rows = [[shape.title, *cells(results)] for shape, results in measured]
-        print_table(title, ["Shape", *names, *more], rows)
+        print_table(title, ["Shape", *map(str.capitalize, names), *more], rows)
 
     def cpu(results: Results) -> list[str]:
         ratio = cpu_ratio(results[Runwire.name], results.get(Limit.name))
@@ -90,7 +92,7 @@ def _print_tables(measured: list[tuple[Shape, Results]], names: list[str], delay
     senders = [name for name in names if name != Limit.name]
     table("CPU in seconds, with Postgres's", ["Runwire over the limit"], cpu)
     table("Peak memory above idle, in MB", [], lambda rs: [cell(r, r.memory) for r in rs.values()])
-    more = ["Logged by Runwire", *(f"Sent by {name}" for name in senders)]
+    more = ["Logged by Runwire", *(f"Sent by {name.capitalize()}" for name in senders)]
     table("MB stored, once compressed; and logged and sent, as they are", more, sizes)
     if delays:
         title = "A neighbouring chat's delay in ms: p95 (worst)"

@@ -1,15 +1,11 @@
-"""Reading a contender's memory and storage, and the delay of a chat beside its other work."""
+"""Reading a contender's memory and storage."""
 
-import asyncio
 import re
-import time
 from pathlib import Path
 
 import psycopg
 
-from bench.contenders import Contender, family, order
-from bench.cost import GAP_SECONDS
-from bench.shapes.catalogue import Work
+from bench.contenders import Contender, family
 
 NOT_OF_EVENTS = {
     *("threads", "runs", "joins", "messages", "past_values", "branches", "commands", "interrupts"),
@@ -49,24 +45,3 @@ def peak_bytes(contender: Contender) -> int:
 def reset_peak(contender: Contender) -> None:
     for member in family(contender.process):
         Path(f"/proc/{member.pid}/clear_refs").write_text("5")
-
-
-async def delays_beside(contender: Contender, work: Work) -> list[float]:
-    """Give the delays, in ms, of a paced chat's tokens that were due while `work` went on."""
-    flag = contender.folder / "talking"
-    chat = asyncio.create_task(contender.listen_to(order(10**6, GAP_SECONDS, flag=str(flag))))
-    try:
-        while not flag.exists() and not chat.done():  # noqa: ASYNC110
-            await asyncio.sleep(GAP_SECONDS)
-        began = time.time()
-        await work()
-        ended = time.time() + GAP_SECONDS
-        await asyncio.sleep(2 * GAP_SECONDS)
-        flag.unlink(missing_ok=True)
-        tokens = (await chat).tokens()
-    finally:
-        chat.cancel()
-    delays = [(at - due) * 1000 for due, at in tokens if began <= due < ended]
-    if abs(len(delays) - (ended - began) / GAP_SECONDS) > 1:
-        raise RuntimeError("The chat beside it lost or repeated tokens.")
-    return delays

@@ -22,11 +22,11 @@ async def profile(stage: Stage) -> None:
     for shape in choose(options, SHAPES.values()):
         with running([stage.make(kind, shape.target)]) as (server,):
             await warm_up(server, shape)
-            rounds = [await shape.prepare(server, shape) for _ in range(options.rounds)]
+            work = await shape.prepare(server, shape)
             pid = family(server.process)[-1].pid
             print(f"  {shape.name}: {shape.title}, on {server.name} with pid {pid}", flush=True)
             async with _watched(options.profiler, pid):
-                for work in rounds:
+                for _ in range(options.rounds):
                     print(f"    CPU {await stage.cpu(server, work()):.3f} s", flush=True)
 
 

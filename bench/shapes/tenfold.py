@@ -15,12 +15,13 @@ LEAST_MEMORY_MB = 1
 """A smaller peak counts as this much, since it may fit in what the idle process has free."""
 
 SMALL = (
-    SHAPES["fanout"].sized(200),
-    SHAPES["router"].sized(10),
-    SHAPES["map"].sized(500),
-    replace(SHAPES["attached"], size=1, unit_bytes=5 * MB),
+    SHAPES["fanout"],
+    SHAPES["router"],
+    SHAPES["map"],
+    replace(SHAPES["attach"], size=3, unit_bytes=MB),
+    replace(SHAPES["attached"], unit_bytes=MB),
     SHAPES["approvals"].sized(30),
-    SHAPES["loop"].sized(150),
+    SHAPES["loop"].sized(150),  # Ten times this is within Runwire's default step budget.
 )
 
 
@@ -45,7 +46,8 @@ async def tenfold(stage: Stage) -> None:
                 report_aim(aim, growth.times is not None and growth.times <= AIM)
         rows.append([_title(shape, larger), *map(str, ours.values()), "".join(map(str, theirs))])
     head = ["Shape", *_MEASURES.values(), "The limit's CPU (for steps, with no checkpointer)"]
-    print_table("Runwire at ten times the size", head, rows)
+    title = f"Runwire at ten times the size. A peak under {LEAST_MEMORY_MB} MB counts as that much."
+    print_table(title, head, rows)
 
 
 _MEASURES = {"cpu": "CPU in s", "logged": "Log in MB", "memory": "Memory in MB"}
@@ -72,4 +74,4 @@ def _report_steps(ours: Growth, theirs: Growth) -> None:
 
 
 def _title(small: Shape, large: Shape) -> str:
-    return small.title.replace(f"{small.size:,}", f"{small.size:,} and {large.size:,}", 1)
+    return large.title.replace(f"{large.size:,}", f"{small.size:,} and {large.size:,}", 1)

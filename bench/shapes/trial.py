@@ -6,14 +6,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from bench.contenders import Contender, order, running
-from bench.cost import GAP_SECONDS
 from bench.shapes import gauges
-from bench.shapes.catalogue import MB, Shape
+from bench.shapes.catalogue import MB, Shape, Work
+from bench.shapes.neighbour import delays_beside
 from bench.stage import Stage
 
-ENOUGH_CPU_SECONDS = 10
+ENOUGH_CPU_SECONDS = 5
 """A contender that has used this much takes no further round."""
-ENOUGH_TOKENS = 1 / GAP_SECONDS
 
 
 @dataclass
@@ -38,11 +37,13 @@ class Trial:
         self.stage, self.shape = stage, shape
         self.field = [stage.make(kind, shape.target) for kind in kinds]
         self.results = {contender.name: Result() for contender in self.field}
+        self._work: dict[Contender, Work] = {}
+        self._idle_bytes: dict[Contender, int] = {}
 
     async def run(self, rounds: int, neighbour: bool) -> dict[str, Result]:
         """The chat has a pass of its own, so that its CPU does not count."""
         with running(self.field):
-            await self._each(self._warm_up, 1)
+            await self._each(self._prepare, 1)
             await self._each(self._measure_cost, rounds)
             await self._each(self._measure_delay, 1 if neighbour else 0)
         return self.results
@@ -68,40 +69,35 @@ class Trial:
 
         await self.stage.interleave(self.field, attempt, rounds)
 
-    async def _warm_up(self, contender: Contender, result: Result) -> None:
+    async def _prepare(self, contender: Contender, result: Result) -> None:
+        """Idle memory is read first, so what a process keeps from preparing counts against it."""
         await warm_up(contender, self.shape)
+        gauges.reset_peak(contender)
+        self._idle_bytes[contender] = gauges.peak_bytes(contender)
+        self._work[contender] = await self.shape.prepare(contender, self.shape)
 
     async def _measure_cost(self, contender: Contender, result: Result) -> None:
         if not result.cpu_seconds:
             await self._measure_first(contender, result)
         elif sum(result.cpu_seconds) < ENOUGH_CPU_SECONDS:
-            work = await self.shape.prepare(contender, self.shape)
-            result.cpu_seconds.append(await self.stage.cpu(contender, work()))
+            result.cpu_seconds.append(await self.stage.cpu(contender, self._work[contender]()))
 
     async def _measure_first(self, contender: Contender, result: Result) -> None:
-        """Only now is the process idle: later it may hold memory that a round has freed."""
-        gauges.reset_peak(contender)
-        idle = gauges.peak_bytes(contender)
-        work = await self.shape.prepare(contender, self.shape)
         before = (*gauges.count_bytes(contender), contender.bytes_sent)
         gauges.reset_peak(contender)
-        result.cpu_seconds.append(await self.stage.cpu(contender, work()))
-        result.memory = (gauges.peak_bytes(contender) - idle) / MB
+        result.cpu_seconds.append(await self.stage.cpu(contender, self._work[contender]()))
+        result.memory = (gauges.peak_bytes(contender) - self._idle_bytes[contender]) / MB
         after = (*gauges.count_bytes(contender), contender.bytes_sent)
         grown = [(now - then) / MB for then, now in zip(before, after, strict=True)]
         result.logged, result.stored, result.sent = grown
 
     async def _measure_delay(self, contender: Contender, result: Result) -> None:
-        delays: list[float] = []
-        while len(delays) < ENOUGH_TOKENS:
-            work = await self.shape.prepare(contender, self.shape)
-            delays += await gauges.delays_beside(contender, work)
-        result.delays_ms = delays
+        result.delays_ms = await delays_beside(contender, self._work[contender])
 
 
 async def warm_up(contender: Contender, shape: Shape) -> None:
     """Have it import, connect and prepare statements, which no later run must do again."""
     await contender.talk_often(order(5), runs=10, at_once=5)
+    work = await shape.prepare(contender, shape.for_warming())
     for _ in range(3):
-        work = await shape.prepare(contender, shape.for_warming())
         await work()

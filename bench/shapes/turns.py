@@ -1,6 +1,7 @@
 """Taking a shape's turns on any contender, and checking that each was really done."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,7 @@ from bench.wire import Reply
 AGENT = "shape"
 YES = {"approved": True}
 _PATH = f"/agents/{AGENT}?catch_up=false"
+_PNG = "image/png"
 _COUNTED = re.compile(rb'"delta":"((?:#\d+ )+)"')
 
 
@@ -23,16 +25,20 @@ class Conversation:
 
     contender: Contender
     thread_id: str = field(default_factory=new_id)
+    has_sub_agents: bool = False
+    """The limit streams their tokens only if it is asked to."""
 
-    async def say(self, text: str, proof: int, replies: int = 1, image: str | None = None) -> None:
-        """Take a turn, perhaps with an image in base64. It must stream so many counted replies."""
+    async def say(
+        self, text: str, proof: int, replies: int = 1, images: Sequence[str] = ()
+    ) -> None:
+        """Take a turn, with any images in base64. It must stream so many counted replies."""
         if isinstance(self.contender, Limit):
-            block = {"type": "image", "base64": image, "mime_type": "image/png"}
-            reply = await self._order(content=_content(text, block if image else None))
+            blocks = [{"type": "image", "base64": data, "mime_type": _PNG} for data in images]
+            reply = await self._order(content=_content(text, blocks), subgraphs=self.has_sub_agents)
         else:
-            source = {"type": "data", "value": image, "mimeType": "image/png"}
-            part = {"type": "image", "source": source}
-            reply = await self._post(messages=[_message(_content(text, part if image else None))])
+            sources = [{"type": "data", "value": data, "mimeType": _PNG} for data in images]
+            parts = [{"type": "image", "source": source} for source in sources]
+            reply = await self._post(messages=[_message(_content(text, parts))])
         _check(reply, proof, replies)
 
     async def pause(self, text: str, count: int) -> list[str]:
@@ -86,8 +92,8 @@ class Conversation:
         return reply
 
 
-def _content(text: str, attachment: dict[str, Any] | None) -> object:
-    return [{"type": "text", "text": text}, attachment] if attachment else text
+def _content(text: str, attachments: list[dict[str, Any]]) -> object:
+    return [{"type": "text", "text": text}, *attachments] if attachments else text
 
 
 def _message(content: object) -> dict[str, Any]:
