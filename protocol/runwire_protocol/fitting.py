@@ -32,7 +32,7 @@ def fit_interrupts(
 
 def fit_waiting(messages: Sequence[WaitingMessage]) -> list[WaitingMessage]:
     """Give waiting messages as clients see them. Of very many, only the first are shown."""
-    shown = _fit(messages, MAX_VALUE_BYTES, _preview)
+    shown = _fit(messages, MAX_VALUE_BYTES, preview)
     return shown[: count_fitting(shown)]
 
 
@@ -52,7 +52,7 @@ def _fit(items: Sequence[_Item], limit: int, shrink: Callable[[_Item, int], _Ite
     return [item if size <= room else shrink(item, room) for item, size in pairs]
 
 
-def _preview(message: WaitingMessage, room: int) -> WaitingMessage:
+def preview(message: WaitingMessage, room: int) -> WaitingMessage:
     text = text_in_content(message["content"])[: min(_PREVIEW_CHARS, room // 8)]
     return {**message, "content": f"{text}…", "metadata": dict(marks(truncated=True))}
 

@@ -5,6 +5,7 @@
 from collections.abc import Sequence
 from typing import Literal, NotRequired, TypeAlias, TypedDict
 
+from runwire_protocol.addresses import address_of_text
 from runwire_protocol.marks import Marked, marks, marks_of
 from runwire_protocol.values import MAX_VALUE_BYTES, Json, clip, digest, encode
 
@@ -88,6 +89,9 @@ def activity(message_id: str, kind: str, content: Json, lane: str | None) -> Mes
 
 def message_digest(message: Message) -> str:
     """Hash what a message says. Clients may drop marks and attachments, so those do not count."""
+    address = address_of_text(message.get("content")) if message["role"] == "tool" else None
+    if address and address.digest:
+        return address.digest
     calls = [[call["id"], call["function"]["arguments"]] for call in calls_of(message)]
     return digest([message["role"], text_of(message), calls])
 

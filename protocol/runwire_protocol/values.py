@@ -67,7 +67,9 @@ def clean(text: str) -> str:
 
 def clip(text: str) -> str:
     """Shorten a string that no frame could carry."""
-    if len(text) <= SAFE_CHARS or len(encode(text)) <= MAX_VALUE_BYTES:
+    if len(text) <= SAFE_CHARS:
+        return text
+    if len(text) <= MAX_VALUE_BYTES and len(encode(text)) <= MAX_VALUE_BYTES:
         return text
     return f"{text[:SAFE_CHARS]}… [{len(text) - SAFE_CHARS} more characters]"
 

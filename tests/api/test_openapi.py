@@ -7,7 +7,7 @@ from tests.support.openapi import check_described
 from tests.support.users import OPERATOR, Caller, token_for
 
 ROUTES = [route for route in TABLE if hasattr(route, "responses")]
-BODILESS = (204, 307)
+BODILESS = (204, 304, 307)
 
 
 @pytest.fixture(scope="module")

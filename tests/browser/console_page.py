@@ -27,7 +27,7 @@ class Tab:
         page.on("request", self._note_foreign)
 
     def _note_foreign(self, request):
-        if not request.url.startswith((self.url, "data:")):
+        if not request.url.startswith((self.url, f"blob:{self.url}", "data:")):
             self.faults.append(request.url)
 
     def visit(self, route=""):

@@ -1,13 +1,17 @@
 """Steering a thread from the console."""
 
 import base64
+from pathlib import Path
 
 from playwright.sync_api import expect
 
 from tests.browser.console_page import Tab
 from tests.browser.network import Network
+from tests.support.chat import Chat
+from tests.support.files import attachment, noise, with_files
 from tests.support.script import call, chunk, echo, gate, script
 
+GRAPHS = Path(__file__).parents[1] / "runs/reading/file_graphs.py"
 PIXEL = "R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs="
 
 
@@ -129,6 +133,26 @@ def test_attachments_are_sent_and_a_refused_message_comes_back_to_the_composer(t
     parts = chat.view()["messages"][0]["content"]
     assert [part["type"] for part in parts] == ["text", "image", "document"]
     assert parts[2]["source"] == {"type": "data", "value": "aGk=", "mimeType": "text/plain"}
+
+
+def test_large_files_and_results_are_shown_by_address(serve, context):
+    server = serve([f"chat={GRAPHS}:chat"])
+    picture = attachment(base64.b64decode(PIXEL) + noise(7_000_000), "image/gif", "dot.gif")
+    page = attachment(b"<script>1</script>" * 9000, "text/html", "page.html", "document")
+    tab = Tab(context.new_page(), server.url)
+    with Chat(server) as chat:
+        chat.say(with_files(script(call("read", size=100_000, end="The end.")), picture, page))
+        tab.show(chat)
+
+        expect(tab.page.get_by_role("img", name="dot.gif")).to_have_js_property("naturalWidth", 1)
+        with tab.page.expect_download() as saved:
+            tab.button("page.html").click()
+        assert saved.value.path().read_bytes() == base64.b64decode(page["source"]["value"])
+        tab.page.locator(".summary > button").click()
+        tab.blocks("tool").get_by_role("button").click()
+        tab.button("Show more").click()
+        expect(tab.page.locator("pre.code").last).to_contain_text("The end.")
+    assert tab.faults == []
 
 
 def test_the_state_is_edited_while_the_agent_works_and_never_over_its_changes(thread, tab):

@@ -10,7 +10,8 @@ def check_described(document, path, response):
     assert status in answers, f"{path} does not declare the status {status}."
     content = answers[status].get("content", {})
     media_type = response.headers.get("content-type", "").partition(";")[0]
-    assert media_type in (content or [""]), f"{path} does not declare {media_type!r}."
+    is_declared = media_type in (content or [""]) or "*/*" in content
+    assert is_declared, f"{path} does not declare {media_type!r}."
     if media_type.endswith("json"):
         response.read()
         check_value(document, content[media_type]["schema"], response.json())

@@ -8,6 +8,7 @@ from runwire.runs.upkeep.retention import Retention
 from runwire.store.database import Database
 
 CHECKPOINT_TABLES = ("checkpoints", "writes", "pieces")
+_TIMES = {"runs": "ended_at", "checkpoints": "created_at", "files": "created_at"}
 
 
 def measure(conninfo, thread_id, table, what="sum(pg_column_size(t.*))", empty="0"):
@@ -29,7 +30,7 @@ def log_bytes(conninfo, thread_id):
 def grow_old(conninfo, thread_id):
     """Move all that the thread has done so far two days back."""
     with psycopg.connect(conninfo) as connection:
-        for table, column in {"runs": "ended_at", "checkpoints": "created_at"}.items():
+        for table, column in _TIMES.items():
             sql = f"update runwire.{table} set {column} = {column} - interval '2 days'"
             connection.execute(f"{sql} where thread_id = %s", [thread_id])
 

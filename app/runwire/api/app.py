@@ -13,7 +13,17 @@ from runwire.api.auth.sessions import Verifier
 from runwire.api.common import Service, json_response
 from runwire.api.dialect import Dialect
 from runwire.api.openapi import PROBLEM, DescribedApp, gives
-from runwire.api.routes import approvals, console, control, log, metrics, probe, runs, threads
+from runwire.api.routes import (
+    approvals,
+    console,
+    control,
+    files,
+    log,
+    metrics,
+    probe,
+    runs,
+    threads,
+)
 from runwire.api.timing import StreamTiming
 from runwire.errors import Refusal
 from runwire_protocol.responses import Health
@@ -58,7 +68,7 @@ def create_app(
     app.add_middleware(Origins, settings=service.node.settings)
     app.include_router(health)
     if service.node.settings.role != "worker":
-        for module in (runs, threads, log, control, approvals, console, metrics, probe):
+        for module in (runs, threads, files, log, control, approvals, console, metrics, probe):
             app.include_router(module.router)
         for dialect in dialects:
             app.include_router(dialect.router)

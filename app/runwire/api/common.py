@@ -5,7 +5,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from fastapi import Depends, Header, Path, Query, Request, Response
 from pydantic import TypeAdapter, ValidationError
@@ -22,6 +22,8 @@ from runwire_protocol.frames import Id, parse_cursor
 from runwire_protocol.values import encode
 
 T = TypeVar("T")
+
+Files: TypeAlias = Literal["inline", "address"]
 
 SERVICE = "runwire.service"
 
@@ -101,6 +103,12 @@ async def _page(
     return Page(limit, cursor)
 
 
+async def _by_address(files: Files = "inline") -> bool:
+    return files == "address"
+
+
+ByAddress = Annotated[bool, Depends(_by_address)]
+"""Whether the client takes large attachments and results by address."""
 TheService = Annotated[Service, Depends(_service)]
 TheNode = Annotated[Node, Depends(_node)]
 TheOperatorsNode = Annotated[Node, Depends(_operators_node)]

@@ -53,7 +53,7 @@ class EventStream(Response):
             # Every stream waits for this, and each wait on it directly would walk all the others.
             asyncio.shield(self._service.draining),
             pump,
-            asyncio.create_task(_disconnect(receive), name="runwire-sse-disconnect"),
+            asyncio.create_task(until_disconnect(receive), name="runwire-sse-disconnect"),
         ]
         if session := self._service.session:
             end = session.revoked() if self._outlives_token else session.ended()
@@ -97,6 +97,6 @@ async def _write(send: Send, data: bytes) -> None:
     await send({"type": "http.response.body", "body": data, "more_body": True})
 
 
-async def _disconnect(receive: Receive) -> None:
+async def until_disconnect(receive: Receive) -> None:
     while (await receive())["type"] != "http.disconnect":
         pass

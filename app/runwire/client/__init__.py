@@ -3,6 +3,7 @@
 from runwire.client.base import Page
 from runwire.client.client import DEFAULT_URL, Client
 from runwire.client.commands import Rejected
+from runwire.client.files import address_of, address_of_text
 from runwire.client.models import (
     Ack,
     AgentInfo,
@@ -33,4 +34,6 @@ __all__ = [
     "ThreadSummary",
     "Unfollowed",
     "Unreachable",
+    "address_of",
+    "address_of_text",
 ]

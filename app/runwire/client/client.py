@@ -47,6 +47,8 @@ class Client(Commands, Views):
             silent: it sends a heartbeat within 15 seconds.
         websocket: `False` sends commands over HTTP without trying the socket first.
         on_outage: Called when a call loses the server and begins to retry.
+        files: With `address`, messages name their large attachments and results, and `get_file`
+            fetches one. Otherwise they hold them, as far as a frame allows.
     """
 
     def __init__(
@@ -59,9 +61,10 @@ class Client(Commands, Views):
         silence_seconds: float = 35,
         websocket: bool = True,
         on_outage: Callable[[], None] | None = None,
+        files: Literal["inline", "address"] = "inline",
     ) -> None:
         self._transport = Transport(
-            url, token, headers or {}, retry_seconds, silence_seconds, on_outage
+            url, token, headers or {}, retry_seconds, silence_seconds, on_outage, files == "address"
         )
         self._control = Control(self._transport, websocket)
 

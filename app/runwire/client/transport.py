@@ -40,15 +40,18 @@ class Transport:
         retry_seconds: float,
         silence_seconds: float,
         on_outage: Callable[[], None] | None,
+        by_address: bool = False,
     ) -> None:
         self.url = _check_url(url)
         self._token, self._headers = token, headers
         self._retry_seconds = retry_seconds
         self._silence_seconds = silence_seconds
         self._on_outage = on_outage
+        self._query = "?files=address" if by_address else ""
         self._http = httpx.AsyncClient(
             base_url=self.url,
             headers=headers,
+            params=self._query.removeprefix("?"),
             event_hooks={"request": [self._sign]},
             timeout=silence_seconds,
             # Each open stream holds a connection, and must not keep a stop waiting for one.
@@ -86,6 +89,25 @@ class Transport:
             except FAULTS as fault:
                 await backoff.wait(fault)
 
+    async def download(self, route: str, start: int, stop: int | None) -> bytes:
+        """Give a range of a file, as a slice would. After a cut, go on from what has come."""
+        data, backoff = bytearray(), self.backoff()
+        while stop is None or start + len(data) < stop:
+            headers = {"Range": f"bytes={start + len(data)}-{'' if stop is None else stop - 1}"}
+            try:
+                async with self._http.stream("GET", route, headers=headers) as response:
+                    if response.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
+                        break
+                    if response.status_code != httpx.codes.PARTIAL_CONTENT:
+                        raise await self._refusal_in(response)
+                    async for chunk in response.aiter_bytes():
+                        data += chunk
+                        backoff.reset()
+                break
+            except FAULTS as fault:
+                await backoff.wait(fault)
+        return bytes(data)
+
     @asynccontextmanager
     async def stream(
         self, method: str, route: str, after: int | None = None, **options: Any
@@ -101,7 +123,7 @@ class Transport:
     async def socket(self) -> ClientConnection:
         token = await self._current_token()
         socket = await connect(
-            "ws" + self.url.removeprefix("http") + "/control",
+            "ws" + self.url.removeprefix("http") + "/control" + self._query,
             additional_headers=self._headers,
             open_timeout=min(self._silence_seconds, HANDSHAKE_SECONDS),
             ping_interval=self._silence_seconds / 2,
@@ -116,12 +138,16 @@ class Transport:
         kind, status = response.headers.get("content-type", ""), response.status_code
         if status == httpx.codes.NO_CONTENT or (response.is_success and kind.startswith(expected)):
             return
+        raise await self._refusal_in(response)
+
+    async def _refusal_in(self, response: httpx.Response) -> Refusal:
+        kind, status = response.headers.get("content-type", ""), response.status_code
         if kind.startswith("application/problem+json"):
             problem = json.loads(await response.aread())
             message = problem.get("detail") or problem.get("title") or response.reason_phrase
-            raise Refusal(status, problem.get("code", "http_error"), message)
+            return Refusal(status, problem.get("code", "http_error"), message)
         message = f"The answer from {self.url} (HTTP {status}) is not a Runwire server's."
-        raise Refusal(status, "http_error", message)
+        return Refusal(status, "http_error", message)
 
 
 def _check_url(url: str) -> str:

@@ -60,6 +60,13 @@ class Views:
         page = await self._list(given(**paging), "threads", thread_id, "messages")
         return Page[Message].model_validate(page)
 
+    async def get_file(
+        self, thread_id: str, address: str, *, start: int = 0, stop: int | None = None
+    ) -> bytes:
+        """An attachment's bytes, or a large result as UTF-8: all, or from `start` up to `stop`."""
+        route = path("threads", thread_id, "files", address)
+        return await self._transport.download(route, start, stop)
+
     async def list_log(self, thread_id: str, **paging: Unpack[Paging]) -> Page[dict[str, Any]]:
         """The logged events as `{cursor, at, event}`, oldest first, in plain JSON."""
         page = await self._list(given(**paging), "threads", thread_id, "log")

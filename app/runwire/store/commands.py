@@ -33,7 +33,9 @@ async def add(
     body: Json,
     message_id: str | None = None,
     run_id: str | None = None,
+    sent_digest: str | None = None,
 ) -> None:
+    """`sent_digest` is that of the body as it was sent, if its files have been taken out."""
     await db.fetch(
         """
         insert into runwire.commands (thread_id, id, type, body, digest, actor, message_id, run_id)
@@ -44,7 +46,7 @@ async def add(
             "id": body["id"],
             "type": body["type"],
             "body": encode(body),
-            "digest": digest(body),
+            "digest": sent_digest or digest(body),
             "actor": body.get("actor"),
             "message": message_id,
             "run": run_id,

@@ -15,10 +15,11 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
-from runwire.store import bulk, chunks, parts
+from runwire.store import bulk, chunks, files, parts
 from runwire.store.chunks import PAGE_BYTES, Chunk, StoredRow
 from runwire.store.database import Database, Queries, Row
 from runwire.store.leases import Lease
+from runwire_protocol.files import NewFile
 from runwire_protocol.values import encode
 
 PAGE_ROWS = 256
@@ -38,6 +39,8 @@ class Batch:
     record: bytes | None = None
     """The run's record. A batch of only deltas has none, and leaves the run's row as it is."""
     rows: list[parts.PartRow] = field(default_factory=list)
+    files: list[NewFile] = field(default_factory=list)
+    """Only `write_alone` stores these."""
     is_graphs: bool = True
     """Otherwise it only opens, repairs or ends the run, with data that the thread already has."""
     size: int = 0
@@ -162,8 +165,14 @@ _PARTS = {
         from {_rows("redactions", "last bigint, roots text, whole int")}
         where (e.thread_id, e.last_cursor) = (leased.thread_id, x.last)
     """,
+    "file_removals": f"""
+        delete from runwire.files f using {_rows("file_removals", "message text, kept text[]")}
+        where (f.thread_id, f.message_id) = (leased.thread_id, x.message)
+            and f.address <> all(x.kept)
+    """,
 }
 _PART_NAMES = {
+    parts.FileRemovalRow: "file_removals",
     parts.CheckpointRow: "checkpoints",
     parts.WriteRow: "writes",
     parts.PieceRow: "pieces",
@@ -185,6 +194,7 @@ _KEYS = {
     "events": ("last",),
     "line_pieces": ("key",),
     "freed": ("key",),
+    "file_removals": ("message",),
 }
 _VALUE_ROWS = (parts.PieceRow,)
 _EVENT_ROWS = (chunks.EventsRow, chunks.BlankedRow, chunks.LinePieceRow)
@@ -257,6 +267,8 @@ async def write_alone(db: Database, batch: Batch) -> dict[int, bool]:
 
     async def work(transaction: Queries) -> dict[int, bool]:
         await bulk.make_way(transaction, min(value_bytes, _VALUE_BYTES_AT_ONCE))
+        for file in batch.files:
+            await files.add(transaction, batch.lease.thread_id, file)
         rows = await _rows_of(transaction, batch, batch.chunk.split() if batch.chunk else ())
         for statement in _bulk_of(batch, rows):
             await statement.run(transaction, is_fenced=False)

@@ -62,6 +62,7 @@ async def take(
     run_id: str | None,
     waiting: WaitingMode | None = None,
     posted_id: str | None = None,
+    as_posted: Message | None = None,
 ) -> None:
     """Record that a client's message is taken. It has no position until it is in the log."""
     await db.fetch(
@@ -76,7 +77,7 @@ async def take(
             "id": message["id"],
             "role": message["role"],
             "body": encode(showable(message)),
-            "digest": message_digest(message),
+            "digest": message_digest(as_posted or message),
             "posted": posted_id,
             "run": run_id,
             "waiting": waiting,

@@ -67,4 +67,15 @@ class RedactionRow(NamedTuple):
     """It changes a line that was stored as pieces, so those that held the text must go."""
 
 
-PartRow: TypeAlias = CheckpointRow | WriteRow | PieceRow | AckRow | OutcomeRow | RedactionRow
+class FileRemovalRow(NamedTuple):
+    """Removes the files of a message whose content was taken back."""
+
+    message: str
+    kept: list[str]
+    """The addresses that its new content has."""
+    data: None = None
+
+
+PartRow: TypeAlias = (
+    CheckpointRow | WriteRow | PieceRow | AckRow | OutcomeRow | RedactionRow | FileRemovalRow
+)

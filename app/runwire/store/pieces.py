@@ -86,6 +86,10 @@ def _leaves(keys: bytes, pieces: Mapping[bytes, bytes]) -> Iterator[bytes]:
             yield pieces[key]
 
 
+def leaf_key(data: bytes) -> bytes:
+    return LEAF + hashlib.sha256(data).digest()[: KEY_BYTES - 1]
+
+
 def split(keys: bytes) -> list[bytes]:
     return [keys[start : start + KEY_BYTES] for start in range(0, len(keys), KEY_BYTES)]
 

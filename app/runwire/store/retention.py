@@ -145,6 +145,7 @@ async def unused_pieces(db: Queries, thread_id: str) -> list[bytes]:
             select string_agg(pieces, '') from (
                 select pieces from runwire.checkpoints where thread_id = %(id)s
                 union select pieces from runwire.writes where thread_id = %(id)s
+                union select pieces from runwire.files where thread_id = %(id)s
             ) named
         ) as named
         """,
@@ -186,6 +187,25 @@ async def delete_checkpoints(db: Queries, thread_id: str, keys: Sequence[tuple[s
         where (c.thread_id, c.namespace, c.id) = (%(id)s, d.namespace, d.id)
         """,
         {"id": thread_id, "keys": encode(keys).decode()},
+    )
+
+
+async def delete_files(db: Queries, thread_id: str, horizon: Horizon) -> None:
+    """Delete the old files of messages that are on no branch, and are not waiting to enter one."""
+    await db.fetch(
+        """
+        delete from runwire.files where thread_id = %(id)s and created_at < %(time)s
+            and message_id not in (
+                select m.id from runwire.messages m
+                left join runwire.runs r on (r.thread_id, r.id) = (m.thread_id, m.run_id)
+                where m.thread_id = %(id)s and (
+                    position is not null or waiting is not null or r.status = 'queued'
+                )
+                union all
+                select unnest(message_ids) from runwire.branches where thread_id = %(id)s
+            )
+        """,
+        {"id": thread_id, "time": horizon.time},
     )
 
 

@@ -177,6 +177,6 @@ async def delete(db: Queries, thread_id: str) -> None:
     params = {"id": thread_id}
     await deleted.remember(db, thread_id)
     await db.fetch("delete from runwire.threads where id = %(id)s", params)
-    for table in ("events", "line_pieces", "checkpoints", "writes", "pieces"):
+    for table in ("events", "line_pieces", "checkpoints", "writes", "files", "pieces"):
         await db.fetch(f"delete from runwire.{table} where thread_id = %(id)s", params)
     await db.fetch("update runwire.deletions set count = count + 1", {})

@@ -19,6 +19,7 @@ from runwire.store.database import Database
 from runwire_protocol.commands import Command
 from tests.support.checks import check_problem
 from tests.support.control import command
+from tests.support.files import attachment
 from tests.support.judge import user
 from tests.support.script import call, script
 from tests.support.users import OPERATOR, Caller, check_turned_away, new_user, rows_of, token_for
@@ -40,13 +41,15 @@ BAD_TOKENS = [None, token_for("ann", key="a secret that the server does not know
 
 def paused_chat(caller):
     chat = caller.chat("batched")
-    chat.say(script(call("send_mail", to="ann", body=PRIVATE)))
-    view = chat.view()
+    said = {"type": "text", "text": script(call("send_mail", to="ann", body=PRIVATE))}
+    chat.say(user([said, attachment(PRIVATE.encode() * 3000)]))
+    view = chat.get(files="address")
     chat.ids = {
         "thread_id": chat.id,
         "run_id": chat.runs()[0]["id"],
         "interrupt_id": view["interrupts"][0]["id"],
         "message_id": view["messages"][0]["id"],
+        "address": view["messages"][0]["content"][1]["source"]["value"],
     }
     return chat
 

@@ -97,6 +97,18 @@ export class Runwire {
     return this.#page<Message>(path("threads", threadId, "messages"), "messages", query);
   }
 
+  /** An attachment, or a large result as UTF-8: all of it, or the bytes from `start` up to `end`. */
+  async file(
+    threadId: string,
+    address: string,
+    { start = 0, end, signal }: { start?: number; end?: number; signal?: AbortSignal } = {},
+  ): Promise<Blob> {
+    if (end !== undefined && end <= start) return new Blob();
+    const range = { Range: `bytes=${start}-${end === undefined ? "" : end - 1}` };
+    const headers = start || end ? range : undefined;
+    return this.#http.blob({ path: path("threads", threadId, "files", address), headers, signal });
+  }
+
   runs(threadId: string, query?: Wire.PageQuery) {
     return this.#page<Wire.Run>(path("threads", threadId, "runs"), "runs", query);
   }

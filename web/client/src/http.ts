@@ -18,6 +18,8 @@ export interface HttpOptions {
   silenceMs?: number;
   /** How long a new socket or stream has to show that it works. */
   openMs?: number;
+  /** With `address`, messages name their large attachments and results, and `file` fetches one. */
+  files?: "inline" | "address";
 }
 
 export type Query = Record<string, string | number | boolean | null | undefined>;
@@ -59,7 +61,7 @@ export class Http {
 
   url(route: string, query: Query = {}): URL {
     const url = new URL(this.#options.url.replace(/\/+$/, "") + route, globalThis.location?.href);
-    for (const [key, value] of Object.entries(query)) {
+    for (const [key, value] of Object.entries({ files: this.#options.files, ...query })) {
       if (value != null) url.searchParams.set(key, String(value));
     }
     return url;
@@ -100,6 +102,15 @@ export class Http {
     for await (const chunk of this.#read(call, "application/json", this.silenceMs)) text += chunk;
     // A browser takes an answer that was cut inside its headers for a whole one with no body.
     return call.isBodiless ? (undefined as Answer) : JSON.parse(text);
+  }
+
+  /** Fetch a file. It may be large, so it takes no turn, and has no deadline but its `signal`. */
+  async blob(call: Call): Promise<Blob> {
+    const init = { headers: await this.headers(call.headers), signal: call.signal };
+    const response = await (this.#options.fetch ?? fetch)(this.url(call.path).href, init);
+    if (response.status === 416) return new Blob();
+    if (!response.ok) throw await refusal(response);
+    return response.blob();
   }
 
   /** Yield the whole frames that each read completes. An empty list is a sign of life. */

@@ -3,6 +3,7 @@ export { Runwire, type RunwireOptions } from "./client.js";
 export type { Controls } from "./controls.js";
 export { RunwireError } from "./errors.js";
 export type { Connection, Transport } from "./feeds.js";
+export { addressOf, addressOfText } from "./files.js";
 export type { Lane, Progress, Step, ThreadView, Waiting } from "./fold.js";
 export { emptyView, fold } from "./fold.js";
 export type { Inbox, InboxSnapshot } from "./inbox.js";

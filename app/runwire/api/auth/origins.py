@@ -50,7 +50,7 @@ class Origins:
             app,
             allow_methods=["*"],
             allow_headers=["*"],
-            expose_headers=["Retry-After"],
+            expose_headers=["Retry-After", "Content-Range", "Content-Disposition", "ETag"],
         )
         anyone = ["*"] if "*" in self._listed else []
         self._apps = {

@@ -17,7 +17,7 @@ BUILD = Path(__file__).parents[1] / "dist"
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-    "img-src 'self' data:; media-src data:; "
+    "img-src 'self' data: blob:; media-src data: blob:; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 _GUARDS = {

@@ -12,6 +12,7 @@ from runwire.api import limits
 from runwire.api.auth.gate import SIGN_IN, SignIn
 from runwire.api.common import (
     SERVICE,
+    ByAddress,
     PathId,
     Service,
     TheNode,
@@ -65,7 +66,7 @@ async def post_command(
 
 
 @router.websocket("/control")
-async def control(socket: WebSocket) -> None:
+async def control(socket: WebSocket, by_address: ByAddress) -> None:
     if socket.app.state.service.draining.done():
         await socket.close()
         return
@@ -74,7 +75,7 @@ async def control(socket: WebSocket) -> None:
         try:
             service = socket.scope.get(SERVICE) or await _sign_in(socket)
             with service.streaming():
-                await _Session(service, socket).run()
+                await _Session(service, socket, by_address).run()
         except Refusal as refusal:
             if refusal.status < 500:
                 error = {"type": "error", **refusal.as_rejection()}
@@ -114,7 +115,8 @@ async def _receive(socket: WebSocket) -> bytes:
 
 
 class _Session:
-    def __init__(self, service: Service, socket: WebSocket) -> None:
+    def __init__(self, service: Service, socket: WebSocket, by_address: bool) -> None:
+        self._by_address = by_address
         self._service, self._node, self._socket = service, service.node, socket
         self._tasks: set[asyncio.Task[None]] = set()
         self._feeds: dict[str, asyncio.Task[None]] = {}
@@ -224,9 +226,10 @@ class _Session:
             self._feeds[thread_id] = self._spawn(self._relay(thread, command))
 
     async def _relay(self, thread: subscriptions.FollowedThread, asked: Subscription) -> None:
+        wishes = subscriptions.Wishes(asked.messages, self._by_address)
         try:
             await subscriptions.relay(
-                self._node, thread, asked.after, asked.messages, {"type": "event"}, self._send_lines
+                self._node, thread, asked.after, wishes, {"type": "event"}, self._send_lines
             )
         except Refusal as refusal:
             if refusal.status >= 500:

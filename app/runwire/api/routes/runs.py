@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, TypeAdapter
 
 from runwire.api.common import (
+    ByAddress,
     PathId,
     Service,
     TheCursor,
@@ -69,11 +70,16 @@ def describe_agents(node: Node) -> list[responses.AgentInfo]:
 
 @router.get("/threads/{thread_id}/events", responses=STREAM)
 async def thread_events(
-    service: TheService, thread_id: PathId, cursor: TheCursor, follow: bool = True
+    service: TheService,
+    thread_id: PathId,
+    cursor: TheCursor,
+    by_address: ByAddress,
+    follow: bool = True,
 ) -> Response:
     """A thread's feed, across runs. With no cursor it opens with a restatement."""
     thread = await streams.find_thread(service.node, thread_id, cursor)
-    return EventStream(service, streams.thread_feed(service.node, thread, cursor, follow))
+    feed = streams.thread_feed(service.node, thread, cursor, follow, by_address=by_address)
+    return EventStream(service, feed)
 
 
 @router.post(
@@ -82,11 +88,14 @@ async def thread_events(
     responses=gives(responses.Poll, or_stream=True),
 )
 async def many_threads_events(
-    request: Request, service: TheService, wait: Annotated[float | None, Query(ge=0, le=30)] = None
+    request: Request,
+    service: TheService,
+    by_address: ByAddress,
+    wait: Annotated[float | None, Query(ge=0, le=30)] = None,
 ) -> Response:
     """The feeds of many threads on one connection. With `wait`, one long poll of them, as JSON."""
     wanted = validate(_CURSORS, await json_body(request))
-    feeds = service.node, wanted.threads, wanted.messages
+    feeds = service.node, wanted.threads, subscriptions.Wishes(wanted.messages, by_address)
     if wait is None:
         return EventStream(service, subscriptions.merged_feeds(*feeds), greets=True)
     service.check_serving()

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Path, Request, Response
 from pydantic import Field, StrictBool, TypeAdapter
 
 from runwire.api.common import (
+    ByAddress,
     PathId,
     QueryId,
     TheNode,
@@ -39,9 +40,9 @@ async def list_threads(
 
 
 @router.get("/threads/{thread_id}", responses=gives(responses.Thread))
-async def get_thread(node: TheNode, thread_id: PathId) -> Response:
+async def get_thread(node: TheNode, thread_id: PathId, by_address: ByAddress) -> Response:
     """A thread's messages, state and open interrupts, as of its `cursor`."""
-    return json_response(await queries.thread(node, thread_id))
+    return json_response(await queries.thread(node, thread_id, by_address))
 
 
 @router.patch(
@@ -63,9 +64,11 @@ async def delete_thread(node: TheNode, thread_id: PathId) -> Response:
 
 
 @router.get("/threads/{thread_id}/messages", responses=gives(responses.MessagePage))
-async def list_messages(node: TheNode, thread_id: PathId, page: ThePage) -> Response:
+async def list_messages(
+    node: TheNode, thread_id: PathId, page: ThePage, by_address: ByAddress
+) -> Response:
     """The transcript, newest page first."""
-    return json_response(await queries.message_list(node, thread_id, page))
+    return json_response(await queries.message_list(node, thread_id, page, by_address))
 
 
 @router.get("/threads/{thread_id}/runs", responses=gives(responses.RunPage))
@@ -88,7 +91,10 @@ async def list_branches(node: TheNode, thread_id: PathId, page: ThePage) -> Resp
 
 @router.get("/threads/{thread_id}/branches/{branch_id}", responses=gives(responses.BranchContents))
 async def get_branch(
-    node: TheNode, thread_id: PathId, branch_id: Annotated[int, Path(ge=1, lt=2**31)]
+    node: TheNode,
+    thread_id: PathId,
+    branch_id: Annotated[int, Path(ge=1, lt=2**31)],
+    by_address: ByAddress,
 ) -> Response:
     """A branch with its messages and state."""
-    return json_response(await queries.branch(node, thread_id, branch_id))
+    return json_response(await queries.branch(node, thread_id, branch_id, by_address))

@@ -35,7 +35,9 @@ async def _chat(
     name: str | None, url: str, token: str | None, thread_id: str, actor: str | None
 ) -> None:
     # A server that was never there is reported at once. One that goes away is waited for.
-    async with Client(url, token=token, retry_seconds=0, silence_seconds=10) as client:
+    async with Client(
+        url, token=token, retry_seconds=0, silence_seconds=10, files="address"
+    ) as client:
         agents = await client.list_agents()
         thread = await _find_thread(client, thread_id)
     agent = _choose_agent(agents, name, thread)
@@ -51,7 +53,7 @@ async def _chat(
         screen.note("[connection lost; rejoining]")
 
     async with Client(
-        url, token=token, retry_seconds=RETRY_SECONDS, on_outage=report_outage
+        url, token=token, retry_seconds=RETRY_SECONDS, on_outage=report_outage, files="address"
     ) as client:
         session = Session(client, screen, agent.name, thread_id, actor)
         try:

@@ -15,14 +15,21 @@ from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
-from ag_ui.core import Interrupt, RunErrorEvent, RunFinishedEvent, RunStartedEvent, UserMessage
+from ag_ui.core import (
+    Event,
+    Interrupt,
+    RunErrorEvent,
+    RunFinishedEvent,
+    RunStartedEvent,
+    UserMessage,
+)
 
 from runwire.cli.terminal import answers, typed
 from runwire.cli.terminal.answers import Decision
 from runwire.cli.terminal.questions import marks_in, show_question
 from runwire.cli.terminal.screen import Screen, as_json, brief, one_line
 from runwire.cli.terminal.transcript import Transcript
-from runwire.client import Client, Unreachable
+from runwire.client import Client, Unreachable, address_of_text
 from runwire.errors import RunwireError
 
 HELP = f"""\
@@ -101,10 +108,17 @@ class Session:
         self.exists = True
         self._spawn(self._show_feed(after))
 
+    async def _fetch_answers(self, event: Event) -> None:
+        """Of a large result its start is enough, unless the result is the turn's answer."""
+        for answer in self._transcript.new_answers_in(event):
+            if address := address_of_text(answer.content):
+                answer.content = (await self._client.get_file(self._thread_id, address)).decode()
+
     async def _show_feed(self, after: int | None) -> None:
         async for frame in self._client.follow(self._thread_id, after=after):
             if isinstance(frame.event, RunStartedEvent | RunFinishedEvent | RunErrorEvent):
                 self._working = isinstance(frame.event, RunStartedEvent)
+            await self._fetch_answers(frame.event)
             self._transcript.show(frame.event)
             if isinstance(frame.event, RunErrorEvent):
                 self._screen.note("/retry goes on from the step that failed.")

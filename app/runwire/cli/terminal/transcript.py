@@ -43,6 +43,18 @@ class Transcript:
         """The user typed this message at the prompt, so it is on the screen already."""
         self._typed.add(message_id)
 
+    def new_answers_in(
+        self, event: core.Event
+    ) -> list[core.ToolMessage | core.ToolCallResultEvent]:
+        """Give the tools' results that are about to be shown whole."""
+        results: list[core.ToolMessage | core.ToolCallResultEvent] = []
+        if isinstance(event, core.ToolCallResultEvent):
+            results = [event]
+        elif isinstance(event, core.MessagesSnapshotEvent):
+            unshown = [message for message in event.messages if message.id not in self._shown]
+            results = [message for message in unshown if isinstance(message, core.ToolMessage)]
+        return [result for result in results if _mark(result, "phase") == "final"]
+
     def show(self, event: core.Event) -> None:
         if handler := _HANDLERS.get(type(event)):
             handler(self, event)

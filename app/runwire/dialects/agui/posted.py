@@ -27,6 +27,8 @@ class Post(RunRequest):
     """What becomes of a new turn if the thread is running or paused."""
     catch_up: bool = True
     """If the posted messages are not the thread's transcript, the answer puts them right."""
+    by_address: bool = False
+    """The answer names large attachments and results by address."""
 
     @property
     def has_only_state(self) -> bool:
@@ -43,6 +45,7 @@ def parse_post(
     rejoin: bool = False,
     if_busy: IfBusy = "enqueue",
     catch_up: bool = True,
+    by_address: bool = False,
 ) -> Post:
     given = validate(INPUT, _with_known_parts(body))
     messages = {m.id: known_fields(m) for m in given.messages if m.role != "activity"}
@@ -70,6 +73,7 @@ def parse_post(
         rejoin=rejoin,
         if_busy=if_busy,
         catch_up=catch_up,
+        by_address=by_address,
     )
 
 

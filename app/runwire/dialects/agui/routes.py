@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
 
-from runwire.api.common import PathId, TheCursor, TheService, json_body
+from runwire.api.common import ByAddress, Files, PathId, TheCursor, TheService, json_body
 from runwire.api.dialect import Dialect
 from runwire.api.openapi import NO_CONTENT, STREAM, gives, takes
 from runwire.api.sse import EventStream
@@ -22,7 +22,8 @@ router = APIRouter(tags=["runs"])
 
 
 def frames_for(node: Node, post: Post, ticket: Ticket) -> Stream:
-    return answer_to(node, ticket, post.cursor, post.messages if post.catch_up else None)
+    posted = post.messages if post.catch_up else None
+    return answer_to(node, ticket, post.cursor, posted, post.by_address)
 
 
 AGUI = Dialect(router, find_intent, frames_for)
@@ -41,6 +42,7 @@ async def run_agent(
     service: TheService,
     agent: str,
     cursor: TheCursor,
+    files: Files = "inline",
     if_busy: IfBusy = "enqueue",
     catch_up: bool = True,
     rejoin: bool = False,
@@ -55,6 +57,7 @@ async def run_agent(
         rejoin=rejoin,
         if_busy=if_busy,
         catch_up=catch_up,
+        by_address=files == "address",
     )
     # A CopilotKit app that has an AG-UI agent of its own asks for its suggestions here.
     if suggestions.is_asked_for(post):
@@ -65,11 +68,11 @@ async def run_agent(
 
 @router.get("/threads/{thread_id}/runs/{run_id}/events", responses=_ANSWERS)
 async def run_events(
-    service: TheService, thread_id: PathId, run_id: PathId, cursor: TheCursor
+    service: TheService, thread_id: PathId, run_id: PathId, cursor: TheCursor, by_address: ByAddress
 ) -> Response:
     """A run's events after the cursor. 204 if the cursor is at the run's end."""
     node = service.node
     ticket = await tickets.ticket_for(node, thread_id, run_id, cursor)
     if await tickets.is_spent(node, ticket, cursor):
         return Response(status_code=204)
-    return EventStream(service, answer_to(node, ticket, cursor))
+    return EventStream(service, answer_to(node, ticket, cursor, by_address=by_address))

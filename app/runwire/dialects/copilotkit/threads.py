@@ -9,6 +9,7 @@ from runwire.api.common import json_response, validate
 from runwire.api.routes.threads import ThreadChanges
 from runwire.dialects.copilotkit.agents import Body, agent_named
 from runwire.runs.reading import queries, streams
+from runwire.runs.reading.inlining import Inliner
 from runwire.runs.reading.paging import Page
 from runwire.runs.services.node import Node
 from runwire_protocol import copilotkit
@@ -62,6 +63,9 @@ async def delete(node: Node, thread_id: str) -> Response:
 
 async def inspect(node: Node, thread_id: str, part: Part) -> Response:
     view = (await streams.load_whole(node, thread_id)).view
+    if part != "state":
+        view.messages = await Inliner(node.db, thread_id).messages(view.messages)
+        view.waiting = await Inliner(node.db, thread_id).waiting(view.waiting)
     match part:
         case "messages":
             messages = [_inspected(message) for message in view.messages]

@@ -37,12 +37,15 @@ async def repair(
     record, transcript = graph.log.record, graph.transcript
     await transcript.cut_short()
     await transcript.hide_text(blocked)
+    entering_ids = {message["id"] for message in entering}
+    turn_results = [m for m in this_turn(graph.log.view.messages) if m["role"] == "tool"]
+    loaded = await transcript.with_files([*transcript.carried(but=entering_ids), *turn_results])
     root = await graph.level()
 
     changes = {} if record.position.cut_at else root.values_after_writes()
-    entering_ids = {message["id"] for message in entering}
-    carried = transcript.carried(but=entering_ids)
+    carried = [loaded.get(shown["id"], shown) for shown in transcript.carried(but=entering_ids)]
     results = transcript.answer_open_calls(reason, but=left_open)
+    results = {key: loaded.get(result["id"], result) for key, result in results.items()}
     key = graph.messages_key(root)
     history = changes.get(key, root.values.get(key, []))
     if key in root.channels and isinstance(history, list):

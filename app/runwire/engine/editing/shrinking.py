@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from runwire.engine.record.log import Log
+from runwire_protocol.files import size_shown
 from runwire_protocol.messages import Message, calls_of, text_of, this_turn
-from runwire_protocol.values import encode
 
 T = TypeVar("T")
 
@@ -33,9 +33,9 @@ def shrink_history(history: list[Any], size_of: Callable[[Any], int], room: int)
 def shrink_turn(log: Log, room: int) -> None:
     """Revise what the agent has said in this turn, until the transcript has `room` bytes."""
     messages = log.view.messages
-    excess = sum(map(_shown_size, messages)) - room
+    excess = sum(map(size_shown, messages)) - room
     said = [m for m in this_turn(messages) if m["role"] in ("assistant", "reasoning", "tool")]
-    shorter = _shorten_longest(said, excess, _shown_size, _shown_shortened)
+    shorter = _shorten_longest(said, excess, size_shown, _shown_shortened)
     for old, new in zip(said, shorter, strict=True):
         if new is not old:
             log.record.drafts.revise(new)
@@ -62,10 +62,6 @@ def _shortened(message: Any) -> Any:
         calls = [*message.tool_calls, *message.invalid_tool_calls]
         kept["tool_calls"] = [{"id": c["id"], "name": c["name"] or "", "args": {}} for c in calls]
     return type(message)(content=message.text[:_KEPT_CHARS] + CUT, **kept)
-
-
-def _shown_size(message: Message) -> int:
-    return len(encode(message))
 
 
 def _shown_shortened(message: Message) -> Message:

@@ -8,14 +8,17 @@ from runwire_protocol import events
 from runwire_protocol.messages import Message, showable
 
 
-def steer(graph: StandingGraph, level: Level, message: Message) -> None:
-    """For a message with attachments, the caller must have loaded the whole transcript."""
+def steer(graph: StandingGraph, level: Level, message: Message, whole: Message) -> None:
+    """`whole` is the message with its files put back.
+
+    For a message with attachments, the caller must have loaded the whole transcript.
+    """
     log, record = graph.log, graph.log.record
     record.mark_rewind_point(message["id"])
     record.turn.add_steer(message["id"])
     record.ways_back.set_last_reply(None)
     key = graph.messages_key(level)
-    level.assign({key: [*level.values[key], convert.to_graph(message)]})
+    level.assign({key: [*level.values[key], convert.to_graph(whole)]})
     is_in_subgraph = bool(level.namespace)
     record.drafts.add(message["id"], Draft.of_no_task(carry=is_in_subgraph))
     shown = showable(message)

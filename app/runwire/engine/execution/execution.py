@@ -24,6 +24,7 @@ from runwire.engine.internals.configs import as_context
 from runwire.engine.internals.structure import is_functional
 from runwire.engine.interrupts.builder import InterruptBuilder
 from runwire.engine.memory.store import memory_for, store_for
+from runwire.engine.messages import files
 from runwire.engine.messages.convert import graph_call_id, to_graph
 from runwire.engine.record.log import Log
 from runwire.engine.serde import serde_of
@@ -79,7 +80,8 @@ class Execution:
 
     async def input_for(self, messages: Sequence[Message]) -> Any:
         """Give the graph's input for a turn that brings these messages."""
-        new = [to_graph(message) for message in messages]
+        thread_id = self.lease.thread_id
+        new = [to_graph(await files.whole(self.db, thread_id, message)) for message in messages]
         if new:
             self.rules.conversation.check_takes_messages()
         key = self.rules.conversation.key

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from runwire.engine.messages import model_errors, providers
+from runwire_protocol.files import file_name
 from runwire_protocol.values import Json, digest
 
 _MOST_COMBINED = 3
@@ -50,7 +51,7 @@ def without(messages: Sequence[BaseMessage], left_out: Sequence[Attachment]) -> 
     """Give the messages with a note in place of each of these attachments."""
     changed = list(messages)
     for (index, number), _, part in left_out:
-        note = f"[The attachment {providers.file_name(part) or part['type']} was left out.]"
+        note = f"[The attachment {file_name(part) or part['type']} was left out.]"
         content = list(changed[index].content)
         content[number] = {"type": "text", "text": note}
         changed[index] = changed[index].model_copy(update={"content": content})

@@ -25,7 +25,6 @@ from runwire_protocol.values import (
     MAX_VALUE_BYTES,
     Json,
     clean,
-    clip,
     encode,
     to_json,
 )
@@ -125,9 +124,9 @@ def content_in(message: BaseMessage) -> str | list[Json]:
         text = text_in(message)
         return [{"type": "text", "text": text}, *attachments] if text else attachments
     if isinstance(content, str) or all(map(_is_text_block, content)):
-        return clip(text_in(message))
+        return text_in(message)
     # A tool may return a list of any objects, which are shown as their JSON.
-    return clip(arguments_text(content))
+    return arguments_text(content)
 
 
 def _is_text_block(block: str | Json) -> bool:

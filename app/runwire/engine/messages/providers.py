@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, UsageMetadata
 
+from runwire_protocol.files import file_name
 from runwire_protocol.marks import CitedSpan
 from runwire_protocol.values import Json, clean, to_json
 
@@ -123,12 +124,6 @@ def block_for(part: Json) -> Json:
     if part["type"] == "document" and (name := file_name(part)):
         block["extras"] = {"filename": name, "title": name}  # For OpenAI, and for Anthropic.
     return block
-
-
-def file_name(part: Json) -> str | None:
-    metadata = part.get("metadata")
-    name = metadata.get("filename") if isinstance(metadata, dict) else None
-    return name if _is_text(name) else None
 
 
 def usage_of(whole: AIMessage, reports: Sequence[UsageMetadata]) -> UsageMetadata | None:

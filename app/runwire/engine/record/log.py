@@ -5,7 +5,9 @@ from typing import Protocol
 from runwire.engine.record.limits import Limits
 from runwire.engine.record.run import RunRecord
 from runwire.store.parts import PartRow
+from runwire_protocol.addresses import Address
 from runwire_protocol.event_types import Event
+from runwire_protocol.files import NewFile
 from runwire_protocol.view import View
 
 
@@ -17,9 +19,13 @@ class Log(Protocol):
     limits: Limits
     backlog_bytes: int
     """How much waits for the next commit."""
+    result_texts: dict[Address, str]
+    """The large results of the last turn and of this one, as far as a frame could carry them."""
 
     def emit(self, event: Event) -> None: ...
 
     def write(self, row: PartRow) -> None: ...
+
+    def add_file(self, file: NewFile) -> None: ...
 
     async def flush(self) -> None: ...

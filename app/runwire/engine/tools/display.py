@@ -15,13 +15,14 @@ from runwire.engine.claim_gate.rules import words_of
 from runwire.engine.context import frontend
 from runwire.engine.graphs import Graph, with_subgraphs
 from runwire.engine.internals.structure import declared_tools
+from runwire.engine.messages import files
 from runwire.engine.messages.convert import arguments_of, content_in, metadata_in
 from runwire.engine.record.log import Log
 from runwire.engine.tools import artifacts
 from runwire.engine.tools.served_calls import ServedCalls
 from runwire_protocol import events
 from runwire_protocol.marks import CutReason, Marks, Metadata, marks, marks_of, with_own
-from runwire_protocol.messages import ToolCall, calls_of, showable, text_of, this_turn, tool_result
+from runwire_protocol.messages import ToolCall, calls_of, this_turn, tool_result
 from runwire_protocol.values import parse, to_json
 
 MOST_STAND_INS = 3
@@ -127,12 +128,16 @@ class ToolDisplay:
         if ok and not is_aside and self._answers_directly(call):
             result["metadata"] = marks(status="succeeded", phase="final")
         result["metadata"] = with_own(metadata_in(given), result["metadata"])
-        log.emit(events.call_result(result := showable(result)))
+        log.emit(events.call_result(result := files.by_address(log, result)))
         calls.note_result(call["id"], log.view.cursor)
         if artifact := self._artifact(call["function"]["name"]):
             data = given.artifact
             if data is None:
-                data = arguments_of(call) if artifact.live else _data_in(text_of(result))
+                data = (
+                    arguments_of(call)
+                    if artifact.live
+                    else _data_in(files.text_with_file(log, result))
+                )
             artifacts.fill(log, call["id"], data, ok)
 
     def _answers_directly(self, call: ToolCall) -> bool:

@@ -5,12 +5,13 @@ repair to answer. Both are parts of their reply, in messages of their own. So th
 with it, and never enter the graph's history.
 """
 
+from runwire.engine.messages import files
 from runwire.engine.messages.convert import PART, graph_call_id, new_id
 from runwire.engine.messages.provider_tools import ProviderCall
 from runwire.engine.record.log import Log
 from runwire_protocol import events
 from runwire_protocol.marks import Marks, marks, marks_of
-from runwire_protocol.messages import showable, this_turn, tool_result
+from runwire_protocol.messages import this_turn, tool_result
 from runwire_protocol.values import clean
 
 NO_RESULT = "The provider has given no result."
@@ -24,7 +25,8 @@ def show(
     log.emit(events.call_start(call_id, call.name, part_id, lane, call_marks))
     log.emit(events.call_delta(call_id, clean(call.arguments) or "{}", lane))
     log.emit(events.call_end(call_id, lane))
-    result = showable(tool_result(f"{part_id}-result", call_id, call.result, lane, call.ok))
+    result = tool_result(f"{part_id}-result", call_id, call.result, lane, call.ok)
+    result = files.by_address(log, result)
     result["metadata"] = marks(**marks_of(result) | {"provider": True})
     log.emit(events.call_result(result))
     log.record.calls.note_result(call_id, log.view.cursor)
@@ -36,4 +38,5 @@ def show_late_result(log: Log, call: ProviderCall) -> None:
         is_of_call = graph_call_id(shown.get("toolCallId", "")) == call.id
         if is_of_call and shown.get("content") == NO_RESULT:
             new_marks = marks(status="succeeded" if call.ok else "failed", provider=True)
-            log.record.drafts.revise(shown | {"content": call.result, "metadata": new_marks})
+            result = shown | {"content": call.result, "metadata": new_marks}
+            log.record.drafts.revise(files.by_address(log, result))

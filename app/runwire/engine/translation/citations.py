@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Final
 
+from runwire.engine.messages import files
 from runwire.engine.record.log import Log
 from runwire_protocol.marks import Citation, CitedSource, CitedSpan, Marks
 from runwire_protocol.messages import Message, text_of
@@ -53,7 +54,7 @@ def _citation(log: Log, text: str, index: int, span: str, source: CitedSource) -
     for key in _SOURCE_KEYS:
         if key in source:
             citation[key] = source[key]
-    if result := _newest_result_with(log.view.messages, source):
+    if result := _newest_result_with(files.with_result_texts(log), source):
         citation["toolCallId"] = result["toolCallId"]
         if cursor := log.record.calls.result_cursors.get(result["toolCallId"]):
             citation["cursor"] = cursor

@@ -6,7 +6,8 @@ from runwire.engine.record.log import Log
 from runwire.store import lines, messages
 from runwire.store import log as stored_log
 from runwire.store.database import Database
-from runwire.store.parts import RedactionRow
+from runwire.store.parts import FileRemovalRow, RedactionRow
+from runwire_protocol.files import addresses_in
 from runwire_protocol.messages import Message, calls_of
 from runwire_protocol.redact import TakenBack, redact
 from runwire_protocol.values import decode, encode
@@ -49,6 +50,16 @@ async def redactions(
             frees_pieces = any(map(lines.is_shared, blanked))
             rows.append(RedactionRow(chunk.last, b"\n".join(new), frees_pieces))
     return rows
+
+
+def file_removals(before: Sequence[Message], after: Sequence[Message]) -> list[FileRemovalRow]:
+    """Give the rows that remove the files which `before` names and `after` does not."""
+    named = {message["id"]: addresses_in(message) for message in after}
+    return [
+        FileRemovalRow(message["id"], [str(kept) for kept in named.get(message["id"], ())])
+        for message in before
+        if any(address not in named.get(message["id"], ()) for address in addresses_in(message))
+    ]
 
 
 async def _first_cursor(db: Database, log: Log, thread_id: str, affected: list[Message]) -> int:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from runwire.engine.agent import Agent
 from runwire.engine.claim_gate import gate
+from runwire.engine.messages import files
 from runwire.engine.record.log import Log
 from runwire.engine.record.withheld import HeldReply, ReplyHeader, header_of
 from runwire.engine.tools.display import ToolDisplay
@@ -79,7 +80,7 @@ class TextRelease:
 
     def _judge(self, sentence: str, lane: str | None, may_yet_call: bool) -> gate.Truth:
         assert self._gate is not None
-        messages = self._log.view.messages
+        messages = files.with_result_texts(self._log)
         if denied := self._log.record.calls.denied:
             # A tool that asked for approval may take a denial calmly, and return as a success.
             messages = [_as_failed(m) if m.get("toolCallId") in denied else m for m in messages]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolCallChunk
 
 from runwire.engine.conventions.flags import PREDICT_STATE, EmitFlags
-from runwire.engine.messages import broken, providers
+from runwire.engine.messages import broken, files, providers
 from runwire.engine.messages.convert import PART, calls_in, metadata_in
 from runwire.engine.messages.endings import cut_reason
 from runwire.engine.messages.halves import Joiner
@@ -213,10 +213,10 @@ class Reply:
 
     def _show_attachments(self, whole: AIMessage) -> None:
         for index, part in enumerate(providers.media(whole)):
-            if len(encode(part)) <= MAX_VALUE_BYTES:
-                part_id = f"{self._take_id(whole)}{PART}{index}"
-                content = {"status": "ready", "data": part}
-                attachment = activity(part_id, "attachment", content, self._lane)
+            part_id = f"{self._take_id(whole)}{PART}{index}"
+            given = activity(part_id, "attachment", {"status": "ready", "data": part}, self._lane)
+            attachment = files.by_address(self._log, given)
+            if len(encode(attachment)) <= MAX_VALUE_BYTES:
                 self._log.emit(events.activity_snapshot(attachment))
 
     # The calls of tools that the provider runs.

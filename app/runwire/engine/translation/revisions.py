@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from runwire.engine.context import frontend
 from runwire.engine.internals import middleware
-from runwire.engine.messages import broken, convert
+from runwire.engine.messages import broken, convert, files
 from runwire.engine.messages.endings import cut_reason
 from runwire.engine.record.drafts import text_key
 from runwire.engine.record.withheld import ReplyHeader
@@ -112,8 +112,11 @@ class Reviser:
         elif shown and before and is_changed and middleware.is_pii_check(task.name):
             content = convert.content_in(given)
             if isinstance(content, str):
-                content = without_prompt(text_of(shown), convert.text_in(before), content)
-            drafts.redact(message_id, content)
+                was_shown = files.text_with_file(self._log, shown)
+                content = without_prompt(was_shown, convert.text_in(before), content)
+            drafts.redact(
+                message_id, files.by_address(self._log, shown | {"content": content})["content"]
+            )
 
     def _key_to_redact(self, message_id: str, before: BaseMessage | None) -> str:
         """An earlier turn's reply may be shown under another id than its copy in the history."""

@@ -5,10 +5,11 @@ a stop knows what to keep, and a takeover what to withdraw.
 """
 
 import contextlib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from langchain_core.messages import HumanMessage
 
+from runwire.engine.messages import files
 from runwire.engine.messages.convert import (
     PART,
     arguments_text,
@@ -20,12 +21,13 @@ from runwire.engine.record.drafts import Draft, text_key
 from runwire.engine.record.log import Log
 from runwire.engine.tools import artifacts
 from runwire.engine.translation.loose_calls import fail_broken
-from runwire.engine.translation.redaction import redactions
+from runwire.engine.translation.redaction import file_removals, redactions
 from runwire.engine.translation.replies import end_partial_call
 from runwire.engine.translation.unshown import UnshownCalls
 from runwire.store import views
 from runwire.store.database import Database
 from runwire_protocol import events
+from runwire_protocol.files import addresses_in
 from runwire_protocol.marks import marks, marks_of
 from runwire_protocol.messages import (
     Message,
@@ -93,7 +95,7 @@ class Transcript:
         """Show a note in place of each of the turn's messages that holds any of this text."""
         for message in this_turn(self._log.view.messages) if blocked else ():
             # The note must be the one that the graph's history gets for the same message.
-            text = text_of(message)
+            text = files.text_with_file(self._log, message)
             note = without_text(HumanMessage(text), blocked).content
             if note != text:
                 self._log.record.drafts.revise(with_text(message, note))
@@ -130,6 +132,8 @@ class Transcript:
                 self._log.write(row)
         # Other tasks may have streamed during the wait above, so this is worked out only now.
         kept = self._revised(gone)
+        for removal in file_removals(view.messages, kept) if redacts else ():
+            self._log.write(removal)
         drafts.forget(gone)
         drafts.mark_revisions_shown()
         self._log.record.withheld.forget(gone)
@@ -215,6 +219,15 @@ class Transcript:
         self._log.record.drafts.add(result["id"], Draft(task, kept=True, carry=False))
         artifacts.fill(self._log, call_id, None, ok=False)
         return result
+
+    async def with_files(self, messages: Iterable[Message]) -> dict[str, Message]:
+        """Give those that name files, by id, with them put back. A result is as it was shown."""
+        loaded = {}
+        for message in filter(addresses_in, list(messages)):
+            await self._log.flush()
+            load = files.inline if message["role"] == "tool" else files.whole
+            loaded[message["id"]] = await load(self._db, self._thread_id, message)
+        return loaded
 
     def carried(self, but: Collection[str] = ()) -> list[Message]:
         """Give the messages that the user has seen and the graph's history lacks."""

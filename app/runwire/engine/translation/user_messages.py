@@ -2,14 +2,14 @@
 
 from langchain_core.messages import HumanMessage
 
-from runwire.engine.messages import convert
+from runwire.engine.messages import convert, files
 from runwire.engine.record.drafts import Draft
 from runwire.engine.translation.replies import ReplyContext
 from runwire.engine.translation.tasks import Task
 from runwire_protocol import events
 from runwire_protocol.marks import marks_of
-from runwire_protocol.messages import Message, in_lane, showable, text_of
-from runwire_protocol.values import clean
+from runwire_protocol.messages import Message, in_lane, text_of
+from runwire_protocol.values import clean, clip
 
 
 def show_user_message(
@@ -19,10 +19,11 @@ def show_user_message(
     log, content = context.log, convert.content_in(given)
     if not content:
         return
+    content = clip(content) if isinstance(content, str) else content
     message: Message = {"id": context.ids.for_message(given.id), "role": "user", "content": content}
     if given.name:
         message["name"] = clean(given.name)
-    message = in_lane(showable(message), task.lane if task.aside else None)
+    message = in_lane(files.by_address(log, message), task.lane if task.aside else None)
     message["metadata"] = {"runwire": marks_of(message) | {"fromGraph": True}}
     draft = Draft(task.path, kept=True, carry=not task.aside, goes_before=goes_before)
     log.record.drafts.add(message["id"], draft)

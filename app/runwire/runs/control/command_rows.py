@@ -14,10 +14,10 @@ def signed(node: Node, command: StoredCommand) -> StoredCommand:
     return command.model_copy(update={"actor": node.user.id})
 
 
-async def add(change: Change, command: StoredCommand) -> None:
+async def add(change: Change, command: StoredCommand, sent_digest: str | None = None) -> None:
     body = known_fields(signed(change.node, command))
     message_id = command.message.id if isinstance(command, Say) else None
-    await commands.add(change.db, change.thread.id, body, message_id)
+    await commands.add(change.db, change.thread.id, body, message_id, sent_digest=sent_digest)
 
 
 async def mark_applied(change: Change, command: StoredCommand, run_id: str | None = None) -> None:

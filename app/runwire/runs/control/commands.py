@@ -7,7 +7,7 @@ again finds the first and gets its acknowledgement. What each kind does is in `h
 import asyncio
 
 from runwire.errors import Refusal, no_such
-from runwire.runs.control import command_rows, handlers, quotas
+from runwire.runs.control import command_rows, handlers, quotas, uploads
 from runwire.runs.control.schedule import schedule
 from runwire.runs.services.access import check_watch
 from runwire.runs.services.lock import Change, change_thread
@@ -22,18 +22,20 @@ from runwire_protocol.values import digest
 async def admit(node: Node, command: wire.StoredCommand) -> Ack:
     """Store a command and act on it as far as can be done at once. Give its acknowledgement."""
     command = command_rows.signed(node, command)
+    sent_digest = digest(known_fields(command))
 
     async def work(change: Change) -> Ack:
         db, thread_id = change.db, change.thread.id
         if earlier := await commands.find(db, thread_id, command.id):
-            if earlier.digest == digest(known_fields(command)):
+            if earlier.digest == sent_digest:
                 return earlier.ack
             reused = rejection("id_reused", "Another command has that id.")
             return rejected(command.id, reused)
         await _check_limits(change, command)
-        await command_rows.add(change, command)
+        taken = await uploads.command_by_address(change, command)
+        await command_rows.add(change, taken, sent_digest)
         try:
-            await handlers.handle(command, change)
+            await handlers.handle(taken, change)
         except Refusal as refusal:
             await commands.settle(db, thread_id, [command.id], "rejected", refusal.as_rejection())
         await schedule(change)

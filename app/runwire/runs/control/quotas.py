@@ -13,7 +13,8 @@ def check_attachments(settings: Settings, messages: Iterable[Message]) -> None:
         content = message.get("content")
         for part in content if isinstance(content, list) else ():
             encoded = part.get("source", {}).get("value", "")
-            settings.check("max_attachment_bytes", len(encoded.rstrip("=")) * 3 // 4)
+            size = (len(encoded) - encoded[-2:].count("=")) * 3 // 4
+            settings.check("max_attachment_bytes", size)
 
 
 async def check_queue(change: Change) -> None:

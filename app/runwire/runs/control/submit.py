@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import assert_never
 
 from runwire.engine.messages.convert import new_id
-from runwire.runs.control import command_rows, quotas, stops
+from runwire.runs.control import command_rows, quotas, stops, uploads
 from runwire.runs.control.intents import (
     Intent,
     Join,
@@ -92,8 +92,8 @@ async def _turn(change: Change, intent: StartTurn, origin: Origin) -> NewRun:
         change.node.check_takes_messages(change.thread.agent)
     if intent.stops_first:
         await stops.stop_everything(change, origin.actor)
-    await _take(change, intent.messages, origin)
-    return NewRun("turn", RunSpec(messages=intent.messages), intent.messages)
+    new = await _take(change, intent.messages, origin)
+    return NewRun("turn", RunSpec(messages=new), new)
 
 
 async def _retry(change: Change, turn: LastTurn, origin: Origin) -> NewRun:
@@ -116,12 +116,12 @@ async def _rewind(change: Change, intent: Rewind, origin: Origin) -> NewRun:
     else:
         # It gets a new id, or else a stale tab's old text would look like yet another edit.
         edited: Message = {"id": new_id(), "role": "user", "content": intent.content}
+        edited = await uploads.by_address(change, edited)
         # A client that edits by a request goes on to post the new text under the old id.
         posted_id = None if origin.is_command else intent.message_id
         await messages.take(db, thread_id, edited, origin.run_id, posted_id=posted_id)
         new.append(edited)
-    await _take(change, intent.later, origin)
-    new += intent.later
+    new += await _take(change, intent.later, origin)
     return NewRun("rewind", RunSpec(messages=new, target_message_id=intent.message_id), new)
 
 
@@ -134,10 +134,11 @@ async def _steer(change: Change, said: Sequence[Message], origin: Origin) -> Non
             continue
         # Only the content will enter the turn, so nothing else is kept while it waits.
         steer: Message = {"id": message["id"], "content": message["content"], "role": "user"}
+        steer = await uploads.by_address(change, steer)
         await messages.take(db, thread_id, steer, None, waiting="steer")
         if not origin.is_command:
             await quotas.check_queue(change)
-            await command_rows.add(change, _steer_command(thread_id, message))
+            await command_rows.add(change, _steer_command(thread_id, steer))
             await schedule(change)
 
 
@@ -147,12 +148,16 @@ def _steer_command(thread_id: str, message: Message) -> Say:
     return Say.model_validate(fields)
 
 
-async def _take(change: Change, new: Sequence[Message], origin: Origin) -> None:
+async def _take(change: Change, new: Sequence[Message], origin: Origin) -> list[Message]:
     """Put messages on record. Clients are shown a user's as waiting until its run starts."""
-    for message in new:
+    db, thread_id, taken = change.db, change.thread.id, []
+    for posted in new:
+        message = await uploads.by_address(change, posted)
         waits = message["role"] == "user" and not origin.found_thread_idle
         waiting: WaitingMode | None = "follow_up" if waits else None
-        await messages.take(change.db, change.thread.id, message, origin.run_id, waiting)
+        await messages.take(db, thread_id, message, origin.run_id, waiting, as_posted=posted)
+        taken.append(message)
+    return taken
 
 
 async def _add(change: Change, run: NewRun, state_edit: StateEdit | None, origin: Origin) -> None:

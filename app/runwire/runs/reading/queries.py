@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 from runwire.errors import no_such
 from runwire.runs import shapes
 from runwire.runs.control import notices
+from runwire.runs.reading.inlining import Inliner
 from runwire.runs.reading.paging import NUMBER, PAST_ALL, Page, cursor_for
 from runwire.runs.reading.streams import find_thread, load, load_whole
 from runwire.runs.services.lock import Change, change_thread
@@ -20,7 +21,7 @@ from runwire_protocol.values import Json
 _THREAD_PLACE: TypeAdapter[tuple[datetime, str]] = TypeAdapter(tuple[datetime, Id])
 
 
-async def thread(node: Node, thread_id: str) -> responses.Thread:
+async def thread(node: Node, thread_id: str, by_address: bool) -> responses.Thread:
     stored = await load_whole(node, thread_id)
     view, row = stored.view, stored.thread
     open_interrupts, waiting = view.interrupts, view.waiting
@@ -28,9 +29,13 @@ async def thread(node: Node, thread_id: str) -> responses.Thread:
         blocking = await interrupts.blocking(node.db, thread_id)
         open_interrupts = fit_interrupts(notices.open_bodies(blocking))
         waiting = notices.still_waiting(view, await messages.waiting(node.db, thread_id))
+    transcript = view.messages
+    if not by_address:
+        inliner = Inliner(node.db, thread_id)
+        transcript, waiting = await inliner.messages(transcript), await inliner.waiting(waiting)
     return {
         **shapes.thread(row),
-        "messages": view.messages,
+        "messages": transcript,
         "state": view.state,
         "interrupts": open_interrupts,
         "waiting": waiting,
@@ -65,7 +70,9 @@ async def delete_thread(node: Node, thread_id: str) -> None:
     await change_thread(node, thread_id, work)
 
 
-async def message_list(node: Node, thread_id: str, page: Page) -> responses.MessagePage:
+async def message_list(
+    node: Node, thread_id: str, page: Page, by_address: bool
+) -> responses.MessagePage:
     """Give the messages before the cursor, which stands for a position in the transcript."""
     view = (await load(node, thread_id)).view
     length = view.earlier + len(view.messages)
@@ -76,6 +83,8 @@ async def message_list(node: Node, thread_id: str, page: Page) -> responses.Mess
     found = view.messages[max(start - view.earlier, 0) : max(stop - view.earlier, 0)]
     if start < view.earlier:
         found = await views.between(node.db, thread_id, start, min(stop, view.earlier)) + found
+    if not by_address:
+        found = await Inliner(node.db, thread_id).messages(found)
     return {"messages": found, "nextCursor": cursor_for(start) if start else None}
 
 
@@ -114,11 +123,15 @@ async def branch_list(node: Node, thread_id: str, page: Page) -> responses.Branc
     return {"branches": [shapes.branch(row, current) for row in shown], "nextCursor": next_cursor}
 
 
-async def branch(node: Node, thread_id: str, branch_id: int) -> responses.BranchContents:
+async def branch(
+    node: Node, thread_id: str, branch_id: int, by_address: bool
+) -> responses.BranchContents:
     stored = await load_whole(node, thread_id)
     if (row := await branches.find(node.db, thread_id, branch_id)) is None:
         raise no_such("branch")
     transcript, state = stored.view.messages, stored.view.state
     if branch_id != stored.thread.branch:
         transcript, state, _ = await branches.contents(node.db, thread_id, branch_id)
+    if not by_address:
+        transcript = await Inliner(node.db, thread_id).messages(transcript)
     return {**shapes.branch(row, stored.thread.branch), "messages": transcript, "state": state}

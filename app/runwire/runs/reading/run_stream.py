@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from runwire.runs.control.requests import Ticket
 from runwire.runs.reading import tickets
+from runwire.runs.reading.inlining import Inliner, names_files
 from runwire.runs.reading.streams import Stream
 from runwire.runs.reading.tickets import RunReader, TicketRun
 from runwire.runs.services.node import Node
@@ -22,14 +23,19 @@ from runwire_protocol.view import View
 
 
 def answer_to(
-    node: Node, ticket: Ticket, cursor: int | None = None, posted: Sequence[Message] | None = None
+    node: Node,
+    ticket: Ticket,
+    cursor: int | None = None,
+    posted: Sequence[Message] | None = None,
+    by_address: bool = False,
 ) -> Stream:
     """Yield one run's events: from a `RUN_STARTED`, or after `cursor`, to a terminal event.
 
     That holds too for a request that is queued, is a repeat, or only joins a run. With `posted`,
-    the history that the client has, the events also put that history right.
+    the history that the client has, the events also put that history right. Unless it takes
+    files `by_address`, they are put back.
     """
-    return _RunStream(node, ticket, cursor, posted).frames()
+    return _RunStream(node, ticket, cursor, posted).frames(by_address)
 
 
 class _RunStream:
@@ -40,13 +46,20 @@ class _RunStream:
         # A cursor that comes with a new request is from the answer to another.
         self._cursor = cursor if ticket.is_repeat else None
 
-    async def frames(self) -> Stream:
+    async def frames(self, by_address: bool) -> Stream:
         has_ended = False
         try:
             async with contextlib.aclosing(self._frames()) as stream:
                 async for frames in stream:
-                    has_ended = frames[-1].ends_run
-                    yield frames
+                    if by_address or not names_files(frames):
+                        has_ended = frames[-1].ends_run
+                        yield frames
+                        continue
+                    async for batch in Inliner(self._node.db, self._ticket.thread_id).frames(
+                        frames
+                    ):
+                        has_ended = batch[-1].ends_run
+                        yield batch
         finally:
             if not has_ended:
                 await tickets.note_cut(self._node, self._ticket)

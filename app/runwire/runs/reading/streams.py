@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator
 from typing import TypeAlias
 
 from runwire.errors import Refusal, no_such
+from runwire.runs.reading.inlining import Inliner, names_files
 from runwire.runs.reading.paging import cursor_for
 from runwire.runs.services.access import check_watch
 from runwire.runs.services.hub import cursor_pruned
@@ -88,19 +89,25 @@ async def thread_feed(
     after: int | None,
     follow: bool = True,
     newest: int | None = None,
+    by_address: bool = False,
 ) -> Stream:
     """Yield a thread's events after a cursor, or else a restatement and what follows it.
 
     Unless it is to `follow`, it ends once the thread is idle or paused. `newest` limits how many
-    messages the restatement has.
+    messages the restatement has. Unless the reader takes files `by_address`, they are put back.
     """
-    thread_id = thread.id
+    thread_id, inliner = thread.id, Inliner(node.db, thread.id)
     with node.hub.watch(thread_id, thread.created_at, thread.head) as watch:
+        frames: list[Frame] = []
         if after is None:
             after, frames = await _restatement(node, thread_id, newest)
-            yield frames
         may_be_over = not follow
         while True:
+            if not by_address and names_files(frames):
+                async for batch in inliner.frames(frames):
+                    yield batch
+            elif frames:
+                yield frames
             if may_be_over:
                 now = await find_thread(node, thread_id)
                 if now.status != "running" and after >= now.head:
@@ -109,4 +116,3 @@ async def thread_feed(
             if frames := await watch.frames(after, timeout):
                 after += len(frames)
                 may_be_over = not follow and frames[-1].ends_run
-                yield frames

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from runwire.errors import Refusal
 from runwire.runs.reading.streams import Stream, find_thread, thread_feed
@@ -21,6 +21,14 @@ MAX_THREADS = 5000
 GATHER_SECONDS = 0.1
 
 
+class Wishes(NamedTuple):
+    """How a reader wants its feeds."""
+
+    newest: int | None
+    """How many messages a restatement is to hold, if not all."""
+    by_address: bool
+
+
 async def find_feed(node: Node, thread_id: str, after: int | None) -> FollowedThread:
     with subscribing(node.meter, after):
         return await find_thread(node, thread_id, after)
@@ -30,14 +38,15 @@ async def relay(
     node: Node,
     thread: FollowedThread,
     after: int | None,
-    newest: int | None,
+    wishes: Wishes,
     envelope: Json,
     deliver: Callable[[list[bytes]], Awaitable[None]],
 ) -> None:
     """Deliver a thread's feed for ever. It reads on only as fast as `deliver` returns."""
     head = encode(envelope | {"threadId": thread.id})[:-1]
     gaps = Gaps(node.meter)
-    async with contextlib.aclosing(thread_feed(node, thread, after, newest=newest)) as feed:
+    feed = thread_feed(node, thread, after, newest=wishes.newest, by_address=wishes.by_address)
+    async with contextlib.aclosing(feed):
         async for frames in feed:
             gaps.note_frames(frames)
             await deliver(
@@ -45,13 +54,13 @@ async def relay(
             )
 
 
-async def merged_feeds(node: Node, cursors: Mapping[str, int | None], newest: int | None) -> Stream:
+async def merged_feeds(node: Node, cursors: Mapping[str, int | None], wishes: Wishes) -> Stream:
     ready: asyncio.Queue[list[bytes] | Exception] = asyncio.Queue(maxsize=1)
 
     async def follow(thread_id: str, after: int | None) -> None:
         try:
             thread = await find_feed(node, thread_id, after)
-            await relay(node, thread, after, newest, {}, ready.put)
+            await relay(node, thread, after, wishes, {}, ready.put)
         except Exception as error:
             if isinstance(error, Refusal) and error.status < 500:
                 unfollowed: Unfollowed = {"threadId": thread_id, **error.as_rejection()}
@@ -71,7 +80,7 @@ async def merged_feeds(node: Node, cursors: Mapping[str, int | None], newest: in
 
 
 async def poll(
-    node: Node, cursors: Mapping[str, int | None], newest: int | None, seconds: float
+    node: Node, cursors: Mapping[str, int | None], wishes: Wishes, seconds: float
 ) -> list[bytes]:
     """Give the first envelopes to come within that time, and those right behind them."""
     lines: list[bytes] = []
@@ -80,7 +89,7 @@ async def poll(
     closing = False
     with contextlib.suppress(TimeoutError):
         async with (
-            contextlib.aclosing(merged_feeds(node, cursors, newest)) as feeds,
+            contextlib.aclosing(merged_feeds(node, cursors, wishes)) as feeds,
             asyncio.timeout(max(seconds, GATHER_SECONDS)) as deadline,
         ):
             async for frames in feeds:

@@ -62,6 +62,7 @@ class _Pruning:
             await self._in_batches(lines.delete, await self._batch(lines.unused))
             doomed = await self._batch(_unneeded_checkpoints, horizon.time)
             await self._in_batches(retention.delete_checkpoints, doomed)
+            await self._batch(retention.delete_files, horizon)
             unused = await self._batch(retention.unused_pieces)
             await self._in_batches(retention.delete_pieces, unused)
             await self._batch(retention.mark_pruned, horizon)

@@ -57,8 +57,9 @@ async def apply_steers(run: LoadedRun, graph: StandingGraph, agent: Agent) -> No
     taken = await commands.take_steers(run.db, run.thread_id, [c.id for c in steers], run.id)
     if not all(isinstance(command.body["message"]["content"], str) for command in steers):
         await graph.transcript.load_earlier_turns()
-    for command in steers:
-        if command.id in taken:
-            steer(graph, entrance.level, message_in(command.body))
-            run.commands.settle(command)
+    entering = [(command, message_in(command.body)) for command in steers if command.id in taken]
+    loaded = await graph.transcript.with_files(message for _, message in entering)
+    for command, message in entering:
+        steer(graph, entrance.level, message, loaded.get(message["id"], message))
+        run.commands.settle(command)
     run.commands.show_waiting()

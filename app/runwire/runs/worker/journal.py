@@ -27,8 +27,10 @@ from runwire.store.leases import Lease
 from runwire.store.log import Batch
 from runwire.store.parts import AckRow, PartRow
 from runwire_protocol.acks import Rejection
+from runwire_protocol.addresses import Address
 from runwire_protocol.event_types import Delta, Event
 from runwire_protocol.events import continues, is_delta
+from runwire_protocol.files import NewFile
 from runwire_protocol.frames import encode_event
 from runwire_protocol.statuses import CommandStatus
 from runwire_protocol.values import SAFE_CHARS, encode
@@ -63,6 +65,8 @@ class RunLog:
         self._lines, self._line_count = io.BytesIO(), 0
         """Unlike a list that is joined, it gives up its bytes with no copy."""
         self._rows: list[PartRow] = []
+        self._files: list[NewFile] = []
+        self.result_texts: dict[Address, str] = {}
         self._delta: Delta | None = None
         self._only_deltas = True
         self._is_graphs = False
@@ -130,13 +134,19 @@ class RunLog:
         self._add_size(len(row.data or b""))
         self._journal.add(self)
 
+    def add_file(self, file: NewFile) -> None:
+        self._files.append(file)
+        self._only_deltas = False
+        self._add_size(len(file.text))
+        self._journal.add(self)
+
     @property
     def has_untaken(self) -> bool:
-        return bool(self._line_count or self._rows or self._delta)
+        return bool(self._line_count or self._rows or self._delta or self._files)
 
     @property
     def has_large_batch(self) -> bool:
-        return self.backlog_bytes > _SHARED_BATCH_BYTES
+        return self.backlog_bytes > _SHARED_BATCH_BYTES or bool(self._files)
 
     def has_rows(self, kind: type[PartRow]) -> bool:
         """Tell whether rows of that kind wait for a commit."""
@@ -176,6 +186,7 @@ class RunLog:
         self._encode_delta()
         self._taken += 1
         batch = Batch(self.lease, self._taken, rows=self._rows, is_graphs=self._is_graphs)
+        batch.files, self._files = self._files, []
         if self._line_count:
             last = self.view.cursor
             batch.chunk = Chunk(last - self._line_count + 1, last, self._lines.getvalue())
@@ -236,7 +247,7 @@ class Journal:
         for run_log in pending:
             if not run_log.closed and run_log not in self._apart:
                 batch = run_log.take()
-                if batch.size > _SHARED_BATCH_BYTES:
+                if batch.size > _SHARED_BATCH_BYTES or batch.files:
                     self._set_apart(run_log, batch)
                 else:
                     work.append((run_log, batch))

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from runwire.engine.execution.signals import Signals
+from runwire.engine.messages import files
 from runwire.engine.record.limits import Limits
 from runwire.engine.record.phase import Phase
 from runwire.engine.record.run import RunRecord
@@ -140,6 +141,7 @@ class Runner:
         )
         _ = leased.spec  # It is decoded on first use, and a damaged one must be found here.
         run_log = self._open_log(leased, stored, record)
+        await files.load_result_texts(db, leased.lease.thread_id, run_log, leased.spec.messages)
         commands, blocking = PendingCommands(db, run_log, self.signals, self.has_news), []
         if not stored.thread.is_clear:
             await commands.refresh()

@@ -1,11 +1,20 @@
+import { addressOf } from "@runwire/client";
 import { Paperclip } from "lucide-react";
 import { fieldsOf, listOf, safeLink, stringOf } from "../ui/values";
+import { StoredFile, StoredImage, StoredPlayer } from "./Files";
 
-/** One AG-UI content part that is not text. Only media that came with the message is loaded. */
+/** One AG-UI content part that is not text. Only media that the thread holds is loaded. */
 export function Part({ part }: { part: unknown }) {
   const { type, source, metadata } = fieldsOf(part);
   const { type: form, value, mimeType } = fieldsOf(source);
   const name = stringOf(fieldsOf(metadata).filename) ?? stringOf(type) ?? "file";
+  const address = addressOf(part);
+  if (address) {
+    const file = { address, name };
+    if (type === "audio" || type === "video")
+      return <StoredPlayer key={address} {...file} type={type} />;
+    return type === "image" ? <StoredImage key={address} {...file} /> : <StoredFile {...file} />;
+  }
   const inline =
     form === "data" ? `data:${stringOf(mimeType)};base64,${stringOf(value)}` : undefined;
   if (inline && type === "image") return <img className="media" src={inline} alt={name} />;

@@ -1,3 +1,4 @@
+import { addressOfText } from "@runwire/client";
 import {
   Brain,
   Check,
@@ -12,6 +13,7 @@ import {
 import { type ReactNode, useState } from "react";
 import type { Tone } from "../ui/controls";
 import { fieldsOf, parseJson, pretty, show, textOf } from "../ui/values";
+import { StoredText } from "./Files";
 import { Markdown } from "./Markdown";
 import { Parts } from "./Parts";
 import { type BlockOf, citationsOf, isActive, type ToolStatus } from "./pipeline";
@@ -41,14 +43,21 @@ function toolLook({ name, label, status, args, result }: BlockOf<"tool">): Look 
   const whole = status === "preparing" ? undefined : parseJson(args);
   const text = textOf(result);
   const parsed = parseJson(text);
+  const address = addressOfText(result);
   const hint = Object.values(fieldsOf(whole)).filter((value) => typeof value !== "object");
   const body = (
     <>
       <pre className="code">
         {name}({whole === undefined ? "…" : pretty(whole)})
       </pre>
-      {text && <pre className="code">{typeof parsed === "object" ? pretty(parsed) : text}</pre>}
-      <Parts content={result} />
+      {address ? (
+        <StoredText key={address} address={address} start={text} />
+      ) : (
+        <>
+          {text && <pre className="code">{typeof parsed === "object" ? pretty(parsed) : text}</pre>}
+          <Parts content={result} />
+        </>
+      )}
     </>
   );
   return { ...TOOL_LOOKS[status], label, hint: hint.map(show).join(" · "), body };

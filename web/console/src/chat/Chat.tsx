@@ -126,7 +126,7 @@ export function Chat({ threadId, fresh }: { threadId: string; fresh: boolean }) 
     holdPlace();
     void attempt(thread.loadEarlier);
   };
-  const actions = useMemo(() => ({ thread, showEvent }), [thread, showEvent]);
+  const actions = useMemo(() => ({ threadId: thread.id, thread, showEvent }), [thread, showEvent]);
   useEscape(working, stop);
   // biome-ignore lint/correctness/useExhaustiveDependencies: the list shows each thread's activity.
   useEffect(() => void reloadList(), [activity, reloadList]);

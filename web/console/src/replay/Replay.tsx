@@ -94,7 +94,7 @@ function Player({ threadId, recording }: { threadId: string; recording: Recordin
   const { mode, focus, showEvent } = display;
   const { scroller } = useFollowedEnd();
   const view = useMemo(() => recording.viewAt(position), [recording, position]);
-  const actions = useMemo(() => ({ showEvent }), [showEvent]);
+  const actions = useMemo(() => ({ threadId, showEvent }), [threadId, showEvent]);
   const focused = log.findIndex(({ cursor }) => cursor === focus);
   const end = focused < 0 ? position : Math.min(position, focused + WINDOW / 2);
   return (

@@ -61,7 +61,8 @@ function Connected({ token, onRefused }: { token: string | null; onRefused(): vo
       if (response.status === 401) onRefused();
       return response;
     };
-    return new Runwire({ url: new URL(".", location.href).href, token, fetch: watching });
+    const url = new URL(".", location.href).href;
+    return new Runwire({ url, token, fetch: watching, files: "address" });
   });
   const { data: agents, error, reload } = useLoaded(useCallback(() => client.agents(), [client]));
   if (agents)
