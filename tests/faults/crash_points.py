@@ -133,6 +133,7 @@ def _die_at_batch(is_doomed, moment):
 async def _die_around(transact, db, work, moment, counts=lambda _: True):
     async def uncommitted(transaction):
         result = await work(transaction)
+        await transaction.flush()
         if moment == "before" and counts(result):
             die()
         return result

@@ -5,6 +5,7 @@ import uuid
 import psycopg
 
 from runwire.store import leases
+from runwire.store.database import Queries
 from runwire.store.migrate import migrate
 from tests.faults.services import execute
 
@@ -19,7 +20,7 @@ RUNS = """
 """
 
 
-class Planner:
+class Planner(Queries):
     """Stands in for the database, and only notes what each statement is expected to cost."""
 
     def __init__(self, connection):

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import psycopg
 from psycopg.rows import DictRow
 
-from runwire.store.database import Database, Params, Row
+from runwire.store.database import Database, Params, Queries, Row
 
 T = TypeVar("T")
 _OUTSIDE_POOL = threading.BoundedSemaphore(2)
@@ -51,7 +51,7 @@ class Blocking:
         self._open.close()
 
 
-class AnyThread:
+class AnyThread(Queries):
     def __init__(self, db: Database) -> None:
         self._db, self._loop = db, asyncio.get_running_loop()
         self._blocking = threading.local()

@@ -9,14 +9,17 @@ import contextlib
 import copy
 import math
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeAlias, TypeVar
+from typing import Protocol, Self, TypeVar
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from runwire.errors import Refusal
+from runwire.store.pipeline import Params as Params
+from runwire.store.pipeline import Row as Row
+from runwire.store.pipeline import Statement
 from runwire.store.pool import Connection, Pool
 from runwire.store.primary import split_hosts
 from runwire.store.remedies import OVERLOADS, TIMEOUTS, Remedy, remedy_for
@@ -24,9 +27,6 @@ from runwire.store.sessions import LIFT_TIMEOUTS
 from runwire.store.tries import Tries
 
 T = TypeVar("T")
-Row: TypeAlias = dict[str, Any]
-"""A row as psycopg gives it. The function that has the SQL turns it into a type of its own."""
-Params: TypeAlias = Mapping[str, object]
 
 REQUEST_PATIENCE_SECONDS = 10.0
 OVERLOAD_TRIES = 3
@@ -56,6 +56,10 @@ class Queries(Protocol):
 
     async def fetch(self, sql: str, params: Params) -> list[Row]: ...
 
+    async def execute(self, sql: str, params: Params) -> None:
+        """Run a statement whose rows nobody needs. A transaction only `queue`s it."""
+        await self.fetch(sql, params)
+
 
 def with_defaults(url: str) -> str:
     """Give a connection string that notices a dead server and passes over a standby.
@@ -68,13 +72,27 @@ def with_defaults(url: str) -> str:
     return make_conninfo("", **options)
 
 
-class Transaction:
+class Transaction(Queries):
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        self._pipeline = connection.statements
+        self._queued: list[Statement] = []
+
+    def queue(self, sql: str, params: Params) -> Statement:
+        """Have a statement go with the next `fetch` or the commit, which raises its error."""
+        self._queued.append(statement := self._pipeline.statement(sql, params))
+        return statement
+
+    async def flush(self) -> None:
+        queued, self._queued = self._queued, []
+        await self._pipeline.run(queued)
 
     async def fetch(self, sql: str, params: Params) -> list[Row]:
-        cursor = await self._connection.execute(sql, params, binary=True)
-        return await cursor.fetchall() if cursor.rownumber is not None else []
+        statement = self.queue(sql, params)
+        await self.flush()
+        return statement.rows
+
+    async def execute(self, sql: str, params: Params) -> None:
+        self.queue(sql, params)
 
 
 @dataclass
@@ -86,14 +104,16 @@ class _Known:
     probe: asyncio.Task[bool] | None = None
 
 
-class Session:
+class Session(Queries):
     """One of the pool's connections, for one try."""
 
-    def __init__(self, connection: Connection, begin: str, known: _Known, is_timed: bool) -> None:
+    def __init__(
+        self, connection: Connection, begin: Sequence[str], known: _Known, is_timed: bool
+    ) -> None:
         self.connection, self._begin, self._known = connection, begin, known
         self._settings = connection.setup.for_transaction
         if not is_timed:
-            self._settings += f"; {LIFT_TIMEOUTS}"
+            self._settings = [*self._settings, LIFT_TIMEOUTS]
 
     async def fetch(self, sql: str, params: Params) -> list[Row]:
         if self._settings:
@@ -101,10 +121,17 @@ class Session:
         return await Transaction(self.connection).fetch(sql, params)
 
     async def transact(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
-        begin = f"{self._begin}; {self._settings}"
-        async with self.connection:  # It commits or rolls back whatever transaction is open.
-            await self.connection.execute(begin, prepare=False)
-            return await work(Transaction(self.connection))
+        transaction = Transaction(self.connection)
+        for sql in (*self._begin, *self._settings):
+            transaction.queue(sql, {})
+        try:
+            result = await work(transaction)
+            await transaction.fetch("commit", {})
+        except BaseException:
+            with contextlib.suppress(psycopg.Error):  # The pool replaces a broken connection.
+                await self.connection.rollback()
+            raise
+        return result
 
     async def wait_for_standby(self) -> None:
         """Wait until any synchronous standby has all that this session has seen.
@@ -122,7 +149,7 @@ class Session:
         return time.monotonic() - self._known.no_standby_at > _NO_STANDBY_SECONDS
 
 
-class Database:
+class Database(Queries):
     overloads = OVERLOADS
 
     def __init__(self, conninfo: str, pool_size: int, lease_seconds: float) -> None:
@@ -134,8 +161,8 @@ class Database:
         # A frozen process must lose its row locks before its lease runs out.
         idle_ms = math.ceil(lease_seconds * 500)
         self._begin = (
-            "begin isolation level read committed;"
-            f" set local idle_in_transaction_session_timeout = {idle_ms}"
+            "begin isolation level read committed",
+            f"set local idle_in_transaction_session_timeout = {idle_ms}",
         )
 
     def with_patience(self, seconds: float) -> Self:

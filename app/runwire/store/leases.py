@@ -220,7 +220,7 @@ async def lease_due(db: Queries, lessee: Lessee, room: Room) -> list[LeasedRun]:
     With `agent_caps`, call it in a transaction: one worker at a time counts the agents' runs.
     """
     if room.agent_caps:
-        await db.fetch("select pg_advisory_xact_lock(hashtext('runwire leasing'))", {})
+        await db.execute("select pg_advisory_xact_lock(hashtext('runwire leasing'))", {})
     return await _lease(
         db,
         lessee,

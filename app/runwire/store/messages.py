@@ -65,7 +65,7 @@ async def take(
     as_posted: Message | None = None,
 ) -> None:
     """Record that a client's message is taken. It has no position until it is in the log."""
-    await db.fetch(
+    await db.execute(
         """
         insert into runwire.messages
             (thread_id, id, role, body, digest, posted_id, posted_digest, run_id, waiting)
@@ -89,7 +89,7 @@ async def assign(
     db: Queries, thread_id: str, message_id: str, run_id: str, waiting: WaitingMode | None = None
 ) -> None:
     """Record that another run takes a message."""
-    await db.fetch(
+    await db.execute(
         """
         update runwire.messages set run_id = %(run)s, waiting = coalesce(%(waiting)s, waiting)
         where thread_id = %(thread)s and id = %(id)s
@@ -102,7 +102,7 @@ async def drop_waiting(
     db: Queries, thread_id: str, ids: Collection[str] = (), run_ids: Collection[str] = ()
 ) -> None:
     """Give up messages that never entered. Their ids stay known, so no client brings them back."""
-    await db.fetch(
+    await db.execute(
         """
         update runwire.messages set waiting = null
         where thread_id = %(thread)s and waiting is not null

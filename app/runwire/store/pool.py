@@ -18,6 +18,7 @@ from psycopg.errors import (
 from psycopg.rows import DictRow, dict_row
 from psycopg_pool import AsyncConnectionPool
 
+from runwire.store.pipeline import Pipeline
 from runwire.store.primary import Primary
 from runwire.store.sessions import END_IF_READ_ONLY, INSPECT, Setup, setup_for
 
@@ -41,6 +42,7 @@ class Commits:
 class Connection(psycopg.AsyncConnection[DictRow]):
     setup: Setup
     commits: Commits
+    statements: Pipeline
 
     @classmethod
     async def connect(cls, conninfo: str = "", **options: Any) -> Self:
@@ -55,7 +57,7 @@ class Connection(psycopg.AsyncConnection[DictRow]):
         return connection
 
     async def _set_up(self) -> None:
-        self.commits = Commits()
+        self.commits, self.statements = Commits(), Pipeline(self)
         self.add_notice_handler(self.commits.take_notice)
         [inspected] = await (await self.execute(INSPECT)).fetchall()
         self.setup = setup_for(self, inspected)
@@ -95,8 +97,12 @@ class Pool(AsyncConnectionPool[Connection]):
         await super().close(timeout)
 
     async def _allow_preparing(self, connection: Connection) -> None:
-        if self._may_prepare and not connection.setup.is_pooled:
-            connection.prepare_threshold = 0
+        connection.statements.may_prepare = self._may_prepare and not connection.setup.is_pooled
+
+    async def _get_ready_connection(self, timeout: float | None) -> Connection | None:
+        """Take the one that was used last, whose plans and memory are warm, not the oldest."""
+        self._pool.rotate()
+        return await super()._get_ready_connection(timeout)
 
     async def renew(self, cause: Exception) -> None:
         """Replace every connection, unless that has just been done for another's failure."""

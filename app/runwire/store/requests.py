@@ -31,7 +31,7 @@ async def add_join(
     edit_cursor: int | None,
 ) -> None:
     """If the POST changes the state, `edit_cursor` is the first at which that may show."""
-    await db.fetch(
+    await db.execute(
         "insert into runwire.joins"
         " values (%(thread)s, %(id)s, %(fingerprint)b, %(run)s, %(cursor)s)",
         {

@@ -65,7 +65,7 @@ async def add(
     fingerprint: Json | None = None,
     active: bool = False,
 ) -> None:
-    await db.fetch(
+    await db.execute(
         """
         with thread as (
             update runwire.threads set updated_at = clock_timestamp() where id = %(thread)s
@@ -145,7 +145,8 @@ async def backlog(db: Queries, thread_id: str) -> int:
 async def unfinished(db: Queries, owner: str) -> int:
     """Count a user's queued and running runs. Nobody else counts them until this commits."""
     params = {"owner": owner}
-    await db.fetch("select pg_advisory_xact_lock(hashtext('runwire'), hashtext(%(owner)s))", params)
+    lock = "select pg_advisory_xact_lock(hashtext('runwire'), hashtext(%(owner)s))"
+    await db.execute(lock, params)
     rows = await db.fetch(
         "select count(*) from runwire.runs"
         " where owner = %(owner)s and status in ('queued', 'running')",
@@ -187,7 +188,7 @@ async def page(db: Queries, thread_id: str, before: int, limit: int) -> list[Run
 
 
 async def activate(db: Queries, thread_id: str, run_id: str) -> None:
-    await db.fetch(
+    await db.execute(
         "update runwire.runs set due_at = now() where thread_id = %(thread)s and id = %(id)s",
         {"thread": thread_id, "id": run_id},
     )
@@ -224,7 +225,7 @@ async def spec_of(db: Queries, thread_id: str, run_id: str) -> RunSpec:
 
 
 async def set_spec(db: Queries, thread_id: str, run_id: str, spec: RunSpec) -> None:
-    await db.fetch(
+    await db.execute(
         "update runwire.runs set input = %(input)b where thread_id = %(thread)s and id = %(id)s",
         {"thread": thread_id, "id": run_id, "input": spec.encode()},
     )
@@ -234,7 +235,7 @@ async def end(
     db: Queries, thread_id: str, run_id: str, status: EndStatus, result: Result, cursors: range
 ) -> None:
     """Mark a run as over. `cursors` are those of its last events."""
-    await db.fetch(
+    await db.execute(
         """
         update runwire.runs
         set status = %(status)s, result = %(result)s, token = null, due_at = null, progress = null,

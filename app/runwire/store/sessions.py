@@ -3,7 +3,7 @@
 Invariant: through a pooler no setting outlasts a transaction, since other clients would get it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import psycopg
@@ -30,7 +30,7 @@ class Setup(NamedTuple):
     is_pooled: bool
     """A pooler such as PgBouncer is in between, so prepared statements and `LISTEN` do not work."""
     for_session: str = ""
-    for_transaction: str = ""
+    for_transaction: Sequence[str] = ()
     """If there is any such SQL, even a single statement needs a transaction."""
 
 
@@ -64,4 +64,4 @@ def setup_for(connection: psycopg.BaseConnection[Any], inspected: Mapping[str, A
             needed["default_toast_compression"] = "lz4"
         return Setup(False, "; ".join(f"set {name} = '{needed[name]}'" for name in needed))
     differing = [name for name in needed if needed[name] != settings[name]]
-    return Setup(True, "", "; ".join(f"set local {name} = '{needed[name]}'" for name in differing))
+    return Setup(True, "", [f"set local {name} = '{needed[name]}'" for name in differing])

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from runwire.store import deleted
-from runwire.store.database import Queries
+from runwire.store.database import Queries, Transaction
 from runwire_protocol.statuses import ThreadStatus
 
 STATUS = """
@@ -44,6 +44,8 @@ class Thread:
     """This very transaction has created it."""
     was_deleted: bool = False
     """An earlier thread with this id was. Only `lock_or_create` tells."""
+    was_clear: bool = False
+    """Nothing waited on it as it was locked. Only `lock` tells."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,14 +99,12 @@ async def lock_or_create(db: Queries, thread_id: str, agent: str, owner: str | N
     return Thread(**rows[0]) if rows else await lock_or_create(db, thread_id, agent, owner)
 
 
-async def lock(db: Queries, thread_id: str) -> Thread | None:
-    rows = await db.fetch(_LOCK, {"id": thread_id})
-    return Thread(**rows[0]) if rows else None
-
-
-async def is_clear(db: Queries, thread_id: str) -> bool:
-    sql = f"select {IS_CLEAR} as is_clear from runwire.threads t where id = %(id)s"
-    return bool((await db.fetch(sql, {"id": thread_id}))[0]["is_clear"])
+async def lock(db: Transaction, thread_id: str) -> Thread | None:
+    locking = db.queue(_LOCK, {"id": thread_id})
+    # Only a later statement sees what the lock's last holder wrote.
+    sql = f"select {IS_CLEAR} as was_clear from runwire.threads t where id = %(id)s"
+    looked = await db.fetch(sql, {"id": thread_id})
+    return Thread(**locking.rows[0], **looked[0]) if locking.rows else None
 
 
 async def find(db: Queries, thread_id: str) -> Detail | None:

@@ -198,7 +198,7 @@ async def save(
     if size > bulk.LARGE_BYTES:
         await bulk.lift_timeout(db)
         await bulk.make_way(db, size)
-    await db.fetch(
+    await db.execute(
         """
         with kept as (
             insert into runwire.messages as m

@@ -21,7 +21,7 @@ from runwire.runs.worker import leftovers
 from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.journal import RunLog
 from runwire.runs.worker.loaded import LoadedRun
-from runwire.store import interrupts, log, messages, runs, threads, views
+from runwire.store import interrupts, log, messages, runs, views
 from runwire.store.chunks import Chunk
 from runwire.store.log import Batch
 from runwire.store.parts import OutcomeRow
@@ -67,7 +67,7 @@ async def _last_transaction(
     # The transaction may run again, and the last events only replace fields of the view.
     view = copy.copy(run.log.view)
     # Most threads have no interrupt, command or other run, and then need none of those queries.
-    is_clear = await threads.is_clear(db, thread_id)
+    is_clear = change.thread.was_clear
     still_open = [] if is_clear else await leftovers.settle_interrupts(change, run, ending)
     for new in ending.new_interrupts:
         await _add_interrupt(change, run, new)
@@ -78,7 +78,7 @@ async def _last_transaction(
     chunk = notices.fold_into_chunk(view, last_events)
     if before := pending.chunk:
         chunk = Chunk(before.first, chunk.last, b"%b\n%b" % (before.lines, chunk.lines))
-    batch = replace(pending, chunk=chunk)
+    batch = replace(pending, chunk=chunk, record=None)  # A run that is over keeps none.
     record = run.record
     # A view may be large, so it goes before the fence, whose lock the renewal of leases waits for.
     await views.save(db, thread_id, view, record.encode_for_next_run(), record.turn.rewind_points)
