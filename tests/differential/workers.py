@@ -17,9 +17,9 @@ class Workers:
         self._runners, self._lapsing = {}, set()
         start_attempt = worker.start_attempt
 
-        def noting(node, db, journal, leased):
+        def noting(node, db, journal, leased, stored):
             self._node = node
-            self._runners[leased.lease.thread_id] = start_attempt(node, db, journal, leased)
+            self._runners[leased.lease.thread_id] = start_attempt(node, db, journal, leased, stored)
             return self._runners[leased.lease.thread_id]
 
         worker.start_attempt = noting

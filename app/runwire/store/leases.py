@@ -4,13 +4,13 @@ Invariant: no run is leased before its `due_at`, and leasing moves that time a l
 lease has a new token, which every write checks. `losses` says what becomes of one that lapses.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 from uuid import UUID
 
-from runwire.store.database import Params, Queries
+from runwire.store.database import Params, Queries, Row, Transaction
 from runwire.store.spec import RunSpec
 from runwire_protocol.statuses import RunKind
 from runwire_protocol.values import encode
@@ -26,6 +26,11 @@ class Lease(NamedTuple):
     thread_id: str
     run_id: str
     token: int
+
+
+class RunKey(NamedTuple):
+    thread_id: str
+    run_id: str
 
 
 class Loss(NamedTuple):
@@ -109,6 +114,13 @@ class Room:
     agent_caps: Mapping[str, int] = field(default_factory=dict)
     """How many runs of an agent all workers together may have."""
 
+    def with_runs(self, count: int, owner: str | None) -> "Room":
+        """Give the room that is left beside so many more runs of that owner."""
+        runs = dict(self.runs_of_owners)
+        if owner is not None:
+            runs[owner] = runs.get(owner, 0) + count
+        return Room(self.places - count, runs, self.agent_caps)
+
     @property
     def sated_owners(self) -> list[str]:
         """Those who get no more. The statement that leases has the same rule."""
@@ -127,6 +139,7 @@ HAS_STOP = """exists (
 _IS_FREE = f"due_at <= now() and (token is null and not is_lost or is_offered and {IS_ANOTHERS})"
 # A run that has started has its place already, and the other kinds call no model.
 _IS_CAPPED = "(status = 'queued' and kind not in ('close', 'edit', 'switch'))"
+_HAS_ROOM = f"(turn = 1 or turn <= (%(places)s - place) * {RUNS_PER_SPARE_PLACE})"
 _IN_TURN = f"""
     with openings as materialized (
         -- A subquery for each cap would look so costly that Postgres compiles the statement.
@@ -161,8 +174,24 @@ _IN_TURN = f"""
             select thread_id, id, token is not null as was_lost from runwire.runs
             where (thread_id, id) = (x.thread_id, x.id) and {_IS_FREE} for update skip locked
         ) r
-        where turn = 1 or turn <= (%(places)s - place) * {RUNS_PER_SPARE_PLACE}
+        where {_HAS_ROOM}
         order by place limit least(%(places)s, {AT_ONCE})
+    )
+"""
+# The run stands last in line, behind all that is due, lost runs too. So it passes over none.
+_OF_ADMITTED = f"""
+    with chosen as (
+        select %(thread)s::text as thread_id, %(run)s::text as id, false as was_lost,
+            false as gives_up
+        from (
+            select count(*) as place,
+                greatest(%(running)s + count(*) filter (where owner = %(owner)s), 1) as turn
+            from (
+                select owner from runwire.runs where due_at <= now() and agent = any(%(agents)s)
+                order by due_at limit {AT_ONCE + 1}
+            ) waiting
+        ) x
+        where {_HAS_ROOM} and place <= least(%(places)s, {AT_ONCE})
     )
 """
 _OF_LOST = """
@@ -204,10 +233,17 @@ _LEASING = f"""
         extract(epoch from now() - started_at)::float8 as age_seconds,
         extract(epoch from clock_timestamp() - created_at)::float8 as waited_seconds
 """
+_HANDING_OVER = """
+    update runwire.runs set token = null, due_at = now(), handover_count = handover_count + 1
+    where thread_id = %(thread_id)s and id = %(run_id)s
+"""
 
 
 async def _lease(db: Queries, lessee: Lessee, choosing: str, **params: object) -> list[LeasedRun]:
-    rows = await db.fetch(choosing + _LEASING, {**lessee.params(), **params})
+    return _leased(await db.fetch(choosing + _LEASING, {**lessee.params(), **params}))
+
+
+def _leased(rows: list[Row]) -> list[LeasedRun]:
     return [
         LeasedRun(Lease(row.pop("thread_id"), row.pop("id"), row.pop("token")), **row)
         for row in rows
@@ -229,6 +265,35 @@ async def lease_due(db: Queries, lessee: Lessee, room: Room) -> list[LeasedRun]:
         running=encode(room.runs_of_owners).decode(),
         sated=room.sated_owners,
         caps=encode(room.agent_caps).decode(),
+    )
+
+
+def lease_admitted(
+    db: Transaction, lessee: Lessee, room: Room, run: RunKey, owner: str | None
+) -> Callable[[], list[LeasedRun]]:
+    """Lease a run that this transaction has added, if there is room for it and all that wait.
+
+    Its agent must have no cap. Once the transaction has committed, the function gives the run.
+    """
+    params = {
+        "thread": run.thread_id,
+        "run": run.run_id,
+        "owner": owner,
+        "running": 0 if owner is None else room.runs_of_owners.get(owner, 0),
+        "places": room.places,
+    }
+    statement = db.queue(_OF_ADMITTED + _LEASING, {**lessee.params(), **params})
+    return lambda: _leased(statement.rows)
+
+
+async def give_back(db: Queries, lessee: Lessee, run: RunKey) -> None:
+    """Hand a run over if it was leased to this worker by a commit whose answer was lost."""
+    await db.fetch(
+        f"""
+        {_HANDING_OVER} and worker = %(worker)s and batch = 0
+            and token is not null and {IS_ANOTHERS}
+        """,
+        {**lessee.params(), **run._asdict()},
     )
 
 
@@ -300,10 +365,4 @@ async def has_lease(db: Queries, lease: Lease) -> bool:
 
 async def hand_over(db: Queries, lease: Lease) -> None:
     """Give up a run, so that another worker leases it at once."""
-    await db.fetch(
-        """
-        update runwire.runs set token = null, due_at = now(), handover_count = handover_count + 1
-        where thread_id = %(thread_id)s and id = %(run_id)s and token = %(token)s
-        """,
-        lease._asdict(),
-    )
+    await db.fetch(f"{_HANDING_OVER} and token = %(token)s", lease._asdict())

@@ -99,10 +99,20 @@ async def _act(change: Change, request: RunRequest, thread: LockedThread, intent
     # On an idle thread the run was added as the active one.
     activated_id = request.run_id if thread.is_idle else await schedule(change)
     starts_next = activated_id == request.run_id
+    _lease_here(change, thread, request.run_id)
     goes_back = run.spec.target_message_id is not None
     in_step = starts_next and not goes_back and thread.posted.is_in_step(run.new_messages)
     ticket = _ticket(change, request, thread, request.run_id)
     return replace(ticket, starts_next=starts_next, in_step=in_step, brought=run.new_messages)
+
+
+def _lease_here(change: Change, thread: LockedThread, run_id: str) -> None:
+    """If the run is all that is new on an idle thread, this node's worker may take it at once."""
+    is_alone = thread.is_idle and thread.stored.thread.is_clear and change.topics == {"work"}
+    if is_alone and (worker := change.node.worker):
+        change.settle = worker.reserve(change.db, thread.stored, run_id)
+        if change.settle:
+            change.topics.clear()
 
 
 def _messages_as_posted(intent: Intent) -> Sequence[Message]:

@@ -24,7 +24,7 @@ class LockedThread:
     def __init__(
         self, change: Change, stored: views.Stored, posted: PostedMessages, rules: StateRules | None
     ) -> None:
-        self._change, self._stored, self._rules = change, stored, rules
+        self._change, self.stored, self._rules = change, stored, rules
         self._is_busy: bool | None = None
         self.view = stored.view
         self.posted = posted
@@ -66,7 +66,7 @@ class LockedThread:
 
     @cached_property
     def last_turn(self) -> LastTurn:
-        return last_turn_of(self._stored)
+        return last_turn_of(self.stored)
 
     @property
     def postable_keys(self) -> Collection[str]:
@@ -95,7 +95,8 @@ async def _load(change: Change, request: RunRequest) -> tuple[views.Stored, list
     """Give the thread, and what it has on record of the request's messages."""
     if change.thread.is_new:
         return views.of_new(change.thread), []
-    stored = await views.load(change.db, change.thread.id)
+    may_run_here = change.node.runs_graph_of(change.thread.agent)
+    stored = await views.load(change.db, change.thread.id, with_earlier_ids=may_run_here)
     assert stored is not None
     ids = [message["id"] for message in request.messages]
     return stored, await messages.known(change.db, change.thread.id, ids)

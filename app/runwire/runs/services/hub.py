@@ -205,6 +205,8 @@ class Hub:
         self._db, self._poll_seconds = db, poll_seconds
         self._tails: dict[str, _Tail] = {}
         self._stale: set[str] = set()
+        self._expected: dict[str, int] = {}
+        """The heads of the logs whose next events this node's worker is about to write."""
         self._has_stale = asyncio.Event()
         self.approval_watchers: set[asyncio.Event] = set()
         wakeups.on("events", self._refresh_soon)
@@ -220,8 +222,8 @@ class Hub:
                 tail.gone = True
                 tail.touch()
             tail = self._tails[thread_id] = _Tail(created_at, head)
-            # An event may have come since the caller looked.
-            self._refresh_soon(thread_id)
+            if self._expected.get(thread_id) != head:  # An event may have come since the look.
+                self._refresh_soon(thread_id)
         watch = Watch(self._db, thread_id, tail)
         tail.watches.add(watch)
         try:
@@ -231,8 +233,16 @@ class Hub:
             if not tail.watches and self._tails.get(thread_id) is tail:
                 del self._tails[thread_id]
 
+    def expect(self, thread_id: str, head: int) -> None:
+        """Note that the events after `head` will come through `committed`."""
+        self._expected[thread_id] = head
+
+    def expect_no_more(self, thread_id: str) -> None:
+        self._expected.pop(thread_id, None)
+
     def committed(self, thread_id: str, chunk: Chunk) -> None:
         """Take events straight from this node's own worker, with no read."""
+        self.expect_no_more(thread_id)
         if (tail := self._tails.get(thread_id)) and not tail.add(chunk):
             self._refresh_soon(thread_id)
 

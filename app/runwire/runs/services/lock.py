@@ -8,7 +8,7 @@ from runwire.errors import no_such
 from runwire.identity import User
 from runwire.runs.services import access
 from runwire.runs.services.meter import Tally
-from runwire.runs.services.node import Node
+from runwire.runs.services.node import Node, Settle
 from runwire.settings import Settings
 from runwire.store import threads
 from runwire.store.database import Database, Transaction
@@ -29,6 +29,8 @@ class Change:
     """Who to wake once it has committed."""
     tally: Tally = field(default_factory=Tally)
     """What to count once it has committed."""
+    settle: Settle | None = None
+    """What to tell when no more tries follow."""
 
     @property
     def settings(self) -> Settings:
@@ -53,6 +55,7 @@ async def change_thread(
     A missing thread is created if `create_for` names an agent for it. The node's user must own the
     thread, unless all that `work` does is to decide the interrupt `deciding`.
     """
+    tries: list[Change] = []
 
     async def locked(transaction: Transaction) -> tuple[T, Change]:
         if create_for is None:
@@ -62,11 +65,17 @@ async def change_thread(
         if thread is None:
             raise no_such("thread")
         await access.check_change(node, transaction, thread, deciding)
-        change = Change(transaction, thread, node)
+        tries.append(change := Change(transaction, thread, node))
         return await work(change), change
 
-    result, change = await (db or node.db).transact(locked)
-    node.meter.merge(change.tally)
-    for topic in change.topics:
+    committed = None
+    try:
+        result, committed = await (db or node.db).transact(locked)
+    finally:
+        for change in tries:
+            if change.settle:
+                change.settle(change is committed)
+    node.meter.merge(committed.tally)
+    for topic in committed.topics:
         node.wakeups.wake(topic, thread_id)
     return result

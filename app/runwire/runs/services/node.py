@@ -5,8 +5,9 @@ Invariant: a node with a `user` acts for that user alone. Whatever it does with 
 """
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias
 
 from runwire.engine.agent import Agent
 from runwire.engine.context.config import config_for
@@ -20,10 +21,22 @@ from runwire.runs.services.hub import Hub
 from runwire.runs.services.meter import Meter
 from runwire.runs.services.pace import Pace
 from runwire.settings import Settings
-from runwire.store.database import Database
+from runwire.store.database import Database, Transaction
+from runwire.store.views import Stored
 from runwire.store.wakeups import Wakeups
 
 logger = logging.getLogger(__name__)
+
+Settle: TypeAlias = Callable[[bool], None]
+"""It is told whether a transaction is known to have committed. One that is not may still have."""
+
+
+class LocalWorker(Protocol):
+    def reserve(self, db: Transaction, stored: Stored, run_id: str) -> Settle | None:
+        """If there is room, have the transaction lease the run that it has added to an idle thread.
+
+        Settling starts the run from `stored`, or else wakes the workers.
+        """
 
 
 @dataclass
@@ -38,6 +51,7 @@ class Node:
     user: User | None = None
     """The caller. With none, the node acts for the server itself, or there is no auth."""
     pace: Pace = field(default_factory=Pace)
+    worker: LocalWorker | None = None
     _rules: dict[str, StateRules] = field(default_factory=dict)
 
     @property

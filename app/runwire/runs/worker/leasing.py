@@ -1,20 +1,33 @@
-"""Finding runs for a worker: new ones in turn, lost ones apart, and stopped ones of any agent."""
+"""Finding runs for a worker: new ones in turn, lost ones apart, and stopped ones of any agent.
+
+A run that this node admits may be leased in that very commit. Until the commit is answered, the run
+has a *reservation*, which counts as a run of the worker's.
+"""
 
 import asyncio
+import contextlib
+import contextvars
 import math
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterator
+from typing import Protocol
 
 from runwire.errors import Refusal
 from runwire.runs.services.hub import wait_and_clear
-from runwire.runs.services.node import Node
+from runwire.runs.services.node import Node, Settle
 from runwire.runs.worker.held import Held
 from runwire.runs.worker.suspects import triage
 from runwire.runs.worker.watchdog import Watchdog
 from runwire.store import leases, losses
-from runwire.store.leases import LeasedRun, Lessee, Room
+from runwire.store.database import Transaction
+from runwire.store.leases import LeasedRun, Lessee, Room, RunKey
+from runwire.store.views import Stored
+
+
+class Start(Protocol):
+    def __call__(self, due: list[LeasedRun], stored: Stored | None = None) -> None: ...
 
 
 class Leasing:
@@ -23,7 +36,7 @@ class Leasing:
         node: Node,
         watchdog: Watchdog,
         held: Collection[Held],
-        start: Callable[[list[LeasedRun]], None],
+        start: Start,
     ) -> None:
         self._node, self._settings, self._watchdog = node, node.settings, watchdog
         self._held, self._start = held, start
@@ -33,16 +46,17 @@ class Leasing:
         self._takes_over_at = self._reviews_at = 0.0
         self._work, self._under_way = asyncio.Event(), asyncio.Lock()
         self._is_over = self._has_left_runs = False
+        self._agents = [name for name in node.agents if node.runs_graph_of(name)]
+        self._caps = {name: cap for name in self._agents if (cap := node.agents[name].max_runs)}
+        self._asked_for = 0
+        """How many runs the query under way may bring."""
+        self._reserved: dict[asyncio.Future[None], str | None] = {}
+        """The owner of each reservation's run. The future is done once it is settled."""
+        self._in_doubt: list[RunKey] = []
+        self._context = contextvars.copy_context()
+        """A run inherits nothing from the request that it was admitted by."""
         if self._settings.role != "api":
             node.wakeups.on("work", lambda _: self._work.set())
-
-    @property
-    def _agents(self) -> list[str]:
-        return [name for name in self._node.agents if self._node.runs_graph_of(name)]
-
-    @property
-    def _caps(self) -> dict[str, int]:
-        return {name: cap for name in self._agents if (cap := self._node.agents[name].max_runs)}
 
     async def run(self) -> None:
         while True:
@@ -57,10 +71,44 @@ class Leasing:
                 await self._outlast_outage(began)
 
     async def end(self) -> None:
-        """Lease no more. A query that is under way still brings its runs."""
+        """Lease no more. A query or an admission that is under way still brings its runs."""
         self._is_over = True
         async with self._under_way:
-            pass
+            if self._reserved:
+                await asyncio.wait(self._reserved)
+            with contextlib.suppress(Refusal):
+                await self._give_back()
+
+    def reserve(self, db: Transaction, stored: Stored, run_id: str) -> Settle | None:
+        """Workers count a capped agent's runs one at a time, so those are left to `_lease`."""
+        thread = stored.thread
+        if not self._may_lease or thread.agent not in self._agents or thread.agent in self._caps:
+            return None
+        # All that the query under way brings may be this owner's.
+        room = self._room().with_runs(self._asked_for, thread.owner)
+        if room.places <= 0:
+            return None
+        run = RunKey(thread.id, run_id)
+        leased = leases.lease_admitted(db, self._lessee(), room, run, thread.owner)
+        settled = asyncio.get_running_loop().create_future()
+        self._reserved[settled] = thread.owner
+
+        def settle(has_committed: bool) -> None:
+            del self._reserved[settled]
+            settled.set_result(None)
+            if not has_committed:
+                self._in_doubt.append(run)
+                self._work.set()
+            elif due := leased():
+                self._context.run(self._start, due, stored)
+            else:
+                self._node.wakeups.wake("work")
+
+        return settle
+
+    @property
+    def _may_lease(self) -> bool:
+        return not (self._is_over or self._watchdog.stuck)
 
     def note_ended(self, leased: LeasedRun) -> None:
         """Look again, if a run may have been waiting for this one."""
@@ -80,7 +128,8 @@ class Leasing:
     async def _lease(self) -> int:
         """Give the number of new runs."""
         async with self._under_way:
-            if self._is_over or self._watchdog.stuck:
+            await self._give_back()
+            if not self._may_lease:
                 return 0
             if time.monotonic() >= max(self._reviews_at, self._takes_over_at):
                 self._reviews_at = time.monotonic() + self._settings.poll_seconds
@@ -92,13 +141,29 @@ class Leasing:
             self._has_left_runs = room.places <= 0 or bool(room.sated_owners)
             return len(due)
 
+    async def _give_back(self) -> None:
+        """A lease that this worker does not know of would lapse, and count as its death."""
+        while self._in_doubt:
+            await leases.give_back(self._db, self._lessee(), self._in_doubt[0])
+            del self._in_doubt[0]
+            self._node.wakeups.wake_others("work")
+
+    @contextlib.contextmanager
+    def _asking_for(self, runs: int) -> Iterator[None]:
+        self._asked_for = runs
+        try:
+            yield
+        finally:
+            self._asked_for = 0
+
     async def _lease_due(self) -> list[LeasedRun]:
         lessee, room = self._lessee(), self._room()
         if room.places <= 0 or not self._agents:
             return []
-        if self._caps:
-            return await self._db.transact(lambda db: leases.lease_due(db, lessee, room))
-        return await leases.lease_due(self._db, lessee, room)
+        with self._asking_for(min(room.places, leases.AT_ONCE)):
+            if self._caps:
+                return await self._db.transact(lambda db: leases.lease_due(db, lessee, room))
+            return await leases.lease_due(self._db, lessee, room)
 
     async def _lease_lost(self) -> list[LeasedRun]:
         if not self._agents:
@@ -112,15 +177,17 @@ class Leasing:
         plan = triage(lost, trials, self._places(), settings.max_attempts, settings.lease_seconds)
         if not (plan.to_run or plan.to_give_up):
             return []
-        return await leases.lease_lost(self._db, lessee, plan.to_run, plan.to_give_up)
+        with self._asking_for(len(plan.to_run)):
+            return await leases.lease_lost(self._db, lessee, plan.to_run, plan.to_give_up)
 
     def _lessee(self) -> Lessee:
         tokens = [one.lease.token for one in self._held]
         return Lessee(self._id, self._agents, self._settings.lease_seconds, tokens)
 
     def _places(self) -> int:
-        return self._settings.max_runs - len(self._held)
+        return self._settings.max_runs - len(self._held) - len(self._reserved)
 
     def _room(self) -> Room:
-        owners = Counter(owner for one in self._held if (owner := one.leased.owner) is not None)
-        return Room(self._places(), owners, self._caps)
+        owners = [*(one.leased.owner for one in self._held), *self._reserved.values()]
+        counts = Counter(owner for owner in owners if owner is not None)
+        return Room(self._places(), counts, self._caps)

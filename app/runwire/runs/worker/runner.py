@@ -34,7 +34,15 @@ logger = logging.getLogger(__name__)
 
 
 class Runner:
-    def __init__(self, node: Node, db: Database, journal: Journal, leased: LeasedRun) -> None:
+    def __init__(
+        self,
+        node: Node,
+        db: Database,
+        journal: Journal,
+        leased: LeasedRun,
+        stored: views.Stored | None,
+    ) -> None:
+        """`stored` is the thread, if admission has just read it."""
         self._node, self._journal, self.leased = node, journal, leased
         # Only the journal judges a timeout. Any other comes of load, or of data that is stored.
         self._db = db.outlasting_timeouts()
@@ -44,6 +52,7 @@ class Runner:
         self.ending: Ending | None = None
         """How the run ended, once this attempt has committed that."""
         self._log: RunLog | None = None
+        self._admitted = stored
         self._is_letting_go = False
         self.task = asyncio.create_task(self._work(), name=f"runwire-run-{leased.lease.token}")
 
@@ -133,7 +142,8 @@ class Runner:
         # A run that is given up is loaded, to end in good order. This is for when that fails too.
         if leased.give_ups > 1:
             raise TooManyAttempts(leased.losses)
-        stored = await views.load(db, leased.lease.thread_id, with_earlier_ids=True)
+        stored, self._admitted = self._admitted, None
+        stored = stored or await views.load(db, leased.lease.thread_id, with_earlier_ids=True)
         if stored is None:
             return None
         record = RunRecord.decode(

@@ -17,6 +17,7 @@ from runwire.runs.worker.runner import Runner
 from runwire.store.database import Database
 from runwire.store.leases import Lease, LeasedRun
 from runwire.store.log import Batch
+from runwire.store.views import Stored
 
 logger = logging.getLogger(__name__)
 tracer = trace.get_tracer("runwire")
@@ -49,13 +50,22 @@ class TimedJournal(Journal):
             self._meter.observe(meter.FIRST_EVENT, waited)
 
 
-def start_attempt(node: Node, db: Database, journal: TimedJournal, leased: LeasedRun) -> Runner:
+def start_attempt(
+    node: Node, db: Database, journal: TimedJournal, leased: LeasedRun, stored: Stored | None
+) -> Runner:
     """Start a runner in a context of its own, which the graph's logs and spans inherit."""
-    return contextvars.copy_context().run(_Attempt, node, db, journal, leased).runner
+    return contextvars.copy_context().run(_Attempt, node, db, journal, leased, stored).runner
 
 
 class _Attempt:
-    def __init__(self, node: Node, db: Database, journal: TimedJournal, leased: LeasedRun) -> None:
+    def __init__(
+        self,
+        node: Node,
+        db: Database,
+        journal: TimedJournal,
+        leased: LeasedRun,
+        stored: Stored | None,
+    ) -> None:
         self._meter, self._leased, self._began = node.meter, leased, time.monotonic()
         self._journal = journal
         if not leased.started:
@@ -77,7 +87,7 @@ class _Attempt:
         context.attach(trace.set_span_in_context(self._span))
         if leased.was_lost or leased.started:
             self._note_takeover("lost" if leased.was_lost else "handed_over")
-        self.runner = Runner(node, db, journal, leased)
+        self.runner = Runner(node, db, journal, leased, stored)
         self.runner.task.add_done_callback(self._ended)
 
     def _note_takeover(self, reason: str) -> None:

@@ -23,6 +23,7 @@ from runwire.runs.worker.telemetry import TimedJournal, start_attempt
 from runwire.runs.worker.watchdog import Watchdog
 from runwire.store import commands, interrupts
 from runwire.store.leases import Lease, LeasedRun
+from runwire.store.views import Stored
 
 RELEASE_PATIENCE_SECONDS = 5
 
@@ -38,6 +39,7 @@ class Worker:
         self._keeper = LeaseKeeper(node.db, node.settings, lambda: [*self._held.values()])
         self.watchdog = Watchdog(self._journal, node.settings.stuck_seconds, self._keeper.check_now)
         self.leasing = Leasing(node, self.watchdog, self._held.values(), self._start)
+        node.worker = self.leasing
         self._keeper.start(self.watchdog)
         self.watchdog.start()
         node.wakeups.on("commands", self._tell)
@@ -51,19 +53,23 @@ class Worker:
         if runner := self._by_thread.get(thread_id):
             runner.has_news.set()
 
-    def _start(self, due: list[LeasedRun]) -> None:
+    def _start(self, due: list[LeasedRun], stored: Stored | None = None) -> None:
+        """`stored` is the thread as the transaction that leased its run has left it."""
         for leased in due:
             agent, tenant = self._node.agents.get(leased.agent), Tenant()
             with tenant.entered():
-                runner = start_attempt(self._node, self._db, self._journal, leased)
+                runner = start_attempt(self._node, self._db, self._journal, leased, stored)
             held = Held(runner, tenant, agent.timeout_seconds if agent else None)
             self._held[leased.lease], self._by_thread[leased.lease.thread_id] = held, runner
+            if stored:
+                self._node.hub.expect(leased.lease.thread_id, stored.view.cursor)
             runner.task.add_done_callback(partial(self._ended, held))
 
     def _ended(self, held: Held, _: object) -> None:
         del self._held[held.lease]
         if self._by_thread.get(held.lease.thread_id) is held.runner:
             del self._by_thread[held.lease.thread_id]
+        self._node.hub.expect_no_more(held.lease.thread_id)
         held.tenant.release_threads()
         self.leasing.note_ended(held.leased)
 
