@@ -4,6 +4,7 @@ Invariant: `type` is each event's first key, so a reader can tell it from the fi
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import TypeGuard, TypeVar, cast
 
 from ag_ui import core
@@ -66,8 +67,26 @@ def wire(model: BaseModel) -> Json:
 
 
 def _event(shape: type[_Shape], model: type[core.BaseEvent], **fields: object) -> _Shape:
-    """Make an event by ag-ui-protocol's model, which checks it and leaves out what is `None`."""
-    return cast(_Shape, wire(model(**fields)))
+    """Make an event by ag-ui-protocol's model, which checks it and leaves out what is `None`.
+
+    Most events have only ids and names, which need no check.
+    """
+    kind, keys = _spelling_of(model)
+    event: Json = {"type": kind}
+    for name, key in keys.items():
+        value = fields.get(name)
+        if type(value) is str:
+            event[key] = value
+        elif value is not None:
+            return cast(_Shape, wire(model(**fields)))
+    return cast(_Shape, event)
+
+
+@cache
+def _spelling_of(model: type[core.BaseEvent]) -> tuple[str, dict[str, str]]:
+    """Give the event's type, and each field's key on the wire."""
+    fields = model.model_fields
+    return fields["type"].default.value, {name: one.alias or name for name, one in fields.items()}
 
 
 def run_started(thread_id: str, run_id: str, messages: Sequence[Message] | None = None) -> Event:

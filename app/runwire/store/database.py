@@ -82,6 +82,11 @@ class Transaction(Queries):
         self._queued.append(statement := self._pipeline.statement(sql, params))
         return statement
 
+    def later(self, sql: str, params: Params, read: Callable[[list[Row]], T]) -> Callable[[], T]:
+        """Queue a query. Once it has gone, the function gives what `read` makes of its rows."""
+        statement = self.queue(sql, params)
+        return lambda: read(statement.rows)
+
     async def flush(self) -> None:
         queued, self._queued = self._queued, []
         await self._pipeline.run(queued)

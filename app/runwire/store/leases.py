@@ -282,8 +282,7 @@ def lease_admitted(
         "running": 0 if owner is None else room.runs_of_owners.get(owner, 0),
         "places": room.places,
     }
-    statement = db.queue(_OF_ADMITTED + _LEASING, {**lessee.params(), **params})
-    return lambda: _leased(statement.rows)
+    return db.later(_OF_ADMITTED + _LEASING, {**lessee.params(), **params}, _leased)
 
 
 async def give_back(db: Queries, lessee: Lessee, run: RunKey) -> None:

@@ -1,11 +1,11 @@
 """The record of every message that a thread has had, on any branch or still waiting."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple, TypedDict
 
 from runwire.store import records
-from runwire.store.database import Queries
+from runwire.store.database import Queries, Row, Transaction
 from runwire_protocol.messages import Message, message_digest, showable
 from runwire_protocol.statuses import WaitingMode
 from runwire_protocol.values import decode, encode
@@ -34,22 +34,30 @@ class RewindPoint(TypedDict):
     """The ids of the messages that had been shown, and that this checkpoint lacks."""
 
 
+_KNOWN_COLUMNS = (
+    "seq, id, role, position, digest, first_cursor, posted_id, posted_digest, run_id, waiting"
+)
+# A planner that could count the ids would plan the statement anew each time.
+_IDS = "(select %(ids)b::text[])::text[]"
+_KNOWN = f"""
+    select {_KNOWN_COLUMNS} from runwire.messages where thread_id = %(thread)s and id = any({_IDS})
+    union
+    select {_KNOWN_COLUMNS} from runwire.messages
+    where thread_id = %(thread)s and posted_id = any({_IDS})
+    order by seq
+"""
+
+
 async def known(db: Queries, thread_id: str, ids: Collection[str]) -> list[Known]:
     """Give the messages that have one of these ids or were posted under one, oldest first."""
-    columns = (
-        "seq, id, role, position, digest, first_cursor, posted_id, posted_digest, run_id, waiting"
-    )
-    rows = await db.fetch(
-        f"""
-        select {columns} from runwire.messages
-        where thread_id = %(thread)s and id = any(%(ids)b::text[])
-        union
-        select {columns} from runwire.messages
-        where thread_id = %(thread)s and posted_id = any(%(ids)b::text[])
-        order by seq
-        """,
-        {"thread": thread_id, "ids": list(ids)},
-    )
+    return _known_in(await db.fetch(_KNOWN, {"thread": thread_id, "ids": list(ids)}))
+
+
+def known_later(db: Transaction, thread_id: str, ids: Collection[str]) -> Callable[[], list[Known]]:
+    return db.later(_KNOWN, {"thread": thread_id, "ids": list(ids)}, _known_in)
+
+
+def _known_in(rows: list[Row]) -> list[Known]:
     for row in rows:
         del row["seq"]  # A union can only be ordered by a column that it selects.
     return [Known(**row) for row in rows]

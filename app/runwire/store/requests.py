@@ -3,10 +3,11 @@
 One that started a run is that run's row. One that only joined a run has a row in `joins`.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from runwire.store import records
-from runwire.store.database import Queries
+from runwire.store.database import Queries, Row, Transaction
 from runwire_protocol.values import Json
 
 
@@ -61,17 +62,25 @@ async def last_request(db: Queries, thread_id: str, after: int) -> Acted | None:
     return Acted(rows[0]["id"], rows[0]["cursor"]) if rows else None
 
 
+_RESOLVE = """
+    select fingerprint, id as run_id from runwire.runs where thread_id = %(thread)s and id = %(id)s
+    union all
+    select fingerprint, run_id from runwire.joins where thread_id = %(thread)s and id = %(id)s
+"""
+
+
 async def resolve(db: Queries, thread_id: str, posted_id: str) -> EarlierRequest | None:
     """Give the POST that had that `runId`. It may have joined a run with another id."""
-    rows = await db.fetch(
-        """
-        select fingerprint, id as run_id from runwire.runs
-        where thread_id = %(thread)s and id = %(id)s
-        union all
-        select fingerprint, run_id from runwire.joins where thread_id = %(thread)s and id = %(id)s
-        """,
-        {"thread": thread_id, "id": posted_id},
-    )
+    return _request_in(await db.fetch(_RESOLVE, {"thread": thread_id, "id": posted_id}))
+
+
+def resolve_later(
+    db: Transaction, thread_id: str, posted_id: str
+) -> Callable[[], EarlierRequest | None]:
+    return db.later(_RESOLVE, {"thread": thread_id, "id": posted_id}, _request_in)
+
+
+def _request_in(rows: list[Row]) -> EarlierRequest | None:
     if not rows:
         return None
     return EarlierRequest(records.load(rows[0]["fingerprint"]), rows[0]["run_id"])

@@ -5,6 +5,8 @@ Stored data relies on these keys, so they stay as they are when a field is renam
 
 from collections.abc import Callable
 from enum import Enum, auto
+from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from runwire.engine.record.drafts import Draft
@@ -118,6 +120,23 @@ FIELDS = (
     Field("usage", "usage", "of_run", Lasts.RUN),
     Field("lane_usage", "usage", "by_lane", Lasts.RUN),
 )
+
+
+@cache
+def dumper_of(lasting: tuple[Lasts, ...]) -> Callable[[object], Json]:
+    """Give the function that takes those fields from a record, as each commit does."""
+    fields = [one for one in FIELDS if one.lasts in lasting]
+    keys = [one.key for one in fields]
+    values_of = attrgetter(*(f"{one.part}.{one.attribute}" for one in fields))
+    converted = [one for one in fields if one.dump is not _unchanged]
+
+    def dump(record: object) -> Json:
+        stored = dict(zip(keys, values_of(record), strict=True))
+        for one in converted:
+            stored[one.key] = one.dump(stored[one.key])
+        return stored
+
+    return dump
 
 
 def with_phase(stored: Json, has_started: bool, is_edit: bool) -> Json:

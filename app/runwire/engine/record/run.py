@@ -11,7 +11,7 @@ from typing import Self
 from runwire.engine.record.attachments import Attachments
 from runwire.engine.record.calls import Calls
 from runwire.engine.record.drafts import Draft, Drafts
-from runwire.engine.record.format import FIELDS, Lasts, dump_drafts, with_phase
+from runwire.engine.record.format import FIELDS, Lasts, dump_drafts, dumper_of, with_phase
 from runwire.engine.record.phase import Life
 from runwire.engine.record.position import Position
 from runwire.engine.record.questions import OpenQuestions
@@ -57,11 +57,7 @@ class RunRecord:
         return cls._of(with_phase(records.load(data), has_started, is_edit))
 
     def _stored(self, *lasting: Lasts) -> Json:
-        return {
-            one.key: one.dump(getattr(getattr(self, one.part), one.attribute))
-            for one in FIELDS
-            if one.lasts in lasting
-        }
+        return dumper_of(lasting)(self)
 
     @classmethod
     def _of(cls, stored: Json) -> Self:

@@ -37,11 +37,13 @@ async def admit(
 
     async def work(change: Change) -> Ticket:
         await _check_thread(change, agent_name, request)
+        find_earlier = None  # The query goes with those that read the thread.
+        if not change.thread.is_new:
+            find_earlier = requests.resolve_later(change.db, request.thread_id, request.run_id)
         thread = await LockedThread.read(change, request, rules)
         if max(request.cursor or 0, request.state_cursor or 0) > thread.view.cursor:
             raise Refusal(400, "invalid_cursor", "The cursor lies ahead of the thread's log.")
-        earlier = None if change.thread.is_new else await thread.lookups.request(request.run_id)
-        if earlier:
+        if find_earlier and (earlier := find_earlier()):
             return _repeat(change, request, thread, earlier)
         quotas.check_pace(change)
         edited = [thread.edited_message] if thread.edited_message else []

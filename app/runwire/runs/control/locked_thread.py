@@ -95,8 +95,9 @@ async def _load(change: Change, request: RunRequest) -> tuple[views.Stored, list
     """Give the thread, and what it has on record of the request's messages."""
     if change.thread.is_new:
         return views.of_new(change.thread), []
+    ids = [message["id"] for message in request.messages]
+    known = messages.known_later(change.db, change.thread.id, ids)
     may_run_here = change.node.runs_graph_of(change.thread.agent)
     stored = await views.load(change.db, change.thread.id, with_earlier_ids=may_run_here)
     assert stored is not None
-    ids = [message["id"] for message in request.messages]
-    return stored, await messages.known(change.db, change.thread.id, ids)
+    return stored, known()
