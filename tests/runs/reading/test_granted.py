@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import dataclasses
+import itertools
 import random
 import time
 from decimal import Decimal
@@ -146,15 +147,18 @@ def by_role(access):
 
 
 def a_crowd(size, owners):
-    """So many open and so many decided. The five oldest of each are the user's large refunds."""
+    """So many open and so many decided. The five oldest of each are the user's large refunds.
+
+    One other owner has two thirds of the rest.
+    """
     tools = ["issue_refund", "send_mail", "send_mail", None]
     for minute in (None, 0):
         for n in range(5):
             large = {"amount": 10_000}
             yield Approval(ME, "issue_refund", large, "support", f"shared {n}", minute)
         for n in range(size - 5):
-            owner, args = f"user {n // 4 % owners}", {"amount": n % 100}
-            yield Approval(owner, tools[n % 4], args, decided_at_minute=minute)
+            owner = "the importer" if n % 3 else f"user {n // 12 % owners}"
+            yield Approval(owner, tools[n % 4], {"amount": n % 100}, decided_at_minute=minute)
 
 
 @pytest.fixture(scope="module", params=[4000, thorough(100_000)])
@@ -163,12 +167,12 @@ def crowds(request, postgres):
     databases = []
     for size in (400, request.param):
         migrate(conninfo := create_database(postgres), [])
-        store(conninfo, a_crowd(size, owners=size // 4))
+        store(conninfo, a_crowd(size, owners=size))
         databases.append(conninfo)
     return databases
 
 
-async def cost_of(conninfo, policy, user, **listing):
+async def cost_of(conninfo, policy, user, plans="auto", **listing):
     """Give the approvals shown, the calls of the policy, and the rows that Postgres has read."""
     calls = 0
 
@@ -178,8 +182,7 @@ async def cost_of(conninfo, policy, user, **listing):
         return policy(access)
 
     async def work(db):
-        for _ in range(7):  # After five uses, Postgres may keep one plan for all parameters.
-            await page_of(db, policy, user, **listing)
+        await db.fetch("select set_config('plan_cache_mode', %(plans)s, true)", {"plans": plans})
         [before] = await db.fetch(ROWS_READ, {})
         page = await page_of(db, counted, user, **listing)
         [after] = await db.fetch(ROWS_READ, {})
@@ -189,7 +192,16 @@ async def cost_of(conninfo, policy, user, **listing):
         return await db.transact(work)
 
 
+def within_a_team_and_a_limit(access):
+    if access.action == "watch":
+        return access.thread_in(["shared 1"])
+    if access.tool == "issue_refund":
+        return access.owner_in([ME, "the importer"]) and access.arg_between("amount", low=5000)
+    return None
+
+
 ZOE = User("zoe")
+LARGE_TEAM = frozenset([ME, *(f"idle {n}" for n in range(400))])
 SUPPORT, MANAGER = (User("zoe", {"roles": [role]}) for role in ("support", "manager"))
 CASES = {
     "empty": (by_role, ZOE, {}, 0),
@@ -202,6 +214,8 @@ CASES = {
     "a thread": (by_role, SUPPORT, {"thread_id": "shared 1"}, 1),
     "a late page": (by_role, SUPPORT, {"cursor": cursor_for([None, 6])}, 5),
     "a team": (lambda access: access.owner_in([ME, "bob"]), ZOE, {}, 5),
+    "a large team": (lambda access: access.owner_in(LARGE_TEAM), ZOE, {}, 5),
+    "a team's large refunds": (within_a_team_and_a_limit, ZOE, {}, 5),
     "a team's refunds": (lambda a: a.tool == "issue_refund" and a.owner_in([ME]), ZOE, {}, 5),
     "shared threads": (lambda access: access.thread_in(["shared 1", "shared 2"]), ZOE, {}, 2),
     "large amounts": (lambda access: access.arg_between("amount", low=5000), ZOE, {}, 5),
@@ -212,8 +226,11 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 async def test_a_page_costs_no_more_among_many_approvals(crowds, case):
     policy, user, listing, shown = CASES[case]
-    for decided in (False,) if "cursor" in listing else (False, True):
-        few, many = [await cost_of(db, policy, user, decided=decided, **listing) for db in crowds]
+    lists = [False] if "cursor" in listing else [False, True]
+    for decided, plans in itertools.product(lists, ["force_custom_plan", "force_generic_plan"]):
+        few, many = [
+            await cost_of(db, policy, user, plans, decided=decided, **listing) for db in crowds
+        ]
 
         assert (few[0], many[0]) == (shown, shown)
         assert many[1] <= 2 * few[1], "calls of the policy"
@@ -232,7 +249,7 @@ async def test_a_policy_that_reads_the_owner_is_asked_once_for_each(inbox):
 
     shown, calls, rows = await cost_of(inbox, lambda access: access.owner == ME, ZOE)
 
-    assert (shown, calls) == (5, 2 * 20 + 5)
+    assert (shown, calls) == (5, 2 * 21 + 5)
     assert rows < 1200
 
 

@@ -6,7 +6,7 @@ all that the policy read, for as long as one page takes.
 Invariant: only refusals are kept. Nothing is granted but by asking about that very approval.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, TypeAlias
 
 from runwire.identity import Between, Condition, Reads
@@ -14,11 +14,13 @@ from runwire.store.inbox import NO_OWNER, Candidate, Group
 
 Action: TypeAlias = Literal["watch", "approve"]
 _Fields: TypeAlias = tuple[str, ...]
+_Shared: TypeAlias = Mapping[str, str | None]
 _Refused: TypeAlias = dict[tuple[object, ...], Sequence[Condition]]
 """By the values of the fields that were read, the conditions under which a refusal may not hold."""
 
 ACTIONS: tuple[Action, ...] = ("watch", "approve")
 _OF_THE_CALL = {"tool", "args"}
+_MOST_KEPT = 50_000
 
 
 class Exclusions:
@@ -38,7 +40,10 @@ class Exclusions:
             unmet = [one for one in unmet if isinstance(one, Between)]
         names = tuple(sorted(fields))
         values = tuple([getattr(refused, name) for name in names])
-        self._refused[action].setdefault(names, {})[values] = unmet or ()
+        kept = self._refused[action].setdefault(names, {})
+        if len(kept) == _MOST_KEPT:  # To forget costs only further questions.
+            kept.clear()
+        kept[values] = unmet or ()
 
     def covers(self, action: Action, candidate: Candidate) -> bool:
         for names, refused in self._refused[action].items():
@@ -56,18 +61,22 @@ class Exclusions:
         """
         shared, openings = _shared_by(group), list[Condition]()
         for action in ACTIONS:
-            known = [
-                refused.get(tuple(shared[name] for name in names))
-                for names, refused in self._refused[action].items()
-                if all(name in shared for name in names)
-            ]
-            unmet = min((one for one in known if one is not None), key=len, default=None)
-            if unmet is None:
+            fewest = min(self._openings(action, shared), key=len, default=None)
+            if fewest is None:
                 return None
-            openings += [
-                one for one in unmet if one.field not in shared or one.holds_for(shared[one.field])
-            ]
+            openings += fewest
         return openings
+
+    def _openings(self, action: Action, shared: _Shared) -> Iterator[list[Condition]]:
+        """Yield those of each refusal that bears on approvals with these values."""
+        for names, refused in self._refused[action].items():
+            if not all(name in shared for name in names):
+                continue
+            unmet = refused.get(tuple([shared[name] for name in names]))
+            if unmet is None:
+                continue
+            if not any(one.holds_for(shared[one.field]) for one in unmet if one.field in shared):
+                yield [one for one in unmet if one.field not in shared]
 
     @property
     def go_by_owner(self) -> bool:
@@ -76,7 +85,7 @@ class Exclusions:
         return any("owner" in names and "thread_id" not in names for names in read)
 
 
-def _shared_by(group: Group) -> Mapping[str, str | None]:
+def _shared_by(group: Group) -> _Shared:
     """Give the fields in which all of a group's approvals are alike."""
     shared: dict[str, str | None] = {}
     if group.kind:

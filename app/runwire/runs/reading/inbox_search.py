@@ -7,15 +7,16 @@ Invariant: an approval is left out only if the exclusions cover it, and it is no
 """
 
 import bisect
-from collections.abc import AsyncGenerator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from operator import attrgetter
 
-from runwire.identity import Between, Condition, OneOf
+from runwire.identity import Condition, OneOf
 from runwire.runs.reading.exclusions import Exclusions
 from runwire.store import inbox
 from runwire.store.database import Queries
-from runwire.store.inbox import Candidate, Group, Listing, Place
+from runwire.store.inbox import Candidate, Group, Kind, Listing, Place
 
 BATCH_ROWS = 250
 FIRST_NARROWING_ROWS = 16
@@ -112,36 +113,47 @@ class InboxSearch:
         reader.narrows_at = 4 * reader.rows_read + 1
         most = min(FEW_GROUPS + reader.rows_read, _MOST_GROUPS)
         if openings := self._excluded.openings_in(group):
-            meeting = await self._meeting_any(group, openings, most)
+            meeting = await self._meeting_any(reader, openings, most)
             if meeting is not None:
                 return meeting
         return await self._split(group, most)
 
     async def _meeting_any(
-        self, group: Group, conditions: Sequence[Condition], most: int
+        self, reader: _Reader, conditions: Sequence[Condition], most: int
     ) -> list[Group] | None:
         narrower: list[Group] = []
         for condition in conditions:
-            meeting = await self._meeting(group, condition, most)
+            meeting = await self._meeting(reader, condition, most)
             if meeting is None:
                 return None
             narrower += meeting
         return narrower
 
-    async def _meeting(self, group: Group, condition: Condition, most: int) -> list[Group] | None:
-        """Give at most so many groups, which have all of this one that meets the condition."""
-        ids = None
-        if isinstance(condition, Between):
-            if group.kind:
-                db, listing = self._db, self._listing
-                ids = await inbox.threads_within(db, listing, group.kind, condition, most)
-        elif len(condition.ids) <= most:
-            ids = _storable_ids(condition)
-        if ids is None:
+    async def _meeting(
+        self, reader: _Reader, condition: Condition, most: int
+    ) -> list[Group] | None:
+        """Give at most so many groups, which have all of the reader's that meets the condition."""
+        kind = reader.group.kind
+        if isinstance(condition, OneOf):
+            groups = _groups_of(condition, kind)
+            if len(condition.ids) <= most:
+                return list(groups)
+            return await self._not_empty(groups, reader.place, most)
+        if kind is None:
             return None
-        if condition.field != "owner":
-            return [Group(thread_id=thread_id) for thread_id in ids]
-        return [Group(group.kind, owner) for owner in ids] if group.owner is None else None
+        ids = await inbox.threads_within(self._db, self._listing, kind, condition, most)
+        return None if ids is None else [Group(thread_id=thread_id) for thread_id in ids]
+
+    async def _not_empty(
+        self, groups: Iterator[Group], before: Place, most: int
+    ) -> list[Group] | None:
+        kept: list[Group] = []
+        while starts := [(group, before) for group in islice(groups, BATCH_ROWS)]:
+            found = await inbox.candidates(self._db, self._listing, starts, each=1)
+            kept += [group for group, candidates in found.items() if candidates]
+            if len(kept) > most:
+                return None
+        return kept
 
     async def _split(self, group: Group, most: int) -> list[Group] | None:
         if group.kind is None:
@@ -153,7 +165,9 @@ class InboxSearch:
         return None
 
 
-def _storable_ids(condition: OneOf) -> list[str]:
-    """A policy may list what is no id and Postgres would refuse, or a subclass of `str`."""
-    texts = (one for one in condition.ids if isinstance(one, str) and one and "\0" not in one)
-    return [text.encode(errors="replace").decode() for text in texts]
+def _groups_of(condition: OneOf, kind: Kind | None) -> Iterator[Group]:
+    for listed in condition.ids:
+        # A policy may list what is no id and Postgres would refuse, or a subclass of `str`.
+        if isinstance(listed, str) and listed and "\0" not in listed:
+            text = listed.encode(errors="replace").decode()
+            yield Group(kind, text) if condition.field == "owner" else Group(thread_id=text)
