@@ -17,6 +17,15 @@ def measure(conninfo, thread_id, table, what="sum(pg_column_size(t.*))", empty="
         return connection.execute(sql, [thread_id]).fetchone()[0]
 
 
+async def rows_read(transaction):
+    """Give a count that goes up with each row or index entry that the transaction reads."""
+    sql = """
+        select sum(pg_stat_get_xact_tuples_returned(oid)) as rows from pg_class
+        where relnamespace = 'runwire'::regnamespace
+    """
+    return (await transaction.fetch(sql, {}))[0]["rows"]
+
+
 def checkpoint_bytes(conninfo, thread_id):
     return sum(measure(conninfo, thread_id, table) for table in CHECKPOINT_TABLES)
 

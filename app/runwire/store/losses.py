@@ -61,26 +61,44 @@ async def note_lapsed(db: Queries, lessee: Lessee) -> None:
 
 
 async def lost_runs(db: Queries, lessee: Lessee, max_attempts: int) -> list[LostRun]:
-    """Give those that wait for a worker. Only one past its attempts is compared with others."""
+    """Give those that wait for a worker. Only one past its attempts is compared with others.
+
+    Each death is summed up once, for all the runs that were lost in it. A run finds that there
+    are others in it if the first or the last of their threads is not its own.
+    """
     rows = await db.fetch(
         f"""
+        with lost as (
+            select thread_id, id, losses, suspected_of, probation, due_at,
+                {HAS_STOP} as is_stopped, give_ups > 0 as was_given_up,
+                case when losses >= %(max_attempts)s
+                    then suspected_of[cardinality(suspected_of)] end as death
+            from runwire.runs r where due_at <= now() and is_lost and agent = any(%(agents)s)
+        ), deaths as materialized (
+            select death, suspects.*
+            from (select distinct death from lost where death is not null) d, lateral (
+                select array[min(thread_id), max(thread_id)] as threads,
+                    array[min(thread_id) filter (where is_rival),
+                        max(thread_id) filter (where is_rival)] as rivals,
+                    count(*) filter (where is_ours and is_lost) > 1 as has_another_lost,
+                    bool_or(lasted < least(probation, {_LONGEST_WAIT})) as has_uncleared,
+                    min(lasted) as least_lasted
+                from runwire.runs, lateral (
+                    select cardinality(suspected_of) > 1 as is_rival,
+                        due_at is not null and agent = any(%(agents)s) as is_ours
+                ) facts, lateral (
+                    select case when is_ours and not is_lost
+                        then due_at - {LEASE} - leased_at end as lasted
+                ) trial
+                where losses > 0 and suspected_of @> array[d.death]
+            ) suspects
+        )
         select thread_id, id, losses, cardinality(suspected_of) as suspicions,
-            extract(epoch from probation)::float8 as probation_seconds,
-            {HAS_STOP} as is_stopped, give_ups > 0 as was_given_up, others.*
-        from runwire.runs r, lateral (
-            select r.suspected_of[cardinality(r.suspected_of):] as last_death, r.probation as span
-        ) own, lateral (
-            select count(*) = 0 and r.losses >= %(max_attempts)s as was_alone,
-                count(*) filter (where cardinality(suspected_of) > 1) > 0 as has_rival,
-                count(*) filter (where due_at is not null and agent = any(%(agents)s)
-                    and (is_lost or due_at - {LEASE} - leased_at
-                        < greatest(own.span, least(probation, {_LONGEST_WAIT})))
-                ) > 0 as awaits_others
-            from runwire.runs
-            where r.losses >= %(max_attempts)s and losses > 0 and suspected_of @> own.last_death
-                and thread_id <> r.thread_id
-        ) others
-        where due_at <= now() and is_lost and agent = any(%(agents)s)
+            extract(epoch from probation)::float8 as probation_seconds, is_stopped, was_given_up,
+            (thread_id = all(threads)) is true as was_alone,
+            (thread_id <> any(rivals)) is true as has_rival,
+            (has_another_lost or has_uncleared or least_lasted < probation) is true as awaits_others
+        from lost left join deaths using (death)
         order by due_at
         """,
         {**lessee.params(), "max_attempts": max_attempts},

@@ -17,12 +17,8 @@ from runwire.runs.reading.paging import cursor_for
 from runwire.store.migrate import migrate
 from tests.runs.reading.approval_rows import ME, Approval, connected, ids_in, page_of, store
 from tests.support.postgres import create_database, execute
+from tests.support.storage import rows_read
 from tests.support.thorough import thorough
-
-ROWS_READ = """
-    select sum(pg_stat_get_xact_tuples_returned(oid)) as rows from pg_class
-    where relnamespace = 'runwire'::regnamespace
-"""
 
 
 @pytest.fixture(scope="module")
@@ -183,10 +179,9 @@ async def cost_of(conninfo, policy, user, plans="auto", **listing):
 
     async def work(db):
         await db.fetch("select set_config('plan_cache_mode', %(plans)s, true)", {"plans": plans})
-        [before] = await db.fetch(ROWS_READ, {})
+        before = await rows_read(db)
         page = await page_of(db, counted, user, **listing)
-        [after] = await db.fetch(ROWS_READ, {})
-        return len(page["approvals"]), calls, after["rows"] - before["rows"]
+        return len(page["approvals"]), calls, await rows_read(db) - before
 
     async with connected(conninfo) as db:
         return await db.transact(work)
