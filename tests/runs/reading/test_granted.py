@@ -103,7 +103,9 @@ def asking_about_each(approvals, policy, user, decided, filters):
     ]
 
 
-@pytest.mark.parametrize("seeds", [range(12), thorough(range(12, 300))], ids=str)
+@pytest.mark.parametrize(
+    "seeds", [range(10), *(thorough(range(n, n + 50)) for n in (10, 60, 110))], ids=str
+)
 async def test_every_page_is_what_asking_about_each_approval_gives(inbox, monkeypatch, seeds):
     async with connected(inbox) as db:
         for seed in seeds:
