@@ -61,6 +61,8 @@ class View:
     """Their ids. Only the thread's writer loads these, so as to use none of them again."""
     earlier_call_ids: Sequence[str] = field(default=(), compare=False)
     """Likewise, those of their tool calls."""
+    loaded_ids: Sequence[str] = field(default=(), compare=False)
+    """The ids that `messages` had as it was loaded. With `earlier_ids`, all that were stored."""
     messages: list[Message] = field(default_factory=list)
     state: Json = field(default_factory=dict)
     interrupts: list[InterruptBody] = field(default_factory=list)

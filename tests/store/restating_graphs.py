@@ -29,6 +29,14 @@ def mask_first(state):
     return {}
 
 
+def mask_last(state):
+    if state["messages"][-1].text == "mask":
+        return {"messages": [redact(state["messages"][1], "Masked.")]}
+    if state["messages"][-1].text.startswith("mask "):
+        return {"messages": [redact(state["messages"][-1], "***")]}
+    return {}
+
+
 def write(state):
     """A number makes so many files, and any other message changes the first."""
     text = state["messages"][-1].text
@@ -50,7 +58,7 @@ def report(state):
     return {"messages": [AIMessage(f"{len(state['refunded'])} refunded")]}
 
 
-routed = in_sequence(Desk, mask=mask_first, route=route, answer=answer)
+routed = in_sequence(Desk, first=mask_first, last=mask_last, route=route, answer=answer)
 filing = in_sequence(Desk, write=write)
 refunding = (
     StateGraph(Desk)

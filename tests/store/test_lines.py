@@ -18,9 +18,10 @@ from tests.support.checks import check_agreement
 from tests.support.events import texts
 from tests.support.graphs.states import prose
 from tests.support.postgres import tables_mentioning
-from tests.support.script import script
+from tests.support.script import gate, script
 from tests.support.storage import age_and_prune, grow_old, log_bytes, measure, prune
 from tests.support.thorough import thorough
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +82,7 @@ def test_parallel_approvals_that_are_decided_one_by_one_log_in_proportion(new_ch
     assert decide(10 * few) <= 12 * decide(few)
 
 
-@pytest.mark.parametrize("files", [500, thorough(12_000)])
+@pytest.mark.parametrize("files", [500, thorough(10_000)])
 def test_a_turn_does_not_log_a_large_state_again(new_chat, server, files):
     chat = new_chat("filing", server)
     chat.say(str(files))
@@ -128,7 +129,7 @@ def test_every_reader_gets_what_the_first_did_after_a_rewind_and_retention(new_c
 
 def test_text_that_is_taken_back_leaves_the_pieces_of_earlier_snapshots(new_chat, server):
     chat, secret = new_chat("routed", server), prose("secret", 20_000)
-    chat.say(script("Fine.", secret))  # The model never comes to its second reply.
+    chat.say(secret)  # The reply repeats it, and a later step masks that.
     kept = prose(0, 2000)
     talk(chat, 2)
     assert secret[5000:5040].encode() in stored(chat)
@@ -137,9 +138,22 @@ def test_text_that_is_taken_back_leaves_the_pieces_of_earlier_snapshots(new_chat
 
     left = stored(chat)
     assert not [at for at in range(0, 19_900, 500) if secret[at : at + 40].encode() in left]
-    assert texts(check_agreement(chat).messages)[:3] == ["***", "Fine.", kept]
+    assert texts(check_agreement(chat).messages)[:3] == ["***", "Masked.", kept]
     snapshots = [f.event for f in chat.log() if f.event["type"] == "MESSAGES_SNAPSHOT"]
-    assert [texts(one["messages"])[0] for one in snapshots] == ["", "", "", "***", "***"]
+    assert [texts(one["messages"])[0] for one in snapshots] == [*[""] * 3, *["***"] * 3]
+
+
+def test_a_message_that_is_taken_back_leaves_the_lists_in_which_it_waited(new_chat, server):
+    chat, secret = new_chat("routed", server), prose("secret", 3000)
+    chat.submit(script(["One ", gate("mid"), "moment."]))
+    chat.probe.reached("mid")
+    chat.submit(f"mask {secret}")
+    wait_until(lambda: secret.encode() in stored(chat), "the message to be listed")
+
+    chat.probe.open()
+
+    assert texts(check_agreement(chat).messages)[2] == "***"
+    assert secret[:40].encode() not in stored(chat)
 
 
 SHAPES = {

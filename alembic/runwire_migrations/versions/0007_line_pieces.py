@@ -29,6 +29,10 @@ alter table runwire.events
 alter table runwire.threads add state bytea;
 alter table runwire.branches add state bytea;
 
+-- For a message that has waited, the log's head as it began to. Any that is stored so far may have.
+alter table runwire.messages add waited_after bigint default 0;
+alter table runwire.messages alter waited_after drop default;
+
 -- It is resolved in a way that the graph must not go on from.
 alter table runwire.interrupts add ends_turn boolean not null default false;
 """

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypedDict
 
 from runwire.store import records
 from runwire.store.database import Queries, Row, Transaction
+from runwire.store.threads import HEAD
 from runwire_protocol.messages import Message, message_digest, showable
 from runwire_protocol.statuses import WaitingMode
 from runwire_protocol.values import decode, encode
@@ -74,11 +75,12 @@ async def take(
 ) -> None:
     """Record that a client's message is taken. It has no position until it is in the log."""
     await db.execute(
-        """
-        insert into runwire.messages
-            (thread_id, id, role, body, digest, posted_id, posted_digest, run_id, waiting)
+        f"""
+        insert into runwire.messages (thread_id, id, role, body, digest, posted_id, posted_digest,
+            run_id, waiting, waited_after)
         values (%(thread)s, %(id)s, %(role)s, %(body)b, %(digest)s, %(posted)s, %(digest)s,
-            %(run)s, %(waiting)s)
+            %(run)s, %(waiting)s, (select {HEAD} from runwire.threads t
+                where id = %(thread)s and %(waiting)s::text is not null))
         """,
         {
             "thread": thread_id,
@@ -151,9 +153,9 @@ async def rewind_point(db: Queries, thread_id: str, message_id: str) -> RewindPo
 
 
 async def first_cursor(db: Queries, thread_id: str, ids: Collection[str]) -> int | None:
-    """Give the cursor at which the first of these stored messages entered the log."""
+    """Give a cursor before which the log has none of these messages, not even as waiting."""
     [row] = await db.fetch(
-        "select min(first_cursor) from runwire.messages"
+        "select min(least(first_cursor, waited_after + 1)) from runwire.messages"
         " where thread_id = %(thread)s and id = any(%(ids)b::text[])",
         {"thread": thread_id, "ids": list(ids)},
     )

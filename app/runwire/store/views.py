@@ -137,6 +137,7 @@ async def _saved_in(db: Queries, row: Row, whole: bool) -> Stored:
         earlier=start,
         earlier_ids=decode(row.pop("earlier_ids") or "[]"),
         earlier_call_ids=[call["id"] for reply in earlier_callers for call in calls_of(reply)],
+        loaded_ids=[message["id"] for message in messages],
         messages=messages,
         unchanged=start + len(messages),
         unknown={key: value for key, value in fields.items() if key not in _READ_FIELDS},

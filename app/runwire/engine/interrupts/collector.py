@@ -65,6 +65,7 @@ class QuestionCollector:
         self._unanswered: dict[Asker, dict[str, CallDetails]] = {}
         """For each task and tool use, the calls that got no answer, by their questions' digests."""
         self._raised: list[OpenQuestion] = []
+        self._raised_by_id: dict[str, list[OpenQuestion]] = {}
         self._running_tools: dict[UUID, ToolUse] = {}
         self._tool_ended = asyncio.Event()
 
@@ -102,14 +103,17 @@ class QuestionCollector:
     ) -> None:
         # An interrupt is reported again by each tool and task around the one that raised it.
         # Only another tool of the same task has a question of its own under the same id.
-        for earlier in self._raised:
+        same_id = self._raised_by_id.setdefault(langgraph_id, [])
+        for earlier in same_id:
             is_sibling_tool = earlier.task == task and use not in (None, earlier.use)
-            if earlier.langgraph_id == langgraph_id and not is_sibling_tool:
+            if not is_sibling_tool:
                 return
         unanswered = self._unanswered.get(Asker.of(task, use), {})
         first = next(iter(unanswered.values()), CallDetails())
         details = unanswered.get(digest(to_json(value)), first)
-        self._raised.append(OpenQuestion(task, langgraph_id, value, schema, use, details))
+        asked = OpenQuestion(task, langgraph_id, value, schema, use, details)
+        same_id.append(asked)
+        self._raised.append(asked)
 
     async def collect(self, pending_ids: set[str]) -> list[OpenQuestion]:
         """Give the questions that paused the graph, once their sibling tools have asked too."""

@@ -48,8 +48,12 @@ class Answers:
         self._decided, self._after_edit = decided, after_edit
         self._questions: dict[Asker, dict[int, DecidedQuestion]] = {}
         self._skipping: dict[Asker, Interrupt] = {}
+        self._format_1_tasks = {one.source.task for one in decided if one.source.position is None}
         self.outcomes: dict[str, Outcome] = {}
         """What has come of each decision in this attempt, by its interrupt's id."""
+        self._groups: dict[str, list[Interrupt]] = {}
+        for interrupt in decided:
+            self._groups.setdefault(group_of(interrupt), []).append(interrupt)
         for asker, own in by_asker(decided).items():
             self._questions[asker] = by_position(own)
             if denials := [one for one in own if one.meaning.effect == "skip_call"]:
@@ -63,7 +67,7 @@ class Answers:
 
     def has_format_1_answers(self, task: str) -> bool:
         """Those have no position and no call around the tool: they go by the order of asking."""
-        return any(one.source.task == task and one.source.position is None for one in self._decided)
+        return task in self._format_1_tasks
 
     def has_answered(self, use: ToolUse) -> bool:
         return Asker(use.task, use.key) in self._questions and not self.denial_of(use)
@@ -164,9 +168,8 @@ class Answers:
 
     def record_skip(self, denial: Interrupt) -> None:
         """The other requests of the same question, approved or not, go with the call."""
-        for interrupt in self._decided:
-            if group_of(interrupt) == group_of(denial):
-                self._record(interrupt, "call_skipped")
+        for interrupt in self._groups[group_of(denial)]:
+            self._record(interrupt, "call_skipped")
         if call_id := denial.body.get("toolCallId"):
             self._log.record.calls.note_skipped(call_id)
 

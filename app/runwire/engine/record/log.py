@@ -4,7 +4,8 @@ from typing import Protocol
 
 from runwire.engine.record.limits import Limits
 from runwire.engine.record.run import RunRecord
-from runwire.store.parts import PartRow
+from runwire.store.chunks import Chunk
+from runwire.store.parts import PartRow, RedactionRow
 from runwire_protocol.addresses import Address
 from runwire_protocol.event_types import Event
 from runwire_protocol.files import NewFile
@@ -25,6 +26,10 @@ class Log(Protocol):
     def emit(self, event: Event) -> None: ...
 
     def write(self, row: PartRow) -> None: ...
+
+    def chunks_since(self, first: int) -> list[Chunk] | None: ...
+
+    def blank(self, row: RedactionRow) -> None: ...
 
     def add_file(self, file: NewFile) -> None: ...
 

@@ -1,10 +1,13 @@
 """Taking out of the log the text that a graph has withdrawn or replaced."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import AsyncIterator, Sequence
+from itertools import takewhile
 
 from runwire.engine.record.log import Log
 from runwire.store import lines, messages
 from runwire.store import log as stored_log
+from runwire.store.chunks import Chunk
 from runwire.store.database import Database
 from runwire.store.parts import FileRemovalRow, RedactionRow
 from runwire_protocol.files import addresses_in
@@ -17,6 +20,7 @@ async def redactions(
     db: Database, log: Log, thread_id: str, before: Sequence[Message], after: Sequence[Message]
 ) -> list[RedactionRow]:
     """Give the log's rows to write again, without what `before` has and `after` does not."""
+    before, after = _differing(before, after)
     contents = {message["id"]: message.get("content") for message in after}
     calls = {call["id"]: call["function"] for message in after for call in calls_of(message)}
     changed = [m for m in before if m.get("content") and m["content"] != contents.get(m["id"])]
@@ -40,10 +44,9 @@ async def redactions(
         redact(event, taken)
         return encode(event)
 
-    last, rows = log.view.cursor, []
-    await log.flush()
+    rows = []
     first = await _first_cursor(db, log, thread_id, affected)
-    async for chunk in stored_log.between(db, thread_id, first, last):
+    async for chunk in _chunks_since(db, log, thread_id, first):
         old = chunk.lines.split(b"\n")
         new = [redacted(line) for line in old]
         if blanked := [was for was, now in zip(old, new, strict=True) if was != now]:
@@ -52,8 +55,21 @@ async def redactions(
     return rows
 
 
+async def _chunks_since(db: Database, log: Log, thread_id: str, first: int) -> AsyncIterator[Chunk]:
+    """It waits for nothing if they are in memory, where the last may still grow."""
+    if (recent := log.chunks_since(first)) is not None:
+        for chunk in recent:
+            yield chunk
+        return
+    last = log.view.cursor
+    await log.flush()
+    async for chunk in stored_log.between(db, thread_id, first, last):
+        yield chunk
+
+
 def file_removals(before: Sequence[Message], after: Sequence[Message]) -> list[FileRemovalRow]:
     """Give the rows that remove the files which `before` names and `after` does not."""
+    before, after = _differing(before, after)
     named = {message["id"]: addresses_in(message) for message in after}
     return [
         FileRemovalRow(message["id"], [str(kept) for kept in named.get(message["id"], ())])
@@ -62,12 +78,21 @@ def file_removals(before: Sequence[Message], after: Sequence[Message]) -> list[F
     ]
 
 
+def _differing(
+    before: Sequence[Message], after: Sequence[Message]
+) -> tuple[Sequence[Message], Sequence[Message]]:
+    """Leave out the messages with which both start."""
+    same = sum(takewhile(bool, map(operator.is_, before, after)))
+    return before[same:], after[same:]
+
+
 async def _first_cursor(db: Database, log: Log, thread_id: str, affected: list[Message]) -> int:
     """Give a cursor before which the log has nothing of these messages."""
-    if any(message["role"] == "user" for message in affected):
-        return 1  # It may have been listed as waiting, long before it entered.
     ids = [message["id"] for message in affected]
     cursors = [log.view.first_seen.get(key) for key in ids]
-    if not all(cursors):  # A pause came between the message and its guardrail.
+    # A pause may come between a message and its guardrail, and a snapshot since then may have
+    # listed it as if it were new. A user's may have waited to enter.
+    is_stored = not set(ids).isdisjoint([*log.view.earlier_ids, *log.view.loaded_ids])
+    if is_stored or not all(cursors) or any(message["role"] == "user" for message in affected):
         cursors.append(await messages.first_cursor(db, thread_id, ids))
     return min(filter(None, cursors), default=1)

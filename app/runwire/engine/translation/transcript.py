@@ -129,7 +129,7 @@ class Transcript:
         if redacts:
             after = self._revised(gone)
             for row in await redactions(self._db, self._log, self._thread_id, view.messages, after):
-                self._log.write(row)
+                self._log.blank(row)
         # Other tasks may have streamed during the wait above, so this is worked out only now.
         kept = self._revised(gone)
         for removal in file_removals(view.messages, kept) if redacts else ():
@@ -250,6 +250,8 @@ def _is_partial(call: ToolCall) -> bool:
 
 def _in_order(messages: list[Message], drafts: Mapping[str, Draft]) -> list[Message]:
     """Move each draft that is to go before another message, and before that one's reasoning."""
+    if not any(draft.goes_before for draft in drafts.values()):
+        return messages
     places: dict[str, int] = {}
     for index, message in enumerate(messages):
         places.setdefault(_reply_of_part(message), index)

@@ -20,12 +20,13 @@ from runwire.engine.record.run import RunRecord
 from runwire.errors import Refusal
 from runwire.runs.services.node import Node
 from runwire.runs.worker.apart import WriterApart
+from runwire.runs.worker.recent import RecentChunks
 from runwire.store import bulk, log
 from runwire.store.chunks import Chunk
 from runwire.store.database import Database
 from runwire.store.leases import Lease
 from runwire.store.log import Batch
-from runwire.store.parts import AckRow, PartRow
+from runwire.store.parts import AckRow, PartRow, RedactionRow
 from runwire_protocol.acks import Rejection
 from runwire_protocol.addresses import Address
 from runwire_protocol.event_types import Delta, Event
@@ -64,6 +65,7 @@ class RunLog:
         self.limits, self._journal = limits, journal
         self._lines, self._line_count = io.BytesIO(), 0
         """Unlike a list that is joined, it gives up its bytes with no copy."""
+        self._recent = RecentChunks()
         self._rows: list[PartRow] = []
         self._files: list[NewFile] = []
         self.result_texts: dict[Address, str] = {}
@@ -128,6 +130,31 @@ class RunLog:
         self.backlog_bytes += size
         self._is_graphs |= self.limits.are_enforced
 
+    def chunks_since(self, first: int) -> list[Chunk] | None:
+        """Give the events from that cursor on, committed or not, if they are all in memory."""
+        untaken = self._untaken_chunk()
+        if untaken and first >= untaken.first:
+            return [untaken]
+        taken = self._recent.since(first)
+        return [*taken, untaken] if untaken and taken is not None else taken
+
+    def _untaken_chunk(self) -> Chunk | None:
+        self._encode_delta()
+        if not self._line_count:
+            return None
+        last = self.view.cursor
+        return Chunk(last - self._line_count + 1, last, self._lines.getvalue())
+
+    def blank(self, row: RedactionRow) -> None:
+        """Replace a chunk. If it is from `chunks_since`, no event may have been added since."""
+        untaken = self._untaken_chunk()
+        if untaken and untaken.last == row.last:
+            self._lines = io.BytesIO()
+            self._lines.write(row.data)
+        else:
+            self._recent.replace(row.last, row.data)
+            self.write(row)
+
     def write(self, row: PartRow) -> None:
         self._rows.append(row)
         self._only_deltas = False
@@ -183,13 +210,12 @@ class RunLog:
         return self.take()
 
     def take(self) -> Batch:
-        self._encode_delta()
+        chunk = self._untaken_chunk()
         self._taken += 1
-        batch = Batch(self.lease, self._taken, rows=self._rows, is_graphs=self._is_graphs)
+        batch = Batch(self.lease, self._taken, chunk, rows=self._rows, is_graphs=self._is_graphs)
         batch.files, self._files = self._files, []
-        if self._line_count:
-            last = self.view.cursor
-            batch.chunk = Chunk(last - self._line_count + 1, last, self._lines.getvalue())
+        if chunk:
+            self._recent.add(chunk)
         if not self._only_deltas:
             batch.record = self.record.encode()
         batch.size = self.backlog_bytes + len(batch.record or b"")
