@@ -2,10 +2,12 @@
 
 import copy
 from collections.abc import Iterator
+from itertools import compress, count, filterfalse, repeat
+from operator import is_not
 from typing import Any
 
 import jsonpatch
-from jsonpointer import resolve_pointer
+from jsonpointer import JsonPointer, resolve_pointer
 
 from runwire_protocol.values import MAX_DEPTH, MAX_VALUE_BYTES, Json, encode
 
@@ -13,6 +15,7 @@ from runwire_protocol.values import MAX_DEPTH, MAX_VALUE_BYTES, Json, encode
 _BANNED_KEYS = frozenset({"__proto__", "constructor"})
 # The state itself is a level, and `to_json` lets a value in it have one over the limit.
 _MAX_STATE_DEPTH = MAX_DEPTH + 2
+_ABSENT = object()
 
 
 class PatchError(ValueError):
@@ -25,24 +28,35 @@ def pointer(path: str, key: str | int) -> str:
 
 
 def diff(old: Any, new: Any, path: str = "") -> Iterator[Json]:
-    """Yield operations that turn `old` into `new`. A list that grew costs only its new items."""
+    """Yield operations that turn `old` into `new`. Parts that they share cost next to nothing."""
+    if old is new:
+        return
     if isinstance(old, dict) and isinstance(new, dict) and _addressable(old, new):
-        for key in old:
-            if key not in new:
-                yield {"op": "remove", "path": pointer(path, key)}
-        for key, value in new.items():
+        for key in filterfalse(new.__contains__, old):
+            yield {"op": "remove", "path": pointer(path, key)}
+        for key in replaced_places(old, new):
             if key in old:
-                yield from diff(old[key], value, pointer(path, key))
+                yield from diff(old[key], new[key], pointer(path, key))
             else:
-                yield {"op": "add", "path": pointer(path, key), "value": value}
+                yield {"op": "add", "path": pointer(path, key), "value": new[key]}
     elif isinstance(old, list) and isinstance(new, list) and len(new) >= len(old):
-        for index, value in enumerate(new):
+        for index in replaced_places(old, new):
             if index < len(old):
-                yield from diff(old[index], value, pointer(path, index))
+                yield from diff(old[index], new[index], pointer(path, index))
             else:
-                yield {"op": "add", "path": pointer(path, index), "value": value}
+                yield {"op": "add", "path": pointer(path, index), "value": new[index]}
     elif not same(old, new):
         yield {"op": "replace", "path": path, "value": new}
+
+
+def replaced_places(old: Any, new: Any) -> list[Any]:
+    """Of two dicts or two lists, give each key or index at which `new` has another object."""
+    if isinstance(new, dict):
+        return [*compress(new, map(is_not, new.values(), map(old.get, new, repeat(_ABSENT))))]
+    added = range(len(old), len(new))
+    if not any(map(is_not, old, new)):
+        return [*added]
+    return [*compress(count(), map(is_not, old, new)), *added]
 
 
 def _addressable(old: Json, new: Json) -> bool:
@@ -56,6 +70,27 @@ def same(a: Any, b: Any) -> bool:
     if isinstance(a, list) and isinstance(b, list):
         return len(a) == len(b) and all(map(same, a, b))
     return bool(a == b) and isinstance(a, bool) == isinstance(b, bool)
+
+
+def follow(state: Json, patch: list[Json]) -> Json:
+    """Apply what `diff` has made. The result shares all else with `state`, which stays as it is."""
+    root, copies = {"": state}, dict[int, Any]()
+    for operation in patch:
+        outer: Any = root
+        place: Any = ""
+        for part in JsonPointer(operation["path"]).parts:
+            if id(outer[place]) not in copies:
+                outer[place] = outer[place].copy()
+                copies[id(outer[place])] = outer[place]
+            outer = outer[place]
+            place = int(part) if isinstance(outer, list) else part
+        if operation["op"] == "remove":
+            del outer[place]
+        elif operation["op"] == "add" and isinstance(outer, list):
+            outer.insert(place, operation["value"])
+        else:
+            outer[place] = operation["value"]
+    return root[""]
 
 
 def apply(state: Json, patch: list[Json]) -> Json:

@@ -85,7 +85,8 @@ def to_json(
 
     `opaque` gives the text that stands for an object with no JSON form.
     """
-    if value is None or isinstance(value, bool):
+    is_plain_text = type(value) is str and len(value) <= SAFE_CHARS and value.isascii()
+    if is_plain_text or value is None or isinstance(value, bool):
         return value
     if isinstance(value, Enum):
         return to_json(value.value, parents, opaque)
@@ -98,13 +99,13 @@ def to_json(
     if id(value) in parents or len(parents) > MAX_DEPTH:
         return None
     parents = (*parents, id(value))
-    if isinstance(value, Mapping):
+    if isinstance(value, dict | Mapping):
         return {_key(key, opaque): to_json(item, parents, opaque) for key, item in value.items()}
     if isinstance(value, list | tuple | deque):
         return [to_json(item, parents, opaque) for item in value]
     if isinstance(value, set | frozenset):
         return sorted((to_json(item, parents, opaque) for item in value), key=encode)
-    return to_json(_simplify(value, opaque), parents, opaque)
+    return to_json(simplify(value, opaque), parents, opaque)
 
 
 def _huge(value: int) -> float | None:
@@ -116,7 +117,8 @@ def _key(key: object, opaque: Callable[[Any], str]) -> str:
     return name if isinstance(name, str) else encode(name).decode()
 
 
-def _simplify(value: Any, opaque: Callable[[Any], str]) -> Any:
+def simplify(value: Any, opaque: Callable[[Any], str] = _class_of) -> Any:
+    """Take an object of no JSON type one step towards JSON."""
     try:
         if isinstance(value, BaseModel):
             return value.model_dump(warnings=False)

@@ -5,7 +5,6 @@ The fold never changes an event that it is given. The TypeScript client has the 
 `tests/protocol/view_cases.json` holds both to it.
 """
 
-import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -38,8 +37,10 @@ from runwire_protocol.event_types import (
 from runwire_protocol.events import PROGRESS, WAITING
 from runwire_protocol.interrupts.body import InterruptBody
 from runwire_protocol.marks import Marked, marks_of
+from runwire_protocol.message_index import MessageIndex
 from runwire_protocol.messages import Message, Role, ToolCall, activity_of, calls_of, in_lane
-from runwire_protocol.values import Json, digest
+from runwire_protocol.tally import Tallies
+from runwire_protocol.values import Json
 from runwire_protocol.waiting import WaitingMessage
 
 
@@ -82,7 +83,7 @@ class View:
     # What the active run has started and not yet ended, by id.
     open_texts: dict[str, Message] = field(default_factory=dict)
     open_calls: dict[str, OpenCall] = field(default_factory=dict)
-    open_steps: list[tuple[str, str | None]] = field(default_factory=list)
+    open_steps: dict[tuple[str, str | None], None] = field(default_factory=dict)
     """The name and the lane of each."""
     open_spans: dict[str, str | None] = field(default_factory=dict)
     """The lane of each span of reasoning."""
@@ -100,7 +101,10 @@ class View:
     started_calls: set[str] = field(default_factory=set, compare=False)
     """The ids of the calls that were added, including those that have been withdrawn."""
     past_values: dict[tuple[str, str], int] = field(default_factory=dict)
-    """For a state key and the digest of a value, the cursor at which it lost that value."""
+    """For a state key and the tally of a value, the cursor at which it lost that value."""
+
+    _tallies: Tallies = field(default_factory=Tallies, compare=False, repr=False)
+    _index: MessageIndex | None = field(default=None, compare=False, repr=False)
 
     @property
     def running(self) -> bool:
@@ -127,23 +131,18 @@ class View:
             self.cursor = before  # Its writer leaves the event out, and a log may have no gap.
             raise
 
-    def find(self, message_id: str) -> Message | None:
-        return next((m for m in reversed(self.messages) if m["id"] == message_id), None)
+    @property
+    def index(self) -> MessageIndex:
+        if self._index is None or self._index.messages is not self.messages:
+            self._index = MessageIndex(self.messages)
+        return self._index
 
-    def place_of_result(self, call_id: str) -> int:
-        """A result goes behind its call, and after the results and artifacts there."""
-        place = len(self.messages)
-        for index in reversed(range(len(self.messages))):
-            message = self.messages[index]
-            if any(call["id"] == call_id for call in calls_of(message)):
-                return place
-            if message["role"] not in ("tool", "activity"):
-                place = index
-        return len(self.messages)
+    def find(self, message_id: str) -> Message | None:
+        return self.index.find(message_id)
 
     def _insert(self, message: Message, index: int | None = None) -> Message:
         index = len(self.messages) if index is None else index
-        self.messages.insert(index, message)
+        self.index.insert(index, message)
         self.first_seen.setdefault(message["id"], self.cursor)
         self.unchanged = min(self.unchanged, self.earlier + index)
         return message
@@ -154,14 +153,16 @@ class View:
         """Give the message with that id, to be changed in place. If there is none, add it."""
         if message_id in self.open_texts:
             return self.open_texts[message_id]
-        for index in reversed(range(len(self.messages))):
-            message = self.messages[index]
-            if message["id"] == message_id:
-                # A message that is not streaming may still be a part of the event that brought it.
-                if not any(owner is message for owner, _ in self.open_calls.values()):
-                    self.messages[index] = copy.deepcopy(message)
-                self.unchanged = min(self.unchanged, self.earlier + index)
-                return self.messages[index]
+        if message := self.find(message_id):
+            place = self.index.place_of(message_id)
+            # A message that is not streaming may still be a part of the event that brought it.
+            if not any(call["id"] in self.open_calls for call in reversed(calls_of(message))):
+                message = message.copy()
+                if "toolCalls" in message:
+                    message["toolCalls"] = message["toolCalls"].copy()
+                self.index.replace(place, message)
+            self.unchanged = min(self.unchanged, self.earlier + place)
+            return message
         message = {"id": message_id, "role": role}
         if name is not None:
             message["name"] = name
@@ -172,23 +173,21 @@ class View:
         self.run_id, self.ending = event["runId"], None
         if "input" not in event:
             return
-        known = {message["id"] for message in self.messages}
         for message in event["input"]["messages"]:
-            if message["id"] not in known:
-                known.add(message["id"])
+            if self.find(message["id"]) is None:
                 self._insert(message)
 
     def _run_ended(self, event: RunEnd) -> None:
         self.ending, self.interrupts = event, interrupts_in(event)
         self.open_texts, self.open_calls, self.call_progress = {}, {}, {}
-        self.open_steps, self.open_spans = [], {}
+        self.open_steps, self.open_spans = {}, {}
         self.open_lanes, self.closed_lanes = {}, set()
 
     def _step_started(self, event: StepEvent) -> None:
-        self.open_steps.append((event["stepName"], event.get("subagentRunId")))
+        self.open_steps[event["stepName"], event.get("subagentRunId")] = None
 
     def _step_finished(self, event: StepEvent) -> None:
-        self.open_steps.remove((event["stepName"], event.get("subagentRunId")))
+        del self.open_steps[event["stepName"], event.get("subagentRunId")]
 
     def _text_start(self, event: TextStart) -> None:
         lane, name = event.get("subagentRunId"), event.get("name")
@@ -219,7 +218,7 @@ class View:
             "function": {"name": event["toolCallName"], "arguments": ""},
         }
         _copy_metadata(event, call)
-        message.setdefault("toolCalls", []).append(call)
+        self.index.add_call(message, call)
         self.open_calls[call["id"]] = OpenCall(message, call)
         self.started_calls.add(call["id"])
 
@@ -242,7 +241,7 @@ class View:
         }
         message = in_lane(message, event.get("subagentRunId"))
         _copy_metadata(event, message)
-        self._insert(message, self.place_of_result(call_id))
+        self._insert(message, self.index.place_of_result(call_id))
         self.call_progress.pop(call_id, None)
 
     def _activity_snapshot(self, event: ActivitySnapshot) -> None:
@@ -268,15 +267,14 @@ class View:
             self.first_seen.setdefault(message["id"], self.cursor)
 
     def _state_snapshot(self, event: StateSnapshot) -> None:
-        self._set_state(event["snapshot"])
+        self._set_state(event["snapshot"], list(patch.diff(self.state, event["snapshot"])))
 
     def _state_delta(self, event: StateDelta) -> None:
-        self._set_state(patch.apply(self.state, event["delta"]))
+        self._set_state(patch.follow(self.state, event["delta"]), event["delta"])
 
-    def _set_state(self, state: Json) -> None:
-        for key, value in self.state.items():
-            if key not in state or not patch.same(value, state[key]):
-                self.past_values[key, digest(value)] = self.cursor
+    def _set_state(self, state: Json, changes: list[Json]) -> None:
+        for key, lost in self._tallies.lost_by(self.state, changes).items():
+            self.past_values[key, lost] = self.cursor
         self.state = state
 
     def _span_started(self, event: SpanEvent) -> None:

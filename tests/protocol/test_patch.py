@@ -25,6 +25,7 @@ def test_a_diff_turns_the_old_state_into_the_new(old, new):
     operations = list(patch.diff(old, new))
 
     assert exactly(patch.apply(old, decode(encode(operations)))) == exactly(new)
+    assert exactly(patch.follow(old, operations)) == exactly(new)
     assert exactly(old) == before
     assert bool(operations) == (before != exactly(new))
 

@@ -88,7 +88,7 @@ def test_a_lane_that_outlives_its_parent_can_be_restated(judge):
 def test_an_event_that_does_not_fold_takes_no_cursor():
     view = fold([events.step_started("open", None)])
 
-    with pytest.raises(ValueError, match="not in list"):
+    with pytest.raises(KeyError, match="never opened"):
         view.apply(events.step_finished("never opened", None))
 
     assert view.cursor == 1

@@ -61,7 +61,7 @@ def summary(view):
             for call_id, event in view.call_progress.items()
         },
         "streaming": sorted([*view.open_texts, *view.open_calls]),
-        "steps": view.open_steps,
+        "steps": list(view.open_steps),
         "lanes": list(view.open_lanes),
     }
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runwire.store.pieces import Packed, pack, unpack
+from runwire.store.pieces import HEAD_BYTES, Packed, extend, loose, pack, unpack
 
 NOISE = random.Random(0).randbytes(1_000_000)
 
@@ -58,3 +58,17 @@ def test_the_stored_format_stays_readable():
     packed = Packed(b"head ", key(b"G", one + two) + one, b"tail")
 
     assert unpack(packed, pieces) == b"head one two one tail"
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(st.lists(st.integers(HEAD_BYTES, len(NOISE)), min_size=1, max_size=5))
+def test_a_stored_string_is_extended_to_what_packing_it_whole_gives(ends):
+    pieces, (at, *later) = {}, [*sorted(ends), len(NOISE)]
+    packed = pack(NOISE[:at], pieces.__setitem__)
+
+    for end in later:
+        rest = extend(loose(packed, pieces), memoryview(NOISE)[at:end], pieces.__setitem__)
+        packed, at = Packed(packed.head, rest.keys, rest.tail), end
+
+    assert packed == pack(NOISE, lambda key, piece: None)
+    assert unpack(packed, pieces) == NOISE

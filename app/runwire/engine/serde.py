@@ -83,9 +83,13 @@ def _dump_any_size(serde: SerializerProtocol, value: Any, place: str) -> Typed:
     return (kind if _is_stock(serde) else _OWN + kind), bytes(data)
 
 
+def place_of(channel: str) -> str:
+    return OWN_CHANNELS.get(channel) or f"the state key {channel!r}"
+
+
 def dump_channel(serde: SerializerProtocol, value: Any, channel: str) -> Typed:
     if channel not in OWN_CHANNELS:
-        return dump(serde, value, f"the state key {channel!r}")
+        return dump(serde, value, place_of(channel))
     # A step's Sends may all bring the same large value, which is then stored once.
     are_sends = isinstance(value, list) and all(isinstance(item, Send) for item in value)
     try:

@@ -13,7 +13,8 @@ or a copy inside another value changes only the pieces around it, whatever the b
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from itertools import count
+from typing import NamedTuple, TypeAlias
 
 from runwire.store import bulk
 from runwire.store.database import Queries
@@ -22,7 +23,9 @@ KEY_BYTES = 16
 LEAF, GROUP = b"L", b"G"
 
 # A list's length comes first, and would give it a new first leaf with every item.
-_HEAD_BYTES = 8
+HEAD_BYTES = 8
+SLICE_BYTES = 256 * 1024
+"""So much is cut in about a millisecond."""
 _MIN_LEAF_BYTES, _MAX_LEAF_BYTES = 1024, 8192
 _MAX_GROUP_KEYS = 64
 _KEYS_AT_ONCE = bulk.LARGE_BYTES // _MAX_LEAF_BYTES
@@ -31,6 +34,8 @@ _KEYS_AT_ONCE = bulk.LARGE_BYTES // _MAX_LEAF_BYTES
 _SYMBOLS = bytes(hashlib.sha256(bytes([byte])).digest()[0] % 4 for byte in range(256))
 _CUT = bytes([0, 1, 2, 1, 3])
 
+Keep: TypeAlias = Callable[[bytes, bytes], None]
+
 
 class Packed(NamedTuple):
     head: bytes
@@ -38,40 +43,71 @@ class Packed(NamedTuple):
     tail: bytes
 
 
-def pack(data: bytes, keep: Callable[[bytes, bytes], None]) -> Packed:
-    """Cut a string up, and call `keep` with the key and data of each of its pieces.
+class Loose(NamedTuple):
+    """What is left over at the end of each level, so that appending leaves no piece unused."""
 
-    What is left over at the end of each level stays loose, so appending leaves no piece unused.
-    """
+    levels: tuple[bytes, ...] = ()
+    """The keys of leaves, then those of groups of leaves, and so on."""
+    tail: bytes = b""
 
-    def add(kind: bytes, piece: bytes) -> bytes:
-        key = kind + hashlib.sha256(piece).digest()[: KEY_BYTES - 1]
+    @property
+    def keys(self) -> bytes:
+        return b"".join(reversed(self.levels))
+
+
+def pack(data: bytes, keep: Keep) -> Packed:
+    """Cut a string up, and call `keep` with the key and data of each of its pieces."""
+    rest = extend(Loose(), memoryview(data)[HEAD_BYTES:], keep)
+    return Packed(data[:HEAD_BYTES], rest.keys, rest.tail)
+
+
+def extend(start: Loose, more: memoryview, keep: Keep) -> Loose:
+    """Go on cutting a string. In how many parts it comes makes no difference."""
+    levels, tail = [*start.levels], start.tail
+    for offset in range(0, len(more), SLICE_BYTES):
+        data, at = tail + more[offset : offset + SLICE_BYTES], 0
+        for end in _cuts(data):
+            _add_leaf(levels, data[at:end], keep)
+            at = end
+        tail = data[at:]
+    return Loose(tuple(levels), tail)
+
+
+def _add_leaf(levels: list[bytes], piece: bytes, keep: Keep) -> None:
+    for depth in count():
+        key = (GROUP if depth else LEAF) + hashlib.sha256(piece).digest()[: KEY_BYTES - 1]
         keep(key, piece)
-        return key
-
-    level, start, loose = [], _HEAD_BYTES, b""
-    for end in _cuts(data):
-        level.append(add(LEAF, data[start:end]))
-        start = end
-    while level:
-        groups, members = [], []
-        for key in level:
-            members.append(key)
-            if (key[-1] < 16 and len(members) > 1) or len(members) == _MAX_GROUP_KEYS:
-                groups.append(add(GROUP, b"".join(members)))
-                members = []
-        level, loose = groups, b"".join(members) + loose
-    return Packed(data[:_HEAD_BYTES], loose, data[start:])
+        if depth == len(levels):
+            levels.append(b"")
+        piece = levels[depth] = levels[depth] + key
+        members = len(piece) // KEY_BYTES
+        if members < _MAX_GROUP_KEYS and (members == 1 or key[-1] >= 16):
+            return
+        levels[depth] = b""
 
 
 def _cuts(data: bytes) -> Iterator[int]:
-    symbols, at = data.translate(_SYMBOLS), _HEAD_BYTES
+    if len(data) < _MIN_LEAF_BYTES:
+        return
+    symbols, at = data.translate(_SYMBOLS), 0
     while True:
         found = symbols.find(_CUT, at + _MIN_LEAF_BYTES, at + _MAX_LEAF_BYTES)
         at = found if found >= 0 else at + _MAX_LEAF_BYTES
         if at > len(data):
             return
         yield at
+
+
+def loose(packed: Packed, pieces: Mapping[bytes, bytes]) -> Loose:
+    """Give the point from which `extend` goes on with a stored string."""
+    levels: list[bytes] = []
+    for key in reversed(split(packed.keys)):
+        depth, first = 0, key
+        while first.startswith(GROUP):
+            depth, first = depth + 1, pieces[first][:KEY_BYTES]
+        levels += [b""] * (depth + 1 - len(levels))
+        levels[-1] = key + levels[-1]
+    return Loose(tuple(levels), packed.tail)
 
 
 def unpack(packed: Packed, pieces: Mapping[bytes, bytes]) -> bytes:

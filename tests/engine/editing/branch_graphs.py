@@ -49,6 +49,26 @@ def side_by_side(other, schema=State, sends=False):
     return builder.add_conditional_edges(START, lambda _: route).compile()
 
 
+async def ask_after_charge(state):
+    await current_probe().hold("ask")
+    return await ask(state)
+
+
+async def file_late(state):
+    await current_probe().hold("file")
+    return {"notes": ["filed"]}
+
+
+pausing_between = (
+    StateGraph(State)
+    .add_node(charge)
+    .add_node(ask_after_charge)
+    .add_node(file_late)
+    .add_conditional_edges(
+        START, lambda _: [Send(node, {}) for node in ("charge", "ask_after_charge", "file_late")]
+    )
+    .compile()
+)
 failing = side_by_side(mail_after_charge)
 failing_in_place = side_by_side(mail_after_charge, InPlace)
 failing_delta = side_by_side(mail_after_charge, Delta)

@@ -1,6 +1,7 @@
 """The wrapped places of LangGraph and LangChain are still where a run needs them."""
 
 import asyncio
+from functools import partial
 
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler
@@ -39,7 +40,9 @@ class Listener:
     def __init__(self, answer=None):
         self.answer, self.asked, self.steps, self.stored = answer, [], [], []
         self.places, self.missing = [], set()
-        self.finished_calls = FinishedCalls(self.stored.append)
+        self.finished_calls = FinishedCalls(
+            self.stored.append, partial(asyncio.to_thread, self.stored.append)
+        )
 
     def answer_index(self, asking):
         self.asked.append(asking)

@@ -13,6 +13,7 @@ from runwire.dialects.agui.posted import Post
 from runwire.dialects.agui.sent_state import SentState, Window
 from runwire.runs.control.locked_thread import LockedThread
 from runwire_protocol.merge import StateEdit, count_edits, differing_keys
+from runwire_protocol.tally import tally
 from runwire_protocol.values import Json, digest
 
 
@@ -115,7 +116,7 @@ class _PostedState:
         """
         lost = await self.thread.lookups.values_lost_after(since, self.differing)
         changed_since = {key for key, _ in lost}
-        echoed = {key for key in self.differing if (key, digest(self.values[key])) in lost}
+        echoed = {key for key in self.differing if lost & _hashes_of(key, self.values[key])}
         current = self.thread.view.state
         return _only(current.keys() - changed_since, current) | _only(echoed, self.values)
 
@@ -129,6 +130,11 @@ class _PostedState:
             return repeated
         edit = await self.thread.lookups.state_edit_of(post_id)
         return edit["state"] | repeated if edit else repeated
+
+
+def _hashes_of(key: str, value: object) -> set[tuple[str, str]]:
+    """Format 1 has stored a plain digest."""
+    return {(key, tally(key, value)), (key, digest(value))}
 
 
 def _only(keys: set[str], state: Json) -> Json:

@@ -10,7 +10,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, Delt
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from runwire.engine.checkpoints.format import FINISHED_CALL, Write, unpack
-from runwire.engine.checkpoints.values import Value, Values
+from runwire.engine.checkpoints.values import Loaded, Value, Values
 from runwire.engine.internals.checkpoints import resume_only_own_call
 from runwire.engine.internals.namespaces import outlasts_its_call
 from runwire.engine.record.position import Position
@@ -30,6 +30,8 @@ class LoadedCheckpoint(NamedTuple):
     namespace: str
     id: str
     values: dict[str, Value]
+    held: dict[str, Loaded]
+    """What each of those was loaded as."""
     finished_calls: list[FinishedCall]
 
 
@@ -78,9 +80,10 @@ class CheckpointReader(BaseCheckpointSaver[int]):
 
     async def _load(self, namespace: str, saved: Saved) -> CheckpointTuple:
         checkpoint, metadata, values, writes = unpack(saved)
-        checkpoint["channel_values"], written = await self._load_values(values, writes)
+        held, written = await self._load_values(values, writes)
+        checkpoint["channel_values"] = {channel: one.value for channel, one in held.items()}
         calls = [FinishedCall(*call[:4]) for _, key, call in written if key == FINISHED_CALL]
-        self._note_loaded(LoadedCheckpoint(namespace, saved.id, values, calls))
+        self._note_loaded(LoadedCheckpoint(namespace, saved.id, values, held, calls))
         return CheckpointTuple(
             self._config(namespace, saved.id),
             checkpoint,
@@ -91,12 +94,12 @@ class CheckpointReader(BaseCheckpointSaver[int]):
 
     async def _load_values(
         self, values: Mapping[str, Value], writes: Sequence[Write]
-    ) -> tuple[dict[str, Any], Sequence[tuple[str, str, Any]]]:
-        """Load channels' values and tasks' writes in one query, each in LangGraph's form."""
+    ) -> tuple[dict[str, Loaded], Sequence[tuple[str, str, Any]]]:
+        """Load channels' values and tasks' writes in one query."""
         wanted = [*values.values(), *(write.value for write in writes)]
         loaded = iter(await self._values.load(self.serde, wanted))
         by_channel = {channel: next(loaded) for channel in values}
-        return by_channel, [(write.task_id, write.channel, next(loaded)) for write in writes]
+        return by_channel, [(one.task_id, one.channel, next(loaded).value) for one in writes]
 
     def _config(self, namespace: str, checkpoint_id: str) -> RunnableConfig:
         where = {"checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}
@@ -153,7 +156,7 @@ class CheckpointReader(BaseCheckpointSaver[int]):
         loaded_seeds, written = await self._load_values(seeds, newest_first[::-1])
         history: dict[str, DeltaChannelHistory] = {name: {"writes": []} for name in channels}
         for channel, seed in loaded_seeds.items():
-            history[channel]["seed"] = seed
+            history[channel]["seed"] = seed.value
         for task_id, channel, value in written:
             history[channel]["writes"].append((task_id, channel, value))
         return history

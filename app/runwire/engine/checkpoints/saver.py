@@ -5,7 +5,7 @@ run's fence. No write waits for its commit: it only joins the log's next one.
 """
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -25,12 +25,13 @@ from runwire.engine.checkpoints.format import (
     pack_checkpoint,
     pack_write,
 )
+from runwire.engine.checkpoints.histories import StoredHistory, is_history
 from runwire.engine.checkpoints.reader import CheckpointReader, LoadedCheckpoint
-from runwire.engine.checkpoints.values import Value, keys_of
+from runwire.engine.checkpoints.values import Cutting, Value, keys_of
 from runwire.engine.internals.checkpoints import ancestors_needed, is_result, root_checkpoint_id
 from runwire.engine.internals.namespaces import graph_namespace_of
 from runwire.engine.record.log import Log
-from runwire.engine.serde import TooLarge, Typed, Unstorable, dump, dump_channel
+from runwire.engine.serde import TooLarge, Unstorable, dump, dump_channel
 from runwire.engine.tools.finished_calls import FinishedCall
 from runwire.store.database import Database
 from runwire.store.leases import Lease
@@ -44,12 +45,20 @@ class RunSaver(CheckpointReader):
         self._log, self._run_id = log, lease.run_id
         self._last: dict[str, tuple[str, dict[str, Value]]] = {}
         """By namespace, the id and values of the checkpoint that was last read or written."""
+        self._histories: dict[tuple[str, str], StoredHistory] = {}
+        """By namespace and channel."""
 
     async def _before_read(self) -> None:
         await self._log.flush()
 
     def _note_loaded(self, loaded: LoadedCheckpoint) -> None:
         self._last[loaded.namespace] = loaded.id, loaded.values
+
+    def _history(self, namespace: str, channel: str) -> StoredHistory:
+        if (namespace, channel) not in self._histories:
+            history = StoredHistory(self.serde, channel, self._values.stored)
+            self._histories[namespace, channel] = history
+        return self._histories[namespace, channel]
 
     async def aput(
         self,
@@ -60,10 +69,20 @@ class RunSaver(CheckpointReader):
     ) -> RunnableConfig:
         where = config["configurable"]
         namespace, parent_id = where["checkpoint_ns"], where.get("checkpoint_id")
+        values = self._values_of(namespace, parent_id, checkpoint, new_versions)
+        for value in values.values():
+            if isinstance(value, Cutting):
+                await value.in_slices()
+        await self._before_checkpoint(namespace, metadata, new_versions)
         # The run's config stays out of the metadata: it may hold API keys.
         signed = {**metadata, STORED_BY_RUN: self._run_id}
-        self.store(namespace, parent_id, checkpoint, signed, new_versions)
+        self._store_checkpoint(namespace, parent_id, checkpoint, signed, values)
         return self._config(namespace, checkpoint["id"])
+
+    async def _before_checkpoint(
+        self, namespace: str, metadata: CheckpointMetadata, new_versions: ChannelVersions
+    ) -> None:
+        """What a subclass logs after its last `await` here commits with the checkpoint."""
 
     def store(
         self,
@@ -74,14 +93,36 @@ class RunSaver(CheckpointReader):
         new_versions: ChannelVersions,
     ) -> None:
         """Add a checkpoint to the log's next commit. A root one becomes the thread's newest."""
+        values = self._values_of(namespace, parent_id, checkpoint, new_versions)
+        self._store_checkpoint(namespace, parent_id, checkpoint, metadata, values)
+
+    def _values_of(
+        self, namespace: str, parent_id: str | None, checkpoint: Checkpoint, changed: Container[str]
+    ) -> dict[str, Value | Cutting]:
         last_id, last_values = self._last.get(namespace, (None, {}))
         follows_last = last_id in (parent_id, checkpoint["id"])
-        values = {}
+        values: dict[str, Value | Cutting] = {}
         for channel, value in checkpoint["channel_values"].items():
-            if follows_last and channel in last_values and channel not in new_versions:
+            if follows_last and channel in last_values and channel not in changed:
                 values[channel] = last_values[channel]
+            elif is_history(value):
+                values[channel] = self._history(namespace, channel).cut(value)
             else:
-                values[channel] = self._dump(namespace, channel, value)
+                values[channel] = self._cut(channel, value)
+        return values
+
+    def _store_checkpoint(
+        self,
+        namespace: str,
+        parent_id: str | None,
+        checkpoint: Checkpoint,
+        metadata: Mapping[str, Any],
+        given: Mapping[str, Value | Cutting],
+    ) -> None:
+        values = {
+            channel: self._write_value(namespace, value) if isinstance(value, Cutting) else value
+            for channel, value in given.items()
+        }
         self._last[namespace] = checkpoint["id"], values
         row = CheckpointRow(
             ns=namespace,
@@ -96,6 +137,7 @@ class RunSaver(CheckpointReader):
         self._position.end_step(namespace)
         if not namespace:
             self._position.move_to(checkpoint["id"])
+            self._histories = {key: one for key, one in self._histories.items() if not key[0]}
 
     async def aput_writes(
         self,
@@ -104,19 +146,35 @@ class RunSaver(CheckpointReader):
         task_id: str,
         task_path: str = "",
     ) -> None:
+        cuttings = [await self._cut_write(*write).in_slices() for write in writes]
+        self._store_writes(config, writes, task_id, task_path, cuttings)
+
+    def _store_writes(
+        self,
+        config: RunnableConfig,
+        writes: Sequence[tuple[str, Any]],
+        task_id: str,
+        task_path: str,
+        cuttings: Sequence[Cutting],
+    ) -> None:
         where = config["configurable"]
-        # All or none, since a task with any stored write counts as finished.
         namespace = where["checkpoint_ns"]
-        dumped = [(key, self._dump_write(namespace, key, value)) for key, value in writes]
-        for index, (channel, value) in enumerate(dumped):
+        # All or none, since a task with any stored write counts as finished.
+        values = [self._write_value(namespace, cutting) for cutting in cuttings]
+        for index, ((channel, _), value) in enumerate(zip(writes, values, strict=True)):
             write = Write(task_path, task_id, WRITES_IDX_MAP.get(channel, index), channel, value)
             self._store_write(namespace, where["checkpoint_id"], write)
 
-    def store_call(self, call: FinishedCall) -> None:
+    def cut_call(self, call: FinishedCall) -> Cutting | None:
+        """Any thread may ask."""
         # Its node may not keep the output. The call is then repeated with it, as in LangGraph.
         with contextlib.suppress(Unstorable):
-            encoded = dump(self.serde, [*call], "a tool's result")
-            value = self._write_value(graph_namespace_of(call.task), encoded)
+            return Cutting.of(dump(self.serde, [*call], "a tool's result"), self._values.stored)
+        return None
+
+    def store_call(self, call: FinishedCall, cutting: Cutting) -> None:
+        with contextlib.suppress(TooLarge):
+            value = self._write_value(graph_namespace_of(call.task), cutting)
             write = Write("", call.key, 0, FINISHED_CALL, value)
             self._store_write("", self._position.checkpoint_id, write)
 
@@ -131,25 +189,25 @@ class RunSaver(CheckpointReader):
         )
         self._log.write(row)
 
-    def _dump(self, namespace: str, channel: str, value: Any) -> Value:
-        return self._write_value(namespace, dump_channel(self.serde, value, channel))
+    def _cut(self, channel: str, value: Any) -> Cutting:
+        return Cutting.of(dump_channel(self.serde, value, channel), self._values.stored)
 
-    def _write_value(self, namespace: str, encoded: Typed) -> Value:
-        value, new = self._values.cut(encoded)
-        size = sum(map(len, [value.head, value.keys, value.tail, *new.values()]))
+    def _write_value(self, namespace: str, cutting: Cutting) -> Value:
+        value = cutting.finish()
+        size = len(value.head) + len(value.keys) + len(value.tail) + cutting.count_new_bytes()
         stored = self._position.count_stored(namespace, size)
         if not self._log.limits.allow("max_step_bytes", stored):
             raise TooLarge(stored, "one step")
-        self._values.write(new, self._log)
+        cutting.write(self._log)
         return value
 
-    def _dump_write(self, namespace: str, channel: str, value: Any) -> Value:
+    def _cut_write(self, channel: str, value: Any) -> Cutting:
         try:
-            return self._dump(namespace, channel, value)
+            return self._cut(channel, value)
         except Unstorable as error:
             if is_result(channel) or isinstance(error, TooLarge):
                 raise
-            return self._dump(namespace, channel, _as_shown(value))
+            return self._cut(channel, _as_shown(value))
 
     # A subgraph that a plain function invokes calls these, from that function's thread.
 

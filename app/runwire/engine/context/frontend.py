@@ -3,7 +3,6 @@
 from runwire.engine.record.log import Log
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.marks import marks_of
-from runwire_protocol.messages import unanswered
 
 
 def tool_names(frontend: Frontend) -> set[str]:
@@ -14,6 +13,6 @@ def open_calls(log: Log) -> list[str]:
     """Give the ids of the calls that only the frontend can answer, and that it has not answered."""
     if not (names := tool_names(log.record.turn.frontend)):
         return []
-    calls = [call for _, call in unanswered(log.view.messages) if "cut" not in marks_of(call)]
+    calls = [call for _, call in log.view.index.unanswered() if "cut" not in marks_of(call)]
     ended = [call for call in calls if call["id"] not in log.view.open_calls]
     return [call["id"] for call in ended if call["function"]["name"] in names]

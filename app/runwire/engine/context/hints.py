@@ -51,21 +51,46 @@ def without_excluded(hint: Any, shown: Any) -> Any:
     """Take excluded fields out of JSON. A plain dict does not know its own. Its hint does."""
     if hint is Any or not isinstance(shown, dict | list):
         return shown
+    if isinstance(shown, list):
+        item_hint = part_hint(hint, None)
+        return [without_excluded(item_hint, item) for item in shown]
+    hints = {name: part_hint(hint, name) for name in shown}
+    return {
+        name: without_excluded(one, shown[name]) for name, one in hints.items() if one is not None
+    }
+
+
+def part_hint(hint: Any, name: str | None) -> Any:
+    """Give the hint of a field, or with no name of a list's items. An excluded field has `None`."""
+    if hint is Any:
+        return Any
     origin, arguments = get_origin(hint) or hint, get_args(hint)
     if origin is Annotated:
-        return without_excluded(arguments[0], shown)
+        return part_hint(arguments[0], name)
     if origin in _UNIONS:
-        return functools.reduce(lambda left, one: without_excluded(one, left), arguments, shown)
-    if isinstance(shown, list):
-        item_hint = _any_of([argument for argument in arguments if argument is not ...])
-        return [without_excluded(item_hint, item) for item in shown]
+        hints = [part_hint(one, name) for one in arguments]
+        return None if None in hints else _any_of(hints)
+    if name is None:
+        return _any_of([argument for argument in arguments if argument is not ...])
     if _has_fields(origin):
-        hints, excluded = field_hints(origin), excluded_fields(origin)
-        kept = (name for name in shown if name not in excluded)
-        return {name: without_excluded(hints.get(name, Any), shown[name]) for name in kept}
+        return None if name in excluded_fields(origin) else field_hints(origin).get(name) or Any
     if isinstance(origin, type) and issubclass(origin, Mapping) and arguments:
-        return {key: without_excluded(arguments[-1], item) for key, item in shown.items()}
-    return shown
+        return arguments[-1] or Any
+    return Any
+
+
+def may_exclude(hint: Any, parents: tuple[Any, ...] = ()) -> bool:
+    """Tell whether any value of this hint has a field that is excluded."""
+    origin = get_origin(hint) or hint
+    if any(origin is parent for parent in parents):
+        inner = get_args(hint)
+    elif _has_fields(origin):
+        if excluded_fields(origin):
+            return True
+        inner, parents = (*get_args(hint), *field_hints(origin).values()), (*parents, origin)
+    else:
+        inner = get_args(hint)
+    return any(may_exclude(one, parents) for one in inner)
 
 
 def _any_of(hints: list[Any]) -> Any:

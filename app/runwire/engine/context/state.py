@@ -10,15 +10,16 @@ from pydantic import TypeAdapter, ValidationError
 from runwire.engine.agent import Agent
 from runwire.engine.context.conversation import Conversation
 from runwire.engine.context.edited import check_json, edited
-from runwire.engine.context.hints import adapter_for, excluded_fields, field_hints, without_excluded
+from runwire.engine.context.hints import adapter_for, excluded_fields, field_hints, may_exclude
 from runwire.engine.context.parts import Part, stand_ins, traced
+from runwire.engine.context.shown import after_writes, as_shown
 from runwire.engine.conventions.state import FRONTEND_KEYS
 from runwire.engine.graphs import Graph
 from runwire.engine.internals.structure import output_keys, schemas_of
 from runwire.engine.serde import serde_of
 from runwire.errors import Refusal
 from runwire_protocol.commands import explain
-from runwire_protocol.values import Json, to_json
+from runwire_protocol.values import Json
 
 
 class StateRules:
@@ -27,6 +28,7 @@ class StateRules:
         classes = [each for each in self._schemas.every if isinstance(each, type)]
         self._hints = {k: hint for each in classes[::-1] for k, hint in field_hints(each).items()}
         self._adapters: dict[str, TypeAdapter[Any]] = {}
+        self._screens: dict[str, Any] = {}
         self.conversation = Conversation(graph, agent.messages_key)
         private = {self.conversation.key, *FRONTEND_KEYS, *agent.hidden, *_kept_private(graph)}
         # Any other kind of channel does not simply hold a value that could be replaced.
@@ -42,18 +44,35 @@ class StateRules:
         self.postable = frozenset(writable.intersection(self._schemas.input_keys))
         """The keys that the `state` of a POST may set."""
 
-    def shown(self, values: Any) -> Json:
-        """Give the state that clients see."""
+    def shown(self, values: Any, earlier: Json | None = None) -> Json:
+        """Give the state that clients see. It shares what is unchanged with an `earlier` one."""
         if not isinstance(values, Mapping):
             return {}
-        return {key: self._part(key, values).shown for key in self.visible if key in values}
+        return {
+            key: as_shown(values[key], self._screen(key), (earlier or {}).get(key))
+            for key in self.visible
+            if key in values
+        }
+
+    def shown_after_writes(
+        self, key: str, value: Any, shown: Any, before: Any, named: set[Any]
+    ) -> Any:
+        """As `after_writes`, for that key."""
+        return after_writes(value, self._screen(key), shown, before, named)
+
+    def _screen(self, key: str) -> Any:
+        """Give the key's hint, if that keeps any field from clients."""
+        if key not in self._screens:
+            hint = self._hints.get(key, Any)
+            self._screens[key] = hint if may_exclude(hint) else Any
+        return self._screens[key]
 
     def traced(self, values: Mapping[str, Any]) -> Json:
         """Give the same, such that `convert` still knows a part that a patch has moved."""
         return {key: traced(self._part(key, values)) for key in self.visible if key in values}
 
     def _part(self, key: str, values: Mapping[str, Any]) -> Part:
-        return Part(values[key], without_excluded(self._hints.get(key, Any), to_json(values[key])))
+        return Part(values[key], as_shown(values[key], self._screen(key)))
 
     def convert(self, key: str, value: Any, values: Mapping[str, Any]) -> Any:
         """Give a client's JSON as the value that the key is to hold, or refuse it.

@@ -26,7 +26,7 @@ class StandingGraph:
         self._graph = copy.copy(graph)
         self._graph.checkpointer = self._saver = saver
         self.rules, self.log, self.transcript = rules, log, transcript
-        self.saved_state = SavedState(rules)
+        self.saved_state = SavedState(rules, log.view)
         self.live = LiveValues()
         """What the last pass held, if it came to rest between steps and the next has not begun."""
 

@@ -43,11 +43,11 @@ class Carryover:
                 call.give_error(task_id, error_from(outline))
 
     def checkpoint_stored(self, call: GraphCall, parent_id: str | None, is_root: bool) -> None:
-        passed = [one for one in self._untracked if is_root or one == parent_id]
+        passed = list(self._untracked) if is_root else [parent_id or ""]
         self._record.forget(passed)
         self._with_more_than_counters.difference_update(passed)
         for checkpoint_id in passed:
-            del self._untracked[checkpoint_id]
+            self._untracked.pop(checkpoint_id, None)
         self._add(call, call.checkpoint_id, call.untracked())
 
     def task_stored(

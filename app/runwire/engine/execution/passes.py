@@ -89,6 +89,7 @@ class _Pass:
                 brake.apply(Cause.PASS_OVER)
                 if task.cancel():
                     _leave_behind(task)
+                self._execution.translator.show_branch_writes()
         if brake.cause is not Cause.PASS_OVER:
             await asyncio.wait([task], timeout=CANCEL_PATIENCE_SECONDS)
             return await self._result_of_halt()
@@ -198,6 +199,7 @@ class _Pass:
         budget.count_step(namespace)
         if not namespace:  # Before any node can change it in place.
             self._execution.standing.saved_state.after(self._execution.translator.root_values)
+            brake.tell(self._execution.translator.root_step_began)
         self._saver.step_began(namespace, step.nodes)
         brake.tell(self._answers.pass_breakpoints, namespace)
         last_reply = self._execution.translator.last_reply

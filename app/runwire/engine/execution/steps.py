@@ -4,9 +4,9 @@ Invariant: a step's last events, its checkpoint and the run's new phase are adde
 `await` between them, so they commit together. The graph waits for that commit before it goes on.
 """
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -19,9 +19,11 @@ from langgraph.checkpoint.base import (
 from langgraph.runtime import RunControl
 
 from runwire.engine.brake import Brake
+from runwire.engine.checkpoints.histories import is_history
 from runwire.engine.checkpoints.live import LiveValues
 from runwire.engine.checkpoints.reader import LoadedCheckpoint
 from runwire.engine.checkpoints.saver import RunSaver
+from runwire.engine.checkpoints.values import Cutting
 from runwire.engine.execution import breakpoints
 from runwire.engine.execution.background import Background
 from runwire.engine.execution.carryover import PassCalls
@@ -54,10 +56,12 @@ class StepSaver(RunSaver):
         """The same step's nodes, including those that an earlier pass has finished."""
         self.loaded_ids: set[str] = set()
         """The checkpoints that this pass has read. An older graph may have left them."""
-        self.finished_calls = FinishedCalls(partial(brake.tell, self.store_call))
+        self.finished_calls = FinishedCalls(self.keep_call, self.akeep_call)
         self._resting, execution.standing.live = execution.standing.live, LiveValues()
         self.live = LiveValues()
         self._unstorable: Unstorable | None = None
+        self._writes_being_cut = 0
+        self._writes_are_cut = asyncio.Event()
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         if self._background.has_graph(config["configurable"].get("checkpoint_ns", "")):
@@ -68,9 +72,19 @@ class StepSaver(RunSaver):
             self.live.note_first(namespace, found.checkpoint)
         return found
 
-    def store_call(self, call: FinishedCall) -> None:
+    def cut_call(self, call: FinishedCall) -> Cutting | None:
         output = self._execution.untracked.tool_output(call.output)
-        super().store_call(call._replace(output=output))
+        return super().cut_call(call._replace(output=output))
+
+    def keep_call(self, call: FinishedCall) -> None:
+        """Store a call that has finished in a thread."""
+        if cutting := self.cut_call(call):
+            cutting.finish()
+            self._brake.tell(self.store_call, call, cutting)
+
+    async def akeep_call(self, call: FinishedCall) -> None:
+        if cutting := self.cut_call(call):
+            self._brake.tell(self.store_call, call, await cutting.in_slices())
 
     def step_began(self, namespace: str, nodes: list[str]) -> None:
         self._begun_nodes[namespace] = nodes
@@ -80,6 +94,9 @@ class StepSaver(RunSaver):
         self.loaded_ids.add(loaded.id)
         if not loaded.namespace:
             self._execution.own_state.note_committed(loaded.id)
+        for channel, held in loaded.held.items():
+            if is_history(held.value):
+                self._history(loaded.namespace, channel).start_from(loaded.values[channel], held)
         for call in loaded.finished_calls:
             self.finished_calls.add(call)
 
@@ -90,14 +107,32 @@ class StepSaver(RunSaver):
         task_id: str,
         task_path: str = "",
     ) -> None:
-        where = config["configurable"]
-        if self._brake.cause or self._background.has_graph(where["checkpoint_ns"]):
+        if self._brake.cause or self._background.has_graph(config["configurable"]["checkpoint_ns"]):
             return
+        self._writes_being_cut += 1
+        self._writes_are_cut.clear()
         try:
             await super().aput_writes(config, writes, task_id, task_path)
         except Unstorable as error:  # LangGraph would end the step before it looked at the error.
             self._unstorable = error
             raise
+        finally:
+            self._writes_being_cut -= 1
+            if not self._writes_being_cut:
+                self._writes_are_cut.set()
+
+    def _store_writes(
+        self,
+        config: RunnableConfig,
+        writes: Sequence[tuple[str, Any]],
+        task_id: str,
+        task_path: str,
+        cuttings: Sequence[Cutting],
+    ) -> None:
+        if self._brake.cause:
+            return
+        super()._store_writes(config, writes, task_id, task_path, cuttings)
+        where = config["configurable"]
         self._calls.task_stored(where["checkpoint_ns"], where["checkpoint_id"], task_id, writes)
         translator = self._execution.translator
         translator.task_stored(task_id, writes, self._last.keys())
@@ -115,11 +150,11 @@ class StepSaver(RunSaver):
         if self._background.has_graph(namespace):
             return config
         ends_step = checkpoints.ends_step(metadata)
+        while self._writes_being_cut:  # A step's writes come before its checkpoint.
+            await self._writes_are_cut.wait()
         self._brake.check()
         if self._unstorable:
             raise self._unstorable
-        if ends_step and not namespace:
-            await self._end_root_step(new_versions)
         storable = self._execution.untracked.checkpoint(namespace, checkpoint)
         stored = await super().aput(config, storable, metadata, new_versions)
         self.live.note(namespace, checkpoint)
@@ -129,6 +164,13 @@ class StepSaver(RunSaver):
         if ends_step:
             await self._commit_step(namespace, checkpoint["id"])
         return stored
+
+    async def _before_checkpoint(
+        self, namespace: str, metadata: CheckpointMetadata, new_versions: ChannelVersions
+    ) -> None:
+        self._brake.check()
+        if checkpoints.ends_step(metadata) and not namespace:
+            await self._end_root_step(new_versions)
 
     async def _commit_step(self, namespace: str, checkpoint_id: str) -> None:
         await self._log.flush()
@@ -145,6 +187,7 @@ class StepSaver(RunSaver):
         record.questions.end_step()
         self.finished_calls.clear()
         execution.transcript.unshown.forget()
+        execution.translator.root_step_ended()
         if (values := execution.translator.root_values) is not None:
             execution.transcript.show_state(execution.standing.saved_state.after(values, written))
 

@@ -22,6 +22,9 @@ from pydantic import BaseModel
 INTEGER = ("builtins", "int")
 """What a serialiser must be allowed to load, to read an `exact_integer`."""
 
+LIST_KIND = "msgpack"
+"""In this encoding a list is its `list_header`, and then its items one after the other."""
+
 OWN_CHANNELS = {
     TASKS: "a Send",
     START: "a graph's input",
@@ -40,6 +43,12 @@ def classes_of(graph: object) -> set[tuple[str, ...]]:
 def exact_integer(value: int) -> object:
     """Give what `JsonPlusSerializer` stores, and loads as this integer, whatever its size."""
     return ormsgpack.Ext(EXT_CONSTRUCTOR_POS_ARGS, ormsgpack.packb([*INTEGER, [hex(value), 16]]))
+
+
+def list_header(length: int) -> bytes:
+    if length < 16:
+        return bytes([0x90 + length])
+    return b"\xdc" + length.to_bytes(2) if length < 2**16 else b"\xdd" + length.to_bytes(4)
 
 
 def load_by_field_name(serde: JsonPlusSerializer, kind: str, data: bytes) -> Any:

@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from runwire.engine.isolation.exits import Exited, exits_as_failures
+from runwire.engine.isolation.starts import Starts
 
 T = TypeVar("T")
 
@@ -35,6 +36,7 @@ class Tenant:
         """Above 0 while the event loop is in one of its tasks. Any thread may read it."""
         self.left_behind: Container[asyncio.Task[Any] | None] = ()
         self.is_too_fast = False
+        self.starts = Starts(self.loop)
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
@@ -82,6 +84,13 @@ def as_tenant() -> Iterator[None]:
 
 def current_tenant() -> Tenant | None:
     return _current.get()
+
+
+async def wait_for_turn() -> None:
+    """Wait until one more of the current tenant's graph tasks may start."""
+    tenant = _current.get()
+    if tenant and tenant.loop is asyncio.get_running_loop():
+        await tenant.starts.wait_for_turn()
 
 
 def confine(work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:

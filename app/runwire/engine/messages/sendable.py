@@ -25,17 +25,26 @@ def sendable(messages: Sequence[BaseMessage], results: Mapping[str, str]) -> lis
     mended: list[BaseMessage] = []
     owed: dict[str, ToolMessage] = {}
     for message in messages:
-        if isinstance(message, ToolMessage):
+        if owed and isinstance(message, ToolMessage):
             owed.pop(message.tool_call_id, None)
-        else:
+        elif owed:
             mended += owed.values()
             owed = {}
-        if isinstance(message, AIMessage):
+        if isinstance(message, AIMessage) and (results or _may_need_mending(message)):
             owed = {result.tool_call_id: result for result in _results_for(message, results)}
             mended.append(_mended(message))
         else:
             mended.append(message)
     return [*mended, *owed.values()]
+
+
+def _may_need_mending(reply: AIMessage) -> bool:
+    """Each model call asks this of the whole history, so it is only a quick look."""
+    if reply.invalid_tool_calls:
+        return True
+    if not reply.tool_calls:
+        return _ends_unfinished(reply.content)
+    return any(map(broken.is_stand_in, reply.tool_calls))
 
 
 def _results_for(reply: AIMessage, results: Mapping[str, str]) -> list[ToolMessage]:

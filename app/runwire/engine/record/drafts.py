@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Self
 
+from runwire.engine.record.by_task import ByTask
 from runwire_protocol.messages import Message, MessageContent
 from runwire_protocol.values import digest
 
@@ -56,8 +57,20 @@ class Drafts:
     state_is_predicted: bool = False
     """A frontend may have changed its copy of the state, so a patch might not fit it."""
 
+    _by_task: ByTask[str] | None = field(default=None, compare=False, repr=False)
+
     def add(self, message_id: str, draft: Draft) -> None:
         self.by_id[message_id] = draft
+        if self._by_task is not None:
+            self._by_task.add(draft.task, message_id)
+
+    def within(self, task_path: str) -> list[str]:
+        """Give the ids of a task's drafts, and of those of the tasks inside it."""
+        if self._by_task is None:
+            self._by_task = ByTask()
+            for message_id, draft in self.by_id.items():
+                self._by_task.add(draft.task, message_id)
+        return self._by_task.within(task_path)
 
     def keep(self, message_id: str) -> None:
         if draft := self.by_id.get(message_id):
@@ -86,9 +99,11 @@ class Drafts:
 
     def forget(self, message_ids: Collection[str]) -> None:
         self.by_id = {key: draft for key, draft in self.by_id.items() if key not in message_ids}
+        self._by_task = None
 
     def forget_all(self, but: Collection[str] = ()) -> None:
         self.by_id = {key: draft for key, draft in self.by_id.items() if key in but}
+        self._by_task = None
         self.awaiting_caller, self.history_rewrites = [], {}
 
     def await_caller(self, graph_id: str) -> None:

@@ -92,7 +92,7 @@ FIELDS = (
     Field("page", "turn", "frontend", Lasts.THREAD),
     Field("steered", "turn", "newest_steer", Lasts.RUN),
     Field("rewind_points", "turn", "rewind_points", Lasts.RUN),
-    Field("kept_texts", "turn", "kept_texts", Lasts.THREAD),
+    Field("kept_texts", "turn", "kept_texts", Lasts.THREAD, list, dict.fromkeys),
     Field("shown_ids", "turn", "shown_ids", Lasts.THREAD),
     Field("drafts", "drafts", "by_id", Lasts.STEP, dump_drafts, _load_drafts),
     Field("revisions", "drafts", "revisions", Lasts.RUN),

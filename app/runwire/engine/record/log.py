@@ -1,5 +1,6 @@
 """The engine's one way out: the log of the run that it works on."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from runwire.engine.record.limits import Limits
@@ -32,5 +33,8 @@ class Log(Protocol):
     def blank(self, row: RedactionRow) -> None: ...
 
     def add_file(self, file: NewFile) -> None: ...
+
+    def before_commit(self, add: Callable[[], None]) -> None:
+        """Have a function called once, in time to add to the commit of what is pending."""
 
     async def flush(self) -> None: ...

@@ -44,9 +44,11 @@ class Position:
         return self.step_bytes[namespace]
 
     def end_step(self, namespace: str) -> None:
-        """The graphs inside that one have ended too."""
-        counts = self.step_bytes.items()
-        self.step_bytes = {name: size for name, size in counts if not name.startswith(namespace)}
+        """With the root graph's step, those of all subgraphs have ended too."""
+        if namespace:
+            self.step_bytes.pop(namespace, None)
+        else:
+            self.step_bytes = {}
 
     def leave_unrepaired(self) -> None:
         self.needs_repair = True

@@ -18,24 +18,22 @@ class CurrentTurn:
     """The id of the last steer that entered in this run."""
     rewind_points: dict[str, RewindPoint] = field(default_factory=dict)
     """For the user messages that entered in this run. They are stored with those at its end."""
-    kept_texts: list[str] = field(default_factory=list)
+    kept_texts: dict[str, None] = field(default_factory=dict)
     """The ids of its replies whose text the graph has kept outside the conversation."""
     shown_ids: dict[str, str] = field(default_factory=dict)
     """By the graph's id, the transcript's id of each of its messages for which the two differ."""
 
     def begin(self, message_id: str) -> None:
-        self.message_id, self.kept_texts, self.shown_ids = message_id, [], {}
+        self.message_id, self.kept_texts, self.shown_ids = message_id, {}, {}
 
     def add_shown_id(self, graph_id: str, shown_id: str) -> None:
         self.shown_ids[graph_id] = shown_id
 
     def add_kept_text(self, reply_id: str) -> None:
-        if reply_id not in self.kept_texts:
-            self.kept_texts.append(reply_id)
+        self.kept_texts[reply_id] = None
 
     def forget_kept_text(self, reply_id: str) -> None:
-        if reply_id in self.kept_texts:
-            self.kept_texts.remove(reply_id)
+        self.kept_texts.pop(reply_id, None)
 
     def use_frontend(self, frontend: Frontend) -> None:
         self.frontend = frontend

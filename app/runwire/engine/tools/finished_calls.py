@@ -52,18 +52,25 @@ class _CallsOfAttempt(NamedTuple):
 class FinishedCalls:
     """It is called from the tools' own threads."""
 
-    def __init__(self, store: Callable[[FinishedCall], None]) -> None:
-        self._store = store
+    def __init__(
+        self,
+        store: Callable[[FinishedCall], None],
+        astore: Callable[[FinishedCall], Awaitable[None]],
+    ) -> None:
+        self._store, self._astore = store, astore
         self._finished: dict[str, FinishedCall] = {}
+        self._subgraphs: dict[str, set[int]] = {}
+        """By task, the numbers of the subgraphs that its finished calls have run."""
         self._attempts: dict[str, _CallsOfAttempt] = {}
         self._siblings = Siblings()
         self._lock = threading.Lock()
 
     def add(self, finished: FinishedCall) -> None:
         self._finished[finished.key] = finished
+        self._subgraphs.setdefault(finished.task, set()).update(finished.subgraphs)
 
     def clear(self) -> None:
-        self._finished, self._attempts = {}, {}
+        self._finished, self._subgraphs, self._attempts = {}, {}, {}
 
     def run(
         self, call: Mapping[str, Any], config: Mapping[str, Any], make: Callable[[], Any]
@@ -74,7 +81,10 @@ class FinishedCalls:
         if key in self._finished:
             return self._finished[key].output
         with _making(call["id"], task) as subgraphs:
-            return self._finish(FinishedCall(key, task, make(), subgraphs))
+            finished = FinishedCall(key, task, make(), subgraphs)
+        self.add(finished)
+        self._store(finished)
+        return finished.output
 
     async def arun(
         self, call: Mapping[str, Any], config: Mapping[str, Any], make: Callable[[], Awaitable[Any]]
@@ -86,11 +96,9 @@ class FinishedCalls:
             return self._finished[key].output
         async with self._siblings.among(graph_namespace_of(task)):
             with _making(call["id"], task) as subgraphs:
-                return self._finish(FinishedCall(key, task, await make(), subgraphs))
-
-    def _finish(self, finished: FinishedCall) -> Any:
-        self.add(finished)
-        self._store(finished)
+                finished = FinishedCall(key, task, await make(), subgraphs)
+            self.add(finished)
+            await self._astore(finished)
         return finished.output
 
     def _key_and_task(self, call: Mapping[str, Any], config: Mapping[str, Any]) -> tuple[str, str]:
@@ -111,8 +119,7 @@ class FinishedCalls:
 
     def _reserve_subgraph_numbers(self, task: str, task_attempt: TaskAttempt) -> None:
         """Keep the numbers of finished calls' subgraphs from the calls that are made again."""
-        calls = [call for call in list(self._finished.values()) if call.task == task]
-        taken = {number for call in calls for number in call.subgraphs}
+        taken = self._subgraphs.get(task, set()).copy()
 
         def next_number(count: Callable[[], int]) -> int:
             number = next(number for number in iter(count, None) if number not in taken)

@@ -46,7 +46,8 @@ class Emitted:
         elif message := custom_events.message_in(name, value):
             self._show(message, task)
         elif custom_events.shows_state(name):
-            self._transcript.show_state(self._log.view.state | self._rules.shown(value))
+            state = self._log.view.state
+            self._transcript.show_state(state | self._rules.shown(value, state))
         else:
             self._pass_on(custom_events.name_for_clients(name), given, lane)
 

@@ -5,14 +5,16 @@ A graph may remove a message, or change a reply or the list itself in place.
 
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import filterfalse
+from operator import is_
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from runwire.engine.messages import convert
-from runwire.engine.translation.removals import replies_taken_back, start_of_turn
+from runwire.engine.translation.removals import replies_taken_back
 from runwire.engine.translation.replies import ReplyContext
+from runwire.engine.translation.reply_texts import ReplyTexts
 from runwire.engine.translation.revisions import Reviser
 
 
@@ -26,8 +28,8 @@ class LastStep:
     """A copy of that. With no reducer, it may have plain dicts."""
     messages: list[BaseMessage] = field(default_factory=list)
     """The same, with only real messages, and none that is silenced."""
-    reply_texts: list[tuple[AIMessage, str]] = field(default_factory=list)
-    """The turn's replies, each with the text that it had."""
+    by_id: dict[str | None, BaseMessage] = field(default_factory=dict)
+    reply_texts: ReplyTexts = field(default_factory=ReplyTexts)
     plain_turn: list[BaseMessage] = field(default_factory=list)
     """The turn as it read then, if it ends with a plain dict or a pair, which has no id."""
     has_removals: bool = False
@@ -35,9 +37,10 @@ class LastStep:
     starts_afresh: bool = False
     """Such a task has also left a summary, or has replaced it all."""
 
-    @cached_property
-    def by_id(self) -> dict[str | None, BaseMessage]:
-        return {message.id: message for message in self.messages if message.id}
+    def is_start_of(self, items: list[Any]) -> bool:
+        """Tell whether a history has only added to this one, which is all messages with ids."""
+        count = len(self.items)
+        return len(self.by_id) == count <= len(items) and all(map(is_, self.items, items))
 
     def take_appended(self) -> list[Any]:
         """Give what a node has appended to the list itself, once."""
@@ -53,6 +56,8 @@ class LastStep:
         """
         history = self.items
         if not isinstance(write, list) or not history or not write:
+            return write
+        if all(isinstance(item, BaseMessage) and item.id for item in write):
             return write
         unseen = Counter(map(id, history))
         starts_as_history = write[0] == history[0]
@@ -86,18 +91,21 @@ class History:
 
     def step_ended(self, namespace: str, items: list[Any]) -> None:
         """Take a graph's messages after a step."""
-        real = [convert.in_usual_role(item) for item in items if isinstance(item, BaseMessage)]
-        messages = [message for message in real if not self._is_silenced(message)]
         drafts, shown_as = self._log.record.drafts, self._ids.shown_as
         old = self.of(namespace)
+        start = old if old.is_start_of(items) else LastStep()
+        real = [item for item in items[len(start.items) :] if isinstance(item, BaseMessage)]
+        added = list(filterfalse(self._is_silenced, map(convert.in_usual_role, real)))
+        messages, by_id = start.messages + added, start.by_id | {m.id: m for m in added if m.id}
         if self._ids.without_graph_id and namespace in self._last_steps:
-            self._link_new_ids([message for message in messages if message.id not in old.by_id])
-        for message in messages:
+            self._link_new_ids([message for message in added if message.id not in old.by_id])
+        unknown = [start.by_id[key] for key in filterfalse(shown_as.__contains__, start.by_id)]
+        for message in unknown + added:
             if not namespace or message.id not in drafts.awaiting_caller:
                 self._ids.note_in_history(message)
         if namespace:  # A subgraph that is tried again may go on from its finished steps.
-            for message in messages:
-                drafts.keep(shown_as.get(message.id, "") if message.id else "")
+            for graph_id in by_id:
+                drafts.keep(shown_as.get(graph_id, ""))
         # A reducer may also give messages new ids, which removes none of them.
         if old.has_removals or len(old.live) < len(old.items):
             is_by_model = self._reviser.is_by_model
@@ -106,11 +114,14 @@ class History:
         if old.plain_turn:
             self._follow_plain_reply(old, items)
         is_plain = bool(items) and not isinstance(items[-1], BaseMessage)
+        start.reply_texts.take_changed()
+        start.reply_texts.add(added)
         self._last_steps[namespace] = LastStep(
             items,
             list(items),
             messages,
-            _reply_texts(messages),
+            by_id,
+            start.reply_texts,
             _turn_in(items) if is_plain else [],
         )
 
@@ -151,14 +162,10 @@ class History:
 
         If it only adds text, or has also called a model, it is taken to be shaping a prompt.
         """
-        last_step = self.of(namespace)
-        changed = [(m, old) for m, old in last_step.reply_texts if convert.text_in(m) != old]
-        for reply, old in changed:
+        for reply, old in self.of(namespace).reply_texts.take_changed():
             if not has_called_model and old.strip() not in convert.text_in(reply):
                 shown_id = self._ids.shown_as[reply.id]
                 self._reviser.keep_as(shown_id, reply, self._reviser.shown_by_id())
-        if changed:
-            last_step.reply_texts = _reply_texts(last_step.messages)
 
 
 def _turn_in(items: list[Any]) -> list[BaseMessage]:
@@ -169,8 +176,3 @@ def _turn_in(items: list[Any]) -> list[BaseMessage]:
         if turn and isinstance(turn[0], HumanMessage):
             return turn
     return []
-
-
-def _reply_texts(messages: list[BaseMessage]) -> list[tuple[AIMessage, str]]:
-    turn = messages[start_of_turn(messages) :]
-    return [(m, convert.text_in(m)) for m in turn if m.id and isinstance(m, AIMessage)]

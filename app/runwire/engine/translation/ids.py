@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from runwire.engine.messages import convert
 from runwire.engine.record.log import Log
 from runwire_protocol.frames import is_id
-from runwire_protocol.messages import ToolCall, calls_of, unanswered
+from runwire_protocol.messages import ToolCall, calls_of
 from runwire_protocol.values import clean
 
 _LONGEST = 200
@@ -94,8 +94,8 @@ class ShownIds:
         """
         if graph_id is None:
             return None
-        newest_first = unanswered(self._log.view.messages)[::-1]
-        for reply, call in sorted(newest_first, key=lambda c: c[0].get("subagentRunId") != lane):
-            if convert.graph_call_id(call["id"]) == graph_id and reply["id"] not in but_in:
-                return call
+        for lanes in ([lane], None):
+            for reply, call in self._log.view.index.unanswered(lanes, graph_id)[::-1]:
+                if convert.graph_call_id(call["id"]) == graph_id and reply["id"] not in but_in:
+                    return call
         return None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from langchain_core.messages import AIMessage
@@ -79,7 +80,7 @@ class KeptTexts:
         record, messages = self._log.record, self._log.view.messages
         return [
             reply_id
-            for reply_id in record.turn.kept_texts[-1:]
+            for reply_id in islice(reversed(record.turn.kept_texts), 1)
             if reply_id in record.withheld.held_replies
             or (messages and messages[-1]["id"] == reply_id and not is_aside(messages[-1]))
         ]
@@ -111,6 +112,13 @@ class KeptTexts:
             and (content := self._reviser.content_of(reply_id, shown))
             and content.text.strip()
         }
+
+
+def forget_kept_asides(log: Log) -> None:
+    """Once the root graph's step is over, no task has a say in the texts of branches and tools."""
+    for reply_id in list(log.record.turn.kept_texts):
+        if (shown := log.view.find(reply_id)) and is_aside(shown):
+            log.record.turn.forget_kept_text(reply_id)
 
 
 def is_aside(message: Message) -> bool:

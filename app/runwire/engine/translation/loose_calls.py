@@ -11,7 +11,7 @@ from runwire.engine.record.log import Log
 from runwire.engine.tools import artifacts
 from runwire_protocol import events
 from runwire_protocol.marks import marks_of
-from runwire_protocol.messages import Message, ToolCall, this_turn, tool_result, unanswered
+from runwire_protocol.messages import Message, ToolCall, tool_result
 from runwire_protocol.values import digest
 
 
@@ -20,15 +20,14 @@ def fail_broken(log: Log, lanes: Collection[str | None] | None = None) -> None:
 
     Until then it may still mend a call, or answer it in its own words.
     """
-    for message, call in unanswered(this_turn(log.view.messages)):
-        reason = marks_of(call).get("cut")
-        if reason and (lanes is None or message.get("subagentRunId") in lanes):
+    for message, call in log.view.index.unanswered_in_turn(lanes):
+        if reason := marks_of(call).get("cut"):
             _close(log, message, call, broken.RESULTS[reason], ok=False)
 
 
 def close_succeeded(log: Log, call_ids: Collection[str]) -> None:
     """Close those of these calls that have no result, though their tools' work has taken effect."""
-    for message, call in unanswered(this_turn(log.view.messages)):
+    for message, call in log.view.index.unanswered_in_turn():
         if call["id"] in call_ids:
             log.record.calls.note_handed_over(call["id"], "Done.")
             _close(log, message, call, "Done.", ok=True)
@@ -39,8 +38,7 @@ def note_handoff(log: Log, lane: str | None, has_tool: Callable[[ToolCall], bool
 
     That must be the lane's one open call, and neither broken, denied nor a call that `has_tool`.
     """
-    open_calls = unanswered(this_turn(log.view.messages))
-    match [call for message, call in open_calls if message.get("subagentRunId") == lane]:
+    match [call for _, call in log.view.index.unanswered_in_turn([lane])]:
         case [call] if "cut" not in marks_of(call) and not has_tool(call):
             if call["id"] not in log.record.calls.denied:
                 log.record.calls.note_handed_over(call["id"], "The conversation was handed over.")
@@ -48,7 +46,7 @@ def note_handoff(log: Log, lane: str | None, has_tool: Callable[[ToolCall], bool
 
 def close_handoffs(log: Log) -> None:
     """Do it when the turn ends. Until then the parent graph may answer such a call itself."""
-    for message, call in unanswered(this_turn(log.view.messages)):
+    for message, call in log.view.index.unanswered_in_turn():
         if result := log.record.calls.handed_over.get(call["id"]):
             _close(log, message, call, result, ok=True)
 

@@ -51,14 +51,10 @@ class Results:
         self._reviser.model_replies[reply_id] = ReplyContent.in_graph(whole)
         task.replies.append(reply_id)
 
-    def drafts_in(self, task: Task) -> dict[str, Draft]:
-        """Give the drafts of a task, and of the tasks inside it."""
-        path, drafts = task.path, self._log.record.drafts.by_id
-        return {key: draft for key, draft in drafts.items() if draft.task.startswith(path)}
-
     def attempt_failed(self, task: Task) -> None:
         """The graph goes on without what the task has shown: it tries again, or has a handler."""
-        drafts, discarded = self._log.record.drafts, self.drafts_in(task)
+        drafts = self._log.record.drafts
+        discarded = set(drafts.within(task.path))
         for message_id in discarded:
             drafts.discard(message_id)
         # After a pause or a takeover, its subgraph goes on from this attempt, and may return them.
@@ -115,7 +111,8 @@ class Results:
         if flags is None or task.parent is None:
             yield from messages
             return
-        shown_as, subgraph_drafts = self._ids.shown_as, self.drafts_in(task.parent)
+        shown_as = self._ids.shown_as
+        subgraph_drafts = set(self._log.record.drafts.within(task.parent.path))
         for message in messages:
             if message.id not in shown_as:
                 self._history.silenced_ids.add(message.id)
@@ -136,7 +133,8 @@ class Results:
         """
         messages, shown_as = returned.messages, self._ids.shown_as
         returned_ids = {shown_as.get(message.id) for message in messages if message.id}
-        unreturned = [key for key in self.drafts_in(task) if key not in returned_ids]
+        own_drafts = self._log.record.drafts.within(task.path)
+        unreturned = [key for key in own_drafts if key not in returned_ids]
         originals, made_texts = self._originals(messages, unreturned, shown), []
         for index, message in enumerate(messages):
             if original := originals.get(index):

@@ -4,7 +4,7 @@ A reply is streamed before its node returns it, and a later node may return it a
 have changed its text or its calls, as a guardrail does.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -21,8 +21,9 @@ from runwire.engine.translation.replies import ReplyContext
 from runwire.engine.translation.tasks import Task
 from runwire_protocol import events
 from runwire_protocol.marks import Marks, ending_marks, marks, marks_of
-from runwire_protocol.messages import Message, ToolCall, calls_of, start_of_turn, text_of
+from runwire_protocol.messages import Message, ToolCall, calls_of, text_of
 from runwire_protocol.values import clean, clip
+from runwire_protocol.view import View
 
 
 class ReplyContent(NamedTuple):
@@ -48,6 +49,27 @@ class ReplyContent(NamedTuple):
         return (self.text.strip(), self.calls) == (other.text.strip(), other.calls)
 
 
+class _Changeable(Mapping[str, Message]):
+    """What is shown and the graph may still change. An earlier turn's replies need `redact`."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+
+    def __getitem__(self, message_id: str) -> Message:
+        view = self._view
+        if message := view.find(message_id):
+            is_new = message_id in view.first_seen or view.index.is_in_turn(message_id)
+            if is_new or message["role"] != "assistant":
+                return message
+        raise KeyError(message_id)
+
+    def __iter__(self) -> Iterator[str]:
+        return (message["id"] for message in self._view.messages if message["id"] in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
 class Reviser:
     """It records revisions in the run's drafts. `Transcript` shows them, all in one snapshot."""
 
@@ -56,15 +78,8 @@ class Reviser:
         self.model_replies: dict[str, ReplyContent] = {}
         """By transcript id, what models wrote in this attempt, which may be more than is shown."""
 
-    def shown_by_id(self) -> dict[str, Message]:
-        """Give what the graph may still change. An earlier turn's replies need `redact`."""
-        view = self._log.view
-        start = start_of_turn(view.messages)
-        return {
-            message["id"]: message
-            for index, message in enumerate(view.messages)
-            if index >= start or message["role"] != "assistant" or message["id"] in view.first_seen
-        }
+    def shown_by_id(self) -> Mapping[str, Message]:
+        return _Changeable(self._log.view)
 
     def content_of(self, reply_id: str, shown_by_id: Mapping[str, Message]) -> ReplyContent | None:
         if reply_id in self.model_replies:

@@ -9,11 +9,12 @@ from typing import Any
 
 from runwire.engine.context.state import StateRules
 from runwire_protocol.values import Json
+from runwire_protocol.view import View
 
 
 class SavedState:
-    def __init__(self, rules: StateRules) -> None:
-        self._rules = rules
+    def __init__(self, rules: StateRules, view: View) -> None:
+        self._rules, self._view = rules, view
         self._shown: Json = {}
 
     def after(self, values: Any, written: Collection[str] = ()) -> Json:
@@ -21,5 +22,6 @@ class SavedState:
         if not isinstance(values, Mapping):
             return {}
         kept = {k: shown for k, shown in self._shown.items() if k in values and k not in written}
-        self._shown = kept | self._rules.shown({k: values[k] for k in values if k not in kept})
+        fresh = {key: values[key] for key in values if key not in kept}
+        self._shown = kept | self._rules.shown(fresh, self._view.state)
         return self._shown

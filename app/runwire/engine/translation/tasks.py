@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 from runwire.engine.internals.namespaces import is_later_call, task_id_in
@@ -49,6 +50,7 @@ class Task:
     has_asked: bool = False
     has_returned: bool = False
     has_children: bool = False
+    running_children: dict[str, "Task"] = field(default_factory=dict)
     own_lanes: dict[str, str] = field(default_factory=dict)
     """The lanes that end with it: its subgraphs', by namespace, and a branch's own, by its id."""
     replies: list[str] = field(default_factory=list)
@@ -58,7 +60,7 @@ class Task:
     broken_replies: list[str] = field(default_factory=list)
     """The ids of those that broke off."""
 
-    @property
+    @cached_property
     def path(self) -> str:
         """The ids of the tasks around it, outermost first, and then its own."""
         return f"{self.parent.path if self.parent else ''}/{self.id}"
@@ -135,6 +137,7 @@ class Tasks:
         self.running[task.id] = task
         if parent := task.parent:
             parent.has_children = True
+            parent.running_children[task.id] = task
             task.aside = parent.aside or task.call_id is not None
             task.lane = parent.lane
             is_called_by_tool = task.call_id != parent.call_id
@@ -168,12 +171,13 @@ class Tasks:
 
     def end(self, task: Task, failed: bool = False, paused: bool = False) -> None:
         """End a task's step, and its lanes unless it is only paused."""
-        if task.has_children:
-            for child in [child for child in self.running.values() if child.parent is task]:
-                self.end(child, failed, paused)
+        for child in list(task.running_children.values()):
+            self.end(child, failed, paused)
         if task.running:
             task.running = False
             del self.running[task.id]
+            if task.parent:
+                del task.parent.running_children[task.id]
             self._steps[task.name, task.lane] -= 1
             if not self._steps[task.name, task.lane]:
                 self._log.emit(timed(events.step_finished(task.name, task.lane)))
@@ -198,7 +202,7 @@ class Tasks:
         return [s["subagentRunId"] for s in starts if s.get("parentToolCallId") == call_id]
 
     def end_lanes(self, task: Task, lanes: list[str], failed: bool = False) -> None:
-        for child in [c for c in self.running.values() if c.parent is task and c.lane in lanes]:
+        for child in [child for child in task.running_children.values() if child.lane in lanes]:
             self.end(child, failed)
         task.own_lanes = {key: lane for key, lane in task.own_lanes.items() if lane not in lanes}
         for lane in lanes:

@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -21,6 +20,7 @@ from runwire.engine.internals.streams import EndedTask
 from runwire.engine.internals.structure import is_functional
 from runwire.engine.messages import providers
 from runwire.engine.messages.convert import text_in
+from runwire.engine.record.by_task import ByTask
 from runwire.engine.record.drafts import Draft
 from runwire.engine.record.log import Log
 from runwire.engine.tools.display import ToolDisplay
@@ -30,6 +30,7 @@ from runwire.engine.translation import loose_calls, usage
 from runwire.engine.translation.branch_state import BranchState
 from runwire.engine.translation.emitted import Emitted
 from runwire.engine.translation.ids import ShownIds
+from runwire.engine.translation.kept_text import forget_kept_asides
 from runwire.engine.translation.last_reply import LastReply
 from runwire.engine.translation.release import TextRelease
 from runwire.engine.translation.replies import Reply, ReplyContext
@@ -37,7 +38,7 @@ from runwire.engine.translation.results import Results
 from runwire.engine.translation.tasks import Task, Tasks
 from runwire.engine.translation.transcript import Transcript
 from runwire.engine.translation.writes import sort_writes
-from runwire_protocol.messages import ToolCall, unanswered
+from runwire_protocol.messages import ToolCall
 
 LANE_FAILED = "This part of the run failed before the call returned a result."
 
@@ -70,6 +71,7 @@ class Translator:
         self._results = Results(self._context, transcript.unshown)
         self._emitted = Emitted(self._context, transcript, rules)
         self._model_calls: dict[UUID, _ModelCall] = {}
+        self._open_calls = ByTask[UUID]()
         self._branch_state = BranchState(graph, rules)
         self.tasks = Tasks(log, not is_functional(graph), self._lane_failed)
         self.last_reply = LastReply(agent, graph, log)
@@ -79,11 +81,17 @@ class Translator:
         """Take the state of the root graph, or of a subgraph, after a step."""
         if not namespace:
             self.root_values = values
-            self._branch_state.start_from(values)
         if isinstance(values, Mapping):
             messages = values.get(self._rules.conversation.key_among(values))
             if isinstance(messages, list):
                 self._results.step_ended(namespace, messages)
+
+    def root_step_began(self) -> None:
+        self._branch_state.start_from(self.root_values)
+
+    def root_step_ended(self) -> None:
+        self._branch_state.start_from(None)
+        forget_kept_asides(self._log)
 
     def task_started(self, metadata: Mapping[str, Any], tags: Sequence[str]) -> None:
         if failed := self.tasks.get(callbacks.task_handled_by(metadata) or ""):
@@ -144,6 +152,7 @@ class Translator:
         self._abandon_replies(task)
         if not failed and not paused:
             self._take_result(task, writes)
+            self._branch_state.expect(task, writes)
             if task.own_lanes:
                 loose_calls.fail_broken(self._log, task.own_lanes.values())
             self.text_release.lanes_ended(task.own_lanes.values(), task.lane)
@@ -160,8 +169,8 @@ class Translator:
 
     def _lane_failed(self, owner: Task, lane: str) -> None:
         """Close a failed lane's calls, since the run may go on: a tool may catch the error."""
-        for message, call in unanswered(self._log.view.messages):
-            if message.get("subagentRunId") == lane and call["id"] not in self._log.view.open_calls:
+        for message, call in self._log.view.index.unanswered([lane]):
+            if call["id"] not in self._log.view.open_calls:
                 self._transcript.close_call(message, call["id"], LANE_FAILED, owner.path)
 
     def task_stored(
@@ -175,12 +184,14 @@ class Translator:
         self._abandon_replies(task)
         self._take_result(task, writes)
         if task.is_found_again(stored_namespaces):
-            for message_id in self._results.drafts_in(task):
+            for message_id in self._log.record.drafts.within(task.path):
                 self._log.record.drafts.mark_saved(message_id, is_in_root=task.parent is None)
-        is_inside_aside = task.parent is not None and task.parent.aside
-        if task.is_branch and not is_inside_aside:
-            changed = self._branch_state.add(task, writes)
-            self._transcript.show_state(self._log.view.state | changed)
+        if self._branch_state.add(task, writes):
+            self._log.before_commit(self.show_branch_writes)
+
+    def show_branch_writes(self) -> None:
+        """The branches that end for one commit share a patch."""
+        self._transcript.show_state(self._branch_state.added_to(self._log.view.state))
 
     def _take_result(self, task: Task, writes: Sequence[tuple[str, Any]]) -> None:
         """LangGraph reports a task's writes twice. The first counts."""
@@ -188,13 +199,9 @@ class Translator:
             task.has_returned = True
             found = sort_writes(self._graph, self._rules, task, writes)
             self._results.task_returned(task, found, self.tasks.failed_lanes_of(task))
-            if commanded := self.served_calls.take_commanded(partial(self._is_within, task)):
+            if commanded := self.served_calls.take_commanded(task.path):
                 loose_calls.close_succeeded(self._log, commanded)
                 self.text_release.settle_claims()
-
-    def _is_within(self, outer: Task, task_id: str) -> bool:
-        task = self.tasks.get(task_id)
-        return task is not None and task.path.startswith(outer.path)
 
     def awaits_frontend(self, metadata: Mapping[str, Any]) -> bool:
         """Tell whether a model call must wait for the results of the frontend's tools."""
@@ -211,6 +218,7 @@ class Translator:
         reply = self._start_reply(task, metadata) if _is_shown(run, metadata) else None
         self.tools.offered |= providers.bound_tools(run.get("invocation_params") or {})
         self._model_calls[run_id] = _ModelCall(task, metadata, reply)
+        self._open_calls.add(task.path if task else "", run_id)
 
     def _start_reply(self, task: Task | None, metadata: Mapping[str, Any]) -> Reply:
         if task is None:
@@ -240,7 +248,7 @@ class Translator:
                 self._log.limits.allow("max_value_bytes", call.size, "a model's reply")
 
     def model_ended(self, run_id: UUID, whole: AIMessage) -> None:
-        if (call := self._model_calls.pop(run_id, None)) is None:
+        if (call := self._take_call(run_id)) is None:
             return
         task, reply = call.task, call.reply
         if used := providers.usage_of(whole, call.reports):
@@ -254,20 +262,24 @@ class Translator:
                 self._results.model_ended(task, reply.id, whole)
 
     def model_failed(self, run_id: UUID) -> None:
-        if (call := self._model_calls.pop(run_id, None)) and call.reply:
+        if (call := self._take_call(run_id)) and call.reply:
             call.reply.abandon()
             if call.task and call.reply.id:
                 call.task.broken_replies.append(call.reply.id)
 
+    def _take_call(self, run_id: UUID) -> _ModelCall | None:
+        self._open_calls.discard(run_id)
+        return self._model_calls.pop(run_id, None)
+
     def _abandon_replies(self, task: Task) -> None:
-        for run_id, call in list(self._model_calls.items()):
-            if call.task is None or call.task.path.startswith(task.path):
-                self.model_failed(run_id)
+        for run_id in [*self._open_calls.within(""), *self._open_calls.within(task.path)]:
+            self.model_failed(run_id)
 
     def tool_started(self, run_id: UUID, run: Mapping[str, Any]) -> None:
         self.last_reply.forget()
         task = self.tasks.at(run["metadata"])
-        self.served_calls.start(run_id, run, task.lane if task else None)
+        path, lane = (task.path, task.lane) if task else ("", None)
+        self.served_calls.start(run_id, run, path, lane)
 
     def tool_ended(self, metadata: Mapping[str, Any]) -> None:
         """The agents that a tool called are done, though its node may have other tools to run."""

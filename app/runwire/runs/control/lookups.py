@@ -76,6 +76,6 @@ class Lookups:
                 if "snapshot" in event:
                     state = event["snapshot"]
                 else:
-                    state = patch.apply(state or {}, event["delta"])
+                    state = patch.follow(state or {}, event["delta"])
         if state is not None:
             yield state

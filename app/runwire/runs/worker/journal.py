@@ -1,7 +1,7 @@
 """Group commit: one statement writes whatever all of this process's runs have pending.
 
 Invariant: no reader sees an event before it is committed. Batches grow only with load: nothing
-waits on a timer, unless the last commit held the tokens of many runs.
+waits on a timer, unless the last commit held the tokens of many runs or the run has many lanes.
 
 A batch that is large, or whose group has failed, is written apart, so that it holds up and fails no
 other. A run has one batch under way at a time.
@@ -41,6 +41,7 @@ logger = logging.getLogger(__name__)
 
 _BURST_TURNS, _LONGEST_BURST_SECONDS = 20, 0.004
 _FEW_RUNS, _REST_SECONDS_PER_RUN, _LONGEST_REST_SECONDS = 5, 0.001, 0.04
+_FEW_LANES, _REST_SECONDS_PER_LANE, _LONGEST_WIDE_REST_SECONDS = 50, 0.0001, 0.1
 _JOINABLE_CHARS = SAFE_CHARS // 2
 """Deltas that wait for the same commit are joined, and two of this size still fit a frame."""
 _SHARED_BATCH_BYTES = 2**20
@@ -70,6 +71,7 @@ class RunLog:
         self._files: list[NewFile] = []
         self.result_texts: dict[Address, str] = {}
         self._delta: Delta | None = None
+        self._before_commit: dict[Callable[[], None], None] = {}
         self._only_deltas = True
         self._is_graphs = False
         self.backlog_bytes = 0
@@ -167,6 +169,9 @@ class RunLog:
         self._add_size(len(file.text))
         self._journal.add(self)
 
+    def before_commit(self, add: Callable[[], None]) -> None:
+        self._before_commit[add] = None
+
     @property
     def has_untaken(self) -> bool:
         return bool(self._line_count or self._rows or self._delta or self._files)
@@ -210,6 +215,9 @@ class RunLog:
         return self.take()
 
     def take(self) -> Batch:
+        last_additions, self._before_commit = self._before_commit, {}
+        for add in last_additions:
+            add()
         chunk = self._untaken_chunk()
         self._taken += 1
         batch = Batch(self.lease, self._taken, chunk, rows=self._rows, is_graphs=self._is_graphs)
@@ -242,12 +250,14 @@ class Journal:
         self._pending: dict[RunLog, None] = {}
         self._has_pending = asyncio.Event()
         self._apart: dict[RunLog, asyncio.Task[None]] = {}
+        self._resting: set[RunLog] = set()
         self.writing_since: float | None = None
         """When the group commit under way began, by `time.monotonic`. Any thread may read it."""
 
     def add(self, run_log: RunLog) -> None:
-        self._pending[run_log] = None
-        self._has_pending.set()
+        if run_log not in self._resting:
+            self._pending[run_log] = None
+            self._has_pending.set()
 
     async def run(self) -> None:
         try:
@@ -267,16 +277,16 @@ class Journal:
         await _rest(sum(batch.record is None for _, batch in work))
 
     def _take_small_batches(self) -> _Work:
-        self._has_pending.clear()
-        pending, self._pending = self._pending, {}
         work = []
-        for run_log in pending:
+        for run_log in list(self._pending):
             if not run_log.closed and run_log not in self._apart:
                 batch = run_log.take()
                 if batch.size > _SHARED_BATCH_BYTES or batch.files:
                     self._set_apart(run_log, batch)
                 else:
                     work.append((run_log, batch))
+        self._has_pending.clear()
+        self._pending = {}
         return work
 
     async def _commit(self, group: _Work) -> None:
@@ -298,9 +308,24 @@ class Journal:
         if batch.lease.token in held:
             self.publish(batch)
             run_log.mark_committed(batch, held[batch.lease.token])
+            self._rest_if_wide(run_log)
         else:
             run_log.close()
             run_log.on_lost()
+
+    def _rest_if_wide(self, run_log: RunLog) -> None:
+        """A commit writes the run's whole record, which has entries for each branch."""
+
+        def go_on() -> None:
+            self._resting.remove(run_log)
+            if run_log.has_untaken:
+                self.add(run_log)
+
+        if (lanes := len(run_log.view.open_lanes)) > _FEW_LANES:
+            self._resting.add(run_log)
+            self._pending.pop(run_log, None)
+            seconds = min(lanes * _REST_SECONDS_PER_LANE, _LONGEST_WIDE_REST_SECONDS)
+            asyncio.get_running_loop().call_later(seconds, go_on)
 
     def _set_apart(self, run_log: RunLog, batch: Batch) -> None:
         work = self._commit_apart(run_log, batch)

@@ -13,6 +13,7 @@ from runwire.runs.control.rewinds import check_rewind
 from runwire.runs.services.lock import Change
 from runwire.runs.worker.loaded import LoadedRun, change_if_leased
 from runwire.store import branches, checkpoints, messages, views
+from runwire_protocol.message_index import MessageIndex
 from runwire_protocol.messages import Message
 from runwire_protocol.values import Json
 from runwire_protocol.view import View
@@ -47,11 +48,11 @@ async def _with_results_in_place(run: LoadedRun, brought: list[Message]) -> list
     """
     view = run.log.view
     results = [message for message in brought if message["role"] == "tool"]
-    if not results or view.place_of_result(results[0]["toolCallId"]) == len(view.messages):
+    if not results or view.index.place_of_result(results[0]["toolCallId"]) == len(view.messages):
         return None
-    ordered = View(messages=list((await _whole_view(run)).messages))
+    ordered = MessageIndex(list((await _whole_view(run)).messages))
     for message in results:
-        ordered.messages.insert(ordered.place_of_result(message["toolCallId"]), message)
+        ordered.insert(ordered.place_of_result(message["toolCallId"]), message)
     return [*ordered.messages, *(message for message in brought if message not in results)]
 
 

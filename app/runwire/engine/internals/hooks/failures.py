@@ -16,7 +16,7 @@ from langgraph.types import PregelExecutableTask
 from runwire.engine.internals.hooks.listener import listener_in
 from runwire.engine.internals.namespaces import graph_namespace_of
 from runwire.engine.internals.siblings import Siblings
-from runwire.engine.isolation.tenant import confine
+from runwire.engine.isolation.tenant import confine, wait_for_turn
 
 FAILURE_PATIENCE_SECONDS = 5
 """How long a node that has failed waits for the other nodes of its step."""
@@ -26,13 +26,17 @@ def install() -> None:
     run_task = vars(_runner)["arun_with_retry"]
     siblings = Siblings(FAILURE_PATIENCE_SECONDS)
 
+    async def in_turn(*args: Any, **kwargs: Any) -> Any:
+        await wait_for_turn()
+        return await run_task(*args, **kwargs)
+
     @functools.wraps(run_task)
     async def patient(task: PregelExecutableTask, retry_policy: Any, **kwargs: Any) -> Any:
         listener = listener_in(task.config)
         if listener is None:
             return await run_task(task, retry_policy, **kwargs)
         # From Python 3.12 on, LangGraph starts a task eagerly, and so not through the loop.
-        work = confine(run_task(task, retry_policy, **kwargs))
+        work = confine(in_turn(task, retry_policy, **kwargs))
         if _has_error_handler(task, kwargs["configurable"]):
             return await work
         namespace = graph_namespace_of(task.config["configurable"]["checkpoint_ns"])
