@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.support.checks import check_thread
 from tests.support.events import outcome
 from tests.system.growing_graphs import EDITS, TARGETS
 
@@ -46,7 +45,7 @@ def test_each_branch_of_a_wide_step_is_shown_once(run):
         if event["type"] == "STATE_DELTA" and operation["path"].startswith("/findings/")
     ]
     assert added == [{"item": item, "text": "found"} for item in range(300)]
-    check_thread(chat)
+    assert chat.view()["state"]["findings"] == added
 
 
 def test_a_step_that_changes_one_file_of_many_shows_only_that(run):

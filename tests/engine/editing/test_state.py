@@ -19,9 +19,21 @@ PLAN = {"op": "add", "path": "/plan", "value": "mine"}
 @pytest.fixture(scope="module")
 def branching(shared_server):
     file = Path(__file__).with_name("branch_graphs.py")
-    graphs = [f"{file}:{name}" for name in (*FAILING, *PAUSING, "pausing")]
+    graphs = [f"{file}:{name}" for name in (*FAILING, *PAUSING, "pausing", "pausing_between")]
     with shared_server(graphs, "branches") as server:
         yield server
+
+
+def test_a_branch_that_pauses_leaves_the_earlier_ones_shown(new_chat, branching):
+    chat = new_chat("pausing_between", branching)
+    tab = chat.tab().start("bill me")
+    tab.until("STATE_DELTA", where=lambda event: "charged" in str(event))
+
+    chat.probe.open("ask")
+    tab.until("STEP_FINISHED", where=lambda event: event["stepName"] == "ask_after_charge")
+    chat.probe.open("file")
+
+    assert tab.finish().state["notes"] == ["charged", "filed"]
 
 
 def go_on(chat, tab):
