@@ -62,7 +62,13 @@ def clean(text: str) -> str:
     """Replace lone surrogates, which UTF-8 cannot carry."""
     if text.isascii():
         return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    try:
+        # Nearly all text is sound, and a long one is then not copied.
+        for start in range(0, len(text), SAFE_CHARS):
+            text[start : start + SAFE_CHARS].encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return str(text)
 
 
 def clip(text: str) -> str:
@@ -139,8 +145,12 @@ def simplify(value: Any, opaque: Callable[[Any], str] = _class_of) -> Any:
 
 def digest(value: Any) -> str:
     """Hash JSON so that it compares equal after a trip through JavaScript."""
-    data = orjson.dumps(_as_javascript(value), option=orjson.OPT_SORT_KEYS)
-    return hashlib.blake2b(data, digest_size=16).hexdigest()
+    return hashlib.blake2b(canonical(value), digest_size=16).hexdigest()
+
+
+def canonical(value: Any) -> bytes:
+    """Give the bytes that `digest` hashes."""
+    return orjson.dumps(_as_javascript(value), option=orjson.OPT_SORT_KEYS)
 
 
 def _as_javascript(value: Any) -> Any:

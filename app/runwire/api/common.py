@@ -132,7 +132,7 @@ async def json_body(request: Request) -> Any:
     if not media_type.endswith(("/json", "+json")):
         raise Refusal(415, "json_required", "Send the body as `Content-Type: application/json`.")
     settings = (await _node(request)).settings
-    return limits.parse_json(await limits.read_body(request, settings), settings)
+    return await limits.read_json(request, settings)
 
 
 def json_response(value: Mapping[str, object], status: int = 200) -> Response:

@@ -12,6 +12,7 @@ from tests.support.events import kinds, marks, select
 from tests.support.files import addresses, addresses_of, attachment, fetch, noise, with_files
 from tests.support.script import call, chunk, gate, script
 from tests.support.storage import age_and_prune, measure
+from tests.support.thorough import thorough
 
 GRAPHS = Path(__file__).with_name("file_graphs.py")
 DATA = noise(300_000)
@@ -94,9 +95,11 @@ def test_every_route_inlines_unless_it_is_asked_for_addresses(chat):
 def test_a_file_past_the_frame_limit_has_an_address_and_a_stock_client_gets_the_text(chat):
     data = noise(MAX_VALUE_BYTES * 3 // 4 + 3)
     message = with_files("look", attachment(data))
+    body = chat.body(message)
 
-    [shown] = chat.say(message)[0].event["input"]["messages"]
+    [shown] = chat.post(body).finish()[0].event["input"]["messages"]
 
+    assert chat.request(body, {"Prefer": "respond-async"}).status_code == 202
     assert (shown["content"], marks(shown)) == ("look", {"truncated": True})
     assert fetch(chat, *addresses_of(chat)).content == data
     for first in (message, shown):
@@ -104,6 +107,21 @@ def test_a_file_past_the_frame_limit_has_an_address_and_a_stock_client_gets_the_
         answer = chat.post(chat.body(*history, "more")).finish()
         assert "MESSAGES_SNAPSHOT" not in kinds(events_of(answer))
     assert [run["kind"] for run in chat.runs()] == ["turn"] * 3
+
+
+@pytest.mark.parametrize("size", [100_000, thorough(3_000_000)])
+def test_a_turn_after_many_files_logs_what_a_turn_after_one_does(chat, size):
+    def bytes_of_a_turn():
+        before = stored(chat, *ROWS, "files")
+        chat.say("one line")
+        return stored(chat, *ROWS, "files") - before
+
+    chat.say(with_files("look", attachment(noise(size))))
+    after_one = bytes_of_a_turn()
+    for seed in range(1, 4):
+        chat.say(with_files("look", attachment(noise(size, seed))))
+
+    assert bytes_of_a_turn() < after_one * 1.25 < 10_000
 
 
 def test_a_transcript_that_grows_past_a_frame_is_split_under_one_cursor(chat):
@@ -117,7 +135,7 @@ def test_a_transcript_that_grows_past_a_frame_is_split_under_one_cursor(chat):
     assert len(chat.tab().replay(frames).messages) == len(chat.tab().load().messages) == 4
 
 
-@pytest.mark.parametrize("size", [100_000, pytest.param(9_000_000, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("size", [100_000, thorough(9_000_000)])
 def test_a_large_result_is_fetched_whole_and_a_stock_client_stays_in_step(chat, size):
     text, tab = text_of_size(size), chat.tab()
 

@@ -39,7 +39,7 @@ class _Experience:
         self.was_failing = was_failing
 
     def has_refused(self, attachment: Attachment) -> bool:
-        # Hashing a large file is slow, and most threads have had none refused.
+        # Most threads have had none refused, and need no hash.
         return bool(self._known.refused) and attachment.key(self._model) in self._known.refused
 
     def note_failing(self) -> None:

@@ -12,10 +12,11 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 
 from runwire.engine.messages import model_errors, providers
 from runwire_protocol.files import file_name
-from runwire_protocol.values import Json, digest
+from runwire_protocol.values import SAFE_CHARS, Json, digest
 
 _MOST_COMBINED = 3
 """Each guess may cost a request, so only so many attachments, or kinds of them, are combined."""
+_END_CHARS = 16 * 1024
 
 
 class Attachment(NamedTuple):
@@ -31,7 +32,12 @@ class Attachment(NamedTuple):
 
     def key(self, model: str) -> str:
         """Name it together with a model, since another model may take it."""
-        return digest([model, self.message_id, self.part])
+        data = self.part["source"]["value"]
+        if self.message_id is None or len(data) < SAFE_CHARS:
+            return digest([model, self.message_id, self.part])
+        # Each model call asks again. Within one message, this much tells a large file from another.
+        ends = [data[:_END_CHARS], data[-_END_CHARS:]]
+        return digest([model, self.message_id, self.kind, len(data), ends])
 
 
 def attachments_in(messages: Sequence[BaseMessage]) -> list[Attachment]:

@@ -33,6 +33,7 @@ async def admit(
     """Act on a request. `find_intent` is its dialect's, and is not asked about a repeat."""
     if agent_name not in node.agents:
         raise no_such("agent")
+    request = await request.with_digests()
     rules = await node.load_rules(agent_name, request.thread_id) if request.state else None
 
     async def work(change: Change) -> Ticket:

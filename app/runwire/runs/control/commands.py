@@ -8,6 +8,7 @@ import asyncio
 
 from runwire.errors import Refusal, no_such
 from runwire.runs.control import command_rows, handlers, quotas, uploads
+from runwire.runs.control.digests import digest_of
 from runwire.runs.control.schedule import schedule
 from runwire.runs.services.access import check_watch
 from runwire.runs.services.lock import Change, change_thread
@@ -16,13 +17,12 @@ from runwire.store import commands, threads
 from runwire_protocol import commands as wire
 from runwire_protocol.acks import Ack, rejected, rejection
 from runwire_protocol.known_fields import known_fields
-from runwire_protocol.values import digest
 
 
 async def admit(node: Node, command: wire.StoredCommand) -> Ack:
     """Store a command and act on it as far as can be done at once. Give its acknowledgement."""
     command = command_rows.signed(node, command)
-    sent_digest = digest(known_fields(command))
+    sent_digest = await digest_of(known_fields(command))
 
     async def work(change: Change) -> Ack:
         db, thread_id = change.db, change.thread.id

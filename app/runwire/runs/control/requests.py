@@ -1,9 +1,11 @@
 """A request to run an agent, whatever its dialect, and the ticket that it is given."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Self
 
+from runwire.runs.control.digests import digest_of, has_long_text
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.messages import Message
 from runwire_protocol.values import Json, digest
@@ -29,6 +31,23 @@ class RunRequest:
     """The cursor as of which the client was sent the state that it posts, if it says."""
     rejoin: bool = False
     """The client knows that the request was taken, so it must not bring back a deleted thread."""
+    content_digests: Mapping[str, str] = field(default_factory=dict)
+    """By message id, those that were worked out before the thread was locked."""
+
+    async def with_digests(self) -> Self:
+        """Hash the large contents of the last user message and of those that no reply follows."""
+        found: dict[str, str] = {}
+        is_unanswered, has_had_user = True, False
+        for message in reversed(self.messages):
+            is_unanswered &= message["role"] != "assistant"
+            is_last_user = message["role"] == "user" and not has_had_user
+            has_had_user |= is_last_user
+            if (is_unanswered or is_last_user) and has_long_text(message.get("content")):
+                found[message["id"]] = await digest_of(message["content"])
+        return replace(self, content_digests=found) if found else self
+
+    def _digest_of_content(self, message: Message) -> str:
+        return self.content_digests.get(message["id"]) or digest(message.get("content"))
 
     def fingerprint(self, taken: Sequence[Message]) -> Json:
         """Sum up what the request asks for, given the messages that the thread takes from it.
@@ -37,7 +56,7 @@ class RunRequest:
         """
         last_user = [message for message in self.messages if message["role"] == "user"][-1:]
         return {
-            "messages": {m["id"]: digest(m.get("content")) for m in [*last_user, *taken]},
+            "messages": {m["id"]: self._digest_of_content(m) for m in [*last_user, *taken]},
             "resume": digest(self.resume),
             "state": {key: digest(value) for key, value in self.state.items()},
         }
@@ -46,9 +65,11 @@ class RunRequest:
         """Tell whether it has the decisions and messages of the request with that fingerprint."""
         if not fingerprint or not self.has_decisions_of(fingerprint):
             return False
-        content = {message["id"]: message.get("content") for message in self.messages}
+        posted = {message["id"]: message for message in self.messages}
         asked = fingerprint["messages"].items()
-        return all(key in content and digest(content[key]) == value for key, value in asked)
+        return all(
+            key in posted and self._digest_of_content(posted[key]) == value for key, value in asked
+        )
 
     def has_decisions_of(self, fingerprint: Json) -> bool:
         return fingerprint.get("resume") == digest(self.resume)
