@@ -1,9 +1,8 @@
 """Approvals by the group, so that an inbox reads only those groups that its user may see.
 
-Invariant: each query has an index that leads straight to its rows, and asks for an order that no
-other index has. Postgres would otherwise walk all approvals by age, if it knew of few groups.
-A limit is a subquery, for which Postgres plans to stop early. Given the number, it may expect to
-need all of a group, and sort that.
+Invariant: each query asks for an order that only one index has, which leads straight to its rows,
+and sorting is off. Left to its statistics, Postgres may walk all open approvals for each group: it
+does so if it knows of few groups, or if few approvals were open when it last looked.
 """
 
 import sys
@@ -14,7 +13,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeAlias
 
 from runwire.identity import Between
-from runwire.store.database import Queries, Row
+from runwire.store.database import Database, Params, Row, Transaction
 from runwire_protocol.interrupts.body import marks_in
 from runwire_protocol.values import decode
 
@@ -78,9 +77,12 @@ class Candidate(NamedTuple):
 
 
 async def candidates(
-    db: Queries, listing: Listing, starts: Sequence[tuple[Group, Place]], each: int
+    db: Database, listing: Listing, starts: Sequence[tuple[Group, Place]], each: int
 ) -> dict[Group, list[Candidate]]:
-    """Give so many of each group's approvals from before its place, newest first."""
+    """Give so many of each group's approvals from before its place, newest first.
+
+    A listing of one thread has only that thread as a group.
+    """
     by_index = defaultdict(list)
     for group, place in starts:
         by_index[tuple(_keys_of(group))].append((group, place))
@@ -94,7 +96,9 @@ async def candidates(
             "seqs": [seq for _, (_, seq) in alike],
             "each": each,
         }
-        for row in await db.fetch(_candidates_sql(listing, columns), vars(listing) | params):
+        for row in await _fetch_in_order(
+            db, _candidates_sql(listing, columns), vars(listing) | params
+        ):
             found[alike[row["n"] - 1][0]].append(_candidate(row))
     return found
 
@@ -112,7 +116,7 @@ def _keys_of(group: Group) -> dict[str, str]:
 
 def _candidates_sql(listing: Listing, columns: Sequence[str]) -> str:
     where = [listing.status_sql]
-    filters = [name for name in ("agent", "thread_id", "tool") if getattr(listing, name)]
+    filters = [name for name in ("agent", "tool") if getattr(listing, name)]
     where += [f"{name} = %({name})s" for name in filters]
     where.append("(decided_at, seq) < (g.at, g.seq)" if listing.decided else "seq < g.seq")
     order = ["decided_at", "seq"] if listing.decided else ["seq"]
@@ -129,7 +133,7 @@ def _candidates_sql(listing: Listing, columns: Sequence[str]) -> str:
             select {"decided_at" if listing.decided else "null"} as decided_at, seq, thread_id, id,
                 agent, owner, tool, kind like 'mixed %%' as is_mixed, body
             from runwire.interrupts where {" and ".join(where)}
-            order by {", ".join(f"{column} desc" for column in order)} limit (select %(each)s)
+            order by {", ".join(f"{column} desc" for column in order)} limit %(each)s
         ) i
     """
 
@@ -142,10 +146,11 @@ def _candidate(row: Row) -> Candidate:
     return Candidate(place, row["thread_id"], row["id"], row["agent"], row["owner"], tool, body)
 
 
-async def kinds(db: Queries, listing: Listing, most: int) -> list[Kind] | None:
+async def kinds(db: Database, listing: Listing, most: int) -> list[Kind] | None:
     """Give the kinds that may be in a listing, or `None` if there are more than `most` in all."""
     first = f"select kind, agent, tool from runwire.interrupts where {listing.status_sql}"
-    rows = await db.fetch(
+    rows = await _fetch_in_order(
+        db,
         f"""
         with recursive found as (
             ({first} order by kind limit 1)
@@ -167,13 +172,14 @@ async def kinds(db: Queries, listing: Listing, most: int) -> list[Kind] | None:
     ]
 
 
-async def owners(db: Queries, listing: Listing, kind: Kind, most: int) -> list[str] | None:
+async def owners(db: Database, listing: Listing, kind: Kind, most: int) -> list[str] | None:
     """Give who has approvals of a kind, or `None` if they are more than `most`."""
     first = f"""
         select {_OWNER} as key from runwire.interrupts
         where {listing.status_sql} and kind = %(kind)s
     """
-    [row] = await db.fetch(
+    [row] = await _fetch_in_order(
+        db,
         f"""
         with recursive found as (
             ({first} order by 1 limit 1)
@@ -189,7 +195,7 @@ async def owners(db: Queries, listing: Listing, kind: Kind, most: int) -> list[s
 
 
 async def threads_within(
-    db: Queries, listing: Listing, kind: Kind, between: Between, most: int
+    db: Database, listing: Listing, kind: Kind, between: Between, most: int
 ) -> list[str] | None:
     """Give at least the threads with an approval of that kind whose argument is in the range.
 
@@ -198,13 +204,14 @@ async def threads_within(
     name = between.name
     if len(name) > _LONGEST_NAME or not name.isprintable() or "\\" in name:
         return None
-    [row] = await db.fetch(
+    [row] = await _fetch_in_order(
+        db,
         """
         select array(
             select thread_id from runwire.interrupt_numbers
             where is_open = %(is_open)s and kind = %(kind)s and name = %(name)s
                 and value between %(low)s and %(high)s
-            order by value limit (select %(most)s + 1)
+            order by value limit %(most)s + 1
         ) as threads
         """,
         {
@@ -222,3 +229,11 @@ async def threads_within(
 def _nearest_float(number: float) -> float:
     """Stored numbers are rounded in the same way, so none that is in a range falls out of it."""
     return float(max(-sys.float_info.max, min(number, sys.float_info.max)))
+
+
+async def _fetch_in_order(db: Database, sql: str, params: Params) -> list[Row]:
+    async def work(transaction: Transaction) -> list[Row]:
+        await transaction.fetch("set local enable_sort = off", {})
+        return await transaction.fetch(sql, params)
+
+    return await db.transact(work)

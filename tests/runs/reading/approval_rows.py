@@ -17,6 +17,7 @@ from runwire.store.database import Database
 from runwire_protocol.interrupts.body import metadata_for
 from runwire_protocol.interrupts.sources import BreakpointSource
 from runwire_protocol.values import encode
+from tests.support.postgres import execute
 
 ME = "ann"
 LONG_AGO = datetime(2025, 10, 26, tzinfo=UTC)
@@ -59,16 +60,18 @@ def _grants(policy, access):
         return False
 
 
-def store(conninfo, approvals, analyze=True):
+def store(conninfo, approvals):
     """Make these the only approvals. The last is the newest."""
+    execute(conninfo, "truncate runwire.interrupts cascade")
+    add(conninfo, approvals)
+
+
+def add(conninfo, approvals):
     columns = "thread_id, id, agent, owner, run_id, tool, body, source, task, status, decided_at"
-    with psycopg.connect(conninfo, autocommit=True) as connection:
-        connection.execute("truncate runwire.interrupts cascade")
-        with connection.cursor().copy(f"copy runwire.interrupts ({columns}) from stdin") as copy:
-            for approval in approvals:
-                copy.write_row(approval.row())
-        if analyze:
-            connection.execute("analyze runwire.interrupts, runwire.interrupt_numbers")
+    sql = f"copy runwire.interrupts ({columns}) from stdin"
+    with psycopg.connect(conninfo) as connection, connection.cursor().copy(sql) as copy:
+        for approval in approvals:
+            copy.write_row(approval.row())
 
 
 @asynccontextmanager

@@ -15,7 +15,16 @@ from runwire.identity import User
 from runwire.runs.reading import inbox_search
 from runwire.runs.reading.paging import cursor_for
 from runwire.store.migrate import migrate
-from tests.runs.reading.approval_rows import ME, Approval, connected, ids_in, page_of, store
+from tests.runs.reading.approval_rows import (
+    LONG_AGO,
+    ME,
+    Approval,
+    add,
+    connected,
+    ids_in,
+    page_of,
+    store,
+)
 from tests.support.postgres import create_database, execute
 from tests.support.storage import rows_read
 from tests.support.thorough import thorough
@@ -110,7 +119,7 @@ async def test_every_page_is_what_asking_about_each_approval_gives(inbox, monkey
     async with connected(inbox) as db:
         for seed in seeds:
             rng = random.Random(seed)
-            store(inbox, approvals := random_approvals(rng), analyze=False)
+            store(inbox, approvals := random_approvals(rng))
             for _ in range(25):
                 # Small steps have few approvals take all the turns that many would.
                 monkeypatch.setattr(inbox_search, "BATCH_ROWS", rng.choice([2, 7, 250]))
@@ -159,13 +168,24 @@ def a_crowd(size, owners):
             yield Approval(owner, tools[n % 4], {"amount": n % 100}, decided_at_minute=minute)
 
 
-@pytest.fixture(scope="module", params=[4000, thorough(100_000)])
+@pytest.fixture(
+    scope="module",
+    params=[(3000, "fresh"), (3000, "stale"), thorough((100_000, "fresh")), thorough((3000, "no"))],
+    ids=lambda param: "{} with {} statistics".format(*param),
+)
 def crowds(request, postgres):
     """Two databases, with few approvals and with many."""
-    databases = []
-    for size in (400, request.param):
+    databases, (many, statistics) = [], request.param
+    for size in (400, many):
         migrate(conninfo := create_database(postgres), [])
-        store(conninfo, a_crowd(size, owners=size))
+        execute(conninfo, "alter table runwire.interrupts set (autovacuum_enabled = off)")
+        crowd = list(a_crowd(size, owners=size))
+        store(conninfo, crowd[size:])
+        if statistics == "stale":  # They say that no approval is open.
+            execute(conninfo, "analyze")
+        add(conninfo, crowd[:size])
+        if statistics == "fresh":
+            execute(conninfo, "analyze")
         databases.append(conninfo)
     return databases
 
@@ -182,6 +202,7 @@ async def cost_of(conninfo, policy, user, plans="auto", **listing):
     async def work(db):
         await db.fetch("select set_config('plan_cache_mode', %(plans)s, true)", {"plans": plans})
         before = await rows_read(db)
+        db.transact = lambda inner: inner(db)  # Reads are counted by the transaction.
         page = await page_of(db, counted, user, **listing)
         return len(page["approvals"]), calls, await rows_read(db) - before
 
@@ -208,8 +229,9 @@ CASES = {
     "an unused tool": (by_role, SUPPORT, {"tool": "other"}, 0),
     "an unused agent": (by_role, SUPPORT, {"agent": "other"}, 0),
     "a refused tool": (by_role, MANAGER, {"tool": "send_mail"}, 0),
+    "one's own many, of an unused tool": (by_role, User("the importer"), {"tool": "other"}, 0),
     "a thread": (by_role, SUPPORT, {"thread_id": "shared 1"}, 1),
-    "a late page": (by_role, SUPPORT, {"cursor": cursor_for([None, 6])}, 5),
+    "a late page": (by_role, MANAGER, {"cursor": cursor_for([LONG_AGO, 6])}, 5),
     "a team": (lambda access: access.owner_in([ME, "bob"]), ZOE, {}, 5),
     "a large team": (lambda access: access.owner_in(LARGE_TEAM), ZOE, {}, 5),
     "a team's large refunds": (within_a_team_and_a_limit, ZOE, {}, 5),
@@ -223,7 +245,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 async def test_a_page_costs_no_more_among_many_approvals(crowds, case):
     policy, user, listing, shown = CASES[case]
-    lists = [False] if "cursor" in listing else [False, True]
+    lists = [True] if "cursor" in listing else [False, True]
     for decided, plans in itertools.product(lists, ["force_custom_plan", "force_generic_plan"]):
         few, many = [
             await cost_of(db, policy, user, plans, decided=decided, **listing) for db in crowds

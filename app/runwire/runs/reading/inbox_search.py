@@ -15,7 +15,7 @@ from operator import attrgetter
 from runwire.identity import Condition, OneOf
 from runwire.runs.reading.exclusions import Exclusions
 from runwire.store import inbox
-from runwire.store.database import Queries
+from runwire.store.database import Database
 from runwire.store.inbox import Candidate, Group, Kind, Listing, Place
 
 BATCH_ROWS = 250
@@ -39,20 +39,19 @@ class _Reader:
 
 
 class InboxSearch:
-    def __init__(self, db: Queries, listing: Listing, user_id: str, excluded: Exclusions) -> None:
+    def __init__(self, db: Database, listing: Listing, user_id: str, excluded: Exclusions) -> None:
         self._db, self._listing, self._excluded = db, listing, excluded
-        self._own = Group(owner=user_id)
+        self._user_id = user_id
         self._started: set[Group] = set()
+        self._kinds: list[Kind] | None = None
         # Both lists have the newest place last.
         self._readers: list[_Reader] = []
         self._waiting: list[Candidate] = []
 
     async def batches(self, before: Place, wanted: int) -> AsyncGenerator[list[Candidate], None]:
         """Yield each candidate once. What the caller excludes meanwhile narrows the search."""
-        listing, rows = self._listing, min(wanted, BATCH_ROWS)
-        # Postgres might walk far for the first approval that passes a filter.
-        narrows_at = 0 if listing.agent or listing.tool else FIRST_NARROWING_ROWS
-        self._readers.append(_Reader(Group(thread_id=listing.thread_id), before, narrows_at))
+        rows = min(wanted, BATCH_ROWS)
+        self._start([Group(thread_id=self._listing.thread_id)], before)
         while self._readers:
             newest = self._readers[-1]
             narrower = await self._narrow(newest)
@@ -61,17 +60,20 @@ class InboxSearch:
                 rows = BATCH_ROWS
             else:
                 self._readers.pop()
-                self._start([self._own, *narrower], newest.place)
+                self._start([Group(owner=self._user_id), *narrower], newest.place)
             yield self._take_ready()
 
     def _start(self, groups: Iterable[Group], place: Place) -> None:
+        is_filtered = self._listing.agent or self._listing.tool
         for group in groups:
             if group not in self._started:
                 self._started.add(group)
-                self._readers.append(_Reader(group, place, FIRST_NARROWING_ROWS))
+                # Among all kinds, Postgres might walk far for one that passes the filter.
+                narrows_at = 0 if is_filtered and not group.kind else FIRST_NARROWING_ROWS
+                self._readers.append(_Reader(group, place, narrows_at))
 
     def _take_ready(self) -> list[Candidate]:
-        """Take those than which no reader can find a newer one. Two groups may have the same."""
+        """Take the candidates that every reader has passed. Two groups may have the same one."""
         first = 0
         if self._readers:
             first = bisect.bisect_left(self._waiting, self._readers[-1].place, key=_PLACE)
@@ -101,18 +103,25 @@ class InboxSearch:
         self._waiting.sort(key=_PLACE)
 
     def _is_excluded(self, group: Group) -> bool:
-        return group != self._own and self._excluded.openings_in(group) == []
+        return self._openings_in(group) == []
+
+    def _openings_in(self, group: Group) -> list[Condition] | None:
+        """The user's own approvals are read whatever the policy says, and so is a single thread."""
+        if group.owner == self._user_id or self._listing.thread_id:
+            return None
+        return self._excluded.openings_in(group)
 
     async def _narrow(self, reader: _Reader) -> Sequence[Group] | None:
         """Give the groups that can take the place of the reader's, or `None` to read on."""
         group = reader.group
-        if self._is_excluded(group):
+        openings = self._openings_in(group)
+        if openings == []:
             return []
-        if group == self._own or group.thread_id or reader.rows_read < reader.narrows_at:
+        if group.thread_id or reader.rows_read < reader.narrows_at:
             return None
         reader.narrows_at = 4 * reader.rows_read + 1
         most = min(FEW_GROUPS + reader.rows_read, _MOST_GROUPS)
-        if openings := self._excluded.openings_in(group):
+        if openings:
             meeting = await self._meeting_any(reader, openings, most)
             if meeting is not None:
                 return meeting
@@ -157,7 +166,7 @@ class InboxSearch:
 
     async def _split(self, group: Group, most: int) -> list[Group] | None:
         if group.kind is None:
-            kinds = await inbox.kinds(self._db, self._listing, most)
+            kinds = self._kinds = self._kinds or await inbox.kinds(self._db, self._listing, most)
             return None if kinds is None else [Group(kind, group.owner) for kind in kinds]
         if group.owner is None and self._excluded.go_by_owner:
             owners = await inbox.owners(self._db, self._listing, group.kind, most)
