@@ -86,7 +86,7 @@ class Trial:
         before = (*gauges.count_bytes(contender), contender.bytes_sent)
         gauges.reset_peak(contender)
         result.cpu_seconds.append(await self.stage.cpu(contender, self._work[contender]()))
-        result.memory = (gauges.peak_bytes(contender) - self._idle_bytes[contender]) / MB
+        result.memory = max(gauges.peak_bytes(contender) - self._idle_bytes[contender], 0) / MB
         after = (*gauges.count_bytes(contender), contender.bytes_sent)
         grown = [(now - then) / MB for then, now in zip(before, after, strict=True)]
         result.logged, result.stored, result.sent = grown
