@@ -10,9 +10,12 @@ from bench.contenders import Contender, family
 NOT_OF_EVENTS = {
     *("threads", "runs", "joins", "messages", "past_values", "branches", "commands", "interrupts"),
     *("decisions", "effects", "outbox", "deletions", "deleted_ids", "checkpoints", "writes"),
-    "pieces",
+    *("pieces", "interrupt_numbers"),
 }
-"""Every other table of Runwire's threads counts as its log, so that a new one cannot be missed."""
+"""Every other table of Runwire's threads counts as its log, so that a new one cannot be missed.
+
+A file that events name by its address has its bytes in `pieces`: it is stored, and not logged.
+"""
 
 _COLUMNS = """
     select table_schema, table_name,
