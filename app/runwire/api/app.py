@@ -68,8 +68,8 @@ def create_app(
     app.add_middleware(Origins, settings=service.node.settings)
     app.include_router(health)
     if service.node.settings.role != "worker":
+        for dialect in dialects:  # Routes are tried in order, and theirs start the runs.
+            app.include_router(dialect.router)
         for module in (runs, threads, files, log, control, approvals, console, metrics, probe):
             app.include_router(module.router)
-        for dialect in dialects:
-            app.include_router(dialect.router)
     return app

@@ -68,7 +68,7 @@ class Service:
 # These are async because FastAPI would run a plain function in a thread.
 
 
-async def _service(connection: HTTPConnection) -> Service:
+async def service_of(connection: HTTPConnection) -> Service:
     service: Service | None = connection.scope.get(SERVICE)
     if service is None:
         raise unauthorized("Sign in first.")
@@ -76,7 +76,7 @@ async def _service(connection: HTTPConnection) -> Service:
 
 
 async def _node(connection: HTTPConnection) -> Node:
-    return (await _service(connection)).node
+    return (await service_of(connection)).node
 
 
 async def _operators_node(connection: HTTPConnection) -> Node:
@@ -87,7 +87,7 @@ async def _operators_node(connection: HTTPConnection) -> Node:
     return node
 
 
-async def _cursor(
+async def cursor_in(
     last_event_id: Annotated[str | None, Header()] = None, after: str | None = None
 ) -> int | None:
     given = last_event_id or after
@@ -109,11 +109,11 @@ async def _by_address(files: Files = "inline") -> bool:
 
 ByAddress = Annotated[bool, Depends(_by_address)]
 """Whether the client takes large attachments and results by address."""
-TheService = Annotated[Service, Depends(_service)]
+TheService = Annotated[Service, Depends(service_of)]
 TheNode = Annotated[Node, Depends(_node)]
 TheOperatorsNode = Annotated[Node, Depends(_operators_node)]
 """For what concerns the whole server. With sign-in, only the users in RUNWIRE_OPERATORS get it."""
-TheCursor = Annotated[int | None, Depends(_cursor)]
+TheCursor = Annotated[int | None, Depends(cursor_in)]
 ThePage = Annotated[Page, Depends(_page)]
 PathId = Annotated[Id, Path()]
 QueryId = Annotated[Id | None, Query()]

@@ -9,7 +9,7 @@ from types import UnionType
 from typing import Any, TypeAlias, get_args
 
 from fastapi import FastAPI
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from runwire_protocol.responses import ApprovalWebhook, ProblemDocument, RunWebhook
 from runwire_protocol.values import Json
@@ -36,6 +36,19 @@ def takes(name: str, body: type | TypeAdapter[Any]) -> Json:
     """Describe a request's JSON body, as a route's `openapi_extra=`."""
     content = {"application/json": {"schema": _refer_to(name, body)}}
     return {"requestBody": {"required": True, "content": content}}
+
+
+def reads(query: type[BaseModel], *headers: str) -> Json:
+    """Describe the optional parameters that a route reads itself, as its `openapi_extra=`."""
+    schemas = query.model_json_schema()["properties"]
+    listed = [("query", name, schema) for name, schema in schemas.items()]
+    listed += [("header", name, {"type": "string"}) for name in headers]
+    return {
+        "parameters": [
+            {"name": name, "in": place, "required": False, "schema": schema}
+            for place, name, schema in listed
+        ]
+    }
 
 
 def gives(model: type | UnionType, status: int = 200, *, or_stream: bool = False) -> Responses:

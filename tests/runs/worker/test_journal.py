@@ -1,6 +1,8 @@
 """One run's end of the journal."""
 
 import asyncio
+import contextlib
+from types import SimpleNamespace
 
 import pytest
 
@@ -33,3 +35,22 @@ async def test_a_wait_for_a_commit_that_will_never_come_is_broken_off(is_waiting
 
     await asyncio.wait([waiting], timeout=10)
     assert waiting.cancelled()
+
+
+@pytest.mark.parametrize("is_flushed", [False, True])
+async def test_an_opening_is_held_until_a_flush_or_for_a_moment(is_flushed):
+    handed_in = asyncio.Event()
+    journal = SimpleNamespace(add=lambda _: handed_in.set())
+    log = RunLog(
+        journal, Lease("thread", "run", 1), View(), RunRecord(), Limits(Settings()), lambda: None
+    )
+
+    log.hold_first_batch()
+    log.emit(events.run_started("thread", "run"))
+
+    assert not handed_in.is_set()
+    if is_flushed:
+        with contextlib.closing(log.flush()) as flushing:
+            flushing.send(None)
+        assert handed_in.is_set()
+    await asyncio.wait_for(handed_in.wait(), 10)

@@ -2,11 +2,22 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from runwire.api.common import ByAddress, Files, PathId, TheCursor, TheService, json_body
+from runwire.api.common import (
+    ByAddress,
+    Files,
+    PathId,
+    TheCursor,
+    TheService,
+    cursor_in,
+    json_body,
+    service_of,
+)
 from runwire.api.dialect import Dialect
-from runwire.api.openapi import NO_CONTENT, STREAM, gives, takes
+from runwire.api.openapi import NO_CONTENT, STREAM, gives, reads, takes
 from runwire.api.sse import EventStream
 from runwire.dialects.agui.facts import find_intent
 from runwire.dialects.agui.posted import INPUT, IfBusy, Post, parse_post
@@ -32,38 +43,45 @@ _ANSWERS = STREAM | NO_CONTENT
 """A run's events, or nothing if the cursor is at its end already."""
 
 
+class _Query(BaseModel):
+    """FastAPI would take several times as long to read these one by one, before every run."""
+
+    files: Files = "inline"
+    if_busy: IfBusy = "enqueue"
+    catch_up: bool = True
+    rejoin: bool = False
+    state_cursor: Annotated[int | None, Field(ge=0, lt=10**18)] = None
+    after: str | None = None
+
+
 @router.post(
     "/agents/{agent}",
-    openapi_extra=takes("RunAgentInput", INPUT),
+    openapi_extra=takes("RunAgentInput", INPUT) | reads(_Query, "prefer", "last-event-id"),
     responses=_ANSWERS | gives(Run, 202),
 )
-async def run_agent(
-    request: Request,
-    service: TheService,
-    agent: str,
-    cursor: TheCursor,
-    files: Files = "inline",
-    if_busy: IfBusy = "enqueue",
-    catch_up: bool = True,
-    rejoin: bool = False,
-    state_cursor: Annotated[int | None, Query(ge=0, lt=10**18)] = None,
-    prefer: Annotated[str, Header()] = "",
-) -> Response:
+async def run_agent(request: Request, agent: str) -> Response:
     """The AG-UI endpoint. With `Prefer: respond-async` it answers 202 with the run."""
+    service, headers = await service_of(request), request.headers
+    cursor = await cursor_in(headers.get("last-event-id"), request.query_params.get("after"))
+    try:
+        query = _Query.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None
     post = parse_post(
         await json_body(request),
         cursor=cursor,
-        state_cursor=state_cursor,
-        rejoin=rejoin,
-        if_busy=if_busy,
-        catch_up=catch_up,
-        by_address=files == "address",
+        state_cursor=query.state_cursor,
+        rejoin=query.rejoin,
+        if_busy=query.if_busy,
+        catch_up=query.catch_up,
+        by_address=query.files == "address",
     )
     # A CopilotKit app that has an AG-UI agent of its own asks for its suggestions here.
     if suggestions.is_asked_for(post):
         service.check_serving()
         return await suggestions.answer(service, agent, post)
-    return await AGUI.answer(service, agent, post, "respond-async" in prefer.lower())
+    respond_async = "respond-async" in headers.get("prefer", "").lower()
+    return await AGUI.answer(service, agent, post, respond_async)
 
 
 @router.get("/threads/{thread_id}/runs/{run_id}/events", responses=_ANSWERS)

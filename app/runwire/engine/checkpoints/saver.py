@@ -49,7 +49,9 @@ class RunSaver(CheckpointReader):
         """By namespace and channel."""
 
     async def _before_read(self) -> None:
-        await self._log.flush()
+        # A run with no input starts a node next, so its opening too must have passed the fence.
+        if not self._log.is_holding:
+            await self._log.flush()
 
     def _note_loaded(self, loaded: LoadedCheckpoint) -> None:
         self._last[loaded.namespace] = loaded.id, loaded.values

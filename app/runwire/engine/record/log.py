@@ -24,6 +24,10 @@ class Log(Protocol):
     result_texts: dict[Address, str]
     """The large results of the last turn and of this one, as far as a frame could carry them."""
 
+    @property
+    def is_holding(self) -> bool:
+        """It has only the run's opening, which waits for the checkpoint of the graph's input."""
+
     def emit(self, event: Event) -> None: ...
 
     def write(self, row: PartRow) -> None: ...

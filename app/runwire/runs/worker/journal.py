@@ -3,6 +3,8 @@
 Invariant: no reader sees an event before it is committed. Batches grow only with load: nothing
 waits on a timer, unless the last commit held the tokens of many runs or the run has many lanes.
 
+A run's opening waits too, for the graph's input but no longer than `_HOLD_SECONDS`.
+
 A batch that is large, or whose group has failed, is written apart, so that it holds up and fails no
 other. A run has one batch under way at a time.
 """
@@ -42,6 +44,7 @@ logger = logging.getLogger(__name__)
 _BURST_TURNS, _LONGEST_BURST_SECONDS = 20, 0.004
 _FEW_RUNS, _REST_SECONDS_PER_RUN, _LONGEST_REST_SECONDS = 5, 0.001, 0.04
 _FEW_LANES, _REST_SECONDS_PER_LANE, _LONGEST_WIDE_REST_SECONDS = 50, 0.0001, 0.1
+_HOLD_SECONDS = 0.01
 _JOINABLE_CHARS = SAFE_CHARS // 2
 """Deltas that wait for the same commit are joined, and two of this size still fit a frame."""
 _SHARED_BATCH_BYTES = 2**20
@@ -76,6 +79,7 @@ class RunLog:
         self._is_graphs = False
         self.backlog_bytes = 0
         self._taken = self._committed = 0
+        self._holding: asyncio.TimerHandle | None = None
         self._news = asyncio.Event()
         """A batch has been committed, or the log closed."""
         self.closed = False
@@ -84,6 +88,25 @@ class RunLog:
         """Why Postgres refused a batch. The log is then closed, and `on_lost` is called."""
         self.has_commands = False
         """A commit saw commands waiting, whose wake-up may still be on its way."""
+
+    def hold_first_batch(self) -> None:
+        """Have the opening wait for the first row, so that it shares the commit of an input."""
+        self._holding = asyncio.get_running_loop().call_later(_HOLD_SECONDS, self._stop_holding)
+
+    @property
+    def is_holding(self) -> bool:
+        return self._holding is not None
+
+    def _stop_holding(self) -> None:
+        if self._holding:
+            self._holding.cancel()
+            self._holding = None
+            if self.has_untaken:
+                self._hand_in()
+
+    def _hand_in(self) -> None:
+        if self._holding is None:
+            self._journal.add(self)
 
     def follow(self, earlier: "RunLog") -> None:
         """Go on from another log of the same lease, whose batches have used up some numbers."""
@@ -113,7 +136,7 @@ class RunLog:
             for line in lines:
                 self._add_line(line)
             self._only_deltas = False
-        self._journal.add(self)
+        self._hand_in()
 
     def _encode_delta(self) -> None:
         if self._delta:
@@ -159,15 +182,16 @@ class RunLog:
 
     def write(self, row: PartRow) -> None:
         self._rows.append(row)
+        self._stop_holding()
         self._only_deltas = False
         self._add_size(len(row.data or b""))
-        self._journal.add(self)
+        self._hand_in()
 
     def add_file(self, file: NewFile) -> None:
         self._files.append(file)
         self._only_deltas = False
         self._add_size(len(file.text))
-        self._journal.add(self)
+        self._hand_in()
 
     def before_commit(self, add: Callable[[], None]) -> None:
         self._before_commit[add] = None
@@ -193,6 +217,7 @@ class RunLog:
 
         Nothing else would end the wait of a subgraph that runs in a thread, and threads are few.
         """
+        self._stop_holding()
         number = self._taken + 1 if self.has_untaken else self._taken
         while self._committed < number:
             if self.closed:

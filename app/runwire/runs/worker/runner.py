@@ -128,6 +128,8 @@ class Runner:
         try:
             run = await self._load(self.leased)
             if run and run.record.life.phase is Phase.QUEUED:
+                if self.leased.gives_input:
+                    run.log.hold_first_batch()
                 await open_run(run)
                 if run.log.has_large_batch:  # The graph's own writes are judged without it.
                     await run.log.flush()
