@@ -264,12 +264,12 @@ async def test_a_policy_that_reads_only_the_tool_is_asked_once_for_each(crowds):
 
 
 async def test_a_policy_that_reads_the_owner_is_asked_once_for_each(inbox):
-    store(inbox, a_crowd(3000, owners=20))
+    store(inbox, (one for one in a_crowd(8000, owners=20) if one.decided_at_minute is None))
 
     shown, calls, rows = await cost_of(inbox, lambda access: access.owner == ME, ZOE)
 
     assert (shown, calls) == (5, 2 * 21 + 5)
-    assert rows < 1200
+    assert rows < 2500
 
 
 async def test_each_approval_that_is_shown_was_itself_granted(inbox):

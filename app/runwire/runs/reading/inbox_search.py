@@ -125,7 +125,7 @@ class InboxSearch:
             meeting = await self._meeting_any(reader, openings, most)
             if meeting is not None:
                 return meeting
-        return await self._split(group, most)
+        return await self._split(reader, most)
 
     async def _meeting_any(
         self, reader: _Reader, conditions: Sequence[Condition], most: int
@@ -164,11 +164,13 @@ class InboxSearch:
                 return None
         return kept
 
-    async def _split(self, group: Group, most: int) -> list[Group] | None:
+    async def _split(self, reader: _Reader, most: int) -> list[Group] | None:
+        group = reader.group
         if group.kind is None:
             kinds = self._kinds = self._kinds or await inbox.kinds(self._db, self._listing, most)
             return None if kinds is None else [Group(kind, group.owner) for kind in kinds]
-        if group.owner is None and self._excluded.go_by_owner:
+        # To start a group costs more than to read a row, so a small kind is read to its end.
+        if group.owner is None and self._excluded.go_by_owner and reader.rows_read >= FEW_GROUPS:
             owners = await inbox.owners(self._db, self._listing, group.kind, most)
             return None if owners is None else [Group(group.kind, owner) for owner in owners]
         return None
