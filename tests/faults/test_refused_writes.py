@@ -68,7 +68,8 @@ def test_a_large_write_that_cannot_end_in_time_fails_its_run(hurried, database, 
 
 
 @pytest.mark.thorough
-def test_100_mb_under_a_short_timeout_fail_their_run(hurried, new_chat):
+def test_100_mb_under_a_short_timeout_fail_their_run(hurried, database, new_chat):
+    on_insert(database, "pieces", "true", "perform pg_sleep(0.002)")
     chat, neighbour = new_chat("flood", hurried), new_chat("flood", hurried)
 
     check_refused_alone(chat, neighbour, order("value", size=100 * MB))

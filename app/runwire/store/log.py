@@ -25,8 +25,8 @@ from runwire_protocol.values import encode
 PAGE_ROWS = 256
 _EVENT_BYTES_AT_ONCE = 4 * 2**20
 """How many events have piled up is no measure of a run, so no timeout should depend on it."""
-_VALUE_BYTES_AT_ONCE = 128 * 2**20
-"""A step's values go together, but the driver holds a statement three times over."""
+_VALUE_BYTES_AT_ONCE = 8 * 2**20
+"""A statement is built on the event loop, and the driver holds it three times over."""
 
 
 @dataclass(slots=True)
