@@ -92,9 +92,11 @@ class Values:
     async def load(self, serde: SerializerProtocol, values: Sequence[Value]) -> list[Loaded]:
         found = await pieces.read(self._db, self._thread_id, keys_of(values))
         self.stored.update(found)
-        loaded = []
-        for kind, *parts in values:
-            packed = pieces.Packed(*parts)
-            data = pieces.unpack(packed, found)
-            loaded.append(Loaded(load(serde, (kind, data)), len(data), pieces.loose(packed, found)))
-        return loaded
+        packed = [pieces.Packed(*value[1:]) for value in values]
+        ends = [pieces.loose(one, found) for one in packed]
+        encoded = [pieces.unpack(one, found) for one in packed]
+        del found  # Loading makes two more copies.
+        return [
+            Loaded(load(serde, (value.kind, data)), len(data), loose)
+            for value, data, loose in zip(values, encoded, ends, strict=True)
+        ]
