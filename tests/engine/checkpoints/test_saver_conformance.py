@@ -13,7 +13,8 @@ from runwire.engine.internals.stores import STORE_MIGRATIONS
 from runwire.engine.record.limits import Limits
 from runwire.engine.record.run import RunRecord
 from runwire.engine.serde import SERDE
-from runwire.runs.worker.journal import Journal, RunLog
+from runwire.runs.worker.journal import Journal
+from runwire.runs.worker.run_log import RunLog
 from runwire.settings import Settings
 from runwire.store import leases, runs, threads
 from runwire.store.database import Database

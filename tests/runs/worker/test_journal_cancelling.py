@@ -6,7 +6,8 @@ import pytest
 
 from runwire.engine.record.limits import Limits
 from runwire.engine.record.run import RunRecord
-from runwire.runs.worker.journal import Journal, RunLog
+from runwire.runs.worker.journal import Journal
+from runwire.runs.worker.run_log import RunLog
 from runwire.settings import Settings
 from runwire.store.database import Database
 from runwire.store.leases import Lease

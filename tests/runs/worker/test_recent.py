@@ -5,8 +5,9 @@ import pytest
 from runwire.engine.record.limits import Limits
 from runwire.engine.record.run import RunRecord
 from runwire.engine.translation.redaction import redactions
-from runwire.runs.worker.journal import Journal, RunLog
+from runwire.runs.worker.journal import Journal
 from runwire.runs.worker.recent import MOST_BYTES
+from runwire.runs.worker.run_log import RunLog
 from runwire.settings import Settings
 from runwire.store.leases import Lease
 from runwire_protocol import events

@@ -23,10 +23,8 @@ class Log(Protocol):
     """How much waits for the next commit."""
     result_texts: dict[Address, str]
     """The large results of the last turn and of this one, as far as a frame could carry them."""
-
-    @property
-    def is_holding(self) -> bool:
-        """It has only the run's opening, which waits for the checkpoint of the graph's input."""
+    is_holding: bool
+    """It has only the run's opening, which waits for the checkpoint of the graph's input."""
 
     def emit(self, event: Event) -> None: ...
 

@@ -19,8 +19,8 @@ from runwire.runs.control.schedule import schedule
 from runwire.runs.services.lock import Change, change_thread
 from runwire.runs.worker import leftovers
 from runwire.runs.worker.ending import Ending
-from runwire.runs.worker.journal import RunLog
 from runwire.runs.worker.loaded import LoadedRun
+from runwire.runs.worker.run_log import RunLog
 from runwire.store import interrupts, log, messages, runs, views
 from runwire.store.chunks import Chunk
 from runwire.store.log import Batch

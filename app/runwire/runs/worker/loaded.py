@@ -9,8 +9,8 @@ from runwire.engine.record.run import RunRecord
 from runwire.errors import LeaseLost
 from runwire.runs.services.lock import Change, change_thread
 from runwire.runs.services.node import Node
-from runwire.runs.worker.journal import RunLog
 from runwire.runs.worker.pending import PendingCommands
+from runwire.runs.worker.run_log import RunLog
 from runwire.store import leases
 from runwire.store.database import Database
 from runwire.store.interrupts import Interrupt

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from runwire.engine.execution.signals import Signals
 from runwire.runs.control.notices import waiting_events
 from runwire.runs.services.hub import wait_and_clear
-from runwire.runs.worker.journal import RunLog
+from runwire.runs.worker.run_log import RunLog
 from runwire.store import commands, messages
 from runwire.store.commands import Pending
 from runwire.store.database import Database

@@ -19,11 +19,12 @@ from runwire.runs.services.node import Node
 from runwire.runs.worker import refused, unloadable
 from runwire.runs.worker.attempt import attempt
 from runwire.runs.worker.ending import Ending, TooManyAttempts
-from runwire.runs.worker.journal import Journal, RunLog
+from runwire.runs.worker.journal import Journal
 from runwire.runs.worker.last_transaction import finish
 from runwire.runs.worker.loaded import LoadedRun
 from runwire.runs.worker.opening import open_run
 from runwire.runs.worker.pending import PendingCommands
+from runwire.runs.worker.run_log import RunLog
 from runwire.store import interrupts, leases, log, views
 from runwire.store.database import Database
 from runwire.store.leases import LeasedRun

@@ -8,7 +8,8 @@ import pytest
 
 from runwire.engine.record.limits import Limits
 from runwire.engine.record.run import RunRecord
-from runwire.runs.worker.journal import Journal, RunLog
+from runwire.runs.worker.journal import Journal
+from runwire.runs.worker.run_log import RunLog
 from runwire.settings import Settings
 from runwire.store.leases import Lease
 from runwire_protocol import events
@@ -38,7 +39,8 @@ async def test_a_wait_for_a_commit_that_will_never_come_is_broken_off(is_waiting
 
 
 @pytest.mark.parametrize("is_flushed", [False, True])
-async def test_an_opening_is_held_until_a_flush_or_for_a_moment(is_flushed):
+async def test_an_opening_is_held_until_a_flush_or_for_a_moment(is_flushed, monkeypatch):
+    monkeypatch.setattr("runwire.runs.worker.rest.monotonic", lambda: 1.0)
     handed_in = asyncio.Event()
     journal = SimpleNamespace(add=lambda _: handed_in.set())
     log = RunLog(
