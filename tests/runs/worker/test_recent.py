@@ -48,7 +48,7 @@ async def test_a_row_that_is_blanked_twice_keeps_both_blanks(log):
         assert (lines.count(b"secret"), lines.count(b"secret c")) == (1, 1)
 
 
-def test_only_the_newest_events_are_kept(log):
+async def test_only_the_newest_events_are_kept(log):
     start(log, "a")
     log.take()
     log.emit(events.text_delta("a", "x" * MOST_BYTES, None))
