@@ -46,8 +46,6 @@ class Leasing:
         self._takes_over_at = self._reviews_at = 0.0
         self._work, self._under_way = asyncio.Event(), asyncio.Lock()
         self._is_over = self._has_left_runs = False
-        self._agents = [name for name in node.agents if node.runs_graph_of(name)]
-        self._caps = {name: cap for name in self._agents if (cap := node.agents[name].max_runs)}
         self._asked_for = 0
         """How many runs the query under way may bring."""
         self._reserved: dict[asyncio.Future[None], str | None] = {}
@@ -57,6 +55,15 @@ class Leasing:
         """A run inherits nothing from the request that it was admitted by."""
         if self._settings.role != "api":
             node.wakeups.on("work", lambda _: self._work.set())
+
+    @property
+    def _agents(self) -> list[str]:
+        """An app may add an agent while it runs."""
+        return [name for name in self._node.agents if self._node.runs_graph_of(name)]
+
+    @property
+    def _caps(self) -> dict[str, int]:
+        return {name: cap for name in self._agents if (cap := self._node.agents[name].max_runs)}
 
     async def run(self) -> None:
         while True:
