@@ -3,6 +3,8 @@
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 APPROVAL_FIELDS = frozenset({"thread_id", "agent", "owner", "tool", "args"})
@@ -116,7 +118,16 @@ class Access(_Noting):
 
     def arg_between(self, name: str, low: float = -math.inf, high: float = math.inf) -> bool:
         """Tell whether the call has that argument, and it is a number from `low` to `high`."""
+        # The inbox goes on to test other calls by this range, where a failure would end the page.
+        if not (_is_number(low) and _is_number(high)):
+            raise TypeError("Give numbers as the bounds, or leave a bound out.")
+        if not isinstance(name, str):
+            raise TypeError("Give the argument's name as a string.")
         return self._meets(Between(name, low, high))
+
+
+def _is_number(bound: object) -> bool:
+    return not bound.is_nan() if isinstance(bound, Decimal) else isinstance(bound, Real)
 
 
 def _set_of(ids: Iterable[str]) -> frozenset[str]:

@@ -18,8 +18,8 @@ LARGE_CHARS = 64 * 1024
 START_CHARS = 2000
 TEXT = "text/plain"
 
-_PLAIN_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{4096}")
-"""Base64 with line breaks or a prefix has no fixed place for each byte, so it stays inline."""
+_PLAIN_BASE64 = re.compile(r"[A-Za-z0-9+/_-]+={0,2}")
+_END_CHARS = 4096
 
 
 class NewFile(NamedTuple):
@@ -39,11 +39,16 @@ def take_out(message: Message, is_posted: bool = False) -> tuple[Message, list[N
     for index, part in enumerate(parts):
         source = part.get("source", {})
         data = source["value"] if source.get("type") == "data" else ""
-        if len(data) >= LARGE_CHARS and _PLAIN_BASE64.match(data):
+        if len(data) >= LARGE_CHARS and _is_plain_base64(data):
             address, media_type = Address.new(len(data)), source["mimeType"]
             files.append(NewFile(address, message["id"], media_type, file_name(part), data))
             parts[index] = part | {"source": address.as_source(media_type)}
     return (with_parts(message, parts) if files else message), files
+
+
+def _is_plain_base64(data: str) -> bool:
+    """With line breaks or a prefix it has no fixed place for each byte, so it stays inline."""
+    return _PLAIN_BASE64.fullmatch(data[:_END_CHARS] + data[-_END_CHARS:]) is not None
 
 
 def _take_out_text(message: Message, text: str, is_posted: bool) -> tuple[Message, list[NewFile]]:

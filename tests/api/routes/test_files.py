@@ -101,3 +101,25 @@ def test_the_python_client_takes_addresses_only_if_it_is_told_to(chat):
             assert (address_of(inline), inline.source.value) == (None, part["source"]["value"])
 
     asyncio.run(use())
+
+
+def test_the_python_client_goes_on_with_a_download_that_is_cut(chat, proxy):
+    chat.say(with_files("look", attachment(DATA)))
+    [address] = addresses_of(chat)
+    proxy.reply_limit = 500_000
+
+    async def download():
+        async with Client(proxy.url) as client:
+            assert await client.get_file(chat.id, address) == DATA
+            assert await client.get_file(chat.id, address, start=7, stop=10**6) == DATA[7 : 10**6]
+
+    asyncio.run(download())
+
+
+def test_base64_that_ends_with_a_line_break_stays_in_its_message(chat):
+    part = attachment(DATA[:100_000])
+    part["source"]["value"] += "\n"
+
+    chat.say(message := with_files("look", part))
+
+    assert chat.get(files="address")["messages"][0] == message

@@ -4,14 +4,16 @@ import asyncio
 import copy
 import dataclasses
 import itertools
+import pickle
 import random
 import time
 from decimal import Decimal
 
+import orjson
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from runwire.identity import User
+from runwire.identity import Access, User
 from runwire.runs.reading import inbox_search
 from runwire.runs.reading.paging import cursor_for
 from runwire.store.migrate import migrate
@@ -296,6 +298,45 @@ async def test_a_failure_of_the_policy_hides_only_that_approval(inbox, caplog):
 
     assert ids_in(page) == [one.id for one in approvals[2::-1]]
     assert caplog.text.count("The policy failed") == 1
+
+
+@pytest.mark.parametrize(
+    "asked", [("amount", 0, None), ("amount", "5", 9), ("amount", Decimal("NaN"), 9), (7, 0, 9)]
+)
+async def test_a_range_that_is_none_is_a_failure_of_the_policy_and_not_of_the_page(inbox, asked):
+    others = [Approval("bob", args=args) for args in [{"amount": 5}] * 30 + [{}] * 30]
+    store(inbox, [own := Approval(ME), *others])
+
+    async with connected(inbox) as db:
+        page = await page_of(db, lambda access: access.arg_between(*asked))
+
+    assert ids_in(page) == [own.id]
+
+
+def by_pattern(access):
+    match access:
+        case Access(_, "approve", _, _, "bob", args={"amount": 5}):
+            return True
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        by_pattern,
+        lambda access: dataclasses.astuple(access)[4::2] == ("bob", {"amount": 5}),
+        lambda access: b'"bob","tool":"send_mail","args":{"amount":5}' in orjson.dumps(access),
+        lambda access: by_pattern(pickle.loads(pickle.dumps(access))),
+        lambda access: asyncio.to_thread(by_pattern, access),
+    ],
+)
+async def test_a_policy_may_read_its_question_in_any_way(inbox, policy):
+    asked = [(owner, amount) for owner in ("bob", "cy") for amount in (5, 6)]
+    store(inbox, approvals := [Approval(owner, args={"amount": n}) for owner, n in asked * 10])
+
+    async with connected(inbox) as db:
+        page = await page_of(db, policy)
+
+    assert ids_in(page) == [one.id for one in approvals[-4::-4]]
 
 
 async def test_a_page_is_filled_up_if_an_approval_is_decided_while_it_is_read(inbox):

@@ -10,8 +10,11 @@ from runwire_protocol.values import MAX_VALUE_BYTES, clip
 from tests.support.checks import check_agreement, check_problem, check_thread
 from tests.support.events import kinds, marks, select
 from tests.support.files import addresses, addresses_of, attachment, fetch, noise, with_files
-from tests.support.script import call, chunk, gate, script
+from tests.support.judge import user
+from tests.support.postgres import execute
+from tests.support.script import call, chunk, fail, gate, script
 from tests.support.storage import age_and_prune, measure
+from tests.support.terminal import piped
 from tests.support.thorough import thorough
 
 GRAPHS = Path(__file__).with_name("file_graphs.py")
@@ -22,7 +25,7 @@ ROWS = ("events", "messages", "runs", "commands")
 
 @pytest.fixture(scope="module")
 def server(shared_server):
-    targets = [f"{name}={GRAPHS}:{name}" for name in ("chat", "nested", "guarded")]
+    targets = [f"{name}={GRAPHS}:{name}" for name in ("chat", "nested", "guarded", "painter")]
     with shared_server(targets, "files") as server:
         yield server
 
@@ -124,15 +127,33 @@ def test_a_turn_after_many_files_logs_what_a_turn_after_one_does(chat, size):
     assert bytes_of_a_turn() < after_one * 1.25 < 10_000
 
 
-def test_a_transcript_that_grows_past_a_frame_is_split_under_one_cursor(chat):
+def test_attachments_that_pass_a_frame_together_split_no_event(chat):
     parts = [attachment(noise(2_500_000, seed)) for seed in range(3)]
 
     frames = chat.post(chat.body(*(with_files("look", part) for part in parts))).finish()
 
-    assert [m["content"][1] for m in frames[0].event["input"]["messages"]] == parts[:2]
-    assert [frame.cursor for frame in frames[:5]] == [None, None, None, 1, 2]
-    assert frames[2].event["delta"] == "look"
+    *whole, last = frames[0].event["input"]["messages"]
+    assert ([m["content"][1] for m in whole], last["content"]) == (parts[:2], "look")
+    assert [frame.cursor for frame in frames] == list(range(1, len(frames) + 1))
+    assert chat.get("/log")["log"][0]["event"] == frames[0].event
     assert len(chat.tab().replay(frames).messages) == len(chat.tab().load().messages) == 4
+
+
+@pytest.mark.thorough
+def test_results_that_pass_a_frame_together_come_again_from_their_snapshot(chat):
+    chat.say(script([call("read", size=2_500_000)] * 3, "Done."))
+    chat.say(last := user("more"))
+    after = chat.get(files="address")["cursor"]
+    chat.apply("rewind", messageId=last["id"])
+    expected = chat.settled()["messages"]
+
+    frames = chat.feed(after=after, follow=False).finish()
+    cut = kinds(events_of(frames)).index("TOOL_CALL_RESULT") + 1
+    rest = chat.feed(after=max(frame.cursor or 0 for frame in frames[:cut]), follow=False).finish()
+
+    assert (frames[cut - 1].cursor, rest[0].event["type"]) == (None, "MESSAGES_SNAPSHOT")
+    shown = chat.tab().replay([*frames[:cut], *rest]).messages
+    assert [m.get("content") for m in shown] == [m.get("content") for m in expected]
 
 
 @pytest.mark.parametrize("size", [100_000, thorough(9_000_000)])
@@ -234,6 +255,21 @@ def test_a_rewind_and_an_edit_keep_the_attachment_and_store_no_more_of_it(chat):
     assert stored(chat, "pieces") - before < len(DATA) // 4
 
 
+def test_a_regeneration_and_a_retry_give_the_model_the_same_files(chat):
+    chat.say(with_files(script(call("read", size=10**5), "Done."), PICTURE))
+    given = last_input(chat)
+    chat.post(chat.body(chat.view()["messages"][0])).finish()
+    assert (chat.runs()[-1]["kind"], last_input(chat)) == ("regenerate", given)
+    assert data_given_to_the_model(chat) == [DATA]
+
+    chat.say(with_files(script(fail()), attachment(noise(70_000))))
+    before = chat.probe.values("input")
+    chat.apply("retry")
+    chat.settled()
+
+    assert chat.probe.values("input")[len(before)] == before[3]
+
+
 def test_an_address_reaches_nothing_in_another_thread_and_text_is_only_text(chat, open_chat):
     chat.say(with_files("look", PICTURE))
     _, part = chat.get(files="address")["messages"][0]["content"]
@@ -273,6 +309,38 @@ def test_what_a_guardrail_takes_back_cannot_be_fetched(open_chat):
         assert check_problem(fetch(chat, address), 404)["code"] == "file_not_found"
     assert select(events_of(chat.log()), "TOOL_CALL_RESULT")[0]["content"] == ""
     check_agreement(chat)
+
+
+def test_a_result_that_two_guardrails_change_in_turn_keeps_its_last_text(open_chat):
+    chat = open_chat("guarded")
+
+    chat.say(script(call("read", size=100_000, end="hunter2 Atlantis")))
+
+    text = text_of_size(100_000, "[REDACTED_SECRET] [REDACTED_CITY]")
+    assert chat.view()["messages"][2]["content"] == text
+    assert measure(chat.server.database, chat.id, "files", "count(*)") == 1
+
+
+def test_the_terminal_shows_all_of_a_large_result_that_is_the_answer(open_chat):
+    chat = open_chat("guarded")
+
+    live = piped(chat, script(call("report", size=70_000)))
+
+    assert "a the end" in live and "a the end" in piped(chat)
+    # A guardrail may remove the file between the event and the fetch.
+    execute(chat.server.database, "delete from runwire.files where thread_id = %s", [chat.id])
+    assert "more characters]" in piped(chat)
+
+
+def test_a_models_attachment_past_the_frame_limit_has_failed_for_a_stock_client(open_chat):
+    chat, size = open_chat("painter"), MAX_VALUE_BYTES * 3 // 4 + 3
+
+    tab = chat.tab().send(str(size))
+
+    assert tab.messages[-1]["content"] == {"status": "failed", "data": {}}
+    part = chat.get(files="address")["messages"][-1]["content"]["data"]
+    assert fetch(chat, part["source"]["value"]).content == noise(size)
+    check_agreement(chat, tab)
 
 
 def test_retention_keeps_the_files_of_every_branch_and_a_deletion_none(chat):

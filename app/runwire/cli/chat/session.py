@@ -30,7 +30,7 @@ from runwire.cli.terminal.questions import marks_in, show_question
 from runwire.cli.terminal.screen import Screen, as_json, brief, one_line
 from runwire.cli.terminal.transcript import Transcript
 from runwire.client import Client, Unreachable, address_of_text
-from runwire.errors import RunwireError
+from runwire.errors import Refusal, RunwireError
 
 HELP = f"""\
 A line typed while the agent works steers it. Ctrl-C stops it, or leaves when it is idle.
@@ -112,7 +112,9 @@ class Session:
         """Of a large result its start is enough, unless the result is the turn's answer."""
         for answer in self._transcript.new_answers_in(event):
             if address := address_of_text(answer.content):
-                answer.content = (await self._client.get_file(self._thread_id, address)).decode()
+                with suppress(Refusal):  # A guardrail may have taken it back since.
+                    whole = await self._client.get_file(self._thread_id, address)
+                    answer.content = whole.decode()
 
     async def _show_feed(self, after: int | None) -> None:
         async for frame in self._client.follow(self._thread_id, after=after):

@@ -1,10 +1,12 @@
 """Putting files back into events and messages, for a reader who has not asked for addresses.
 
 Invariant: such a reader gets what fits a frame, and no file is read only to be left out. An event
-that grows past a frame becomes several, of which the last has its cursor.
+that still grows past a frame becomes several, of which the last has its cursor. A reader who is cut
+between them gets the first ones again, so no event is split only to stream a user's text.
 """
 
 from collections.abc import AsyncGenerator, Sequence
+from itertools import accumulate
 from typing import Any
 
 from runwire.engine.messages.files import inline
@@ -14,8 +16,8 @@ from runwire_protocol.addresses import IN_A_LINE
 from runwire_protocol.event_types import Event
 from runwire_protocol.fitting import fit_waiting, preview
 from runwire_protocol.frames import Frame, unlogged
-from runwire_protocol.messages import Message
-from runwire_protocol.values import MAX_FRAME_BYTES, MAX_VALUE_BYTES, decode, encode
+from runwire_protocol.messages import Message, text_of
+from runwire_protocol.values import MAX_FRAME_BYTES, MAX_VALUE_BYTES, decode
 from runwire_protocol.waiting import WaitingMessage
 
 BATCH_BYTES = 2**20
@@ -37,7 +39,7 @@ class Inliner:
         for frame in frames:
             made = [frame]
             if IN_A_LINE in frame.data:
-                made = unlogged(await self._fitting(decode(frame.data)), frame.cursor)
+                made = unlogged([await self.event(decode(frame.data))], frame.cursor)
             batch += made
             size += sum(len(one.data) for one in made)
             if size > BATCH_BYTES and frame.cursor is not None:
@@ -46,31 +48,10 @@ class Inliner:
         if batch:
             yield batch
 
-    async def _fitting(self, event: Event) -> list[Event]:
-        """As in `encode_event`, the messages for which a frame has no room are streamed."""
-        listed = _messages_in(event)
-        if sum(map(files.size_shown, listed)) <= MAX_FRAME_BYTES:
-            return [await self.event(event)]
-        first: list[Message] = []
-        room = MAX_VALUE_BYTES
-        for message in listed:
-            if files.size_shown(message) >= room:
-                break
-            shown = await self.message(message)
-            if (room := room - len(encode(shown)) - 1) < 0:
-                break
-            first.append(shown)
-        rest: list[Event] = []
-        for message in listed[len(first) :]:
-            # Only its text can be streamed, so a user's attachments are not read.
-            is_read = message["role"] != "user" or files.is_too_large(message)
-            rest += events.stream_message(await self.message(message) if is_read else message)
-        return [_with_messages(event, first), *rest]
-
     async def event(self, event: Event) -> Event:
-        """Give one event, however large it gets."""
+        """Give one event, which large results may take past a frame."""
         if listed := _messages_in(event):
-            return _with_messages(event, await self.messages(listed))
+            return _with_messages(event, await self.messages(_without_surplus(listed)))
         match event["type"]:
             case "TOOL_CALL_RESULT":
                 result: Message = {"id": event["messageId"], "role": "tool"}
@@ -117,6 +98,22 @@ class Inliner:
                 assert not isinstance(content, dict)
                 shown.append(one | {"content": content})
         return fit_waiting(shown)
+
+
+def _without_surplus(messages: list[Message]) -> list[Message]:
+    """Leave out the users' attachments that a frame has no room for. Only text can be streamed."""
+    sizes = [files.size_shown(message) + 1 for message in messages]
+    if sum(sizes) <= MAX_FRAME_BYTES:
+        return messages
+    kept: list[Message] = []
+    for message, end in zip(messages, accumulate(sizes), strict=True):
+        is_surplus = end > MAX_VALUE_BYTES and message["role"] == "user"
+        # One that is too large by itself loses them anyway, and is marked for it.
+        if is_surplus and files.addresses_in(message) and not files.is_too_large(message):
+            kept.append(message | {"content": text_of(message)})
+        else:
+            kept.append(message)
+    return kept
 
 
 def _messages_in(event: Event) -> list[Message]:
