@@ -84,6 +84,16 @@ def test_an_object_that_is_changed_inside_is_stored():
     assert shelf.store(messages) != before
 
 
+def test_two_histories_that_are_cut_at_once_do_not_mix():
+    """Parallel calls of a subgraph that keeps its state share a namespace."""
+    shelf, one, other = Shelf(), step(0), step(1)
+    for cutting in [shelf.history.cut(one), shelf.history.cut(other)][::-1]:
+        cutting.finish()
+        cutting.write(SimpleNamespace(write=shelf.keep))
+
+    shelf.store([*other, AIMessage("Done.")])
+
+
 def test_old_messages_are_not_encoded_again(monkeypatch):
     shelf = Shelf()
     messages = shelf.load_anew(*shelf.store([m for n in range(3) for m in step(n, 300_000)]))

@@ -1,12 +1,16 @@
 """A value that is shown from what was shown before looks as if it were converted afresh."""
 
 import copy
+import dataclasses
+import functools
+import operator
 from typing import Annotated, Any, TypedDict
 
 import pytest
 from hypothesis import example, given
 from pydantic import Field
 
+from runwire.engine.context import hints
 from runwire.engine.context.hints import may_exclude
 from runwire.engine.context.shown import after_writes, as_shown
 from runwire_protocol.values import to_json
@@ -89,3 +93,15 @@ def test_an_excluded_field_stays_out_even_if_it_was_once_shown():
 def test_a_hint_is_searched_for_excluded_fields_at_any_depth():
     assert may_exclude(Annotated[dict[str, list[Account | None]], max])
     assert not may_exclude(dict[str, Tree])
+
+
+def test_classes_that_hold_each_other_are_each_searched_once(monkeypatch):
+    widgets = [dataclasses.make_dataclass(f"Widget{n}", ["children"]) for n in range(6)]
+    children = list[functools.reduce(operator.or_, widgets)]
+    for widget in widgets:
+        widget.__annotations__["children"] = children
+    searched = []
+    monkeypatch.setattr(hints, "excluded_fields", searched.append)
+
+    assert not may_exclude(children)
+    assert len(searched) == len(widgets)

@@ -69,6 +69,38 @@ pausing_between = (
     )
     .compile()
 )
+
+
+def merge_rows(rows, more):
+    by_id = {row["id"]: row for row in rows}
+    for row in more:
+        by_id.setdefault(row["id"], {}).update(row)
+    return [*by_id.values()]
+
+
+class Rows(MessagesState, total=False):
+    rows: Annotated[list[dict], merge_rows]
+
+
+async def add_row(state):
+    return {"rows": [{"id": "a", "status": "open"}]}
+
+
+async def close_row(state):
+    await current_probe().hold("close")
+    return {"rows": [{"id": "a", "status": "closed"}, {"id": "b"}]}
+
+
+merging_rows = (
+    StateGraph(Rows)
+    .add_node(add_row)
+    .add_node(close_row)
+    .add_node(ask)
+    .add_conditional_edges(
+        START, lambda _: [Send(node, {}) for node in ("add_row", "close_row", "ask")]
+    )
+    .compile()
+)
 failing = side_by_side(mail_after_charge)
 failing_in_place = side_by_side(mail_after_charge, InPlace)
 failing_delta = side_by_side(mail_after_charge, Delta)

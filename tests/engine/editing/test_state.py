@@ -19,7 +19,8 @@ PLAN = {"op": "add", "path": "/plan", "value": "mine"}
 @pytest.fixture(scope="module")
 def branching(shared_server):
     file = Path(__file__).with_name("branch_graphs.py")
-    graphs = [f"{file}:{name}" for name in (*FAILING, *PAUSING, "pausing", "pausing_between")]
+    names = (*FAILING, *PAUSING, "pausing", "pausing_between", "merging_rows")
+    graphs = [f"{file}:{name}" for name in names]
     with shared_server(graphs, "branches") as server:
         yield server
 
@@ -34,6 +35,16 @@ def test_a_branch_that_pauses_leaves_the_earlier_ones_shown(new_chat, branching)
     chat.probe.open("file")
 
     assert tab.finish().state["notes"] == ["charged", "filed"]
+
+
+def test_a_pause_shows_what_a_reducer_has_changed_in_place(new_chat, branching):
+    chat = new_chat("merging_rows", branching)
+    tab = chat.tab().start("tidy up")
+    tab.until("STATE_DELTA", where=lambda event: "open" in str(event))
+
+    chat.probe.open("close")
+
+    assert tab.finish().state["rows"] == [{"id": "a", "status": "closed"}, {"id": "b"}]
 
 
 def go_on(chat, tab):

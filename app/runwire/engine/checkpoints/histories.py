@@ -6,6 +6,7 @@ change any message in place, so each is compared with a copy, which costs far le
 
 import contextlib
 import hashlib
+from bisect import bisect_right
 from itertools import compress, count
 from operator import attrgetter, ne
 from typing import Any, NamedTuple
@@ -57,9 +58,8 @@ class StoredHistory:
 
     def cut(self, messages: list[BaseMessage]) -> Cutting:
         unchanged = self._count_unchanged(messages)
-        while self._marks[-1].messages > unchanged:
-            self._marks.pop()
-        start = self._marks[-1]
+        marks = self._marks[: bisect_right(self._marks, unchanged, key=attrgetter("messages"))]
+        start = marks[-1]
         added = messages[start.messages :]
         kind, data = dump_channel(self._serde, added, self._channel)
         if kind != LIST_KIND:  # The graph has its own serialiser, or one that falls back on pickle.
@@ -72,10 +72,15 @@ class StoredHistory:
         if not start.messages:
             lead = bytes(rest[: HEAD_BYTES - len(header)])
             end, rest = end._replace(lead=lead), rest[len(lead) :]
-        self._copies[unchanged:] = self._copies_of(messages[unchanged:])
+        copies = self._copies[:unchanged] + self._copies_of(messages[unchanged:])
+
+        def remember(loose: Loose) -> None:
+            """Both change together, since parallel calls of a subgraph may share its namespace."""
+            self._copies = copies
+            self._marks = [*marks, end._replace(loose=loose)] if added else marks
+
         cutting = Cutting(kind, header + end.lead, start.loose, rest, self._stored)
-        if added:
-            cutting.on_written = lambda loose: self._marks.append(end._replace(loose=loose))
+        cutting.on_written = remember
         return cutting
 
     def _count_unchanged(self, messages: list[BaseMessage]) -> int:

@@ -4,6 +4,7 @@ Invariant: a checkpoint or a task's result commits with or after the events that
 run's fence. No write waits for its commit: it only joins the log's next one.
 """
 
+import asyncio
 import contextlib
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
@@ -47,6 +48,8 @@ class RunSaver(CheckpointReader):
         """By namespace, the id and values of the checkpoint that was last read or written."""
         self._histories: dict[tuple[str, str], StoredHistory] = {}
         """By namespace and channel."""
+        self._in_order = asyncio.Lock()
+        """A large value takes a while to cut, and what LangGraph gives next may depend on it."""
 
     async def _before_read(self) -> None:
         # A run with no input starts a node next, so its opening too must have passed the fence.
@@ -72,13 +75,14 @@ class RunSaver(CheckpointReader):
         where = config["configurable"]
         namespace, parent_id = where["checkpoint_ns"], where.get("checkpoint_id")
         values = self._values_of(namespace, parent_id, checkpoint, new_versions)
-        for value in values.values():
-            if isinstance(value, Cutting):
-                await value.in_slices()
-        await self._before_checkpoint(namespace, metadata, new_versions)
         # The run's config stays out of the metadata: it may hold API keys.
         signed = {**metadata, STORED_BY_RUN: self._run_id}
-        self._store_checkpoint(namespace, parent_id, checkpoint, signed, values)
+        async with self._in_order:
+            for value in values.values():
+                if isinstance(value, Cutting):
+                    await value.in_slices()
+            await self._before_checkpoint(namespace, metadata, new_versions)
+            self._store_checkpoint(namespace, parent_id, checkpoint, signed, values)
         return self._config(namespace, checkpoint["id"])
 
     async def _before_checkpoint(
@@ -148,8 +152,12 @@ class RunSaver(CheckpointReader):
         task_id: str,
         task_path: str = "",
     ) -> None:
-        cuttings = [await self._cut_write(*write).in_slices() for write in writes]
-        self._store_writes(config, writes, task_id, task_path, cuttings)
+        # All are encoded at once: the graph goes on, and a reducer may change one in place.
+        cuttings = [self._cut_write(*write) for write in writes]
+        async with self._in_order:
+            for cutting in cuttings:
+                await cutting.in_slices()
+            self._store_writes(config, writes, task_id, task_path, cuttings)
 
     def _store_writes(
         self,

@@ -79,18 +79,19 @@ def part_hint(hint: Any, name: str | None) -> Any:
     return Any
 
 
-def may_exclude(hint: Any, parents: tuple[Any, ...] = ()) -> bool:
+def may_exclude(hint: Any) -> bool:
     """Tell whether any value of this hint has a field that is excluded."""
-    origin = get_origin(hint) or hint
-    if any(origin is parent for parent in parents):
-        inner = get_args(hint)
-    elif _has_fields(origin):
-        if excluded_fields(origin):
-            return True
-        inner, parents = (*get_args(hint), *field_hints(origin).values()), (*parents, origin)
-    else:
-        inner = get_args(hint)
-    return any(may_exclude(one, parents) for one in inner)
+    hints, searched = [hint], set[type]()
+    while hints:
+        hint = hints.pop()
+        origin = get_origin(hint) or hint
+        hints += get_args(hint)
+        if _has_fields(origin) and origin not in searched:
+            if excluded_fields(origin):
+                return True
+            searched.add(origin)
+            hints += field_hints(origin).values()
+    return False
 
 
 def _any_of(hints: list[Any]) -> Any:

@@ -89,7 +89,7 @@ class _Pass:
                 brake.apply(Cause.PASS_OVER)
                 if task.cancel():
                     _leave_behind(task)
-                self._execution.translator.show_branch_writes()
+                self._execution.translator.pass_ended()
         if brake.cause is not Cause.PASS_OVER:
             await asyncio.wait([task], timeout=CANCEL_PATIENCE_SECONDS)
             return await self._result_of_halt()

@@ -4,7 +4,6 @@ Invariant: a step's last events, its checkpoint and the run's new phase are adde
 `await` between them, so they commit together. The graph waits for that commit before it goes on.
 """
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -60,8 +59,6 @@ class StepSaver(RunSaver):
         self._resting, execution.standing.live = execution.standing.live, LiveValues()
         self.live = LiveValues()
         self._unstorable: Unstorable | None = None
-        self._writes_being_cut = 0
-        self._writes_are_cut = asyncio.Event()
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         if self._background.has_graph(config["configurable"].get("checkpoint_ns", "")):
@@ -109,17 +106,11 @@ class StepSaver(RunSaver):
     ) -> None:
         if self._brake.cause or self._background.has_graph(config["configurable"]["checkpoint_ns"]):
             return
-        self._writes_being_cut += 1
-        self._writes_are_cut.clear()
         try:
             await super().aput_writes(config, writes, task_id, task_path)
         except Unstorable as error:  # LangGraph would end the step before it looked at the error.
             self._unstorable = error
             raise
-        finally:
-            self._writes_being_cut -= 1
-            if not self._writes_being_cut:
-                self._writes_are_cut.set()
 
     def _store_writes(
         self,
@@ -150,8 +141,6 @@ class StepSaver(RunSaver):
         if self._background.has_graph(namespace):
             return config
         ends_step = checkpoints.ends_step(metadata)
-        while self._writes_being_cut:  # A step's writes come before its checkpoint.
-            await self._writes_are_cut.wait()
         self._brake.check()
         if self._unstorable:
             raise self._unstorable

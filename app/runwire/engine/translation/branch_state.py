@@ -67,6 +67,10 @@ class BranchState:
         self._unshown[key].named.update(value if isinstance(value, dict) else ())
         channel.update([copy.deepcopy(value)])
 
+    def look_at_all(self) -> None:
+        """A reducer may have changed an old part in place, which `added_to` passes over."""
+        self._unshown = {key: _Unshown(None) for key in self._shown | self._unshown}
+
     def added_to(self, state: Json) -> Json:
         """Give the shown state with all that this step's branches have written."""
         unshown, self._unshown = self._unshown, {}

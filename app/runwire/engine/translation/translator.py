@@ -187,9 +187,14 @@ class Translator:
             for message_id in self._log.record.drafts.within(task.path):
                 self._log.record.drafts.mark_saved(message_id, is_in_root=task.parent is None)
         if self._branch_state.add(task, writes):
-            self._log.before_commit(self.show_branch_writes)
+            self._log.before_commit(self._show_branch_writes)
 
-    def show_branch_writes(self) -> None:
+    def pass_ended(self) -> None:
+        """If that is in the middle of a step, the state stays as the branches have left it."""
+        self._branch_state.look_at_all()
+        self._show_branch_writes()
+
+    def _show_branch_writes(self) -> None:
         """The branches that end for one commit share a patch."""
         self._transcript.show_state(self._branch_state.added_to(self._log.view.state))
 
