@@ -105,3 +105,31 @@ async def test_statements_one_after_another_use_one_connection(db):
     pids = {(await db.fetch("select pg_backend_pid() as pid", {}))[0]["pid"] for _ in range(4)}
 
     assert len(pids) == 1
+
+
+@pytest.mark.parametrize("is_prepared", [False, True])
+async def test_a_process_that_freezes_while_it_sends_much_loses_its_locks(
+    db, database, monkeypatch, is_prepared
+):
+    large, results, freezes = "select length(%(data)b::bytea)", pipeline._results, []
+    await db.fetch(INSERT, {"one": 1})
+    if is_prepared:
+        await db.fetch(large, {"data": b""})
+
+    def freezing(pgconn):
+        if pgconn.flush() and not freezes:
+            freezes.append(True)
+            with psycopg.connect(database, options="-c lock_timeout=10s") as other:
+                other.execute("select from kept for update")
+            freezes.append("The lock was free.")
+        return results(pgconn)
+
+    async def work(transaction):
+        await transaction.fetch("select from kept for update", {})
+        await transaction.execute("set local idle_in_transaction_session_timeout = 300", {})
+        await transaction.execute(large, {"data": bytes(2**25)})
+
+    monkeypatch.setattr(pipeline, "_results", freezing)
+    await db.transact(work)
+
+    assert freezes == [True, "The lock was free."]

@@ -28,6 +28,8 @@ _Key: TypeAlias = tuple[bytes, tuple[int, ...]]
 """What is prepared: a query, for parameters of these types."""
 
 MOST_PREPARED = 200
+_TRIP_BYTES = 32 * 1024
+"""A socket takes so much at once."""
 _PLACEHOLDER = re.compile(r"%%|%\((\w+)\)([sbt])")
 
 
@@ -64,6 +66,11 @@ class Statement:
         self.values = adapters.dump_sequence([params[name] for name in names], formats)
         self.formats = adapters.formats
         self.key: _Key = text, adapters.types or ()
+        self.size = sum(len(value) for value in self.values if value)
+
+
+_Step: TypeAlias = Statement | _Key
+"""A statement to run, or a query to prepare."""
 
 
 class Pipeline:
@@ -76,57 +83,52 @@ class Pipeline:
         return Statement(self._adapters, sql, params)
 
     async def run(self, statements: Sequence[Statement]) -> None:
-        """Give each statement its rows, or raise the error of the first that fails."""
+        """Give each statement its rows, or raise the error of the first that fails.
+
+        They may take more than one trip, so several must be inside a `begin`.
+        """
         connection = self._connection
         async with connection.lock:
             try:
-                # If the task is cancelled, `wait` cancels the statement and reads to the end.
-                await connection.wait(self._exchange(connection.pgconn, statements))
+                for trip in _trips(self._steps(statements)):
+                    # If the task is cancelled, `wait` cancels the statement and reads to the end.
+                    await connection.wait(self._exchange(connection.pgconn, trip))
             finally:
                 if not connection.closed and connection.pgconn.pipeline_status:
                     connection.pgconn.finish()  # Nobody knows what is still to come on it.
 
-    def _exchange(self, pgconn: PGconn, statements: Sequence[Statement]) -> PQGen[None]:
-        pgconn.enter_pipeline_mode()
-        sent: list[Statement | _Key] = []
-        new: dict[_Key, bytes] = {}
+    def _steps(self, statements: Sequence[Statement]) -> list[_Step]:
+        steps: list[_Step] = []
         if len(self._prepared) > MOST_PREPARED:
             self._prepared.clear()
-            sent.append(self._send_once(pgconn, self.statement("deallocate all", {})))
+            steps.append(self.statement("deallocate all", {}))
         for statement in statements:
-            sent += self._send(pgconn, statement, new)
+            key = statement.key
+            if self.may_prepare and key not in self._prepared and key not in steps:
+                steps.append(key)
+            steps.append(statement)
+        return steps
+
+    def _exchange(self, pgconn: PGconn, trip: Sequence[_Step]) -> PQGen[None]:
+        pgconn.enter_pipeline_mode()
+        new: dict[_Key, bytes] = {}
+        for step in trip:
+            if isinstance(step, Statement):
+                _send(pgconn, step, self._prepared.get(step.key) or new.get(step.key))
+            else:
+                # Behind a pooler that does not show, it must not name another client's statement.
+                new[step] = f"runwire_{uuid.uuid4().hex}".encode()
+                pgconn.send_prepare(new[step], *step)
         pgconn.pipeline_sync()
         results = yield from _results(pgconn)
         for index, result in enumerate(results):
             # The commit of a lone statement may fail too, and then brings one result more.
             if result.status == ExecStatus.FATAL_ERROR:
                 raise _error_of(result)
-            if isinstance(asked := sent[index], Statement):
-                asked.rows = self._rows_of(result)
+            if isinstance(step := trip[index], Statement):
+                step.rows = self._rows_of(result)
             else:
-                self._prepared[asked] = new[asked]
-
-    def _send(
-        self, pgconn: PGconn, statement: Statement, new: dict[_Key, bytes]
-    ) -> Iterator[Statement | _Key]:
-        """Yield what each result will answer."""
-        if not self.may_prepare:
-            yield self._send_once(pgconn, statement)
-            return
-        key = statement.key
-        name = self._prepared.get(key) or new.get(key)
-        if name is None:
-            # Behind a pooler that does not show, it must not name another client's statement.
-            name = new[key] = f"runwire_{uuid.uuid4().hex}".encode()
-            pgconn.send_prepare(name, *key)
-            yield key
-        pgconn.send_query_prepared(name, statement.values, statement.formats, Format.BINARY)
-        yield statement
-
-    def _send_once(self, pgconn: PGconn, statement: Statement) -> Statement:
-        text, types = statement.key
-        pgconn.send_query_params(text, statement.values, types, statement.formats, Format.BINARY)
-        return statement
+                self._prepared[step] = new[step]
 
     def _rows_of(self, result: PGresult) -> list[Row]:
         if not result.ntuples:
@@ -138,6 +140,33 @@ class Pipeline:
         finally:
             self._adapters.set_pgresult(None)  # It may be large.
         return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def _trips(steps: Sequence[_Step]) -> Iterator[list[_Step]]:
+    """Cut the steps into round trips. A large statement has one to itself.
+
+    Postgres counts a session as idle only until the first message of a trip has come. So a process
+    that froze in the middle of a later one would keep its locks for ever.
+    """
+    trip: list[_Step] = []
+    size = 0
+    for step in steps:
+        more = step.size if isinstance(step, Statement) else 0
+        if trip and size + more > _TRIP_BYTES:
+            yield trip
+            trip, size = [], 0
+        trip.append(step)
+        size += more
+    if trip:
+        yield trip
+
+
+def _send(pgconn: PGconn, statement: Statement, prepared_as: bytes | None) -> None:
+    if prepared_as:
+        pgconn.send_query_prepared(prepared_as, statement.values, statement.formats, Format.BINARY)
+    else:
+        text, types = statement.key
+        pgconn.send_query_params(text, statement.values, types, statement.formats, Format.BINARY)
 
 
 def _results(pgconn: PGconn) -> PQGen[list[PGresult]]:
