@@ -199,6 +199,26 @@ async def test_a_line_that_has_lost_a_piece_is_refused(db, started):
         await log.read(db, {started.id: 0})
 
 
+async def test_a_line_that_has_lost_a_piece_holds_up_no_other_thread(db, started, new_chat, server):
+    other = new_chat("filing", server)
+    other.say("0")
+    damaged, sound = [await threads.find(db, chat.id) for chat in (started, other)]
+    chunk = await append(db, started, events.state_snapshot({"key": prose(0, 50_000)}))
+    await lines.delete(db, started.id, (await lines.unused(db, started.id, [chunk.last]))[-1:])
+    news, hub = await append(db, other, events.custom("note", 1)), Hub(db, Wakeups(None), 1)
+
+    with (
+        hub.watch(damaged.id, damaged.created_at, damaged.head),
+        hub.watch(sound.id, sound.created_at, sound.head) as watch,
+    ):
+        running = asyncio.create_task(hub.run())
+        frames = await watch.frames(sound.head, timeout=10)
+    running.cancel()
+    await asyncio.wait([running])
+
+    assert frames == news.frames()
+
+
 async def test_a_row_that_is_pruned_while_it_is_read_is_left_out(db, started, monkeypatch):
     await append(db, started, events.state_snapshot({"key": prose(0, 50_000)}))
     read = lines.read

@@ -213,9 +213,10 @@ async def read(
 
 
 async def unused(db: Queries, thread_id: str, but: Collection[int] = ()) -> list[bytes]:
-    """Give the pieces that no row leads to, groups first. Only the thread's writer may ask.
+    """Give the pieces that no row leads to, groups first.
 
-    The rows that end at the cursors in `but` do not count.
+    Only the thread's writer may ask, or whoever has the lock of an idle thread. The rows that end
+    at the cursors in `but` do not count.
     """
     [row] = await db.fetch(
         """

@@ -18,6 +18,7 @@ from runwire.store import log, threads
 from runwire.store.chunks import PAGE_BYTES, Chunk
 from runwire.store.database import Database, Session
 from runwire.store.log import LogPage
+from runwire.store.records import Unreadable
 from runwire.store.threads import Activity
 from runwire.store.wakeups import Wakeups
 from runwire_protocol.frames import Frame
@@ -81,7 +82,7 @@ class _Tail:
     gone: bool = False
     """The thread has been deleted."""
     is_unreadable: bool = False
-    """Postgres has refused to read on, so the readers are sent away."""
+    """Its next events cannot be read, so the readers are sent away."""
     watches: set["Watch"] = field(default_factory=set)
     waiting: set["Watch"] = field(default_factory=set)
     """The watches that have had everything. New events are no work for the others."""
@@ -286,10 +287,10 @@ class Hub:
         return now
 
     async def _refresh_each_that_can_be(self, tails: dict[str, _Tail]) -> None:
-        """A thread whose read always times out must not hold up the others."""
+        """A thread whose log is damaged, or always too slow to read, must not hold up others."""
         try:
             await self._refresh(tails)
-        except self._db.overloads:
+        except (*self._db.overloads, Unreadable):
             if len(tails) > 1:
                 for thread_id, tail in tails.items():
                     await self._refresh_each_that_can_be({thread_id: tail})
