@@ -5,6 +5,8 @@ from contextvars import ContextVar
 import psycopg
 
 from runwire.runs.control import admission
+from runwire.runs.worker import rest
+from runwire.runs.worker.runner import Runner
 from runwire.store import leases
 from runwire.store.database import Session
 
@@ -33,3 +35,22 @@ def lose_first_answer():
         return result
 
     admission.admit, Session.transact = marking, losing
+
+
+def lose_each_first_lease():
+    """Each run is taken from its first attempt, which goes on as if it had been frozen."""
+    attempt, lost = Runner._attempt, set()
+
+    async def superseded(runner):
+        lease = runner.leased.lease
+        if lease.run_id in lost:
+            return await attempt(runner)
+        lost.add(lease.run_id)
+        await leases.hand_over(runner._db, lease)
+        try:
+            return await attempt(runner)
+        finally:
+            runner._node.wakeups.wake("work")
+
+    Runner._attempt = superseded
+    rest.REST_SECONDS = rest._LONGEST_SECONDS = 5  # No timer comes to the fence's aid.

@@ -11,6 +11,7 @@ from tests.faults.crash_points import MOMENTS
 from tests.faults.services import query
 from tests.support.checks import check_thread
 from tests.support.events import streamed_text, texts
+from tests.support.graphs import targets
 from tests.support.script import echo, gate, script
 from tests.support.thorough import thorough
 from tests.support.waiting import wait_until
@@ -58,6 +59,19 @@ def test_a_lease_whose_commit_was_not_answered_is_given_back(start, new_chat, da
     assert texts(tab.messages) == ["hello", echo("hello")]
     assert len(chat.probe.inputs) == 1
     assert query(database, "select handover_count, losses from runwire.runs") == [(1, 0)]
+
+
+def test_a_worker_that_has_lost_its_run_starts_no_node(start, new_chat):
+    agents = ["chat", "functional"]
+    served = targets(*agents, file="features.py")
+    node = start("all", targets=served, prepare=admissions.lose_each_first_lease)
+    chats = [new_chat(agent, node) for agent in agents]
+
+    for chat in chats:
+        chat.say("one")
+        chat.say("two")
+
+    assert [len(chat.probe.inputs) for chat in chats] == [2, 2]
 
 
 @pytest.mark.parametrize(("agent", "max_runs"), [("chat", 2), ("capped", 500)])

@@ -52,7 +52,8 @@ class RunSaver(CheckpointReader):
         """A large value takes a while to cut, and what LangGraph gives next may depend on it."""
 
     async def _before_read(self) -> None:
-        # A run with no input starts a node next, so its opening too must have passed the fence.
+        # An opening that is held has no rows to read. Any other must pass the fence here, since a
+        # run with no input starts a node next.
         if not self._log.is_holding:
             await self._log.flush()
 

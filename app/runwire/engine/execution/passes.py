@@ -8,6 +8,7 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import ensure_config, merge_configs
+from langgraph.constants import START
 from langgraph.errors import GraphDrained, GraphRecursionError
 from langgraph.runtime import RunControl
 
@@ -46,6 +47,9 @@ async def run_pass(
 
     While the run is rechecking, only the `asking_tools` (keys or names) may run, and no model.
     """
+    # The commit of `START`'s step passes the fence before any node runs. An entrypoint has none.
+    if START not in execution.graph.nodes:
+        await execution.log.flush()
     if execution.signals.halt_reason:
         return PassResult("halted")
     return await _Pass(execution, answers, asking_tools).run(graph_input)
