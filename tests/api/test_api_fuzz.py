@@ -37,6 +37,18 @@ def no_traceback_is_logged(secured):
     assert "Traceback" not in secured.new_log()
 
 
+def test_a_user_whose_id_has_a_slash_can_follow_up_and_rewind(sign_in):
+    chat = paused_chat(caller := sign_in())
+    assert "/" in chat.view()["owner"]
+    control, first = caller.socket(), chat.view()["messages"][0]["id"]
+
+    later = chat.command("follow_up", message={"id": "later", "content": "More."})
+    control.socket.send(json.dumps(later))
+    assert control.until(lambda ack: ack["type"] == "ack", "an answer", 0)["status"] == "accepted"
+    chat.apply("stop")
+    chat.apply("rewind", messageId=first, content="Other.")
+
+
 def check_unbroken(chat):
     chat.apply("stop")
     chat.say("one more")

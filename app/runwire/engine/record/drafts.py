@@ -57,7 +57,9 @@ class Drafts:
     state_is_predicted: bool = False
     """A frontend may have changed its copy of the state, so a patch might not fit it."""
 
-    _by_task: ByTask[str] | None = field(default=None, compare=False, repr=False)
+    def __post_init__(self) -> None:
+        self._by_task: ByTask[str] | None = None
+        """It is made when it is first needed, and is not stored."""
 
     def add(self, message_id: str, draft: Draft) -> None:
         self.by_id[message_id] = draft

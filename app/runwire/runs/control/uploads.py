@@ -6,7 +6,7 @@ from runwire.store import bulk
 from runwire.store import files as stored
 from runwire_protocol import files
 from runwire_protocol.addresses import PROVIDER, address_in
-from runwire_protocol.commands import COMMAND, Rewind, Say, StoredCommand
+from runwire_protocol.commands import NewMessage, Rewind, Say, StoredCommand
 from runwire_protocol.known_fields import known_fields
 from runwire_protocol.messages import Message
 from runwire_protocol.values import Json
@@ -42,12 +42,9 @@ async def command_by_address(change: Change, command: StoredCommand) -> StoredCo
     """The same for a command. A rewind's message has no id yet, and will get a copy."""
     if isinstance(command, Say):
         said = await by_address(change, known_fields(command.message))
-        changes: Json = {"message": said}
-    elif isinstance(command, Rewind) and command.content is not None:
+        return command.model_copy(update={"message": NewMessage.model_validate(said)})
+    if isinstance(command, Rewind) and command.content is not None:
         edit: Message = {"id": "", "role": "user", "content": known_fields(command.content)}
-        changes = {"content": (await by_address(change, edit))["content"]}
-    else:
-        return command
-    changed = COMMAND.validate_python(known_fields(command) | changes)
-    assert isinstance(changed, Say | Rewind)
-    return changed
+        taken = NewMessage.model_validate(await by_address(change, edit) | {"id": command.id})
+        return command.model_copy(update={"content": taken.content})
+    return command
