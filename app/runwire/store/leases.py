@@ -187,7 +187,9 @@ _OF_ADMITTED = f"""
             select count(*) as place,
                 greatest(%(running)s + count(*) filter (where owner = %(owner)s), 1) as turn
             from (
-                select owner from runwire.runs where due_at <= now() and agent = any(%(agents)s)
+                select owner from runwire.runs
+                -- With `= any`, Postgres takes a bitmap, and visits each run since the last vacuum.
+                where due_at <= now() and array_position(%(agents)s, agent) is not null
                 order by due_at limit {AT_ONCE + 1}
             ) waiting
         ) x

@@ -81,8 +81,9 @@ _FENCE = f"""
         update runwire.runs r
         set batch = x.number, first_cursor = coalesce(first_cursor, x.first),
             progress = {_SLICE}
-        from leased x where (r.thread_id, r.id) = (x.thread_id, x.id) and x.size is not null
-            and r.due_at is not null -- True of all that are leased. It leads to a small index.
+        from leased x where (r.thread_id, r.id) = (x.thread_id, x.id)
+            -- Of an equality Postgres expects few rows, so it looks each up, even in a new table.
+            and sign(x.size) = 1
     )
 """
 _NO_FENCE = """

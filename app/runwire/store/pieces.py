@@ -144,7 +144,7 @@ async def read(
                 """
                 select x.key,
                     (select data from runwire.pieces where thread_id = %(thread)s and key = x.key)
-                from unnest(%(keys)b::bytea[]) as x(key)
+                from unnest((select %(keys)b::bytea[])) as x(key) -- As a subquery, it has one plan.
                 """,
                 {"thread": thread_id, "keys": wanted[start : start + _KEYS_AT_ONCE]},
             )
