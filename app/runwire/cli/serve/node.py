@@ -110,7 +110,7 @@ def tune_collector() -> None:
     """A full collection would walk all that was imported, and hold up every stream meanwhile."""
     gc.collect()
     gc.freeze()
-    gc.set_threshold(10_000, 1, 1)  # With the usual 10s, the garbage of many turns piles up.
+    gc.set_threshold(10_000)
 
 
 def run_node(options: NodeOptions, listener: socket.socket, announce: Announce) -> None:

@@ -1,7 +1,7 @@
 """The pause after a run's commit, in which what it adds gathers for the next.
 
-A commit costs as much as some ten tokens. So a quick step has one commit and not three, and a model
-that is faster than any screen has one for several tokens. A slower one never meets a rest.
+A commit costs as much as some ten tokens. With a rest, a quick step has one and not three. None
+follows a commit that has only tokens.
 """
 
 import asyncio
@@ -42,9 +42,12 @@ class Rest:
         if self._timer:
             self._end()
 
-    def _end(self) -> None:
+    def skip(self) -> None:
         self._cancel_timer()
         self._until = 0
+
+    def _end(self) -> None:
+        self.skip()
         self._hand_in()
 
     def _cancel_timer(self) -> None:

@@ -230,7 +230,10 @@ class RunLog:
         self._rows, self._only_deltas = [], True
         self.backlog_bytes, self._is_graphs = 0, False
         self.is_holding = False
-        self._rest.begin(len(self.view.open_lanes))
+        if batch.record:
+            self._rest.begin(len(self.view.open_lanes))
+        else:  # After one late token, each would meet a rest.
+            self._rest.skip()
         return batch
 
     def take_notice_of_commands(self) -> None:
