@@ -27,7 +27,7 @@ DEEDS = {
     "Segfault": ("unruly", unruly.order("segfault")),
     "Events of 1 MB": ("endless", flood_graphs.order("events", size=10**6)),
 }
-REFUSED = {"100 MB in 0.2 s": ("endless", flood_graphs.order("value", size=10**8))}
+UNDER_A_TIMEOUT = {"100 MB in 0.2 s": ("endless", flood_graphs.order("value", size=10**8))}
 
 
 def measure(stage: Stage) -> None:
@@ -35,7 +35,7 @@ def measure(stage: Stage) -> None:
     _measure(stage, DEEDS)
     with psycopg.connect(stage.postgres.conninfo, autocommit=True) as connection:
         connection.execute("alter role current_user set statement_timeout = '200ms'")
-    _measure(stage, REFUSED)
+    _measure(stage, UNDER_A_TIMEOUT)
 
 
 def _measure(stage: Stage, deeds: dict[str, tuple[str, str]]) -> None:
