@@ -1,5 +1,6 @@
 """How costs grow with a thread, and with the database."""
 
+import asyncio
 import random
 import statistics
 import time
@@ -12,7 +13,7 @@ from bench import wire
 from bench.contenders import Contender, Runwire, new_id, order, run_input, running
 from bench.figures import report_aim
 from bench.nodes import TARGETS
-from bench.stage import Stage, query
+from bench.stage import IDLE_REPORT_SECONDS, Stage, query
 
 NOTEBOOK = f"notebook={Path(__file__).with_name('graphs.py')}:notebook"
 
@@ -170,6 +171,7 @@ async def _rows_per_scan(server: Contender) -> dict[str, int]:
     """Of tables and of indexes, once they are analysed, as autovacuum does within a minute."""
     with psycopg.connect(server.database, autocommit=True) as connection:
         connection.execute("vacuum analyze")
+    await asyncio.sleep(IDLE_REPORT_SECONDS)
 
     async def reported() -> dict[str, list[int]]:
         until = time.monotonic() + 2

@@ -17,7 +17,7 @@ from bench.contenders import Runwire, cpu_seconds, new_id, order, run_input, run
 from bench.cost import GAP_SECONDS
 from bench.figures import p95, report_aim, spread
 from bench.nodes import TARGETS
-from bench.stage import Stage, query
+from bench.stage import IDLE_REPORT_SECONDS, Stage, query
 
 WATCHERS, IDLE, STUCK, FLOOD_EVENTS, FLOOD_SECONDS = 1000, 5000, 200, 100_000, 12
 # The quarter at which each starts. The stuck readers' buffers fill in the first.
@@ -100,7 +100,7 @@ async def idle(stage: Stage) -> None:
             before = server.process.memory_info().rss
             async with hold(server.port):
                 began, spent = time.time(), cpu_seconds(server.process)
-                await _rates(server.database)  # Until the opening reads have been reported.
+                await asyncio.sleep(IDLE_REPORT_SECONDS)
                 transactions, lookups = await _rates(server.database, TRANSACTIONS, LOOKUPS)
                 share = (cpu_seconds(server.process) - spent) / (time.time() - began)
                 each = (server.process.memory_info().rss - before) / IDLE / 1000

@@ -18,6 +18,8 @@ from tests.chaos.site import Postgres
 
 T = TypeVar("T")
 QUIET_SECONDS = 0.05
+IDLE_REPORT_SECONDS = 11
+"""A session that has gone idle reports its last counts to Postgres's statistics after 10 s."""
 
 
 def query(conninfo: str, sql: str, *params: object) -> Any:
