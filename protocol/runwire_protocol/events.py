@@ -61,6 +61,16 @@ def continues(earlier: types.Delta, later: types.Delta) -> bool:
     return earlier.get("messageId") == later["messageId"]
 
 
+def messages_listed(event: Event) -> list[Message]:
+    """Give the messages of a snapshot, or those that a run starts with."""
+    match event["type"]:
+        case "MESSAGES_SNAPSHOT":
+            return event["messages"]
+        case "RUN_STARTED" if "input" in event:
+            return event["input"]["messages"]
+    return []
+
+
 def wire(model: BaseModel) -> Json:
     """Give the JSON that a protocol object has on the wire."""
     return model.model_dump(mode="json", by_alias=True)

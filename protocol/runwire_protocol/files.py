@@ -11,7 +11,7 @@ from typing import NamedTuple
 from runwire_protocol.addresses import Address, address_in, address_of_text
 from runwire_protocol.marks import marks, marks_of
 from runwire_protocol.messages import Message, activity_of, message_digest, text_of
-from runwire_protocol.values import MAX_VALUE_BYTES, SAFE_CHARS, Json, clip, encode
+from runwire_protocol.values import MAX_VALUE_BYTES, SAFE_CHARS, Json, clip, encode, shortened
 
 LARGE_CHARS = 64 * 1024
 """Anything shorter stays in its message."""
@@ -57,14 +57,10 @@ def _take_out_text(message: Message, text: str, is_posted: bool) -> tuple[Messag
     whole: Json = {"type": "document", "source": address.as_source(TEXT)}
     if is_posted and shown != text:  # Its client is told that it is not sent back as it was.
         whole["metadata"] = marks(truncated=True)
-    start = {"type": "text", "text": _shortened(text[:START_CHARS], len(text))}
+    start = {"type": "text", "text": shortened(text[:START_CHARS], len(text))}
     return message | {"content": [start, whole]}, [
         NewFile(address, message["id"], TEXT, None, text)
     ]
-
-
-def _shortened(start: str, characters: int) -> str:
-    return f"{start}… [{characters - len(start)} more characters]"
 
 
 def file_name(part: Json) -> str | None:
@@ -117,9 +113,7 @@ def characters_shown(address: Address) -> int:
 
 def text_shown(address: Address, start: str) -> str:
     """Give what `clip` would make of the whole text, from its first `characters_shown`."""
-    return (
-        clip(start) if len(start) == address.characters else _shortened(start, address.characters)
-    )
+    return clip(start) if len(start) == address.characters else shortened(start, address.characters)
 
 
 def is_too_large(message: Message) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from runwire_protocol.event_types import Event
-from runwire_protocol.events import WAITING
+from runwire_protocol.events import WAITING, messages_listed
 from runwire_protocol.marks import Marked, marks_of
 from runwire_protocol.messages import Message, activity_of, calls_of
 
@@ -43,14 +43,9 @@ def redact(event: Event, taken: TakenBack) -> None:
 
 
 def _messages_in(event: Event) -> list[Message]:
-    match event["type"]:
-        case "MESSAGES_SNAPSHOT":
-            return event["messages"]
-        case "RUN_STARTED" if "input" in event:
-            return event["input"]["messages"]
-        case "CUSTOM" if event["name"] == WAITING:
-            return list(event["value"]["messages"])
-    return []
+    if event["type"] == "CUSTOM" and event["name"] == WAITING:
+        return list(event["value"]["messages"])
+    return messages_listed(event)
 
 
 def _redact_message(message: Message, taken: TakenBack) -> None:

@@ -77,7 +77,12 @@ def clip(text: str) -> str:
         return text
     if len(text) <= MAX_VALUE_BYTES and len(encode(text)) <= MAX_VALUE_BYTES:
         return text
-    return f"{text[:SAFE_CHARS]}… [{len(text) - SAFE_CHARS} more characters]"
+    return shortened(text[:SAFE_CHARS], len(text))
+
+
+def shortened(start: str, characters: int) -> str:
+    """Give the start of a text that has so many characters, and say how many are left out."""
+    return f"{start}… [{characters - len(start)} more characters]"
 
 
 def _class_of(value: object) -> str:

@@ -7,9 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runwire.store.pieces import HEAD_BYTES, Packed, extend, loose, pack, unpack
+from runwire.store.pieces import HEAD_BYTES, Loose, Packed, extend, loose, unpack
 
 NOISE = random.Random(0).randbytes(1_000_000)
+
+
+def pack(data, keep):
+    rest = extend(Loose(), memoryview(data)[HEAD_BYTES:], keep)
+    return Packed(data[:HEAD_BYTES], rest.keys, rest.tail)
 
 
 def added_bytes(data, pieces):

@@ -32,7 +32,7 @@ class File:
 async def add(transaction: Queries, thread_id: str, file: NewFile) -> None:
     keys, size = [], 0
     for data in _slices(file.text):
-        keys.append(pieces.leaf_key(data))
+        keys.append(pieces.key_of(pieces.LEAF, data))
         size += len(data)
         await transaction.fetch(
             "insert into runwire.pieces (thread_id, key, data)"

@@ -12,7 +12,6 @@ group has all its leaves, since groups are deleted first.
 """
 
 import asyncio
-import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -34,7 +33,6 @@ _STAND_IN = b"@"
 _ITEM = b'{"id":"'
 """How a message or an interrupt starts."""
 _MIN_ITEM_BYTES, _MIN_LEAF_BYTES, _MAX_LEAF_BYTES = 128, 2048, 8192
-_SYMBOLS = bytes(hashlib.sha256(bytes([byte])).digest()[0] % 4 for byte in range(256))
 _CUTS = [bytes([0, 1, 2, 1, 3][:length]) for length in (5, 4, 3)]
 """As in `pieces`. Text that keeps repeating itself may have only the shorter ones."""
 _MIN_GROUP_KEYS, _MAX_GROUP_KEYS = 4, 32
@@ -96,7 +94,7 @@ class Packer:
         keys, start, whole = [], 0, memoryview(line)
         for end in _cuts(line):
             leaf, start = whole[start:end], end
-            key = _key(LEAF, leaf)
+            key = pieces.key_of(LEAF, leaf)
             self._leaves[key] = leaf
             keys.append(key)
             if len(keys) % _LEAVES_AT_A_STRETCH == 0:
@@ -106,7 +104,7 @@ class Packer:
     def _add_groups(self, level: list[bytes]) -> bytes:
         """Group the keys until one is left, and give that. Even a single leaf gets a group."""
         while True:
-            groups = [(_key(GROUP, members), members) for members in _grouped(level)]
+            groups = [(pieces.key_of(GROUP, members), members) for members in _grouped(level)]
             self._groups.update(groups)
             level = [key for key, _ in groups]
             if len(level) == 1:
@@ -127,10 +125,6 @@ class Packer:
         return [key for key in left if key not in self._leaves and key not in self._groups]
 
 
-def _key(kind: bytes, data: bytes | memoryview) -> bytes:
-    return kind + hashlib.sha256(data).digest()[: KEY_BYTES - 1]
-
-
 def _cuts(line: bytes) -> Iterator[int]:
     """Cut a list between its items, and any long stretch without one where its content says."""
     has_items, symbols, at = line.startswith(_LISTS), b"", 0
@@ -138,7 +132,7 @@ def _cuts(line: bytes) -> Iterator[int]:
         most = at + _MAX_LEAF_BYTES
         found = line.find(_ITEM, at + _MIN_ITEM_BYTES, most) if has_items else -1
         if found < 0 and most < len(line):
-            symbols = symbols or line.translate(_SYMBOLS)
+            symbols = symbols or line.translate(pieces.SYMBOLS)
             for cut in _CUTS:
                 if (found := symbols.find(cut, at + _MIN_LEAF_BYTES, most)) >= 0:
                     break

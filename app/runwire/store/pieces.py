@@ -31,7 +31,7 @@ _MAX_GROUP_KEYS = 64
 _KEYS_AT_ONCE = bulk.LARGE_BYTES // _MAX_LEAF_BYTES
 # Each byte stands for one of four symbols, so a run of five turns up once in 1,024 bytes of varied
 # data. `translate` and `find` thus do the work of a rolling hash, at the speed of C.
-_SYMBOLS = bytes(hashlib.sha256(bytes([byte])).digest()[0] % 4 for byte in range(256))
+SYMBOLS = bytes(hashlib.sha256(bytes([byte])).digest()[0] % 4 for byte in range(256))
 _CUT = bytes([0, 1, 2, 1, 3])
 
 Keep: TypeAlias = Callable[[bytes, bytes], None]
@@ -55,14 +55,11 @@ class Loose(NamedTuple):
         return b"".join(reversed(self.levels))
 
 
-def pack(data: bytes, keep: Keep) -> Packed:
-    """Cut a string up, and call `keep` with the key and data of each of its pieces."""
-    rest = extend(Loose(), memoryview(data)[HEAD_BYTES:], keep)
-    return Packed(data[:HEAD_BYTES], rest.keys, rest.tail)
-
-
 def extend(start: Loose, more: memoryview, keep: Keep) -> Loose:
-    """Go on cutting a string. In how many parts it comes makes no difference."""
+    """Go on cutting a string, and call `keep` with the key and data of each piece.
+
+    In how many parts the string comes makes no difference.
+    """
     levels, tail = [*start.levels], start.tail
     for offset in range(0, len(more), SLICE_BYTES):
         data, at = tail + more[offset : offset + SLICE_BYTES], 0
@@ -75,7 +72,7 @@ def extend(start: Loose, more: memoryview, keep: Keep) -> Loose:
 
 def _add_leaf(levels: list[bytes], piece: bytes, keep: Keep) -> None:
     for depth in count():
-        key = (GROUP if depth else LEAF) + hashlib.sha256(piece).digest()[: KEY_BYTES - 1]
+        key = key_of(GROUP if depth else LEAF, piece)
         keep(key, piece)
         if depth == len(levels):
             levels.append(b"")
@@ -89,7 +86,7 @@ def _add_leaf(levels: list[bytes], piece: bytes, keep: Keep) -> None:
 def _cuts(data: bytes) -> Iterator[int]:
     if len(data) < _MIN_LEAF_BYTES:
         return
-    symbols, at = data.translate(_SYMBOLS), 0
+    symbols, at = data.translate(SYMBOLS), 0
     while True:
         found = symbols.find(_CUT, at + _MIN_LEAF_BYTES, at + _MAX_LEAF_BYTES)
         at = found if found >= 0 else at + _MAX_LEAF_BYTES
@@ -122,8 +119,8 @@ def _leaves(keys: bytes, pieces: Mapping[bytes, bytes]) -> Iterator[bytes]:
             yield pieces[key]
 
 
-def leaf_key(data: bytes) -> bytes:
-    return LEAF + hashlib.sha256(data).digest()[: KEY_BYTES - 1]
+def key_of(kind: bytes, data: bytes | memoryview) -> bytes:
+    return kind + hashlib.sha256(data).digest()[: KEY_BYTES - 1]
 
 
 def split(keys: bytes) -> list[bytes]:

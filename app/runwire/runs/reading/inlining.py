@@ -50,7 +50,7 @@ class Inliner:
 
     async def event(self, event: Event) -> Event:
         """Give one event, which large results may take past a frame."""
-        if listed := _messages_in(event):
+        if listed := events.messages_listed(event):
             return _with_messages(event, await self.messages(_without_surplus(listed)))
         match event["type"]:
             case "TOOL_CALL_RESULT":
@@ -114,15 +114,6 @@ def _without_surplus(messages: list[Message]) -> list[Message]:
         else:
             kept.append(message)
     return kept
-
-
-def _messages_in(event: Event) -> list[Message]:
-    match event["type"]:
-        case "MESSAGES_SNAPSHOT":
-            return event["messages"]
-        case "RUN_STARTED" if "input" in event:
-            return event["input"]["messages"]
-    return []
 
 
 def _with_messages(event: Event, messages: list[Message]) -> Event:
