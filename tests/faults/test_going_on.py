@@ -7,11 +7,13 @@ from tests.faults.crash_points import FATAL_WORD, MOMENTS
 from tests.faults.services import end_leases, query
 from tests.support.checks import check_thread
 from tests.support.events import marks, outcome, select, streamed_text, texts
-from tests.support.script import call, script
+from tests.support.script import call, pause, script
 from tests.support.thorough import thorough
 from tests.support.waiting import wait_until
 
 REFUND = call("refund", name="a")
+MIDWAY = pause(0.3)
+"""A reply with no pause commits whole, with its step, so no worker could die in the middle."""
 EDIT = [{"op": "add", "path": "/notes/-", "value": "kept"}]
 
 
@@ -104,7 +106,7 @@ def test_a_retry_outlives_its_worker_with_no_finished_call_repeated(
 def test_a_regeneration_outlives_its_worker_with_no_tool_repeated(
     chat, begin, outlive, moment, point
 ):
-    before = begin(script(["On it.", REFUND], f"One {FATAL_WORD} word."), EDIT)
+    before = begin(script(["On it.", REFUND], [f"One {FATAL_WORD}", MIDWAY, " word."]), EDIT)
     chat.submit(before["messages"][0])
 
     view = outlive(moment, point)
@@ -123,7 +125,7 @@ def test_a_regeneration_outlives_its_worker_with_no_tool_repeated(
 
 def test_a_retry_withdraws_the_reply_that_its_dead_worker_began(chat, begin, outlive):
     reply = f"{shop.failing('a')}One {FATAL_WORD} word."
-    begin(script([reply, REFUND], "Done."))
+    begin(script([reply.removesuffix(" word."), MIDWAY, " word.", REFUND], "Done."))
     shop.mend(chat.probe, "a")
     chat.offer("retry")
 
