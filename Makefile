@@ -4,11 +4,12 @@ BIN := $(VENV)/bin
 JOBS ?= 4
 GGUF ?= $(HOME)/.cache/runwire/smollm2-135m-instruct.gguf
 
-NODE_PACKAGES := tests/judge web/client web/console web/copilotkit-example
+NODE_PACKAGES := tests/judge web/client web/console web/copilotkit-example web/frontends
 NODE_MODULES := $(NODE_PACKAGES:%=%/node_modules/.installed)
 CLIENT := web/client/dist/index.js
 CONSOLE := app/runwire/api/dist/index.html
 EXAMPLE := web/copilotkit-example/dist/index.html
+PAGES := web/frontends/dist/index.html
 PEERS := build/peers
 FLOORS := build/floors
 
@@ -78,7 +79,7 @@ ifdef POSTGRES
 	@$(BIN)/python -m tests.support.install_postgres $(POSTGRES) build/postgres-$(POSTGRES)
 endif
 
-web: $(NODE_MODULES) $(CONSOLE) $(EXAMPLE)
+web: $(NODE_MODULES) $(CONSOLE) $(EXAMPLE) $(PAGES)
 
 types: setup
 	$(BIN)/python protocol/write_client_types.py
@@ -121,6 +122,9 @@ $(CONSOLE): web/console/node_modules/.installed $(CLIENT) $(call sources,web/con
 
 $(EXAMPLE): web/copilotkit-example/node_modules/.installed $(CLIENT) $(call sources,web/copilotkit-example)
 	cd web/copilotkit-example && npm run --silent build -- --logLevel error
+
+$(PAGES): web/frontends/node_modules/.installed $(call sources,web/frontends)
+	cd web/frontends && npm run --silent build -- --logLevel error
 
 $(GGUF): | $(BIN)/uv
 	mkdir -p $(@D)

@@ -6,5 +6,6 @@ of `runwire.api`, and reaches the engine and the store only through `runwire.run
 
 from runwire.dialects.agui.routes import AGUI
 from runwire.dialects.copilotkit.routes import COPILOTKIT
+from runwire.dialects.langgraph.routes import LANGGRAPH
 
-DIALECTS = (AGUI, COPILOTKIT)
+DIALECTS = (AGUI, COPILOTKIT, LANGGRAPH)
