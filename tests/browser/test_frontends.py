@@ -64,12 +64,12 @@ def test_an_approval_outlasts_a_reload_and_its_call_is_made_once(open_tab, chat)
     expect(tab.approval).to_contain_text("send_mail")
     tab.reload()
     expect(tab.approval).to_contain_text("send_mail")
-    assert chat.probe.tools() == []
+    assert chat.probe.tools == []
 
     tab.click("Approve")
     tab.rests_at(MAIL, "It has gone.")
     expect(tab.approval).to_have_count(0)
-    assert chat.probe.tools() == [("send_mail", {"to": "ann", "body": "Hi"})]
+    assert chat.probe.tools == [("send_mail", {"to": "ann", "body": "Hi"})]
     assert statuses(chat) == ["interrupted", "succeeded"]
 
 
