@@ -30,7 +30,8 @@ APP = create_app(
     None,
     DIALECTS,
 )
-TABLE = list(iter_route_contexts(APP.routes))
+UNSERVED = "/langgraph/{rest:path}"
+TABLE = [route for route in iter_route_contexts(APP.routes) if route.path != UNSERVED]
 ROUTES = [(method, r.path) for r in TABLE for method in sorted(r.methods or ()) if method != "HEAD"]
 COMMANDS = [
     kind for model in get_args(Command) for kind in get_args(model.model_fields["type"].annotation)

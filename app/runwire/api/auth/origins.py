@@ -26,7 +26,10 @@ _LOOPBACK = re.compile(r"(https?://)?(([a-z0-9-]+\.)*localhost|127(\.\d{1,3}){3}
 _LOCALHOST_OR_ADDRESS = re.compile(
     r"([a-z0-9-]+\.)*localhost|\d{1,3}(\.\d{1,3}){3}|\[[0-9a-f:.]+\]"
 )
-_EXPOSED = ("Retry-After", "Content-Range", "Content-Disposition", "ETag")
+_EXPOSED = (
+    *("Retry-After", "Content-Range", "Content-Disposition", "ETag"),
+    *("Location", "Content-Location", "X-Pagination-Next", "X-Pagination-Total"),
+)
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto")
 
 

@@ -11,6 +11,7 @@ import jwt
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
+from runwire.api.route_table import route_path
 from runwire.errors import Refusal, SetupError, unauthorized
 from runwire.identity import User
 from runwire.settings import Settings
@@ -46,6 +47,19 @@ def _check_settings(settings: Settings) -> None:
         )
 
 
+def _token_in(scope: Scope) -> str:
+    """LangGraph's SDKs send their `api_key` in a header of its own. Unasked, it is LangSmith's."""
+    headers = Headers(scope=scope)
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return token
+    if not route_path(scope).startswith("/langgraph/"):
+        raise unauthorized("Send a token, as `Authorization: Bearer ...`.")
+    if (key := headers.get("x-api-key", "")).count(".") != 2:
+        raise unauthorized("Send a token, as the SDK's `api_key` or `Authorization: Bearer ...`.")
+    return key
+
+
 class Tokens:
     def __init__(self, settings: Settings) -> None:
         _check_settings(settings)
@@ -54,11 +68,8 @@ class Tokens:
         self._keys = _KeySet(str(url), settings.recheck_seconds) if url else None
 
     async def __call__(self, scope: Scope) -> User:
-        scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            raise unauthorized("Send a token, as `Authorization: Bearer ...`.")
         try:
-            return await self._verify(token.strip())
+            return await self._verify(_token_in(scope).strip())
         except jwt.ExpiredSignatureError:
             raise unauthorized("The token has expired.") from None
         except (jwt.PyJWTError, TypeError) as error:  # The second: a list as `exp`, before 2.15.

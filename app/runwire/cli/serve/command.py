@@ -82,6 +82,7 @@ def serve(
             needs_auth,
             policy,
             ",".join(client_context or ()).replace(",", " ").split(),
+            is_local=not needs_auth and not no_auth,
         )
         url = url_of(host, listener)
         if workers == 1:

@@ -64,6 +64,8 @@ class NodeOptions:
     needs_auth: bool
     policy: str | None
     client_context: list[str]
+    is_local: bool = False
+    """It listens on loopback, and nothing is said to guard the port."""
 
 
 class _Server(uvicorn.Server):
@@ -162,9 +164,11 @@ def _settings_for(options: NodeOptions, project: Project) -> Settings:
         )
     hosts = [*settings.allowed_hosts, options.host]
     no_auth = settings.no_auth or not options.needs_auth
-    return settings.model_copy(
-        update={"role": options.role or settings.role, "allowed_hosts": hosts, "no_auth": no_auth}
-    )
+    update = {"role": options.role or settings.role, "allowed_hosts": hosts, "no_auth": no_auth}
+    if settings.any_context is None:  # A server with a name of its own is behind a proxy.
+        is_reached_by_others = settings.no_auth or settings.allowed_hosts
+        update["any_context"] = options.is_local and not is_reached_by_others
+    return settings.model_copy(update=update)
 
 
 def _allowing(agent: "Agent", keys: list[str]) -> "Agent":

@@ -36,6 +36,8 @@ class Setup:
     frontend: Frontend = field(default_factory=Frontend)
     values: Json = field(default_factory=dict)
     """The context that the client has set."""
+    assistant_id: str | None = None
+    """The saved assistant through which the agent is run."""
     stamps: Json = field(default_factory=dict)
     """What a project's handlers have set in the metadata of the thread and the run."""
     entries: dict[str, object] = field(default_factory=dict)
@@ -52,6 +54,8 @@ class Setup:
         given = ContextSchema(self.agent, schema).configurable(self.values, user)
         given |= configurable_for(self.frontend) | self.entries
         given |= {"thread_id": self.thread_id, "run_id": self.run_id}
+        if self.assistant_id:
+            given["assistant_id"] = self.assistant_id
         if user:
             given |= configs.user_entries(user, user.identity)
         # LangGraph makes `server_info` of these, and copies all the ids into traces' metadata.

@@ -33,16 +33,18 @@ class ClientContext:
     """The `_PROPS` as they were posted, for the graph's `forwarded_props`."""
     headers: Json = field(default_factory=dict)
     """What `http.configurable_headers` has added."""
+    assistant_id: str | None = None
+    """The saved assistant through which the agent is run."""
 
     @property
     def is_posted(self) -> bool:
-        return bool(self.values or self.props)
+        return bool(self.values or self.props or self.assistant_id)
 
     def seal(self, node: Node, imposed: Json) -> str:
         """Commands go on with it unseen by the handlers, so it keeps nothing that they replaced."""
         given = self.values | self.headers
         values = {key: value for key, value in self.under(imposed).items() if key in given}
-        return seal_context(node.vault, node.user_id, values, self.props)
+        return seal_context(node.vault, node.user_id, values, self.props, self.assistant_id)
 
     def digest(self, node: Node) -> str | None:
         return node.vault.digest(self.values) if self.values else None
@@ -71,8 +73,11 @@ def _header_values(node: Node) -> Json:
     return values
 
 
-def seal_context(vault: Vault, user_id: str | None, values: Json, props: Json) -> str:
-    return vault.seal({"values": values, "props": props, "by": user_id}) if values or props else ""
+def seal_context(
+    vault: Vault, user_id: str | None, values: Json, props: Json, assistant_id: str | None = None
+) -> str:
+    kept = {"values": values, "props": props, "assistant": assistant_id}
+    return vault.seal({**kept, "by": user_id}) if any(kept.values()) else ""
 
 
 def open_context(node: Node, sealed: str, caller: User | None) -> ClientContext:
@@ -81,42 +86,48 @@ def open_context(node: Node, sealed: str, caller: User | None) -> ClientContext:
     stored = node.vault.open(sealed)
     if stored["by"] is not None and (caller is None or caller.id != stored["by"]):
         return ClientContext()
-    return ClientContext(stored["values"], stored["props"])
+    return ClientContext(stored["values"], stored["props"], assistant_id=stored.get("assistant"))
 
 
 async def take_context(node: Node, agent_name: str, request: R) -> tuple[R, ClientContext]:
     """Check a request's context. Give the request without it, which may be stored as it is."""
     others = dict(request.frontend.get("forwardedProps", {}))
     props = {key: others.pop(key) for key in _PROPS if key in others}
-    context, configurable = request.context, {}
+    context, configurable = request.context, request.configurable
     # To an agent that takes no context, these props are like any other.
     if props and node.agents[agent_name].client_context:
         context = _object(props, "context") | context
-        configurable = _object(_object(props, "config"), "configurable")
-    taken = await check_context(node, agent_name, context, configurable)
+        configurable = _object(_object(props, "config"), "configurable") | configurable
+    taken = await check_context(node, agent_name, context, configurable, request.assistant_id)
     if props:
         request = replace(request, frontend=request.frontend | Frontend(forwardedProps=others))
     return request, replace(taken, props=props)
 
 
 async def check_context(
-    node: Node, agent_name: str, context: Json, configurable: Json | None = None
+    node: Node,
+    agent_name: str,
+    context: Json,
+    configurable: Json | None = None,
+    assistant_id: str | None = None,
 ) -> ClientContext:
     """Refuse the keys that the node's user may not set. `check_fits` looks at the values."""
     if (agent := node.agents.get(agent_name)) is None:
         raise no_such("agent")
     values = (configurable or {}) | context
-    taken = ClientContext(values, headers=_header_values(node))
+    saved_id = None if assistant_id == agent_name else assistant_id
+    taken = ClientContext(values, headers=_header_values(node), assistant_id=saved_id)
     if not values:
         return taken
+    is_open = assistant_id is not None and _takes_any_key(node, agent_name)
     node.settings.check("max_context_bytes", len(encode(values)))
     for key, value in values.items():
         if (configurable or {}).get(key, value) != value:
             raise invalid_context(f"`context` and `configurable` differ in {_quoted(key)}.")
-        _check_allowed(node, agent_name, key, value)
+        _check_allowed(node, key, value, is_open or agent.takes_from_clients(key))
     rules = await node.load_rules(agent_name, taken.under({}))
     schema = ContextSchema(agent, rules.context_schema)
-    if schema.hints and agent.client_context is True:
+    if schema.hints and (is_open or agent.client_context is True):
         for key in schema.by_name(context).keys() - schema.hints.keys():
             known = ", ".join(schema.hints)
             raise invalid_context(f"The context has no field {_quoted(key)}. It has: {known}.")
@@ -131,12 +142,18 @@ def check_fits(node: Node, agent_name: str, values: Json) -> None:
             schema.check(values, GraphUser.of(node.user))
 
 
-def _check_allowed(node: Node, agent_name: str, key: str, value: object) -> None:
+def _takes_any_key(node: Node, agent_name: str) -> bool:
+    """A script for LangGraph's SDK expects that of a server on its own machine."""
+    is_unset = node.agents[agent_name].client_context is None
+    return is_unset and node.user is None and bool(node.settings.any_context)
+
+
+def _check_allowed(node: Node, key: str, value: object, is_taken: bool) -> None:
     if is_reserved(key):
         reason = "That key is the server's own."
     elif node.user and key in USER_FIELDS and (key, value) != ("user_id", node.user.id):
         reason = "The server fills in the signed-in user."
-    elif not node.agents[agent_name].takes_from_clients(key):
+    elif not is_taken:
         reason = "The server allows keys by Agent(client_context=...) or --client-context."
     else:
         return

@@ -29,6 +29,10 @@ class RunRequest:
     """The thread's first metadata, if the request creates it."""
     context: Json = field(default_factory=dict)
     """The run's context, in a dialect that does not have it among the frontend's props."""
+    configurable: Json = field(default_factory=dict)
+    """More of that context, which the graph's schema need not declare."""
+    assistant_id: str | None = None
+    """In a dialect that runs assistants, the id of a saved one, or else the agent's name."""
     cursor: int | None = None
     """The last event that the client has had, if it repeats the request after being cut off."""
     state_cursor: int | None = None

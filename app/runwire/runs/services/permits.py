@@ -38,7 +38,7 @@ async def authorize(node: Node, resource: Resource, action: str, value: Json) ->
     as to stamp `metadata` or to move a `namespace`, so read those back from it.
     """
     if resource == "store" and node.http.disable_store:
-        raise _disabled("disable_store")
+        raise turned_off("disable_store")
     if node.handlers is None or node.user is None:
         return Permit(node.user_id)
     return Permit(node.user.id, await node.handlers.ask(node.user, resource, action, value))
@@ -66,7 +66,7 @@ async def authorize_agent(node: Node, name: str) -> None:
 async def listed_agents(node: Node) -> list[str]:
     """Give the names of the agents that the caller may run."""
     if node.http.disable_assistants:
-        raise _disabled("disable_assistants")
+        raise turned_off("disable_assistants")
     search: Json = {"graph_id": None, "metadata": {}, "limit": len(node.agents), "offset": 0}
     await authorize(node, "assistants", "search", search)
     listed = []
@@ -81,5 +81,5 @@ async def listed_agents(node: Node) -> list[str]:
     return listed
 
 
-def _disabled(switch: str) -> Refusal:
+def turned_off(switch: str) -> Refusal:
     return Refusal(404, "not_found", f"The project has turned this off with `http.{switch}`.")

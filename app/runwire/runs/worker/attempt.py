@@ -112,6 +112,7 @@ def _setup_of(run: LoadedRun, effects: Effects) -> Setup:
         caller=caller,
         frontend=context.with_props(turn.frontend),
         values=context.under(imposed),
+        assistant_id=context.assistant_id,
         stamps=stamps,
         entries={CONFIG_KEY: effects},
     )
