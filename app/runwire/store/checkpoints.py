@@ -10,6 +10,15 @@ class Saved(NamedTuple):
     parent_id: str | None
     body: bytes
     writes: list[bytes]
+    cursor: int | None = None
+    """That of the last event before it, so in the run that stored it. Old ones have none."""
+
+
+class Place(NamedTuple):
+    """Where in the log a checkpoint was first stored: right after the event at `cursor`."""
+
+    cursor: int
+    run_id: str
 
 
 class Stretch(NamedTuple):
@@ -21,7 +30,7 @@ class Stretch(NamedTuple):
 
 
 _COLUMNS = """
-    c.id, c.parent_id, c.body, array(
+    c.id, c.parent_id, c.body, c.cursor, array(
         select body from runwire.writes
         where thread_id = %(thread)s and namespace = %(ns)s and checkpoint_id = c.id
     ) as writes
@@ -45,6 +54,21 @@ async def newest(
         {"thread": thread_id, "ns": namespace, "before": before or "~"},
     )
     return Saved(**rows[0]) if rows else None
+
+
+async def place_of(db: Queries, thread_id: str, namespace: str, checkpoint_id: str) -> Place | None:
+    """There is none if the checkpoint is gone, or an earlier release has stored it."""
+    rows = await db.fetch(
+        f"""
+        select c.cursor, (
+            select id from runwire.runs where thread_id = %(thread)s and first_cursor <= c.cursor
+            order by first_cursor desc limit 1
+        ) as run_id
+        from {_IN_NAMESPACE} and id = %(id)s and c.cursor is not null
+        """,
+        {"thread": thread_id, "ns": namespace, "id": checkpoint_id},
+    )
+    return Place(**rows[0]) if rows else None
 
 
 async def made_after(db: Queries, thread_id: str, checkpoint_id: str) -> list[Stretch]:

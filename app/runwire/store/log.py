@@ -108,6 +108,12 @@ def _rows(part: str, columns: str) -> str:
     )
 
 
+_CHECKPOINT_COLUMNS = (
+    "ns text, id text, parent text, root text, reach int, pieces text, cursor bigint"
+)
+_WRITE_COLUMNS = (
+    "ns text, checkpoint text, task text, position int, pieces text, cursor bigint, node text"
+)
 _PARTS = {
     "events": f"""
         insert into runwire.events (thread_id, first_cursor, last_cursor, lines, roots, size)
@@ -126,21 +132,22 @@ _PARTS = {
     """,
     "checkpoints": f"""
         insert into runwire.checkpoints
-            (thread_id, namespace, id, parent_id, root_id, reach, body, pieces)
+            (thread_id, namespace, id, parent_id, root_id, reach, body, pieces, cursor)
         select leased.thread_id, x.ns, x.id, x.parent, x.root, x.reach, {_SLICE},
-            decode(x.pieces, 'hex')
-        from {_rows("checkpoints", "ns text, id text, parent text, root text, reach int, pieces text")}
+            decode(x.pieces, 'hex'), x.cursor
+        from {_rows("checkpoints", _CHECKPOINT_COLUMNS)}
         on conflict (thread_id, namespace, id)
         do update set body = excluded.body, pieces = excluded.pieces
-    """,  # noqa: E501
+    """,
     "writes": f"""
         insert into runwire.writes
-            (thread_id, namespace, checkpoint_id, task_id, position, body, pieces)
+            (thread_id, namespace, checkpoint_id, task_id, position, body, pieces, cursor, node)
         select leased.thread_id, x.ns, x.checkpoint, x.task, x.position, {_SLICE},
-            decode(x.pieces, 'hex')
-        from {_rows("writes", "ns text, checkpoint text, task text, position int, pieces text")}
+            decode(x.pieces, 'hex'), x.cursor, x.node
+        from {_rows("writes", _WRITE_COLUMNS)}
         on conflict (thread_id, namespace, checkpoint_id, task_id, position)
-        do update set body = excluded.body, pieces = excluded.pieces where excluded.position < 0
+        do update set body = excluded.body, pieces = excluded.pieces, cursor = excluded.cursor
+        where excluded.position < 0
     """,
     "pieces": f"""
         insert into runwire.pieces (thread_id, key, data)
@@ -228,7 +235,10 @@ class _Statement:
             row["start"], row["size"] = len(self.data) + 1, len(value)
             self.data.extend(value)
         key = (token, *(row[name] for name in _KEYS.get(part, ())))
-        self._tables.setdefault(part, {})[key] = row
+        rows = self._tables.setdefault(part, {})
+        if part == "checkpoints" and key in rows:
+            row["cursor"] = rows[key]["cursor"]
+        rows[key] = row
 
     async def run(self, db: Queries, is_fenced: bool = True) -> list[Row]:
         params = {part: encode(list(rows.values())).decode() for part, rows in self._tables.items()}

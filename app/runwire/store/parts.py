@@ -21,6 +21,8 @@ class CheckpointRow(NamedTuple):
     pieces: str
     """The keys of the pieces that `data` refers to."""
     data: bytes
+    cursor: int
+    """That of the last event before it. A checkpoint that is changed in place keeps its first."""
 
 
 class WriteRow(NamedTuple):
@@ -32,6 +34,9 @@ class WriteRow(NamedTuple):
     position: int
     pieces: str
     data: bytes
+    cursor: int
+    node: str | None
+    """The task's, if it is one that clients are shown."""
 
 
 class PieceRow(NamedTuple):

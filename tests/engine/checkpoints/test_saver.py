@@ -8,7 +8,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from runwire.engine.checkpoints.reader import CheckpointReader
 from runwire.engine.record.run import RunRecord
-from runwire.store import views
+from runwire.store import checkpoints, views
 from runwire.store.database import Database
 from tests.support.checks import check_thread
 from tests.support.events import ids, texts
@@ -185,3 +185,19 @@ def test_a_subgraph_that_keeps_its_state_still_has_it_after_pruning(new_chat, se
 
     chat.say("three")
     assert texts(chat.view()["messages"])[-1] == "Call 3."
+
+
+def test_a_checkpoint_knows_its_place_in_the_log_and_keeps_it_through_an_edit(new_chat, server):
+    chat = new_chat("plain", server)
+    chat.say(script("One."))
+
+    async def place_of_newest():
+        db = Database(server.database, 2, 10)
+        async with db.pool:
+            newest = await checkpoints.newest(db, chat.id, "")
+            return await checkpoints.place_of(db, chat.id, "", newest.id)
+
+    [run], place = chat.runs(), asyncio.run(place_of_newest())
+    assert place == (run["lastCursor"] - 1, run["id"])
+    chat.apply("edit_state", patch=[{"op": "add", "path": "/notes", "value": ["edited"]}])
+    assert asyncio.run(place_of_newest()) == place

@@ -140,6 +140,7 @@ class RunSaver(CheckpointReader):
             reach=ancestors_needed(metadata),
             pieces=keys_of(values.values()).hex(),
             data=pack_checkpoint(checkpoint, metadata, values),
+            cursor=self._log.view.cursor,
         )
         self._log.write(row)
         self._position.end_step(namespace)
@@ -198,8 +199,14 @@ class RunSaver(CheckpointReader):
             position=write.position,
             pieces=write.value.keys.hex(),
             data=pack_write(write),
+            cursor=self._log.view.cursor,
+            node=self._node_of(write.task_id),
         )
         self._log.write(row)
+
+    def _node_of(self, task_id: str) -> str | None:
+        """A subclass that runs the graph knows its tasks."""
+        return None
 
     def _cut(self, channel: str, value: Any) -> Cutting:
         return Cutting.of(dump_channel(self.serde, value, channel), self._values.stored)

@@ -140,6 +140,10 @@ class StepSaver(RunSaver):
         if task := translator.tasks.get(task_id):
             self._finished_nodes[task.namespace].append(task.name)
 
+    def _node_of(self, task_id: str) -> str | None:
+        task = self._execution.translator.tasks.get(task_id)
+        return task.name if task else None
+
     async def aput(
         self,
         config: RunnableConfig,
