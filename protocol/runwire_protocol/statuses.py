@@ -11,7 +11,18 @@ ThreadStatus = TypeAliasType("ThreadStatus", Literal["idle", "running", "interru
 
 RunKind = TypeAliasType(
     "RunKind",
-    Literal["turn", "resume", "retry", "regenerate", "rewind", "switch", "edit", "close", "notice"],
+    Literal[
+        "turn",
+        "resume",
+        "continue",
+        "retry",
+        "regenerate",
+        "rewind",
+        "switch",
+        "edit",
+        "close",
+        "notice",
+    ],
 )
 
 EndStatus = Literal["succeeded", "interrupted", "cancelled", "failed"]

@@ -79,7 +79,16 @@ class Run(Model):
     id: str
     kind: (
         Literal[
-            "turn", "resume", "retry", "regenerate", "rewind", "switch", "edit", "close", "notice"
+            "turn",
+            "resume",
+            "continue",
+            "retry",
+            "regenerate",
+            "rewind",
+            "switch",
+            "edit",
+            "close",
+            "notice",
         ]
         | str
     )

@@ -6,6 +6,7 @@ from typing import Any, Self, TypedDict
 
 from runwire.identity import User
 from runwire.store import records
+from runwire.store.directions import Breakpoints, GraphCommand, StateUpdate
 from runwire.store.vault import Vault
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.merge import StateEdit
@@ -60,6 +61,13 @@ class RunSpec:
     """The branch to which a switch goes."""
     repeats_input: bool = False
     """It retries a run that failed before the graph had its input, and so gives that again."""
+    fork_from: str | None = None
+    """The root graph's checkpoint from which the run starts a new branch."""
+    command: GraphCommand | None = None
+    """What to write to the state, and which nodes to add, before the graph goes on."""
+    update: StateUpdate | None = None
+    """The update that is all that the run does."""
+    breakpoints: Breakpoints | None = None
     unknown: Json = field(default_factory=dict)
     """Fields that a newer Runwire stored. They are stored again as they are."""
 
@@ -72,6 +80,10 @@ class RunSpec:
             "target": self.target_message_id,
             "branch": self.branch_id,
             "enters": self.repeats_input or None,
+            "fork": self.fork_from,
+            "command": self.command,
+            "update": self.update,
+            "breakpoints": self.breakpoints,
         }
         given = {key: value for key, value in optional.items() if value is not None}
         state_edit: Mapping[str, object] = self.state_edit or {}
@@ -97,6 +109,10 @@ class RunSpec:
             target_message_id=stored.pop("target", None),
             branch_id=stored.pop("branch", None),
             repeats_input=stored.pop("enters", False),
+            fork_from=stored.pop("fork", None),
+            command=stored.pop("command", None),
+            update=stored.pop("update", None),
+            breakpoints=stored.pop("breakpoints", None),
             unknown=stored,
         )
 

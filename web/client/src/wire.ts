@@ -549,7 +549,7 @@ export interface WaitingMessage {
   metadata?: Record<string, unknown>;
 }
 
-export type RunKind = "turn" | "resume" | "retry" | "regenerate" | "rewind" | "switch" | "edit" | "close" | "notice";
+export type RunKind = "turn" | "resume" | "continue" | "retry" | "regenerate" | "rewind" | "switch" | "edit" | "close" | "notice";
 
 export type RunStatus = "queued" | "running" | "succeeded" | "interrupted" | "cancelled" | "failed";
 

@@ -123,6 +123,7 @@ async def _act(
         run_id=request.run_id,
         frontend=request.frontend,
         context=context,
+        breakpoints=request.breakpoints,
         fingerprint=fingerprint,
         found_thread_idle=thread.is_idle,
     )
@@ -141,7 +142,7 @@ async def _act(
     activated_id = request.run_id if thread.is_idle else await schedule(change)
     starts_next = activated_id == request.run_id
     _lease_here(change, thread, request.run_id)
-    goes_back = run.spec.target_message_id is not None
+    goes_back = bool(run.spec.target_message_id or run.spec.fork_from)
     in_step = starts_next and not goes_back and thread.posted.is_in_step(run.new_messages)
     ticket = _ticket(change, request, thread, request.run_id)
     return replace(ticket, starts_next=starts_next, in_step=in_step, brought=run.new_messages)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from runwire.runs.control.last_turn import LastTurn
+from runwire.store.directions import GraphCommand, StateUpdate
 from runwire.store.spec import JobInput
 from runwire_protocol.merge import StateEdit
 from runwire_protocol.messages import Message
@@ -29,11 +30,37 @@ class StartTurn(_MayEditState):
     """Stop all that is running, queued or paused, so as not to wait for it."""
     job: JobInput | None = None
     """The graph's own input, if the turn is a job."""
+    fork_from: str | None = None
+    """An earlier checkpoint, from which the turn starts a new branch."""
 
 
 @dataclass(frozen=True)
 class Resume(_MayEditState):
     """Go on with the paused turn. The decisions that end its pause have been made."""
+
+    command: GraphCommand | None = None
+
+
+@dataclass(frozen=True)
+class Continue(_MayEditState):
+    """Run what the graph has left to do, with no input and no decision.
+
+    On a paused thread that is not stopped first, the nodes that have asked run again.
+    """
+
+    command: GraphCommand | None = None
+    fork_from: str | None = None
+    """An earlier checkpoint, from which it goes on, on a new branch."""
+    stops_first: bool = False
+
+
+@dataclass(frozen=True)
+class UpdateState(_MayEditState):
+    """Write to the state through its reducers, and run nothing. No run may be active."""
+
+    update: StateUpdate
+    fork_from: str | None = None
+    """An earlier checkpoint, which the update follows on a new branch."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +68,7 @@ class Retry(_MayEditState):
     """Go on from the step at which the last turn failed."""
 
     turn: LastTurn
+    command: GraphCommand | None = None
 
 
 @dataclass(frozen=True)
@@ -78,4 +106,6 @@ class Join(_MayEditState):
     run_id: str | None
 
 
-Intent: TypeAlias = StartTurn | Resume | Retry | Regenerate | Rewind | Steer | Join
+Intent: TypeAlias = (
+    StartTurn | Resume | Continue | UpdateState | Retry | Regenerate | Rewind | Steer | Join
+)

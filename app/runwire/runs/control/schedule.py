@@ -20,7 +20,7 @@ from runwire_protocol.messages import Message
 from runwire_protocol.statuses import RunKind
 from runwire_protocol.values import Json
 
-_RUNS_AS_REQUESTER: tuple[RunKind, ...] = ("turn", "retry", "regenerate", "rewind")
+_RUNS_AS_REQUESTER: tuple[RunKind, ...] = ("turn", "continue", "retry", "regenerate", "rewind")
 """Any other kind of run goes on as the user of the last turn."""
 
 

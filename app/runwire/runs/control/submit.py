@@ -11,6 +11,7 @@ from typing import assert_never
 from runwire.engine.messages.convert import new_id
 from runwire.runs.control import command_rows, contexts, quotas, sharing, stops, uploads
 from runwire.runs.control.intents import (
+    Continue,
     Intent,
     Join,
     Regenerate,
@@ -19,11 +20,13 @@ from runwire.runs.control.intents import (
     Rewind,
     StartTurn,
     Steer,
+    UpdateState,
 )
 from runwire.runs.control.last_turn import LastTurn
 from runwire.runs.control.schedule import add_run, schedule
 from runwire.runs.services.lock import Change
 from runwire.store import commands, messages, names, runs
+from runwire.store.directions import Breakpoints
 from runwire.store.spec import RunSpec
 from runwire_protocol.commands import Say
 from runwire_protocol.frontend import Frontend
@@ -46,6 +49,7 @@ class Origin:
     frontend: Frontend | None = None
     context: contexts.ClientContext | None = None
     """What a request has set. A command goes on with the last turn's."""
+    breakpoints: Breakpoints | None = None
     fingerprint: Json | None = None
     """It is stored with the run, so that the same request is recognised if it comes again."""
     found_thread_idle: bool = False
@@ -58,6 +62,8 @@ class NewRun:
     spec: RunSpec
     new_messages: Sequence[Message] = ()
     """Those of the spec's messages that the thread did not have before."""
+    works_on_pause: bool = False
+    """It does not wait for the decisions of a paused thread."""
 
 
 async def submit(change: Change, intent: Intent, origin: Origin) -> NewRun | None:
@@ -67,9 +73,15 @@ async def submit(change: Change, intent: Intent, origin: Origin) -> NewRun | Non
         case StartTurn():
             run = await _turn(change, intent, origin)
         case Resume():
-            run = NewRun("resume", RunSpec())
+            run = NewRun("resume", RunSpec(command=intent.command))
+        case Continue():
+            run = await _continue(change, intent, origin)
+        case UpdateState():
+            spec = RunSpec(update=intent.update, fork_from=intent.fork_from)
+            run = NewRun("edit", spec, works_on_pause=True)
         case Retry():
             run = await _retry(change, intent.turn, origin)
+            run = replace(run, spec=replace(run.spec, command=intent.command))
         case Regenerate():
             await messages.assign(change.db, change.thread.id, intent.message_id, origin.run_id)
             run = NewRun("regenerate", RunSpec(target_message_id=intent.message_id))
@@ -95,10 +107,18 @@ async def _turn(change: Change, intent: StartTurn, origin: Origin) -> NewRun:
         change.node.check_takes_messages(change.thread.agent)
     if intent.stops_first:
         await stops.stop_everything(change, origin.actor)
-    new = await _take(change, intent.messages, origin)
+    take = _take_again if intent.fork_from else _take
+    new = await take(change, intent.messages, origin)
     if change.thread.name is None:
         await names.offer(change.db, change.thread.id, opening_of(new))
-    return NewRun("turn", RunSpec(messages=new, job=intent.job), new)
+    return NewRun("turn", RunSpec(messages=new, job=intent.job, fork_from=intent.fork_from), new)
+
+
+async def _continue(change: Change, intent: Continue, origin: Origin) -> NewRun:
+    if intent.stops_first:
+        await stops.stop_everything(change, origin.actor)
+    spec = RunSpec(command=intent.command, fork_from=intent.fork_from)
+    return NewRun("continue", spec, works_on_pause=not (intent.stops_first or intent.fork_from))
 
 
 async def _retry(change: Change, turn: LastTurn, origin: Origin) -> NewRun:
@@ -165,6 +185,19 @@ async def _take(change: Change, new: Sequence[Message], origin: Origin) -> list[
     return taken
 
 
+async def _take_again(change: Change, said: Sequence[Message], origin: Origin) -> list[Message]:
+    """As `_take`, for a new branch, which may be given a message that another has."""
+    db, thread_id, taken = change.db, change.thread.id, []
+    known = {one.id for one in await messages.known(db, thread_id, [m["id"] for m in said])}
+    for message in said:
+        if message["id"] in known:
+            await messages.assign(db, thread_id, message["id"], origin.run_id)
+            taken.append(await uploads.by_address(change, message))
+        else:
+            taken += await _take(change, [message], origin)
+    return taken
+
+
 def _begins_turn(run: NewRun) -> bool:
     """Results of frontend tools that come alone go on with the turn that called those."""
     roles = {message["role"] for message in run.spec.messages}
@@ -178,7 +211,7 @@ async def _add(change: Change, run: NewRun, state_edit: StateEdit | None, origin
         await quotas.check_runs(change)
         if not origin.found_thread_idle:
             await quotas.check_queue(change)
-    spec = replace(run.spec, state_edit=state_edit)
+    spec = replace(run.spec, state_edit=state_edit, breakpoints=origin.breakpoints)
     if origin.frontend is not None:
         spec = replace(spec, frontend=origin.frontend)
     elif not await sharing.may_keep_frontend(change):
@@ -187,11 +220,9 @@ async def _add(change: Change, run: NewRun, state_edit: StateEdit | None, origin
     if context and (_begins_turn(run) or (context.is_posted and run.kind != "resume")):
         contexts.check_fits(change.node, change.thread.agent, context.under(change.imposed))
         spec = replace(spec, context=context.seal(change.node, change.imposed))
+    is_active = origin.found_thread_idle
+    if run.works_on_pause and not is_active:
+        is_active = await runs.active(change.db, change.thread.id) is None
     await add_run(
-        change,
-        origin.run_id,
-        run.kind,
-        spec,
-        fingerprint=origin.fingerprint,
-        active=origin.found_thread_idle,
+        change, origin.run_id, run.kind, spec, fingerprint=origin.fingerprint, active=is_active
     )

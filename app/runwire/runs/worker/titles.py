@@ -18,7 +18,7 @@ from runwire.store.leases import LeasedRun
 logger = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 60
-_RUNS_OF_GRAPH = ("turn", "resume", "retry", "regenerate", "rewind")
+_RUNS_OF_GRAPH = ("turn", "resume", "continue", "retry", "regenerate", "rewind")
 
 
 class Titles:
