@@ -68,6 +68,16 @@ class NewRun:
 
 async def submit(change: Change, intent: Intent, origin: Origin) -> NewRun | None:
     """Do what the intent says. Give the run that this adds, if it adds one."""
+    run = await _run_for(change, intent, origin)
+    if run is not None:
+        await _add(change, run, intent.state_edit, origin)
+    elif intent.state_edit:
+        edit = {"id": new_id(), "type": "edit_state", "merge": intent.state_edit}
+        await commands.add(change.db, change.thread.id, edit)
+    return run
+
+
+async def _run_for(change: Change, intent: Intent, origin: Origin) -> NewRun | None:
     run: NewRun | None
     match intent:
         case StartTurn():
@@ -94,11 +104,6 @@ async def submit(change: Change, intent: Intent, origin: Origin) -> NewRun | Non
             run = None
         case _:
             assert_never(intent)
-    if run is not None:
-        await _add(change, run, intent.state_edit, origin)
-    elif intent.state_edit:
-        edit = {"id": new_id(), "type": "edit_state", "merge": intent.state_edit}
-        await commands.add(change.db, change.thread.id, edit)
     return run
 
 
