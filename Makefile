@@ -26,7 +26,7 @@ PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder
 HAS_POSTGRES := import sys; from runwire.store.private.binaries import has_binaries; sys.exit(not has_binaries())
 sources = $(shell find $(1) -type f -not -path '*/node_modules/*' -not -path '*/dist/*' -not -path '*/.runwire/*' -not -name '*.py*')
 
-.PHONY: run copilotkit-example test test-all test-model floors lint lint-python lint-web chaos differential bench bench-all setup postgres web types lock
+.PHONY: run copilotkit-example test test-all test-model floors lint lint-python lint-web chaos differential sdk-parity bench bench-all setup postgres web types lock
 
 run: setup
 	@$(MAKE) --no-print-directory --silent $(CONSOLE) || echo "Going on without the console."
@@ -66,10 +66,13 @@ chaos: setup postgres tests/judge/node_modules/.installed
 differential: setup postgres tests/judge/node_modules/.installed
 	$(BIN)/python -m tests.differential $(ARGS)
 
+sdk-parity: setup postgres $(PEERS)/dev/.installed
+	$(BIN)/python -m tests.parity --dev $(PEERS)/dev/bin/langgraph $(ARGS)
+
 bench: setup postgres
 	$(BIN)/python -m bench $(ARGS)
 
-bench-all: setup postgres $(PEERS)/.installed
+bench-all: setup postgres $(PEERS)/aegra/.installed $(PEERS)/dev/.installed
 	$(BIN)/python -m bench --peers $(PEERS) $(ARGS)
 
 setup: $(VENV)/.installed
@@ -130,10 +133,13 @@ $(GGUF): | $(BIN)/uv
 	mkdir -p $(@D)
 	$(BIN)/uv run --script tests/model/convert.py $@
 
-$(PEERS)/.installed: | $(BIN)/uv
+$(PEERS)/aegra/.installed: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear $(PEERS)/aegra
 	$(BIN)/uv pip install --quiet --python $(PEERS)/aegra aegra-api uvloop httptools \
 		greenlet 'opentelemetry-instrumentation>=0.50b0' # It does not start without these two.
+	@touch $@
+
+$(PEERS)/dev/.installed: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear $(PEERS)/dev
 	$(BIN)/uv pip install --quiet --python $(PEERS)/dev 'langgraph-cli[inmem]'
 	@touch $@

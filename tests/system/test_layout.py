@@ -7,7 +7,7 @@ from tests.support.server import ROOT
 TESTS = ROOT / "tests"
 WHOLE_SYSTEM = {
     *("browser", "chaos", "differential", "dojo", "faults"),
-    *("judge", "model", "system", "upgrade"),
+    *("judge", "model", "parity", "system", "upgrade"),
 }
 OTHER_PACKAGES = {"protocol": "protocol/runwire_protocol", "agents": "agents/runwire_agents"}
 
