@@ -126,7 +126,7 @@ $(CONSOLE): web/console/node_modules/.installed $(CLIENT) $(call sources,web/con
 $(EXAMPLE): web/copilotkit-example/node_modules/.installed $(CLIENT) $(call sources,web/copilotkit-example)
 	cd web/copilotkit-example && npm run --silent build -- --logLevel error
 
-$(PAGES): web/frontends/node_modules/.installed $(call sources,web/frontends)
+$(PAGES): web/frontends/node_modules/.installed $(CLIENT) $(call sources,web/frontends)
 	cd web/frontends && npm run --silent build -- --logLevel error
 
 $(GGUF): | $(BIN)/uv

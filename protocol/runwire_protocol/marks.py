@@ -53,6 +53,8 @@ class Marks(TypedDict, total=False):
     # On a user's message.
     fromGraph: bool
     """The graph has put it into the conversation, so it starts no turn."""
+    replaces: str
+    """A client posts it as an edit of the message with this id. The thread does not keep it."""
 
     # On a tool call, and on its result.
     label: str

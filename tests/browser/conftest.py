@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.browser import frontends_page
 from tests.browser.console_page import TARGETS, Tab
 from tests.browser.hosts import Host, example
 from tests.conftest import SERVERS
@@ -100,6 +101,25 @@ def new_tab(context, console_server):
 
     yield make
     assert [fault for tab in tabs for fault in tab.faults] == []
+
+
+@pytest.fixture(scope="package")
+def pages_url():
+    with frontends_page.served_pages() as url:
+        yield url
+
+
+@pytest.fixture
+def open_page(context, pages_url):
+    """Open a page of `web/frontends` on a thread. No such page may throw."""
+    tabs = []
+
+    def open_page(name, chat):
+        tabs.append(frontends_page.Tab(context.new_page(), pages_url, name, chat))
+        return tabs[-1]
+
+    yield open_page
+    assert [error for tab in tabs for error in tab.errors] == []
 
 
 @pytest.fixture

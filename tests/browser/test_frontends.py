@@ -3,18 +3,12 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.frontends_page import PAGES, Tab, served_pages
+from tests.browser.frontends_page import PAGES
 from tests.support.events import texts
 from tests.support.script import call, echo, gate, script
 
 HELD = script(["One two", gate("mid"), " three."])
 MAIL = script(call("send_mail", to="ann", body="Hi"), "It has gone.")
-
-
-@pytest.fixture(scope="module")
-def pages_url():
-    with served_pages() as url:
-        yield url
 
 
 @pytest.fixture
@@ -23,15 +17,8 @@ def chat(new_chat):
 
 
 @pytest.fixture(params=PAGES)
-def open_tab(request, context, pages_url, chat):
-    tabs = []
-
-    def open_tab():
-        tabs.append(Tab(context.new_page(), pages_url, request.param, chat))
-        return tabs[-1]
-
-    yield open_tab
-    assert [error for tab in tabs for error in tab.errors] == []
+def open_tab(request, open_page, chat):
+    return lambda: open_page(request.param, chat)
 
 
 def statuses(chat):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from runwire.dialects.agui.interpret import Decided, Facts, KnownMessage, interpret
+from runwire.dialects.agui.interpret import Decided, Edit, Facts, KnownMessage, interpret
 from runwire.dialects.agui.posted import Post
 from runwire.errors import Refusal
 from runwire.runs.control.intents import Join, Regenerate, Resume, Retry, Rewind, StartTurn, Steer
@@ -24,7 +24,7 @@ EDITING = {"is_idle": False, "is_busy": False}
 PAUSE_OVER = BUSY | {"decided": Decided.PAUSE_OVER}
 EMPTY = {"has_events": False, "last_user_message": None, "last_turn": LastTurn()}
 SAYS = {"new_messages": [NEW]}
-EDITS = {"edited_message": CHANGED}
+EDITS = {"edit": Edit("asked", CHANGED["content"])}
 
 ANSWERED = LastTurn(message_id="asked", can_regenerate=True)
 FAILED = LastTurn(message_id="asked", has_failed=True)
@@ -80,7 +80,7 @@ def test_a_new_message(posted, facts, expected):
 
 REWIND = Rewind("asked", CHANGED["content"], [])
 STOP_AND_REWIND = replace(REWIND, stops_first=True)
-PRUNED = {"edited_is_pruned": True}
+PRUNED = {"edit": Edit("asked", CHANGED["content"], is_pruned=True)}
 
 
 @table(

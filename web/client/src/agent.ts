@@ -44,8 +44,8 @@ export class RunwireAgent extends HttpAgent {
   /** The version of a thread's state that `state` began as, if that is known. */
   private stateFrom?: { threadId: string; cursor?: number };
   private options!: Omit<HttpOptions, "url" | "headers">;
-  private routes!: Routes;
-  private reading?: Reading;
+  protected routes!: Routes;
+  protected reading?: Reading;
 
   constructor(config: RunwireAgentConfig) {
     super(config);

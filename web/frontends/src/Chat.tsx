@@ -43,7 +43,7 @@ export function Chat({ lines, isRunning, question, error, children, ...on }: Pro
           <li key={line.id} className={line.role}>
             <p>{line.text}</p>
             {!isRunning && line.role === "user" && <Button name="Edit" act={() => edit(line)} />}
-            {!isRunning && line.role === "assistant" && line === shown.at(-1) && (
+            {!isRunning && line.role === "assistant" && (
               <Button name="Regenerate" act={() => on.onRegenerate(line)} />
             )}
           </li>

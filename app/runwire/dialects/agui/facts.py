@@ -5,6 +5,7 @@ is then refused, they are undone with the rest of the transaction.
 """
 
 from runwire.dialects.agui import old_interrupts
+from runwire.dialects.agui.edits import find_edit
 from runwire.dialects.agui.interpret import Decided, Facts, KnownMessage, interpret
 from runwire.dialects.agui.posted import Post
 from runwire.dialects.agui.posted_state import find_state_edit
@@ -30,23 +31,20 @@ async def _gather(post: Post, thread: LockedThread) -> Facts:
 
     # The last turn takes decoding a record, and `is_busy` may take a query. Neither bears on the
     # usual POST, which brings something and will wait for its turn, so that is spared both.
-    edited = thread.edited_message
-    brings_something = bool(thread.new_messages or edited or post.has_only_state)
+    edit = await find_edit(post, thread)
+    brings_something = bool(thread.new_messages or edit or post.has_only_state)
     may_ask_again = not brings_something and decided is Decided.NOTHING_NEW
     if may_ask_again or post.if_busy in ("reject", "steer"):
         is_busy = await thread.is_busy()
     else:
         is_busy = not thread.is_idle
 
-    edited_cursor = thread.posted.first_cursor(edited["id"]) if edited else None
     return Facts(
         is_idle=thread.is_idle,
         is_busy=is_busy,
         has_events=thread.view.cursor > 0,
         new_messages=thread.new_messages,
-        edited_message=edited,
-        edited_is_pruned=thread.lookups.is_pruned(edited_cursor),
-        edited_began_no_turn=edited is not None and thread.posted.began_no_turn(edited["id"]),
+        edit=edit,
         last_user_message=_last_user_message(thread),
         state_edit=state_edit,
         decided=decided,

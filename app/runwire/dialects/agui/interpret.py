@@ -26,6 +26,7 @@ from runwire.runs.control.last_turn import LastTurn
 from runwire.runs.control.rewinds import began_no_turn
 from runwire_protocol.merge import StateEdit
 from runwire_protocol.messages import Message
+from runwire_protocol.values import Json
 
 
 class Decided(enum.Enum):
@@ -51,6 +52,17 @@ class KnownMessage:
     """Retention has deleted its turn's events, so the thread cannot go back to it."""
 
 
+@dataclass(frozen=True)
+class Edit:
+    """A user message of the current branch that a POST changes."""
+
+    message_id: str
+    content: str | list[Json] | None = None
+    """Its new text, if it is posted under its own id. Otherwise a new message replaces it."""
+    is_pruned: bool = False
+    began_no_turn: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Facts:
     """A thread, as it bears on one POST whose decisions have been made."""
@@ -60,10 +72,7 @@ class Facts:
     """A turn is running, queued or paused. While a run only edits state, neither is true."""
     has_events: bool = True
     new_messages: Sequence[Message] = ()
-    edited_message: Message | None = None
-    """The first user message of the current branch that is posted with other text."""
-    edited_is_pruned: bool = False
-    edited_began_no_turn: bool = False
+    edit: Edit | None = None
     last_user_message: KnownMessage | None = None
     """The last one in the POST, if the thread has it."""
     state_edit: StateEdit | None = None
@@ -84,8 +93,8 @@ def _intent(post: Post, thread: Facts) -> Intent:
         # The thread is busy with the very turn that this POST lets go on.
         if_busy = "enqueue"
 
-    if thread.edited_message:
-        return _rewind(thread.edited_message, thread, if_busy)
+    if thread.edit:
+        return _rewind(thread.edit, thread, if_busy)
     if thread.new_messages:
         if if_busy == "steer" and thread.is_busy:
             return Steer(thread.new_messages)
@@ -111,19 +120,17 @@ def _must_stop(thread: Facts, if_busy: IfBusy) -> bool:
     return if_busy == "interrupt" and not thread.is_idle
 
 
-def _rewind(edited: Message, thread: Facts, if_busy: IfBusy) -> Rewind:
+def _rewind(edit: Edit, thread: Facts, if_busy: IfBusy) -> Rewind:
     # On an idle thread it fails as a run, whose snapshot also mends the client's transcript.
-    if thread.edited_began_no_turn and not thread.is_idle:
+    if edit.began_no_turn and not thread.is_idle:
         raise began_no_turn()
     stops_first = _must_stop(thread, if_busy)
     # A rewind does not wait its turn. But one to a pruned message is bound to fail, which is no
     # reason to stop anything.
-    if not thread.is_idle and not thread.edited_is_pruned:
+    if not thread.is_idle and not edit.is_pruned:
         stops_first = True
     later = [message for message in thread.new_messages if message["role"] == "user"]
-    content = edited["content"]
-    assert not isinstance(content, dict), "Only an activity's content is an object."
-    return Rewind(edited["id"], content, later, stops_first)
+    return Rewind(edit.message_id, edit.content, later, stops_first)
 
 
 def _last_turn_again(post: Post, thread: Facts) -> Retry | Regenerate | None:

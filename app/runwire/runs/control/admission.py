@@ -161,7 +161,9 @@ def _messages_as_posted(intent: Intent) -> Sequence[Message]:
     """Give the messages that an intent takes, under the ids by which the client knows them."""
     if isinstance(intent, StartTurn | Steer):
         return intent.messages
-    if isinstance(intent, Rewind) and intent.content is not None:
+    if isinstance(intent, Rewind):
+        if intent.content is None:
+            return intent.later
         edited: Message = {"id": intent.message_id, "role": "user", "content": intent.content}
         return [edited, *intent.later]
     return ()

@@ -87,7 +87,7 @@ class Rewind(_MayEditState):
     content: str | list[Json] | None = None
     """What the message is to say instead, if it is edited."""
     later: Sequence[Message] = ()
-    """New user messages that follow it."""
+    """New user messages that follow the edited one. With no `content`, they take its place."""
     stops_first: bool = False
     """Stop all that is running, queued or paused. A rewind that waited would erase that work."""
 

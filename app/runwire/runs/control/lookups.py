@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from runwire.store import log, messages, requests, runs, views
 from runwire.store.database import Queries
-from runwire.store.messages import Shown
+from runwire.store.messages import Known, Shown
 from runwire.store.requests import Acted, EarlierRequest
 from runwire.store.runs import Run
 from runwire_protocol import patch
@@ -31,6 +31,10 @@ class Lookups:
 
     async def request(self, request_id: str) -> EarlierRequest | None:
         return await requests.resolve(self._db, self._thread_id, request_id)
+
+    async def message(self, message_id: str) -> Known | None:
+        record = await messages.known(self._db, self._thread_id, [message_id])
+        return next((known for known in record if known.id == message_id), None)
 
     async def last_request_after(self, cursor: int) -> Acted | None:
         """Give the newest request or switch of branch that acted after that cursor."""

@@ -141,9 +141,9 @@ async def _rewind(change: Change, intent: Rewind, origin: Origin) -> NewRun:
     if intent.stops_first:
         await stops.stop_everything(change, origin.actor)
     new: list[Message] = []
-    if intent.content is None:
+    if intent.content is None and not intent.later:
         await messages.assign(db, thread_id, intent.message_id, origin.run_id)
-    else:
+    elif intent.content is not None:
         # It gets a new id, or else a stale tab's old text would look like yet another edit.
         edited: Message = {"id": new_id(), "role": "user", "content": intent.content}
         edited = await uploads.by_address(change, edited)
