@@ -23,12 +23,12 @@ logger = logging.getLogger(__name__)
 CUT = "runwire.cut"
 """In the scope, an event by which whoever is outside all middleware offers to cut the response."""
 
-_HEARTBEAT = b": heartbeat\n\n"
 _HEADERS = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
 
 
 class EventStream(Response):
     media_type = "text/event-stream"
+    heartbeat = b": heartbeat\n\n"
 
     def __init__(
         self, service: Service, stream: Stream, greets: bool = False, outlives_token: bool = False
@@ -53,7 +53,7 @@ class EventStream(Response):
         """Tell whether the stream broke off while the client was still there."""
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         if self._greets:
-            await _write(send, _HEARTBEAT)
+            await _write(send, self.heartbeat)
         pump = asyncio.create_task(self._pump(send), name="runwire-sse")
         leaving = asyncio.create_task(until_disconnect(receive), name="runwire-sse-disconnect")
         tasks: list[asyncio.Future[Any]] = [
@@ -71,7 +71,7 @@ class EventStream(Response):
                 while not await _any_ends(tasks, settings.heartbeat_seconds):
                     # A heartbeat also finds a client that has stopped reading.
                     async with asyncio.timeout(settings.stall_seconds):
-                        await _write(send, _HEARTBEAT)
+                        await _write(send, self.heartbeat)
                 # The response ends here, and not in the pump, so that no heartbeat follows its end.
                 if pump.done() and pump.result():
                     async with asyncio.timeout(settings.stall_seconds):

@@ -222,7 +222,7 @@ async def delete_pieces(db: Queries, thread_id: str, keys: Sequence[bytes]) -> N
 async def mark_pruned(db: Queries, thread_id: str, horizon: Horizon) -> None:
     await db.fetch(
         f"""
-        update runwire.runs set pruned = true, output = null
+        update runwire.runs set pruned = true, output = null, note = null
         where thread_id = %(id)s and {_UNPRUNED} and last_cursor <= %(cursor)s
         """,
         {"id": thread_id, "cursor": horizon.cursor},

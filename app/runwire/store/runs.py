@@ -80,6 +80,7 @@ async def add(
     spec: RunSpec,
     fingerprint: Json | None = None,
     active: bool = False,
+    note: Json | None = None,
 ) -> None:
     await db.execute(
         """
@@ -88,9 +89,9 @@ async def add(
             returning id, agent, owner
         )
         insert into runwire.runs
-            (thread_id, id, agent, owner, caller, kind, input, fingerprint, due_at)
+            (thread_id, id, agent, owner, caller, kind, input, fingerprint, due_at, note)
         select id, %(id)s, agent, owner, %(caller)s, %(kind)s, %(input)b, %(fingerprint)s,
-            case when %(active)s then now() end
+            case when %(active)s then now() end, %(note)s
         from thread
         """,
         {
@@ -101,6 +102,7 @@ async def add(
             "input": spec.encode(),
             "fingerprint": fingerprint and records.dump(fingerprint),
             "active": active,
+            "note": note and records.dump(note),
         },
     )
 

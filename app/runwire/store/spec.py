@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypedDict
+from typing import Any, NotRequired, Self, TypedDict
 
 from runwire.identity import User
 from runwire.store import records
@@ -17,6 +17,12 @@ from runwire_protocol.values import Json, to_json
 class JobInput(TypedDict):
     value: Any
     """JSON. It lacks the messages that the graph is to get from the spec's own."""
+    exact: NotRequired[dict[str, Json]]
+    """By id, what the graph gets in place of those that say more than the transcript can."""
+    revisions: NotRequired[list[Json]]
+    """Messages in that form which go first, and replace or remove those that the graph has."""
+    has_no_result: NotRequired[bool]
+    """Its client reads the state, so no copy of that is stored as the run's result."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,10 @@ class RunSpec:
     update: StateUpdate | None = None
     """The update that is all that the run does."""
     breakpoints: Breakpoints | None = None
+    config: Json = field(default_factory=dict)
+    """The `tags`, `metadata` and `recursion_limit` that the client has given this one run."""
+    ends_pause: bool = False
+    """It waits for a running turn, but not for a paused one, whose interrupts are cancelled."""
     unknown: Json = field(default_factory=dict)
     """Fields that a newer Runwire stored. They are stored again as they are."""
 
@@ -84,6 +94,8 @@ class RunSpec:
             "command": self.command,
             "update": self.update,
             "breakpoints": self.breakpoints,
+            "config": self.config or None,
+            "ends_pause": self.ends_pause or None,
         }
         given = {key: value for key, value in optional.items() if value is not None}
         state_edit: Mapping[str, object] = self.state_edit or {}
@@ -113,6 +125,8 @@ class RunSpec:
             command=stored.pop("command", None),
             update=stored.pop("update", None),
             breakpoints=stored.pop("breakpoints", None),
+            config=stored.pop("config", {}),
+            ends_pause=stored.pop("ends_pause", False),
             unknown=stored,
         )
 

@@ -85,6 +85,12 @@ def request_for(method, path, ids):
         ("POST", "/events"): {"threads": {thread_id: 0}},
         ("POST", "/copilotkit"): {"method": "resource/request", "params": {"path": "/threads"}},
     }
+    invoked = {"assistant_id": "batched", "input": {"messages": "hello"}}
+    for end in ("", "/stream", "/wait"):
+        bodies["POST", f"/langgraph/runs{end}"] = invoked
+        bodies["POST", f"/langgraph/threads/{{thread_id}}/runs{end}"] = invoked | {"input": None}
+    bodies["POST", "/langgraph/runs/batch"] = [invoked | {"thread_id": thread_id, "input": None}]
+    bodies["POST", "/langgraph/runs/cancel"] = {"thread_id": thread_id, "run_ids": [ids["run_id"]]}
     url = path.format(agent="batched", branch_id=1, name="x", part="messages", **ids)
     return {
         "method": method,
@@ -184,12 +190,19 @@ def operator(secured):
         yield operator
 
 
+def with_pending_run(caller):
+    chat = paused_chat(caller)
+    job = {"threadId": chat.id, "input": {"messages": "later"}}
+    return chat.ids | {"run_id": caller.http.post("/agents/batched/runs", json=job).json()["id"]}
+
+
 def test_the_same_requests_work_for_the_owner(operator):
     """Otherwise a 404 would prove nothing."""
     chat = paused_chat(operator)
     for method, path in ROUTES:
         if not OPEN.fullmatch(path):
             ids = paused_chat(operator).ids if method == "DELETE" else chat.ids
+            ids = with_pending_run(operator) if path.endswith("/cancel") else ids
             status, body = answer_to(operator, request_for(method, path, ids))
             assert status < 300 and "thread_not_found" not in body, (method, path, body)
 

@@ -40,6 +40,8 @@ class Setup:
     """The saved assistant through which the agent is run."""
     stamps: Json = field(default_factory=dict)
     """What a project's handlers have set in the metadata of the thread and the run."""
+    asked: Json = field(default_factory=dict)
+    """The `tags`, `metadata` and `recursion_limit` that the client has given the run."""
     entries: dict[str, object] = field(default_factory=dict)
     """What Runwire's own code finds in `configurable`."""
 
@@ -61,7 +63,11 @@ class Setup:
         # LangGraph makes `server_info` of these, and copies all the ids into traces' metadata.
         names = {"assistant_id": self.agent_name, "graph_id": self.agent_name}
         ours: RunnableConfig = {"configurable": given, "metadata": self.stamps}
-        return merge_configs({"configurable": names}, own, ours)
+        asked: Any = self.asked
+        config = merge_configs({"configurable": names}, asked, own, ours)
+        if "recursion_limit" in asked and "recursion_limit" in own:
+            config["recursion_limit"] = min(asked["recursion_limit"], own["recursion_limit"])
+        return config
 
     def context(self, schema: Any) -> Any:
         return ContextSchema(self.agent, schema).build(self.values, self.user)

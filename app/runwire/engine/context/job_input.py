@@ -74,24 +74,29 @@ class InputRules:
             raise invalid_input(f"It can add to {self._key!r}, but not overwrite it.")
         must_be_messages = self._wants_objects(value)
         for place, item in enumerate(given.items_in(conversation)):
-            if given.has_other_role(item) and not self._agent.import_messages:
-                raise invalid_input(
-                    f"Message {place} is not a user's. Other roles need "
-                    "`Agent(import_messages=True)`."
-                )
+            self._check_role(item, place)
             # A plain list, such as an entrypoint's, may hold any texts or pairs.
             is_data = not isinstance(value, dict) and not isinstance(item, dict)
             if is_data and not must_be_messages:
                 continue
             try:
-                if (message := given.read(item)) is not None:
-                    stored = given.as_stored(message, id_for(place))
+                if stored := self._read(item, id_for(place)):
                     found[stored["id"]] = stored
-                elif must_be_messages:
+                elif must_be_messages and given.read(item) is None:
                     raise ValueError('write it as {"role": "user", "content": ...}')
             except ValueError as error:
                 raise invalid_input(f"Message {place} cannot be read: {error}.") from None
         return list(found.values())
+
+    def _check_role(self, item: Any, place: int) -> None:
+        if given.has_other_role(item) and not self._agent.import_messages:
+            raise invalid_input(
+                f"Message {place} is not a user's. Other roles need `Agent(import_messages=True)`."
+            )
+
+    def _read(self, item: Any, usual_id: str) -> Message | None:
+        message = given.read(item)
+        return None if message is None else given.as_stored(message, usual_id)
 
     def _conversation_in(self, value: Any) -> Any:
         if isinstance(value, dict):

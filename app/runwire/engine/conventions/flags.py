@@ -11,6 +11,10 @@ PREDICT_STATE = "PredictState"
 """The custom event that gives a frontend the rules of `EmitFlags.prediction`."""
 
 
+def is_flag(key: str) -> bool:
+    return key.startswith(("copilotkit:", "emit-")) or key == "predict_state"
+
+
 class EmitFlags:
     """CopilotKit spells each flag with a prefix, and ag-ui-langgraph without. The first wins."""
 

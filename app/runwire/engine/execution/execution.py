@@ -24,7 +24,7 @@ from runwire.engine.graphs import Graph
 from runwire.engine.internals.structure import is_functional
 from runwire.engine.interrupts.builder import InterruptBuilder
 from runwire.engine.memory.store import memory_for, store_for
-from runwire.engine.messages import files
+from runwire.engine.messages import exact, files
 from runwire.engine.messages.convert import graph_call_id, to_graph
 from runwire.engine.record.log import Log
 from runwire.engine.serde import serde_of
@@ -32,7 +32,9 @@ from runwire.engine.translation.transcript import Transcript
 from runwire.engine.translation.translator import Translator
 from runwire.store.database import Database
 from runwire.store.leases import LeasedRun
+from runwire.store.spec import JobInput
 from runwire_protocol.messages import Message, this_turn
+from runwire_protocol.values import Json
 
 
 class Execution:
@@ -81,28 +83,38 @@ class Execution:
         """A run that holds what no other worker can be given stays for as long as it may."""
         return self.signals.is_leaving and self.carryover.is_portable
 
-    async def input_for(self, messages: Sequence[Message]) -> Any:
+    async def input_for(self, messages: Sequence[Message], forms: Json | None = None) -> Any:
         """Give the graph's input for a turn that brings these messages."""
-        new = await self._for_graph(messages)
+        new = await self._for_graph(messages, forms)
         if new:
             self.rules.conversation.check_takes_messages()
         if is_functional(self.graph) and self.graph.get_input_jsonschema().get("type") == "array":
             return new
         return await self._completed({self.rules.conversation.key: new})
 
-    async def input_of_job(self, value: Any, messages: Sequence[Message]) -> Any:
-        given = InputRules(self.rules).for_graph(value, await self._for_graph(messages))
+    async def input_of_job(self, job: JobInput, messages: Sequence[Message]) -> Any:
+        revisions = map(exact.load, job.get("revisions", ()))
+        new = await self._for_graph(messages, job.get("exact"))
+        given = InputRules(self.rules).for_graph(job["value"], [*revisions, *new])
         return await self._completed(given) if isinstance(given, dict) else given
 
-    async def input_of_rewound_job(self, value: Any, messages: Sequence[Message]) -> Any:
+    async def input_of_rewound_job(self, job: JobInput, messages: Sequence[Message]) -> Any:
         """The messages enter as a chat's do, in place of the job's own, with its other keys."""
-        as_chat, as_job = await self.input_for(messages), await self.input_of_job(value, messages)
+        as_chat = await self.input_for(messages, job.get("exact"))
+        as_job = await self.input_of_job(job, messages)
         are_dicts = isinstance(as_chat, dict) and isinstance(as_job, dict)
         return as_job | as_chat if are_dicts else as_chat
 
-    async def _for_graph(self, messages: Sequence[Message]) -> list[BaseMessage]:
-        thread_id = self.lease.thread_id
-        return [to_graph(await files.whole(self.db, thread_id, message)) for message in messages]
+    async def _for_graph(
+        self, messages: Sequence[Message], forms: Json | None
+    ) -> list[BaseMessage]:
+        """`forms` has the exact form of some of them, by id."""
+        return [
+            exact.load(forms[message["id"]])
+            if forms and message["id"] in forms
+            else to_graph(await files.whole(self.db, self.lease.thread_id, message))
+            for message in messages
+        ]
 
     async def _completed(self, given: dict[str, Any]) -> dict[str, Any]:
         key = self.rules.conversation.key

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphInterrupt
 from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.types import Interrupt
@@ -46,6 +47,15 @@ def is_node_run(name: str | None, tags: Sequence[str], metadata: Mapping[str, An
     """Tell a node's own run from the runs inside it, which inherit its metadata but not its tag."""
     has_step_tag = any(tag.startswith("graph:step:") for tag in tags)
     return has_step_tag and name == metadata.get("langgraph_node")
+
+
+def is_inside_node(metadata: Mapping[str, Any]) -> bool:
+    return "langgraph_node" in metadata
+
+
+def is_langgraphs_label(label: str) -> bool:
+    """Tell whether LangGraph or LangChain gives a tag, or a key of the metadata, a meaning."""
+    return label == TAG_NOSTREAM or label.startswith(("graph:step:", "langsmith:", "lc_", "ls_"))
 
 
 def node_name(metadata: Mapping[str, Any]) -> str:

@@ -23,6 +23,7 @@ from runwire.runs.services.node import Node
 from runwire.runs.services.permits import as_id
 from runwire.store import deleted, requests, runs, threads
 from runwire_protocol.messages import Message
+from runwire_protocol.values import Json
 
 R = TypeVar("R", bound=RunRequest)
 Alongside: TypeAlias = Callable[[Change], Awaitable[None]]
@@ -46,7 +47,8 @@ async def admit(
     deed, creation = _deed_of(request, context), None
     if node.handlers:  # They may be slow, so they are asked before the thread is locked.
         await authorize_deed(node, request.thread_id, create_for, deed)
-        if create_for and not await threads.find(node.db, request.thread_id):
+        may_create = create_for and not request.needs_thread
+        if may_create and not await threads.find(node.db, request.thread_id):
             creation = await stamps.creation_for(node, request, deed)
 
     async def work(change: Change) -> Ticket:
@@ -69,15 +71,20 @@ async def admit(
         quotas.check_attachments(change.settings, [*thread.new_messages, *edited])
         return await _act(change, request, context, thread, await find_intent(request, thread))
 
-    return await change_thread(node, request.thread_id, work, create_for=create_for, deed=deed)
+    return await change_thread(
+        node, request.thread_id, work, create_for=create_for, deciding=request.deciding, deed=deed
+    )
 
 
 def _deed_of(request: RunRequest, context: ClientContext) -> Deed:
-    value = {"run_id": as_id(request.run_id), "if_not_exists": "create"}
-    return Deed("create_run", value, input=request.graph_input, context=context.values)
+    value = {"run_id": as_id(request.run_id), "if_not_exists": "create", **request.handler_fields}
+    metadata = (request.note or {}).get("metadata", {})
+    return Deed("create_run", value, metadata, input=request.graph_input, context=context.values)
 
 
 async def _check_thread(change: Change, agent_name: str, request: RunRequest) -> None:
+    if request.needs_thread and change.thread.is_new:
+        raise no_such("thread")
     if change.thread.agent != agent_name:
         raise Refusal(409, "wrong_agent", "That thread belongs to another agent.")
     if request.rejoin and not await requests.resolve(change.db, request.thread_id, request.run_id):
@@ -125,6 +132,8 @@ async def _act(
         context=context,
         breakpoints=request.breakpoints,
         fingerprint=fingerprint,
+        config=request.config,
+        note=_stamped(request.note, change.stamps),
         found_thread_idle=thread.is_idle,
     )
     run = await submit(change, intent, origin)
@@ -146,6 +155,10 @@ async def _act(
     in_step = starts_next and not goes_back and thread.posted.is_in_step(run.new_messages)
     ticket = _ticket(change, request, thread, request.run_id)
     return replace(ticket, starts_next=starts_next, in_step=in_step, brought=run.new_messages)
+
+
+def _stamped(note: Json | None, stamps: Json) -> Json | None:
+    return note and note | {"metadata": note.get("metadata", {}) | stamps}
 
 
 def _lease_here(change: Change, thread: LockedThread, run_id: str) -> None:

@@ -142,6 +142,13 @@ def check_fits(node: Node, agent_name: str, values: Json) -> None:
             schema.check(values, GraphUser.of(node.user))
 
 
+def may_set(node: Node, agent_name: str, key: str) -> bool:
+    """Tell whether the node's user may give a key any value, as they run an assistant."""
+    if is_reserved(key) or (node.user and key in USER_FIELDS):
+        return False
+    return _takes_any_key(node, agent_name) or node.agents[agent_name].takes_from_clients(key)
+
+
 def _takes_any_key(node: Node, agent_name: str) -> bool:
     """A script for LangGraph's SDK expects that of a server on its own machine."""
     is_unset = node.agents[agent_name].client_context is None

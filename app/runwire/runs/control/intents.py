@@ -32,6 +32,8 @@ class StartTurn(_MayEditState):
     """The graph's own input, if the turn is a job."""
     fork_from: str | None = None
     """An earlier checkpoint, from which the turn starts a new branch."""
+    ends_pause: bool = False
+    """Wait for what is running, but not for a decision: cancel the interrupts of a paused turn."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,20 @@ class Join(_MayEditState):
     run_id: str | None
 
 
+@dataclass(frozen=True)
+class StandStill(_MayEditState):
+    """Have a run that leaves the graph where it stands, for a client that must be given one."""
+
+
 Intent: TypeAlias = (
-    StartTurn | Resume | Continue | UpdateState | Retry | Regenerate | Rewind | Steer | Join
+    StartTurn
+    | StandStill
+    | Resume
+    | Continue
+    | UpdateState
+    | Retry
+    | Regenerate
+    | Rewind
+    | Steer
+    | Join
 )

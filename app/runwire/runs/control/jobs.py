@@ -1,9 +1,9 @@
 """Jobs: runs that give a graph its own input. They are admitted as any other request is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 from uuid import NAMESPACE_OID, uuid5
 
 from runwire.engine.context.input_types import invalid_input
@@ -23,6 +23,7 @@ from runwire.store.spec import JobInput
 from runwire_protocol.messages import Message
 from runwire_protocol.values import Json, encode
 
+C = TypeVar("C", bound=CheckedInput)
 IfBusy: TypeAlias = Literal["enqueue", "reject", "interrupt"]
 
 
@@ -85,7 +86,11 @@ async def _request_for(node: Node, agent: str, job: Job) -> _JobRequest:
         raise no_such("agent")
     thread_id = job.thread_id or _own_thread_id(node, agent, job.run_id)
     context = await contexts.check_context(node, agent, job.context)
-    checked = await _check_input(node, agent, job, context.under({}))
+
+    def read(rules: StateRules) -> CheckedInput:
+        return InputRules(rules).check(job.input, lambda place: _derived_id(job.run_id, place))
+
+    checked = await check_input(node, agent, context.under({}), read)
     return _JobRequest(
         thread_id=thread_id,
         run_id=job.run_id,
@@ -99,21 +104,21 @@ async def _request_for(node: Node, agent: str, job: Job) -> _JobRequest:
     )
 
 
-async def _check_input(node: Node, agent: str, job: Job, context: Json) -> CheckedInput:
+async def check_input(node: Node, agent: str, context: Json, read: Callable[[StateRules], C]) -> C:
     """A factory's newest graph may be another caller's, so only the job's own can refuse it."""
     factory = node.agents[agent].factory
     may_differ = bool(factory and factory.takes_arguments)
     if may_differ and (newest := node.known_rules(agent)):
         with suppress(Refusal):
-            if not (checked := _check_by(newest, job)).needs_state:
+            if not (checked := _check_by(newest, read)).needs_state:
                 return checked
-    return _check_by(await node.load_rules(agent, context, anew=may_differ), job)
+    return _check_by(await node.load_rules(agent, context, anew=may_differ), read)
 
 
-def _check_by(rules: StateRules, job: Job) -> CheckedInput:
+def _check_by(rules: StateRules, read: Callable[[StateRules], C]) -> C:
     try:
         with exits_as_failures():  # The graph's own validators and reducers run here.
-            return InputRules(rules).check(job.input, lambda place: _derived_id(job.run_id, place))
+            return read(rules)
     except Refusal:
         raise
     except Exception as error:

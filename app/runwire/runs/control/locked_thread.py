@@ -12,6 +12,7 @@ from runwire.runs.control.posted_messages import PostedMessages
 from runwire.runs.control.requests import RunRequest
 from runwire.runs.services.lock import Change
 from runwire.store import interrupts, messages, views
+from runwire.store.interrupts import Interrupt
 from runwire.store.messages import Known
 from runwire_protocol.interrupts.decisions import Decision
 from runwire_protocol.merge import StateEdit
@@ -26,7 +27,7 @@ class LockedThread:
     ) -> None:
         self._change, self.stored, self._rules = change, stored, rules
         self._is_busy: bool | None = None
-        self.view = stored.view
+        self.id, self.view = change.thread.id, stored.view
         self.posted = posted
         self.active_run_id = stored.thread.active_run_id
         self.is_idle = stored.thread.status == "idle"
@@ -43,10 +44,10 @@ class LockedThread:
         stored, record = await _load(change, request)
         thread = cls(change, stored, PostedMessages(request.messages, record, stored.view), rules)
         imports = change.node.agents[change.thread.agent].import_messages
-        thread.new_messages = thread.posted.new(await thread._calls_left_to_client(), imports)
+        thread.new_messages = thread.posted.new(await thread.calls_left_to_client(), imports)
         return thread
 
-    async def _calls_left_to_client(self) -> set[str]:
+    async def calls_left_to_client(self) -> set[str]:
         """While a turn is under way, a call that has no result is still the graph's to make."""
         calls = {call["id"] for _, call in unanswered(self.view.messages)}
         if calls and await self.is_busy():
@@ -82,6 +83,14 @@ class LockedThread:
     async def decide(self, interrupt_id: str, decision: Decision, actor: str | None) -> bool:
         """Record a decision, and tell whether it is new."""
         return await decisions.decide(self._change, interrupt_id, decision, actor)
+
+    async def blocking(self) -> list[Interrupt]:
+        """Give the interrupts at which the graph stands, decided or not."""
+        return [] if self.is_idle else await interrupts.blocking(self._change.db, self.id)
+
+    async def decide_again(self) -> bool:
+        """Let the decisions stand that a failed run could not deliver. Tell if there were any."""
+        return not self.is_idle and await decisions.decide_again(self._change)
 
     async def is_pause_over(self) -> bool:
         """Tell whether every interrupt is decided, or one is in a way that ends the turn."""

@@ -58,6 +58,8 @@ def choose(pending: Sequence[Pending], blocking: Sequence[Standing], queued: Seq
 
     applied_stops = [stop.id for stop in stops]
     # An edit may change what an interrupt asks, and must do so before the answer is used.
+    if edits := [run.id for run in queued if run.kind == "edit"]:
+        return Plan(Activate(edits[0]), applied_stops=applied_stops)
     if any(command.type == "edit_state" for command in pending):
         return Plan(Create("edit"), applied_stops=applied_stops)
     if blocking and all(interrupt.status == "resolved" for interrupt in blocking):

@@ -35,6 +35,10 @@ class PostedMessages:
             return had is not None and message_digest(had) != self._digests[posted_id]
         return not self.is_whole(posted_id)
 
+    def is_taken(self, posted_id: str) -> bool:
+        """Tell whether the thread has had a message with that id, on any branch."""
+        return posted_id in self._known or posted_id in self._view.first_seen
+
     def is_off_branch(self, posted_id: str) -> bool:
         """Tell whether a message is on record, but is not in the current transcript."""
         known = self._known.get(posted_id)
@@ -44,6 +48,10 @@ class PostedMessages:
         """Tell whether a message is on record, and no run has taken it as its input."""
         known = self._known.get(posted_id)
         return known is not None and known.run_id is None
+
+    def run_that_took(self, posted_id: str) -> str | None:
+        known = self._known.get(posted_id)
+        return known.run_id if known else None
 
     def first_cursor(self, posted_id: str) -> int | None:
         """Give the cursor at which a posted message entered the log, if it has."""
@@ -94,7 +102,7 @@ class PostedMessages:
                 taken.append(message)
             elif role == "user" or (imports and role in ("system", "developer")):
                 taken.append(message)
-        return [_plain(message) for message in taken]
+        return [plain(message) for message in taken]
 
     def is_in_step(self, new: Sequence[Message] = ()) -> bool:
         """Tell whether the client posts exactly the stored transcript, and then `new`."""
@@ -111,7 +119,7 @@ class PostedMessages:
         return known.position == position and known.digest == self._digests[posted_id]
 
 
-def _plain(message: Message) -> Message:
+def plain(message: Message) -> Message:
     """A client cannot put a message in a lane, or give a user's message marks."""
     plain = message.copy()
     plain.pop("subagentRunId", None)

@@ -41,6 +41,14 @@ class RunRequest:
     """The cursor as of which the client was sent the state that it posts, if it says."""
     rejoin: bool = False
     """The client knows that the request was taken, so it must not bring back a deleted thread."""
+    needs_thread: bool = False
+    """It must not create its thread."""
+    deciding: str | None = None
+    """If all that it does is to decide, an interrupt for which a policy may let the caller in."""
+    config: Json = field(default_factory=dict)
+    """The run's `tags`, `metadata` and `recursion_limit`, from `run_configs.checked`."""
+    note: Json | None = None
+    """What is kept with the run for clients to read back. Handlers may stamp its `metadata`."""
     content_digests: Mapping[str, str] = field(default_factory=dict)
     """By message id, those that were worked out before the thread was locked."""
 
@@ -48,6 +56,11 @@ class RunRequest:
     def graph_input(self) -> object:
         """What a project's handlers are shown as the run's input."""
         return {**self.state, "messages": self.messages}
+
+    @property
+    def handler_fields(self) -> Json:
+        """What else they are told of the run."""
+        return {}
 
     async def with_digests(self) -> Self:
         """Hash the large contents of the last user message and of those that no reply follows."""

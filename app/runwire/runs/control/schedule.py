@@ -14,6 +14,7 @@ from runwire.runs.services.lock import Change
 from runwire.store import commands, interrupts, messages, metadata, runs
 from runwire.store.commands import Pending
 from runwire.store.interrupts import Standing
+from runwire.store.runs import Run
 from runwire.store.spec import Caller, RunSpec
 from runwire_protocol.acks import Rejection
 from runwire_protocol.messages import Message
@@ -38,11 +39,12 @@ async def add_run(
     *,
     fingerprint: Json | None = None,
     active: bool = False,
+    note: Json | None = None,
 ) -> None:
     """Add a run for a worker. It may be `active` only on a thread that has no active run."""
     if kind in _RUNS_AS_REQUESTER:
         spec = replace(spec, caller=await _caller_of(change))
-    await runs.add(change.db, change.thread.id, run_id, kind, spec, fingerprint, active)
+    await runs.add(change.db, change.thread.id, run_id, kind, spec, fingerprint, active, note)
     if active:
         change.topics.add("work")
 
@@ -85,7 +87,18 @@ async def activate_next(change: Change) -> str | None:
 async def _activate(change: Change, blocking: Sequence[Standing]) -> str | None:
     pending = await commands.pending(change.db, change.thread.id)
     queued = await runs.queued(change.db, change.thread.id)
+    is_open = any(one.status == "open" for one in blocking)
+    if is_open and await _any_ends_pause(change, queued):
+        await decisions.cancel_open(change, change.node.user_id)
+        blocking = await interrupts.standings(change.db, change.thread.id)
     return await _apply(change, choose(pending, blocking, queued))
+
+
+async def _any_ends_pause(change: Change, queued: Sequence[Run]) -> bool:
+    for run in queued:
+        if (await runs.spec_of(change.db, change.thread.id, run.id)).ends_pause:
+            return True
+    return False
 
 
 async def _apply(change: Change, plan: Plan) -> str | None:

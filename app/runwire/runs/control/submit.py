@@ -18,6 +18,7 @@ from runwire.runs.control.intents import (
     Resume,
     Retry,
     Rewind,
+    StandStill,
     StartTurn,
     Steer,
     UpdateState,
@@ -52,6 +53,8 @@ class Origin:
     breakpoints: Breakpoints | None = None
     fingerprint: Json | None = None
     """It is stored with the run, so that the same request is recognised if it comes again."""
+    config: Json = field(default_factory=dict)
+    note: Json | None = None
     found_thread_idle: bool = False
     """Nothing can be ahead of the run, so it is active at once and its messages do not wait."""
 
@@ -86,9 +89,8 @@ async def _run_for(change: Change, intent: Intent, origin: Origin) -> NewRun | N
             run = NewRun("resume", RunSpec(command=intent.command))
         case Continue():
             run = await _continue(change, intent, origin)
-        case UpdateState():
-            spec = RunSpec(update=intent.update, fork_from=intent.fork_from)
-            run = NewRun("edit", spec, works_on_pause=True)
+        case UpdateState() | StandStill():
+            run = _edit(intent)
         case Retry():
             run = await _retry(change, intent.turn, origin)
             run = replace(run, spec=replace(run.spec, command=intent.command))
@@ -116,7 +118,10 @@ async def _turn(change: Change, intent: StartTurn, origin: Origin) -> NewRun:
     new = await take(change, intent.messages, origin)
     if change.thread.name is None:
         await names.offer(change.db, change.thread.id, opening_of(new))
-    return NewRun("turn", RunSpec(messages=new, job=intent.job, fork_from=intent.fork_from), new)
+    spec = RunSpec(
+        messages=new, job=intent.job, fork_from=intent.fork_from, ends_pause=intent.ends_pause
+    )
+    return NewRun("turn", spec, new)
 
 
 async def _continue(change: Change, intent: Continue, origin: Origin) -> NewRun:
@@ -124,6 +129,13 @@ async def _continue(change: Change, intent: Continue, origin: Origin) -> NewRun:
         await stops.stop_everything(change, origin.actor)
     spec = RunSpec(command=intent.command, fork_from=intent.fork_from)
     return NewRun("continue", spec, works_on_pause=not (intent.stops_first or intent.fork_from))
+
+
+def _edit(intent: UpdateState | StandStill) -> NewRun:
+    if isinstance(intent, StandStill):
+        return NewRun("edit", RunSpec())
+    spec = RunSpec(update=intent.update, fork_from=intent.fork_from)
+    return NewRun("edit", spec, works_on_pause=True)
 
 
 async def _retry(change: Change, turn: LastTurn, origin: Origin) -> NewRun:
@@ -216,7 +228,9 @@ async def _add(change: Change, run: NewRun, state_edit: StateEdit | None, origin
         await quotas.check_runs(change)
         if not origin.found_thread_idle:
             await quotas.check_queue(change)
-    spec = replace(run.spec, state_edit=state_edit, breakpoints=origin.breakpoints)
+    spec = replace(
+        run.spec, state_edit=state_edit, breakpoints=origin.breakpoints, config=origin.config
+    )
     if origin.frontend is not None:
         spec = replace(spec, frontend=origin.frontend)
     elif not await sharing.may_keep_frontend(change):
@@ -229,5 +243,11 @@ async def _add(change: Change, run: NewRun, state_edit: StateEdit | None, origin
     if run.works_on_pause and not is_active:
         is_active = await runs.active(change.db, change.thread.id) is None
     await add_run(
-        change, origin.run_id, run.kind, spec, fingerprint=origin.fingerprint, active=is_active
+        change,
+        origin.run_id,
+        run.kind,
+        spec,
+        fingerprint=origin.fingerprint,
+        active=is_active,
+        note=origin.note,
     )

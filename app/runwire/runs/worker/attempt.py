@@ -114,6 +114,7 @@ def _setup_of(run: LoadedRun, effects: Effects) -> Setup:
         values=context.under(imposed),
         assistant_id=context.assistant_id,
         stamps=stamps,
+        asked=run.leased.spec.config,
         entries={CONFIG_KEY: effects},
     )
 

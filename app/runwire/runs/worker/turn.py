@@ -21,6 +21,7 @@ from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.loaded import LoadedRun
 from runwire.runs.worker.pause import Pause
 from runwire.store import runs
+from runwire.store.spec import JobInput
 from runwire_protocol.messages import unanswered
 
 NOT_MADE = "This call was not made, as the agent first waited for other tools."
@@ -60,8 +61,11 @@ class Turn:
             position.mark_forked()
         entering = run.entering_messages()
         is_new_turn = run.leased.gives_input and self._kind != "rewind"
-        if position.needs_repair or (is_new_turn and unanswered(run.log.view.messages)):
-            await repair(graph, UNANSWERED, entering)
+        # A call that comes with the input is the graph's to make.
+        brought = {call["id"] for _, call in unanswered(entering)}
+        open_calls = {call["id"] for _, call in unanswered(run.log.view.messages)} - brought
+        if position.needs_repair or (is_new_turn and open_calls):
+            await repair(graph, UNANSWERED, entering, left_open=brought)
         while position.unapplied_edits:
             try:
                 if await merge_state(graph, position.unapplied_edits[0]):
@@ -91,13 +95,19 @@ class Turn:
         return Ending("succeeded", kept=[interrupt.id for interrupt in run.blocking])
 
     async def _input(self) -> Any:
+        entering, job = self._run.entering_messages(), await self._job()
+        if job is None:
+            return await self._execution.input_for(entering)
+        if self._run.leased.spec.job:
+            return await self._execution.input_of_job(job, entering)
+        return await self._execution.input_of_rewound_job(job, entering)
+
+    async def _job(self) -> JobInput | None:
+        """Give the input with which the turn began, if it is a job."""
         run, job_id = self._run, self._record.turn.job_id
-        entering = run.entering_messages()
-        if run.leased.spec.job:
-            return await self._execution.input_of_job(run.leased.spec.job["value"], entering)
-        if job_id and (job := (await runs.spec_of(run.db, run.thread_id, job_id)).job):
-            return await self._execution.input_of_rewound_job(job["value"], entering)
-        return await self._execution.input_for(entering)
+        if run.leased.spec.job or job_id is None:
+            return run.leased.spec.job
+        return (await runs.spec_of(run.db, run.thread_id, job_id)).job
 
     async def _take_over(self) -> PassResult | None:
         """Go on from where an earlier attempt left the graph, unless it is to start over."""
@@ -155,8 +165,10 @@ class Turn:
 
     async def _ending_with_output(self) -> Ending:
         is_entrypoint = is_functional(self._execution.graph)
-        if not is_entrypoint and not self._record.turn.job_id:
-            return Ending("succeeded")
+        if not is_entrypoint:
+            job = await self._job()
+            if not self._record.turn.job_id or (job and job.get("has_no_result")):
+                return Ending("succeeded")
         output = await output_of(self._execution)
         return Ending("succeeded", output=output, is_entrypoints=is_entrypoint)
 

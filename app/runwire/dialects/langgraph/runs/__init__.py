@@ -1,0 +1,1 @@
+"""`client.runs`: starting a run, waiting for it, looking at it and cancelling it."""

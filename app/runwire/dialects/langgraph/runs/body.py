@@ -1,0 +1,151 @@
+"""What a client posts to start a run, and the request that this comes to."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+from uuid import NAMESPACE_OID, uuid4, uuid5
+
+from pydantic import Field
+
+from runwire.dialects.langgraph.errors import Body, not_served
+from runwire.errors import Refusal
+from runwire.runs.assistants.assistant import Assistant
+from runwire.runs.control import invocations, run_configs
+from runwire.runs.control.invocations import Invocation, Strategy
+from runwire.runs.control.resumes import Answer
+from runwire.runs.services.node import Node
+from runwire_protocol.frames import is_id
+from runwire_protocol.values import Json, encode
+
+MAX_NOTED_BYTES = 32 * 1024
+"""A larger input or command is not kept a second time, just for the run's `kwargs`."""
+
+_TRACING = "Set up tracing on the server."
+_NOT_SERVED = {
+    "webhook": "The server calls only the addresses in RUNWIRE_WEBHOOK_URLS.",
+    "feedback_keys": _TRACING,
+    "langsmith_tracer": _TRACING,
+    "after_seconds": "",
+    "checkpoint": "",
+    "checkpoint_id": "",
+    "interrupt_before": "",
+    "interrupt_after": "",
+}
+
+
+def own_thread_id(run_id: str) -> str:
+    """Give the thread of a run that was started with none."""
+    return str(uuid5(NAMESPACE_OID, run_id))
+
+
+class RunCommand(Body):
+    resume: Any = None
+    update: Any = None
+    goto: Any = None
+
+
+class RunConfig(Body):
+    configurable: Json = Field(default_factory=dict)
+    metadata: Json = Field(default_factory=dict)
+    tags: list[str] = Field(default_factory=list)
+    recursion_limit: Annotated[int, Field(ge=1, lt=2**31)] | None = None
+    max_concurrency: Annotated[int, Field(ge=1, lt=2**31)] | None = None
+    run_name: str | None = None
+
+
+class RunBody(Body):
+    assistant_id: str
+    input: Any = None
+    command: RunCommand = RunCommand()
+    strict_resume: bool = False
+    metadata: Json = Field(default_factory=dict)
+    config: RunConfig = RunConfig()
+    context: Json = Field(default_factory=dict)
+    checkpoint: Json | None = None
+    checkpoint_id: str | None = None
+    interrupt_before: Literal["*"] | list[str] | None = None
+    interrupt_after: Literal["*"] | list[str] | None = None
+    multitask_strategy: Strategy = "enqueue"
+    if_not_exists: Literal["create", "reject"] = "reject"
+    on_disconnect: Literal["cancel", "continue"] = "continue"
+    on_completion: Literal["delete", "keep"] = "delete"
+    after_seconds: Annotated[float, Field(ge=0, le=10**9)] = 0
+    stream_mode: str | list[str] = "values"
+    stream_subgraphs: bool = False
+    stream_resumable: bool = False
+    durability: Literal["sync", "async", "exit"] = "async"
+    checkpoint_during: bool = True
+    webhook: str | None = None
+    feedback_keys: list[str] | None = None
+    langsmith_tracer: Json | None = None
+
+    def check_served(self) -> None:
+        for name, instead in _NOT_SERVED.items():
+            if getattr(self, name):
+                raise not_served(f"`{name}`", instead)
+        if self.command.update or self.command.goto:
+            raise not_served("`command.update` or `command.goto`")
+        if self.has_command and self.input:
+            raise Refusal(422, "invalid_request", "A run takes `input` or `command`, not both.")
+
+    @property
+    def has_command(self) -> bool:
+        command = self.command
+        return command.resume is not None or bool(command.update or command.goto)
+
+    async def as_request(
+        self, node: Node, assistant: Assistant, thread_id: str | None
+    ) -> Invocation:
+        """With no `thread_id`, the run has a thread of its own."""
+        self.check_served()
+        agent, asked = assistant.agent, self.config
+        config = assistant.config | asked.model_dump(exclude={"configurable"}, exclude_unset=True)
+        metadata = config.get("metadata", {}) | self.metadata
+        actor = self.metadata.get("actor")
+        run_id = str(uuid4())
+        request = Invocation(
+            thread_id=thread_id or own_thread_id(run_id),
+            run_id=run_id,
+            needs_thread=thread_id is not None and self.if_not_exists == "reject",
+            input=None if self.has_command else self.input,
+            answer=Answer(
+                self.command.resume,
+                self.strict_resume,
+                actor if isinstance(actor, str) and is_id(actor) else None,
+            ),
+            strategy=self.multitask_strategy,
+            context=self.context,
+            configurable=await run_configs.own_entries(node, agent, asked.configurable, metadata),
+            config=run_configs.checked(node, agent, config | {"metadata": metadata}),
+        )
+        request = await invocations.with_checked_input(node, agent, assistant.applied_to(request))
+        note = self._note(assistant, request, is_temporary=thread_id is None)
+        return replace(request, note=note)
+
+    def _note(self, assistant: Assistant, request: Invocation, is_temporary: bool) -> Json:
+        """Give what the run shows of its request. Any value of the context may be a secret."""
+        mode = self.stream_mode
+        kwargs = {
+            "config": self.config.model_dump(
+                include={"tags", "recursion_limit"}, exclude_defaults=True
+            ),
+            "stream_mode": [mode] if isinstance(mode, str) else mode,
+            "interrupt_before": self.interrupt_before,
+            "interrupt_after": self.interrupt_after,
+            "temporary": is_temporary and self.on_completion == "delete",
+            "subgraphs": self.stream_subgraphs,
+            "resumable": self.stream_resumable,
+            "checkpoint_during": self.checkpoint_during and self.durability != "exit",
+            "durability": self.durability if self.checkpoint_during else "exit",
+        }
+        note = {
+            "assistant_id": assistant.id,
+            "metadata": assistant.metadata | self.metadata,
+            "multitask_strategy": self.multitask_strategy,
+            "kwargs": kwargs,
+        }
+        given = {
+            "input": request.input,
+            "command": self.command.model_dump(exclude_unset=True) if self.has_command else None,
+            "message_ids": [message["id"] for message in request.messages],
+        }
+        return note | given if len(encode(given)) <= MAX_NOTED_BYTES else note

@@ -1,0 +1,88 @@
+"""Going on with a paused graph as LangGraph's clients do: with `Command(resume=...)`, or `None`.
+
+Invariant: it only makes decisions, through `decisions`. So an answer has the same checks and the
+same record as a click in the console.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from runwire.errors import Refusal
+from runwire.runs.control.locked_thread import LockedThread
+from runwire.runs.services.node import Node
+from runwire.store import interrupts
+from runwire.store.interrupts import Interrupt
+from runwire_protocol.interrupts import resume_values
+from runwire_protocol.interrupts.decisions import PayloadDecision, Resolution, VerdictDecision
+from runwire_protocol.interrupts.schemas import InvalidAnswer
+from runwire_protocol.interrupts.sources import BreakpointSource
+from runwire_protocol.values import Json
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: Any = None
+    """One answer, or a map of them by LangGraph's ids. `None` answers no question."""
+    is_strict: bool = False
+    """An answer to a question that is not waiting is refused, and not passed over."""
+    actor: str | None = None
+
+
+async def decide(thread: LockedThread, answer: Answer) -> bool:
+    """Make the decisions that an answer comes to, and tell whether any is new."""
+    made = decisions_for(answer, await thread.blocking())
+    return any([await thread.decide(key, one, answer.actor) for key, one in made.items()])
+
+
+async def first_decided_by(node: Node, thread_id: str, answer: Answer) -> str | None:
+    """Give an interrupt for whose sake a policy may let in someone who does not own the thread."""
+    if node.policy is None:
+        return None
+    blocking = await interrupts.blocking(node.db, thread_id)
+    named = resume_values.by_id(answer.value)
+    return next((one.id for one in blocking if named is None or _id_of(one) in named), None)
+
+
+def decisions_for(answer: Answer, blocking: Sequence[Interrupt]) -> dict[str, Resolution]:
+    """Give the decisions by the ids of their interrupts."""
+    questions = [one for one in blocking if not isinstance(one.source, BreakpointSource)]
+    answers = _answers_by_id(answer, questions)
+    made: dict[str, Resolution] = {}
+    for interrupt in questions:
+        if (key := _id_of(interrupt)) in answers:
+            try:
+                made[interrupt.id] = resume_values.decision_in(answers[key], interrupt)
+            except InvalidAnswer as error:
+                raise Refusal(422, "invalid_answer", str(error)) from None
+    # LangGraph passes a breakpoint whenever it is called. But an answer that names a question which
+    # is gone is a second click, and a no must not let a call go ahead.
+    if made or resume_values.by_id(answer.value) is None:
+        is_no = not made and PayloadDecision(answer.value).apparent_verdict == "denied"
+        for interrupt in blocking:
+            if isinstance(interrupt.source, BreakpointSource):
+                made[interrupt.id] = VerdictDecision.of(not is_no)
+    return made
+
+
+def _answers_by_id(answer: Answer, questions: Sequence[Interrupt]) -> Json:
+    if answer.value is None:
+        return {}
+    waiting = {_id_of(one) for one in questions if one.status == "open"}
+    answers = resume_values.by_id(answer.value)
+    if answer.is_strict and not (waiting and waiting.issuperset(answers or ())):
+        message = "UnknownInterruptError: `resume` answers an interrupt that is not waiting."
+        raise Refusal(409, "interrupt_not_waiting", message)
+    if answers is not None:
+        return answers
+    if len(waiting) > 1:
+        message = "Several interrupts are waiting, so `resume` must map their ids to their answers."
+        raise Refusal(422, "invalid_answer", message)
+    # With none waiting, it repeats the decision that the graph is acting on, or comes too late.
+    asked = waiting or {_id_of(one) for one in questions}
+    return dict.fromkeys(asked, answer.value) if len(asked) == 1 else {}
+
+
+def _id_of(interrupt: Interrupt) -> str:
+    source = interrupt.source
+    return "" if isinstance(source, BreakpointSource) else source.langgraph_id
