@@ -25,6 +25,7 @@ from runwire.api.common import Service
 from runwire.api.site.prefix import Prefixed
 from runwire.api.site.site import Site
 from runwire.dialects import DIALECTS
+from runwire.dialects.langgraph.crons import read_call
 from runwire.engine.agent import Agent
 from runwire.engine.internals import hooks
 from runwire.engine.internals.stores import STORE_MIGRATIONS
@@ -202,7 +203,7 @@ class Runwire:
         stack.callback(worker.close)
         loops += [worker.watchdog.run_journal, worker.leasing.run]
         if settings.role != "api":
-            loops += [worker.poll, Sweeper(node).run, Ticker(node).run]
+            loops += [worker.poll, Sweeper(node).run, Ticker(node, read_call).run]
             loops += [webhooks.Sender(node, url).run for url in settings.webhook_urls]
             if settings.retention_days is not None:
                 loops.append(Retention(db, settings.retention_days).run)

@@ -27,6 +27,9 @@ _LIMITS = {
     "max_user_schedules": (429, "too_many_schedules", "schedules for a user"),
     "max_ownerless_schedules": (429, "too_many_schedules", "schedules with no owner"),
     "max_schedule_bytes": (413, "schedule_too_large", "bytes in a schedule's input"),
+    "max_user_assistants": (429, "too_many_assistants", "saved assistants for a user"),
+    "max_ownerless_assistants": (429, "too_many_assistants", "saved assistants with no owner"),
+    "max_assistant_versions": (429, "too_many_versions", "versions of an assistant"),
     "max_user_streams": (429, "too_many_streams", "open streams and sockets for a user"),
     "max_user_memories": (429, "too_many_memories", "memories for a user"),
     "max_memory_bytes": (413, "memory_too_large", "bytes in a memory that a client puts"),
@@ -91,6 +94,9 @@ class Settings(BaseSettings):
     max_user_schedules: int = Field(default=500, ge=1)
     max_ownerless_schedules: int = Field(default=10_000, ge=1)
     max_schedule_bytes: int = Field(default=_MIB, ge=1)
+    max_user_assistants: int = Field(default=500, ge=1)
+    max_ownerless_assistants: int = Field(default=10_000, ge=1)
+    max_assistant_versions: int = Field(default=1000, ge=1)
     max_user_streams: int = Field(default=500, ge=1)
     max_user_memories: int = Field(default=10_000, ge=1)
     max_memory_bytes: int = Field(default=256 * 1024, ge=1)

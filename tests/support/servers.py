@@ -1,5 +1,6 @@
 """Servers that the tests of several packages share, each of one file in `graphs/`."""
 
+import json
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from tests.conftest import SERVERS
 from tests.support.graphs import FEATURES, JOBS, REPEATS, targets
 from tests.support.postgres import create_database
-from tests.support.server import Server
+from tests.support.server import ROOT, Server
 from tests.support.terminal import GRAPHS, NAMES, Terminal
 from tests.support.users import OPERATOR, SECRET, Host, new_user
 
@@ -102,3 +103,26 @@ def sign_in(request):
             return stack.enter_context(new_user(server, **claims))
 
         yield make
+
+
+@pytest.fixture(scope="session")
+def tuned(shared_server):
+    """A shared server of the graphs in `graphs/tuned.py`, with no sign-in."""
+    names = ["free", "toned", "closed", "made"]
+    with shared_server(targets(*names, file="tuned.py"), "tuned") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def tuned_teams(postgres, tmp_path_factory, pytestconfig):
+    """The same graphs, behind the `auth` in `tests/runs/services/teams.py`."""
+    folder, graphs = tmp_path_factory.mktemp("tuned_teams"), Path(POLICY).with_name("tuned.py")
+    config = {
+        "graphs": {name: f"{graphs}:{name}" for name in ("free", "toned", "indexed")},
+        "auth": {"path": f"{ROOT}/tests/runs/services/teams.py:auth"},
+    }
+    (folder / "langgraph.json").write_text(json.dumps(config))
+    limits = {"max_user_assistants": 3, "max_assistant_versions": 4}
+    with Server([], create_database(postgres), folder, **limits) as server:
+        pytestconfig.stash[SERVERS].append(server)
+        yield server

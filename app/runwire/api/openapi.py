@@ -61,6 +61,11 @@ def gives(model: type | UnionType, status: int = 200, *, or_stream: bool = False
     return {status: {"content": content}}
 
 
+def gives_any(name: str, value: TypeAdapter[Any]) -> Responses:
+    """Describe an answer in JSON that no class describes, such as a list."""
+    return {200: {"content": {"application/json": {"schema": _refer_to(name, value)}}}}
+
+
 def gives_media(*media_types: str) -> Responses:
     return {200: {"content": {media_type: {} for media_type in media_types}}}
 

@@ -52,6 +52,10 @@ class Memories:
     direct: Direct
     is_operator: bool
 
+    @property
+    def has_index(self) -> bool:
+        return self.direct.has_index
+
     async def get(
         self, namespace: Namespace, key: str, refresh_ttl: bool | None = None
     ) -> responses.Memory:
@@ -68,10 +72,12 @@ class Memories:
         query: str | None = None,
         wanted: Json | None = None,
         refresh_ttl: bool | None = None,
+        offset: int = 0,
     ) -> responses.MemoryPage:
         """A ranking is paged by position, and a plain list by its last memory."""
-        offset, after = (page.place(NUMBER) or 0, None) if query else (0, page.place(_PLACE))
+        after = None if query else page.place(_PLACE)
         if query:
+            offset += page.place(NUMBER) or 0
             self._charge()
         given = {"query": query, "filter": wanted, "limit": page.limit, "offset": offset}
         asked = await self._ask("search", namespace=namespace, **given)
@@ -85,14 +91,14 @@ class Memories:
         return {"memories": [_shown(row) for row in shown], "nextCursor": cursor}
 
     async def namespaces(
-        self, prefix: Namespace, suffix: Namespace, depth: int | None, page: Page
+        self, prefix: Namespace, suffix: Namespace, depth: int | None, page: Page, offset: int = 0
     ) -> responses.NamespacePage:
         check_namespace(suffix)
-        given = {"suffix": suffix or None, "max_depth": depth, "limit": page.limit, "offset": 0}
-        asked = await self._ask("list_namespaces", namespace=prefix or None, **given)
+        given = {"suffix": suffix or None, "max_depth": depth, "limit": page.limit}
+        asked = await self._ask("list_namespaces", namespace=prefix or None, offset=offset, **given)
         after = page.place(_NAMESPACE) or ()
         found = await self.direct.namespaces(
-            asked["namespace"], suffix, depth, page.rows_to_read, after
+            asked["namespace"], suffix, depth, page.rows_to_read, after, offset
         )
         shown, cursor = page.cut(found, lambda namespace: namespace)
         return {"namespaces": [list(namespace) for namespace in shown], "nextCursor": cursor}

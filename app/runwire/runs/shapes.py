@@ -67,7 +67,9 @@ def schedule(row: Schedule) -> responses.Schedule:
         "timezone": row.timezone,
         "paused": row.paused,
         "ended": row.next_tick is None,
-        "nextRunAt": None if row.paused else _timestamp_if_any(row.next_tick),
+        "nextRunAt": _timestamp_if_any(
+            None if row.paused or row.is_past_its_end else row.next_tick
+        ),
         "lastRunAt": _timestamp_if_any(row.last_run_at),
         "error": records.load(row.error).get("error"),
         "refusedTicks": row.refused_ticks,

@@ -91,6 +91,10 @@ async def set_stamped(db: Queries, thread_id: str, keys: Collection[str]) -> Non
     )
 
 
+def as_jsonb(metadata: Json) -> str:
+    return encode(_filterable(metadata)).decode()
+
+
 def _filterable(value: Any) -> Any:
     if isinstance(value, dict):
         return {_filterable(key): _filterable(item) for key, item in value.items()}

@@ -15,10 +15,11 @@ from runwire_protocol.values import Json, encode
 
 COLUMNS = """
     nullif(owner, '') as owner, id, key, agent, thread_id, cron, timezone, fingerprint, paused,
-    next_tick, last_run_at, error, refused_ticks, created_at, metadata as stored_metadata
+    next_tick, last_run_at, error, refused_ticks, created_at, metadata as stored_metadata,
+    assistant_id, end_time, updated_at
 """
 _NAMED = "owner = %(owner)s and id = %(id)s"
-_THREAD_DELETED: ErrorInfo = {"code": "thread_deleted", "message": "Its thread was deleted."}
+THREAD_DELETED: ErrorInfo = {"code": "thread_deleted", "message": "Its thread was deleted."}
 
 
 class Name(NamedTuple):
@@ -50,6 +51,16 @@ class Schedule:
     refused_ticks: int
     created_at: datetime
     stored_metadata: bytes
+    assistant_id: str | None
+    """The saved assistant through which it runs its agent."""
+    end_time: datetime | None
+    updated_at: datetime | None
+    """When its job or its timing was last changed, if ever."""
+
+    @property
+    def is_past_its_end(self) -> bool:
+        """Its next tick will make no run, unless it is given a later end by then."""
+        return bool(self.next_tick and self.end_time and self.next_tick > self.end_time)
 
 
 async def now(db: Queries) -> datetime:
@@ -85,14 +96,18 @@ async def add(
     fingerprint: str,
     first_tick: datetime,
     created_at: datetime,
+    assistant_id: str | None = None,
+    end_time: datetime | None = None,
+    paused: bool = False,
 ) -> Schedule:
     [row] = await db.fetch(
         f"""
         insert into runwire.schedules
             (owner, id, agent, thread_id, cron, timezone, job, fingerprint, next_tick, due_at,
-            created_at, metadata)
+            created_at, metadata, assistant_id, end_time, paused)
         values (%(owner)s, %(id)s, %(agent)s, %(thread)s, %(cron)s, %(timezone)s, %(job)b,
-            %(fingerprint)s, %(tick)s, %(tick)s, %(created_at)s, %(metadata)b)
+            %(fingerprint)s, %(tick)s, %(due)s, %(created_at)s, %(metadata)b, %(assistant)s,
+            %(end)s, %(paused)s)
         returning {COLUMNS}
         """,
         {
@@ -105,7 +120,11 @@ async def add(
             "job": job,
             "fingerprint": fingerprint,
             "tick": first_tick,
+            "due": None if paused else first_tick,
             "created_at": created_at,
+            "assistant": assistant_id,
+            "end": end_time,
+            "paused": paused,
         },
     )
     return Schedule(**row)
@@ -123,6 +142,11 @@ async def job_of(db: Queries, key: UUID) -> bytes | None:
     """A schedule that has ended, or is deleted, has none."""
     rows = await db.fetch("select job from runwire.schedules where key = %(key)s", {"key": key})
     return rows[0]["job"] if rows else None
+
+
+async def jobs_of(db: Queries, keys: list[UUID]) -> dict[UUID, bytes | None]:
+    sql = "select key, job from runwire.schedules where key = any(%(keys)s)"
+    return {row["key"]: row["job"] for row in await db.fetch(sql, {"keys": keys})}
 
 
 async def page(
@@ -161,6 +185,35 @@ async def set_paused(db: Queries, key: UUID, paused: bool, next_tick: datetime |
     return Schedule(**row)
 
 
+async def change(db: Queries, to: Schedule, job: bytes) -> Schedule:
+    [row] = await db.fetch(
+        f"""
+        update runwire.schedules
+        set cron = %(cron)s, timezone = %(timezone)s, end_time = %(end)s, metadata = %(metadata)b,
+            job = %(job)b, paused = %(paused)s, next_tick = %(tick)s, due_at = %(due)s,
+            updated_at = clock_timestamp()
+        where key = %(key)s returning {COLUMNS}
+        """,
+        {
+            "key": to.key,
+            "cron": to.cron,
+            "timezone": to.timezone,
+            "end": to.end_time,
+            "metadata": to.stored_metadata,
+            "job": job,
+            "paused": to.paused,
+            "tick": to.next_tick,
+            "due": None if to.paused else to.next_tick,
+        },
+    )
+    return Schedule(**row)
+
+
+async def delete_of_assistant(db: Queries, assistant_id: str) -> None:
+    sql = "delete from runwire.schedules where assistant_id = %(id)s"
+    await db.execute(sql, {"id": assistant_id})
+
+
 async def delete(db: Queries, key: UUID) -> None:
     await db.execute("delete from runwire.schedules where key = %(key)s", {"key": key})
 
@@ -172,5 +225,5 @@ async def end_with_thread(db: Queries, thread_id: str) -> None:
         update runwire.schedules set next_tick = null, due_at = null, job = null, error = %(error)b
         where thread_id = %(thread)s and next_tick is not null
         """,
-        {"thread": thread_id, "error": records.dump({"error": _THREAD_DELETED})},
+        {"thread": thread_id, "error": records.dump({"error": THREAD_DELETED})},
     )

@@ -15,7 +15,10 @@ from runwire.store.runs import DETAIL, RunDetail
 from runwire.store.schedules import COLUMNS, Schedule
 from runwire_protocol.acks import ErrorInfo
 
-_AT_TICK = "key = %(key)s and next_tick = %(tick)s and not paused"
+_AT_TICK = """
+    key = %(key)s and next_tick = %(tick)s and not paused
+    and updated_at is not distinct from %(updated_at)s
+"""
 _MINE = "agent = any(%(agents)s) and key <> all(%(busy)s::uuid[])"
 
 
@@ -30,6 +33,10 @@ class Due(Schedule):
 @dataclass(frozen=True, slots=True)
 class TickRun(RunDetail):
     tick: datetime
+
+
+def _at_tick(due: Due) -> dict[str, object]:
+    return {"key": due.key, "tick": due.next_tick, "updated_at": due.updated_at}
 
 
 async def seconds_until_due(
@@ -83,8 +90,7 @@ async def pass_tick(
         where {_AT_TICK} returning key
         """,
         {
-            "key": due.key,
-            "tick": due.next_tick,
+            **_at_tick(due),
             "following": following,
             "ends": following is None,
             "is_refused": refusal is not None,
@@ -92,6 +98,12 @@ async def pass_tick(
         },
     )
     return bool(rows)
+
+
+async def end(db: Queries, due: Due) -> None:
+    """End a schedule in place of its tick."""
+    ended = "next_tick = null, due_at = null, job = null"
+    await db.execute(f"update runwire.schedules set {ended} where {_AT_TICK}", _at_tick(due))
 
 
 async def note_run(db: Queries, due: Due, thread_id: str, run_id: str) -> None:
@@ -109,8 +121,7 @@ async def postpone(db: Queries, due: Due, seconds: float, error: ErrorInfo) -> N
         where {_AT_TICK}
         """,
         {
-            "key": due.key,
-            "tick": due.next_tick,
+            **_at_tick(due),
             "seconds": seconds,
             "error": records.dump({"error": error}),
         },

@@ -49,11 +49,14 @@ def paused_chat(caller):
     chat.say(user([said, attachment(PRIVATE.encode() * 3000)]))
     view = chat.get(files="address")
     later = {"agent": "batched", "input": {"messages": PRIVATE}, "threadId": chat.id}
-    schedule = caller.http.post("/schedules", json=later | {"afterSeconds": 10**6}).json()
+    schedule = caller.http.post("/schedules", json=later | {"cron": "@yearly"}).json()
+    saved = {"graph_id": "batched", "description": PRIVATE}
+    assistant = caller.http.post("/langgraph/assistants", json=saved).json()
     caller.http.put(memory_url(chat.id), json={"value": {"text": PRIVATE}}).raise_for_status()
     chat.ids = {
         "thread_id": chat.id,
         "schedule_id": schedule["id"],
+        "assistant_id": assistant.get("assistant_id"),
         "run_id": chat.runs()[0]["id"],
         "interrupt_id": view["interrupts"][0]["id"],
         "message_id": view["messages"][0]["id"],
@@ -91,11 +94,34 @@ def request_for(method, path, ids):
         bodies["POST", f"/langgraph/threads/{{thread_id}}/runs{end}"] = invoked | {"input": None}
     bodies["POST", "/langgraph/runs/batch"] = [invoked | {"thread_id": thread_id, "input": None}]
     bodies["POST", "/langgraph/runs/cancel"] = {"thread_id": thread_id, "run_ids": [ids["run_id"]]}
-    url = path.format(agent="batched", branch_id=1, name="x", part="messages", **ids)
+    bodies |= resource_bodies(thread_id)
+    url = path.format(
+        agent="batched", namespace="inner", branch_id=1, name="x", part="messages", **ids
+    )
+    if (method, path) == ("GET", "/langgraph/store/items"):
+        url += f"?namespace=notes&key={thread_id}"
     return {
         "method": method,
         "url": memory_url(thread_id) if path == "/memories/item" else url,
         "json": None if method == "GET" else bodies.get((method, path), run),
+    }
+
+
+def resource_bodies(thread_id):
+    """Those of the assistants, the store and the crons of LangGraph's SDK."""
+    item = {"namespace": ["notes"], "key": thread_id}
+    cron = {"assistant_id": "batched", "schedule": "@yearly", "input": {"messages": "hello"}}
+    searches = ["assistants/search", "assistants/count", "assistants/{assistant_id}/versions"]
+    searches += ["store/items/search", "store/namespaces", "runs/crons/search", "runs/crons/count"]
+    return {("POST", f"/langgraph/{path}"): {} for path in searches} | {
+        ("POST", "/langgraph/assistants"): {"graph_id": "batched"},
+        ("PATCH", "/langgraph/assistants/{assistant_id}"): {"name": "taken"},
+        ("POST", "/langgraph/assistants/{assistant_id}/latest"): {"version": 1},
+        ("PUT", "/langgraph/store/items"): item | {"value": {"text": "taken"}},
+        ("DELETE", "/langgraph/store/items"): item,
+        ("POST", "/langgraph/runs/crons"): cron,
+        ("POST", "/langgraph/threads/{thread_id}/runs/crons"): cron,
+        ("PATCH", "/langgraph/runs/crons/{schedule_id}"): {"enabled": False},
     }
 
 
@@ -155,6 +181,8 @@ def test_a_route_neither_shows_nor_changes_anothers_thread(secured, owned, sign_
         assert status == 200, "Suggestions read only what is posted, whichever thread it names."
     elif (method, path) == ("DELETE", "/threads/{thread_id}/approvals"):
         assert status == 403, "It is for operators, whether or not there is such a thread."
+    elif "{assistant_id}" in path:
+        assert (status, '"assistant_not_found"' in body) == (404, True)
     elif "{schedule_id}" in path:
         assert (status, '"schedule_not_found"' in body) == (404, True)
     elif "{thread_id}" in path or "{agent}" in path or (method, path) == ("POST", "/schedules"):

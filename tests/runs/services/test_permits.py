@@ -99,7 +99,7 @@ def test_a_filter_or_a_refusal_keeps_even_the_owner_from_every_route_and_command
 
     for method, path in ROUTES:
         status, body = answer_to(ann, request_for(method, path, chat.ids))
-        if "team" in change and path.startswith("/memories"):
+        if "team" in change and path.startswith(("/memories", "/langgraph/store")):
             continue  # They have no metadata, and stay their owner's.
         assert PRIVATE not in body, path
         if "{thread_id}" in path:

@@ -58,6 +58,11 @@ class ContextSchema:
         if values or self._missing(self._fields({}, user)):
             self.build(values, user)
 
+    def check_part(self, values: Json, user: GraphUser | None) -> None:
+        """Refuse values that `build` would, but not the lack of any."""
+        if not self._missing(self._fields(values, user)):
+            self.build(values, user)
+
     def build(self, values: Json, user: GraphUser | None) -> Any:
         """Give `runtime.context`."""
         own = self._agent.context

@@ -89,6 +89,11 @@ class Direct:
         index = _only(set(self._indexes.values()))
         self._rows = Rows(_RequestCalls(db), Places(owner, self.config, sees_shared), index)
 
+    @property
+    def has_index(self) -> bool:
+        """Tell whether any of the agents has one."""
+        return bool(self._indexes)
+
     async def get(self, namespace: Namespace, key: str, refresh_ttl: bool | None) -> Stored | None:
         return await self._rows.get(GetOp(namespace, key, self._refreshes(refresh_ttl)))
 
@@ -116,10 +121,16 @@ class Direct:
         return await self._rows.count_own(most)
 
     async def namespaces(
-        self, prefix: Namespace, suffix: Namespace, depth: int | None, limit: int, after: Namespace
+        self,
+        prefix: Namespace,
+        suffix: Namespace,
+        depth: int | None,
+        limit: int,
+        after: Namespace,
+        offset: int = 0,
     ) -> list[Namespace]:
         patterns = (MatchCondition("prefix", prefix), MatchCondition("suffix", suffix))
-        return await self._rows.namespaces(ListNamespacesOp(patterns, depth, limit), after)
+        return await self._rows.namespaces(ListNamespacesOp(patterns, depth, limit, offset), after)
 
     async def put(
         self, namespace: Namespace, key: str, value: Any, paths: Paths, ttl: float | None

@@ -1,7 +1,7 @@
 """An agent under an id, with what every run through it starts from."""
 
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import TypeVar
 from uuid import UUID, uuid5
@@ -15,7 +15,7 @@ R = TypeVar("R", bound=RunRequest)
 _AGENTS = UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8")
 """LangGraph's server makes the id of a graph's assistant from this and the graph's name."""
 _NO_TIME = datetime.fromtimestamp(0, UTC)
-"""An agent is not stored, and every node must say the same of it."""
+"""An agent is not stored, and every node must say the same of it. Its time gives only its place."""
 
 
 @cache
@@ -44,6 +44,11 @@ class Assistant:
     def is_saved(self) -> bool:
         return self.id != id_of_agent(self.agent)
 
+    @property
+    def values(self) -> Json:
+        """Its context, in both spellings."""
+        return self.configurable | self.context
+
     def context_under(self, context: Json, configurable: Json) -> tuple[Json, Json]:
         """Give the `context` and `configurable` of a run that has these of its own, which win."""
         given = context | configurable
@@ -68,7 +73,10 @@ def _without(values: Json, keys: Json) -> Json:
 
 
 def of_agent(node: Node, name: str) -> Assistant:
+    made_at = _NO_TIME + timedelta(seconds=list(node.agents).index(name))
     return Assistant(
+        created_at=made_at,
+        updated_at=made_at,
         id=id_of_agent(name),
         agent=name,
         name=name,

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
 from runwire.errors import Refusal, no_such
-from runwire.runs.control import quotas, sharing, stamps
+from runwire.runs.control import metadata, quotas, sharing, stamps
 from runwire.runs.control.contexts import ClientContext, take_context
 from runwire.runs.control.intents import Intent, Join, Rewind, StartTurn, Steer
 from runwire.runs.control.locked_thread import LockedThread
@@ -122,6 +122,8 @@ async def _act(
 ) -> Ticket:
     if isinstance(intent, Steer) and not await sharing.may_steer(change):
         intent = StartTurn(intent.messages, state_edit=intent.state_edit)
+    if (its_id := (request.note or {}).get("assistant_id")) and change.has_right:
+        await metadata.name_assistant(change, its_id, context.assistant_id is not None)
     fingerprint = request.fingerprint(_messages_as_posted(intent))
     if digest := context.digest(change.node):
         fingerprint["context"] = digest

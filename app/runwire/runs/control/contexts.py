@@ -142,6 +142,14 @@ def check_fits(node: Node, agent_name: str, values: Json) -> None:
             schema.check(values, GraphUser.of(node.user))
 
 
+def check_part_fits(node: Node, agent_name: str, values: Json) -> None:
+    """The same for a part of a context, to which a run may yet add what is required."""
+    if values and (rules := node.known_rules(agent_name)):
+        schema = ContextSchema(node.agents[agent_name], rules.context_schema)
+        with exits_as_failures():
+            schema.check_part(values, GraphUser.of(node.user))
+
+
 def may_set(node: Node, agent_name: str, key: str) -> bool:
     """Tell whether the node's user may give a key any value, as they run an assistant."""
     if is_reserved(key) or (node.user and key in USER_FIELDS):

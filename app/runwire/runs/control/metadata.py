@@ -22,3 +22,12 @@ async def merge(change: Change, changes: Json) -> None:
         change.settings.check("max_metadata_bytes", len(stored))
     await metadata.put(change.db, change.thread.id, merged)
     change.thread = replace(change.thread, stored_metadata=stored)
+
+
+async def name_assistant(change: Change, assistant_id: str, is_saved: bool) -> None:
+    """Have `assistant_id` name that of the latest run. The agent's own goes without saying."""
+    named = change.thread.metadata.get("assistant_id", None if is_saved else assistant_id)
+    if named == assistant_id:
+        return
+    if "assistant_id" not in await metadata.stamped(change.db, change.thread.id):
+        await merge(change, {"assistant_id": assistant_id})

@@ -5,12 +5,14 @@ on another node, and no limit is passed.
 """
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 from runwire.engine.messages.convert import new_id
-from runwire.errors import Refusal
+from runwire.errors import Refusal, no_such
 from runwire.runs.control import contexts, jobs
+from runwire.runs.schedules.calls import Call, ReadCall, check_call
 from runwire.runs.schedules.permits import stamped_metadata
 from runwire.runs.schedules.stored_job import StoredJob
 from runwire.runs.schedules.timing import cron_of, later_by
@@ -42,16 +44,31 @@ class ScheduleRequest:
     after_seconds: float | None = None
 
 
-async def create(node: Node, request: ScheduleRequest) -> Schedule:
+@dataclass(frozen=True, kw_only=True)
+class CallRequest:
+    """What goes with the request for a schedule whose ticks make calls. Its thread must exist."""
+
+    read: ReadCall
+    assistant_id: str | None
+    """A saved assistant's."""
+    options: Json
+    configurable: Json
+    end_time: datetime | None
+    paused: bool
+
+
+async def create(node: Node, request: ScheduleRequest, call: CallRequest | None = None) -> Schedule:
     """Add a schedule of the node's user. For a repeat, give the first as it now stands."""
-    creation = _Creation(node, request)
+    creation = _Creation(node, request, call)
     await creation.authorize()
     # A repeat gets its answer even if the job would now be refused.
     if earlier := await schedules.find(node.db, creation.name):
         return creation.as_repeat_of(earlier)
     node.pace.charge(node.user_id or creation.name.id, node.settings)
     thread = await threads.find(node.db, request.thread_id) if request.thread_id else None
-    await _check_job(node, request, thread.id if thread else None)
+    if call and request.thread_id and not thread:
+        raise no_such("thread")
+    await creation.check_job(thread.id if thread else None)
     run = creation.run
     if thread:
         added = await change_thread(node, thread.id, creation.add_on_thread, deed=run)
@@ -62,16 +79,13 @@ async def create(node: Node, request: ScheduleRequest) -> Schedule:
     return added
 
 
-async def _check_job(node: Node, request: ScheduleRequest, existing_thread_id: str | None) -> None:
-    node.settings.check("max_schedule_bytes", len(encode(request.input)))
-    node.settings.check("max_metadata_bytes", len(encode(request.metadata)))
-    job = jobs.Job(input=request.input, thread_id=existing_thread_id, context=request.context)
-    await jobs.check_job(node, request.agent, job)
-
-
 class _Creation:
-    def __init__(self, node: Node, request: ScheduleRequest) -> None:
-        self._node, self._request = node, request
+    def __init__(self, node: Node, request: ScheduleRequest, call: CallRequest | None) -> None:
+        self._node, self._request, self._call = node, request, call
+        run_id = None if request.cron else request.run_id
+        self._job = StoredJob(request.input, run_id, request.context, node.user)
+        if call:
+            self._job = replace(self._job, options=call.options, configurable=call.configurable)
         self._metadata = request.metadata
         self.run = Deed("create_run", input=request.input, context=request.context)
         self._cron = cron_of(request.cron, request.timezone)
@@ -86,6 +100,10 @@ class _Creation:
             "input": request.input,
             "context": request.context,
         }
+        if call := self._call:
+            config = call.options.get("config", {}) | {"configurable": call.configurable}
+            its_id = call.assistant_id or request.agent
+            payload = call.options | payload | {"assistant_id": its_id, "config": config}
         self._metadata = await stamped_metadata(
             self._node,
             request.metadata,
@@ -93,9 +111,21 @@ class _Creation:
             thread_id=request.thread_id and as_id(request.thread_id),
             user_id=self.name.owner,
             schedule=request.cron,
-            end_time=None,
+            end_time=call.end_time if call else None,
             payload=copy.deepcopy(payload) if self._node.handlers else {},
         )
+
+    async def check_job(self, existing_thread_id: str | None) -> None:
+        node, request = self._node, self._request
+        node.settings.check("max_schedule_bytes", len(encode(request.input)))
+        node.settings.check("max_metadata_bytes", len(encode(request.metadata)))
+        if self._call:
+            its_id = self._call.assistant_id or request.agent
+            call = Call(self.name.id, its_id, existing_thread_id, self._metadata, self._job)
+            self.run.context = await check_call(node, self._call.read, call)
+            return
+        job = jobs.Job(input=request.input, thread_id=existing_thread_id, context=request.context)
+        await jobs.check_job(node, request.agent, job)
 
     def as_repeat_of(self, earlier: Schedule) -> Schedule:
         if earlier.fingerprint != self._fingerprint:
@@ -108,8 +138,8 @@ class _Creation:
         return await self.add(change.db)
 
     async def add(self, db: Transaction) -> Schedule:
-        node, request, cron = self._node, self._request, self._cron
-        context = contexts.ClientContext(request.context)  # A tick has no headers.
+        node, request, cron, call = self._node, self._request, self._cron, self._call
+        context = contexts.ClientContext(self.run.context)  # A tick has no headers.
         contexts.check_fits(node, request.agent, context.under(self.run.imposed))
         await schedules.lock_owner(db, node.user_id)
         if earlier := await schedules.find(db, self.name):
@@ -118,7 +148,6 @@ class _Creation:
         node.settings.check(limit, await schedules.count_live(db, node.user_id) + 1)
         now = await schedules.now(db)
         first_tick = cron.first_tick(now) if cron else later_by(now, request.after_seconds or 0)
-        job = StoredJob(request.input, None if cron else request.run_id, request.context, node.user)
         return await schedules.add(
             db,
             self.name,
@@ -127,8 +156,11 @@ class _Creation:
             metadata=self._metadata,
             cron=request.cron,
             timezone=cron.timezone if cron else None,
-            job=job.encode(node.vault),
+            job=self._job.encode(node.vault),
             fingerprint=self._fingerprint,
             first_tick=first_tick,
             created_at=now,
+            assistant_id=call.assistant_id if call else None,
+            end_time=call.end_time if call else None,
+            paused=bool(call and call.paused),
         )

@@ -31,12 +31,12 @@ async def _permit(node: Node, action: str, name: Name, **value: object) -> Permi
     return await authorize(node, "crons", action, {"cron_id": as_id(name.id), **value})
 
 
-async def _own(node: Node, schedule_id: str) -> Schedule:
+async def own(node: Node, schedule_id: str) -> Schedule:
     name = Name(node.user_id, schedule_id)
-    return await _find(node.db, name, await _permit(node, "read", name))
+    return await find(node.db, name, await _permit(node, "read", name))
 
 
-async def _find(db: Queries, name: Name, permit: Permit, *, lock: bool = False) -> Schedule:
+async def find(db: Queries, name: Name, permit: Permit, *, lock: bool = False) -> Schedule:
     found = await schedules.find(db, name, lock=lock)
     if found is None or not reaches(permit, found):
         raise no_such("schedule")
@@ -48,7 +48,7 @@ async def with_input(node: Node, row: Schedule) -> responses.ScheduleContents:
 
 
 async def read(node: Node, schedule_id: str) -> responses.ScheduleContents:
-    return await with_input(node, await _own(node, schedule_id))
+    return await with_input(node, await own(node, schedule_id))
 
 
 async def schedule_list(
@@ -70,7 +70,7 @@ async def schedule_list(
 
 
 async def run_list(node: Node, schedule_id: str, page: Page) -> responses.ScheduledRunPage:
-    found = await _own(node, schedule_id)
+    found = await own(node, schedule_id)
     rows = await ticks.runs_of(node.db, found.key, page.place(_TICK), page.rows_to_read)
     shown, next_cursor = page.cut(rows, lambda row: row.tick)
     return {"runs": [shapes.scheduled_run(row) for row in shown], "nextCursor": next_cursor}
@@ -80,7 +80,7 @@ async def set_paused(node: Node, name: Name, paused: bool) -> responses.Schedule
     permit = await _permit(node, "update", name, payload={"enabled": not paused}, schedule=None)
 
     async def work(db: Transaction) -> Schedule:
-        found = await _find(db, name, permit, lock=True)
+        found = await find(db, name, permit, lock=True)
         if found.paused == paused:
             return found
         tick, cron = found.next_tick, cron_of(found.cron, found.timezone)
@@ -95,5 +95,5 @@ async def set_paused(node: Node, name: Name, paused: bool) -> responses.Schedule
 
 async def delete(node: Node, name: Name) -> None:
     """The threads and runs that it has made stay."""
-    found = await _find(node.db, name, await _permit(node, "delete", name))
+    found = await find(node.db, name, await _permit(node, "delete", name))
     await schedules.delete(node.db, found.key)

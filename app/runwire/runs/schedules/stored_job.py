@@ -1,6 +1,6 @@
 """What a schedule keeps for its ticks: the job, and the user for whom it runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from runwire.identity import User
@@ -16,11 +16,18 @@ class StoredJob:
     """The id that the client chose for the run of a schedule that ticks once."""
     context: Json
     caller: User | None
+    options: Json | None = None
+    """If its ticks make calls, the rest of their body in the dialect's own form."""
+    configurable: Json = field(default_factory=dict)
+    """More of such a call's context."""
 
     def encode(self, vault: Vault) -> bytes:
         caller = self.caller and {"id": self.caller.id, "claims": to_json(self.caller.claims)}
-        sealed = vault.seal({"context": self.context, "caller": caller})
-        return records.dump({"input": self.input, "run": self.run_id, "sealed": sealed})
+        sealed = vault.seal(
+            {"context": self.context, "configurable": self.configurable, "caller": caller}
+        )
+        plain = {"input": self.input, "run": self.run_id, "options": self.options}
+        return records.dump({**plain, "sealed": sealed})
 
     @classmethod
     def decode(cls, data: bytes, vault: Vault) -> Self:
@@ -28,9 +35,14 @@ class StoredJob:
         opened = vault.open(stored["sealed"])
         user = opened["caller"]
         caller = User(user["id"], user["claims"]) if user else None
-        return cls(stored["input"], stored["run"], opened["context"], caller)
+        of_call = stored.get("options"), opened.get("configurable", {})
+        return cls(stored["input"], stored["run"], opened["context"], caller, *of_call)
 
 
 def input_in(data: bytes | None) -> Any:
     """Give the input alone, which takes no key."""
     return records.load(data).get("input")
+
+
+def options_in(data: bytes | None) -> Json | None:
+    return records.load(data).get("options")

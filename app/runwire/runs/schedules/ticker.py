@@ -12,8 +12,9 @@ from datetime import datetime
 from uuid import UUID, uuid5
 
 from runwire.errors import HandlerFailure, Refusal
-from runwire.runs.control import jobs
+from runwire.runs.control import admission, invocations, jobs
 from runwire.runs.schedules import timing
+from runwire.runs.schedules.calls import Call, ReadCall
 from runwire.runs.schedules.stored_job import StoredJob
 from runwire.runs.services.hub import wait_and_clear
 from runwire.runs.services.lock import Change
@@ -37,7 +38,8 @@ class _Superseded(Exception):
 
 
 class Ticker:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, read_call: ReadCall) -> None:
+        self._read_call = read_call
         # Ticks have an allowance of their own, so that they use up none of their owner's commands.
         self._node = replace(node, pace=Pace())
         self._db = node.db.with_patience(math.inf)
@@ -67,7 +69,7 @@ class Ticker:
 
     async def _tick(self, due: Due) -> None:
         try:
-            await _Tick(self._node, due).take()
+            await _Tick(self._node, due, self._read_call).take()
         except Exception as error:  # It is due again when its lease has run out.
             logger.warning("What came of a tick of schedule %r was not stored: %r", due.id, error)
         finally:
@@ -76,10 +78,13 @@ class Ticker:
 
 
 class _Tick:
-    def __init__(self, node: Node, due: Due) -> None:
-        self._node, self._due = node, due
+    def __init__(self, node: Node, due: Due, read_call: ReadCall) -> None:
+        self._node, self._due, self._read_call = node, due, read_call
 
     async def take(self) -> None:
+        if self._due.is_past_its_end:
+            await ticks.end(self._node.db, self._due)
+            return
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 await self._start_job()
@@ -108,14 +113,21 @@ class _Tick:
                 raise _Superseded
             await ticks.note_run(change.db, due, change.thread.id, run_id)
 
+        node, its_metadata = replace(node, user=stored.caller), metadata.load(due.stored_metadata)
+        if stored.options is not None:
+            call = Call(due.id, due.assistant_id or due.agent, due.thread_id, its_metadata, stored)
+            agent, request = await self._read_call(node, call)
+            run_id = request.run_id
+            await admission.admit(node, agent, request, invocations.find_intent, use_up_tick)
+            return
         job = jobs.Job(
             input=stored.input,
             thread_id=due.thread_id,
             run_id=run_id,
             context=stored.context,
-            thread_metadata=metadata.load(due.stored_metadata),
+            thread_metadata=its_metadata,
         )
-        await jobs.start_job(replace(node, user=stored.caller), due.agent, job, use_up_tick)
+        await jobs.start_job(node, due.agent, job, use_up_tick)
 
     async def _note(self, refusal: Refusal) -> None:
         db, due = self._node.db, self._due

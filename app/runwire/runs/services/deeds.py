@@ -74,6 +74,12 @@ class Deed:
         }
         return permit
 
+    def narrowed(self, permit: Permit) -> Permit:
+        """A handler that lets all pass may still narrow a search, by writing to its metadata."""
+        if permit.conditions is None or permit.conditions:
+            return permit
+        return replace(permit, conditions=[Condition(*stamp) for stamp in self.stamps.items()])
+
     async def ask_to_run(self, node: Node, **fields: object) -> Permit:
         config = {"configurable": copy.deepcopy(self.context)}
         kwargs = copy.deepcopy({"input": self.input, "context": self.context}) | {"config": config}
@@ -125,7 +131,4 @@ async def permit_to_search(
     """`wanted` is the client's own filter, and `fields` are more of the handler's `value`."""
     search = Deed("search", metadata={one.key: one.value for one in wanted if not one.is_member})
     permit = await search.ask(node, **{"values": {}, "status": None, "offset": 0, **fields})
-    if permit.conditions is None or permit.conditions:
-        return permit
-    # A handler that gives no filter may still narrow the search, by writing to its metadata.
-    return replace(permit, conditions=[Condition(*stamp) for stamp in search.stamps.items()])
+    return search.narrowed(permit)

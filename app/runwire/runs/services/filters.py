@@ -4,6 +4,7 @@ from typing import Any
 
 from runwire.errors import Refusal
 from runwire.store.metadata import Condition
+from runwire_protocol.values import canonical
 
 MOST_CONDITIONS = 100
 
@@ -33,6 +34,16 @@ def _conditions_on(key: str, test: Any) -> list[Condition]:
             items = value if isinstance(value, list) else [value]
             return [Condition(key, item, is_member=True) for item in items]
     raise _invalid("A key of a filter takes one operator: `$eq` or `$contains`.")
+
+
+def contains(found: Any, wanted: Any) -> bool:
+    """Tell what Postgres's `@>` would, by which LangGraph's searches go."""
+    if isinstance(wanted, dict):
+        has_keys = isinstance(found, dict) and wanted.keys() <= found.keys()
+        return has_keys and all(contains(found[key], part) for key, part in wanted.items())
+    if isinstance(wanted, list) and isinstance(found, list):
+        return all(any(contains(item, part) for item in found) for part in wanted)
+    return canonical(found) == canonical(wanted)
 
 
 def _invalid(message: str) -> Refusal:

@@ -69,6 +69,10 @@ async def listed_agents(node: Node) -> list[str]:
         raise turned_off("disable_assistants")
     search: Json = {"graph_id": None, "metadata": {}, "limit": len(node.agents), "offset": 0}
     await authorize(node, "assistants", "search", search)
+    return await runnable_agents(node)
+
+
+async def runnable_agents(node: Node) -> list[str]:
     listed = []
     for name in node.agents:
         try:

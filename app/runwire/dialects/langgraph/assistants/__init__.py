@@ -1,0 +1,1 @@
+"""`client.assistants`: agents and saved assistants, and the description of their graphs."""

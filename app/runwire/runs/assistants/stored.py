@@ -1,0 +1,41 @@
+"""A version of a saved assistant, as it is stored.
+
+Invariant: its context and its config are stored only sealed, since any part may be a secret.
+"""
+
+from runwire.runs.assistants.assistant import Assistant
+from runwire.store import records
+from runwire.store.assistants import Saved, Searchable
+from runwire.store.vault import Vault
+from runwire_protocol.values import Json
+
+_PLAIN = ("agent", "name", "description", "metadata")
+_SEALED = ("context", "configurable", "config")
+
+
+def record_of(vault: Vault, assistant: Assistant) -> bytes:
+    sealed = vault.seal({name: getattr(assistant, name) for name in _SEALED})
+    return records.dump({name: getattr(assistant, name) for name in _PLAIN} | {"sealed": sealed})
+
+
+def assistant_in(vault: Vault, row: Saved) -> Assistant:
+    record = records.load(row.record)
+    opened = vault.open(record["sealed"])
+    return Assistant(
+        id=row.id,
+        version=row.version,
+        created_at=row.created_at,
+        updated_at=row.updated_at,
+        **{name: record[name] for name in _PLAIN},
+        **{name: opened[name] for name in _SEALED},
+    )
+
+
+def metadata_in(row: Saved) -> Json:
+    """Give the metadata alone, which takes no key."""
+    metadata: Json = records.load(row.record)["metadata"]
+    return metadata
+
+
+def searchable(assistant: Assistant) -> Searchable:
+    return Searchable(assistant.agent, assistant.name, assistant.metadata)
