@@ -174,6 +174,13 @@ class Custom(_InLane):
     type: Literal["CUSTOM"]
     name: str
     value: Any
+    rawEvent: NotRequired[object]
+
+
+class Raw(_Event):
+    type: Literal["RAW"]
+    event: object
+    source: str
 
 
 RunEnd: TypeAlias = RunFinished | RunError
@@ -200,4 +207,5 @@ Event: TypeAlias = (
     | StateSnapshot
     | StateDelta
     | Custom
+    | Raw
 )

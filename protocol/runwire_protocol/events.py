@@ -281,6 +281,10 @@ def custom(name: str, value: object, lane: str | None = None) -> types.Custom:
     return event
 
 
+def raw(cue: object) -> Event:
+    return {"type": "RAW", "event": cue, "source": "langgraph"}
+
+
 def waiting(messages: list[WaitingMessage]) -> Event:
     return custom(WAITING, {"messages": messages})
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from runwire_protocol import events, old_interrupts
-from runwire_protocol.event_types import Event, RunOutcome
+from runwire_protocol.event_types import Event, MessagesSnapshot, RunOutcome
 from runwire_protocol.marks import marks_of
 from runwire_protocol.messages import Message
 from runwire_protocol.view import View
@@ -104,6 +104,11 @@ def replace_messages(
     elif must_reorder:
         yield events.messages_snapshot([])
     yield events.messages_snapshot(messages)
+
+
+def is_only_a_means(snapshot: MessagesSnapshot) -> bool:
+    """Tell whether `replace_messages` may have sent it, only to prepare for the next."""
+    return all(message["id"] == _STAND_IN for message in snapshot["messages"])
 
 
 def _has_reasoning(messages: Sequence[Message]) -> bool:

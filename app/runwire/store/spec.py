@@ -8,6 +8,7 @@ from runwire.identity import User
 from runwire.store import records
 from runwire.store.directions import Breakpoints, GraphCommand, StateUpdate
 from runwire.store.vault import Vault
+from runwire_protocol.cues import Streaming
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.merge import StateEdit
 from runwire_protocol.messages import Message
@@ -51,6 +52,8 @@ class Caller:
 class RunSpec:
     messages: Sequence[Message] = ()
     """The messages that the run adds to the transcript, and gives the graph."""
+    stream: Streaming | None = None
+    """With it, the run logs the cues that LangGraph's stream needs."""
     job: JobInput | None = None
     """The graph's own input, if the run is a job's."""
     state_edit: StateEdit | None = None
@@ -84,6 +87,7 @@ class RunSpec:
     def encode(self) -> bytes:
         """Give all but the caller, who has a column of their own."""
         optional = {
+            "stream": self.stream,
             "job": self.job,
             "page": self.frontend,
             "context": self.context,
@@ -111,6 +115,7 @@ class RunSpec:
         stored, user = records.load(data), records.load(caller)
         return cls(
             messages=stored.pop("messages", []),
+            stream=stored.pop("stream", None),
             job=stored.pop("job", None),
             state_edit=_take_state_edit(stored),
             frontend=stored.pop("page", None),

@@ -28,6 +28,7 @@ from runwire.engine.messages import exact, files
 from runwire.engine.messages.convert import graph_call_id, to_graph
 from runwire.engine.record.log import Log
 from runwire.engine.serde import serde_of
+from runwire.engine.translation.cues import Cues
 from runwire.engine.translation.transcript import Transcript
 from runwire.engine.translation.translator import Translator
 from runwire.store.database import Database
@@ -64,6 +65,10 @@ class Execution:
         self.untracked = UntrackedFilter(graph)
         self.transcript = Transcript(db, log, self.lease.thread_id)
         self.translator = Translator(self.agent, graph, rules, log, self.transcript)
+        if stream := leased.spec.stream:
+            is_full = setup.caller is None or getattr(self.agent, "full_state", False)
+            self.translator.cues = Cues(log, self.config, stream["subgraphs"], is_full)
+            self.translator.cues.repeats_step = leased.started
         self.serde = serde_of(graph)
         saver = RunSaver(db, log, self.lease, self.serde)
         self.own_state = OwnState(db, self.lease.thread_id, log.record.position, self.serde)

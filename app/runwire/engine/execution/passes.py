@@ -184,6 +184,11 @@ class _Pass:
             step.ignore_drains()
             return
         self._calls.before_step(step)
+        if cues := self._execution.translator.cues:
+            resumes = step.checkpoint_id in self._saver.loaded_ids or step.is_at_fork
+            self._brake.tell(
+                cues.step_is_due, step.namespace, step.checkpoint_id, resumes, step.keys
+            )
         if step.namespace:
             self._execution.translator.tools.met.update(step.tools)
         # LangGraph passes over a task whose node is gone, and would report success.

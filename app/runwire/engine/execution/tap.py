@@ -62,7 +62,7 @@ class Tap(StreamingHandler):
         self._enclosing = EnclosingTools()
         self._asking: dict[UUID | None, str] = {}
         """For a run outside any tool that has called `interrupt()`, its task."""
-        self._uses = ToolUses()
+        self._uses, self._cues = ToolUses(), execution.translator.cues
         self._background, self._pace = background, Pace(execution.log)
         self._nodes: dict[UUID, str] = {}
         """For each node's run that is under way, its task."""
@@ -92,7 +92,7 @@ class Tap(StreamingHandler):
                 self.tell(self._questions.task_paused, part.id, part.interrupts)
                 self.tell(self._translator.task_ended, part)
 
-    def on_chain_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
+    def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **run: Any) -> None:
         self._enclosing.chain_started(run_id, run.get("parent_run_id"))
         metadata, tags = self._metadata(run, run_id), run.get("tags") or ()
         task = task_id_in(metadata)
@@ -107,14 +107,20 @@ class Tap(StreamingHandler):
             if self._background.may_be_left(task):
                 tags = [*tags, TAG_NOSTREAM]
             self.tell(self._translator.task_started, metadata, tags)
+            if self._cues:
+                self._cues.node_started(run_id, inputs, run)
 
-    def on_chain_end(self, *_: Any, run_id: UUID, **__: Any) -> None:
+    def on_chain_end(self, *result: Any, run_id: UUID, **__: Any) -> None:
         """A task's result comes through `on_part`."""
+        if self._cues:
+            self._cues.node_ended(run_id, result[0])
         self._asking.pop(run_id, None)
         self._chain_ended(run_id, by_itself=True)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         """A `@task`'s pause is heard only here. Other errors come through `on_part`."""
+        if self._cues:
+            self._cues.node_ended(run_id, None)
         if task := self._asking.pop(run_id, None):
             self.tell(self._questions.task_paused, task, interrupts_in(error))
         if run_id in self._nodes and _is_failure(error):
@@ -233,15 +239,16 @@ class Tap(StreamingHandler):
         metadata = self._metadata(run, run.get("run_id"))
         # As JSON at once, since the graph may go on to change what it sent.
         value = to_json(data)
-        self.tell(self._translator.custom, name, value, metadata)
+        self.tell(self._translator.custom, name, value, metadata, run.get("cue"))
         self._pace.keep(value)
         self._brake.check_if_persistent()
 
     def on_written(self, written: Any) -> None:
         """Take what the graph gave its stream writer."""
         config = get_config()
-        run_id = current_run_id(config)
-        self.on_custom_event(*named(written), metadata=config.get("metadata"), run_id=run_id)
+        run_id, metadata = current_run_id(config), config.get("metadata") or {}
+        cue = self._cues.for_written(written, metadata) if self._cues else None
+        self.on_custom_event(*named(written), metadata=metadata, run_id=run_id, cue=cue)
 
 
 def _is_failure(error: BaseException) -> bool:

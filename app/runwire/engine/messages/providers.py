@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 PieceKind = Literal["text", "reasoning"]
 
 _SHOWN_AS: dict[str, PieceKind] = {"text": "text", "refusal": "text", "reasoning": "reasoning"}
+_KINDS: dict[str, PieceKind] = {"text": "text", "reasoning": "reasoning", "thinking": "reasoning"}
+_FACTS = ("finish_reason", "stop_reason", "model", "model_name", "model_provider")
 # LangChain has blocks where AG-UI has parts, and names their types and sources differently.
 _PART_TYPES = {"image": "image", "audio": "audio", "video": "video", "file": "document"}
 _BLOCK_TYPES = {part: block for block, part in _PART_TYPES.items()}
@@ -58,6 +60,20 @@ def pieces(message: AIMessage) -> list[tuple[PieceKind, str]]:
     if _is_text(thought) and all(kind != "reasoning" for kind, _ in found):
         found.insert(0, ("reasoning", str(thought)))
     return found
+
+
+def text_blocks(message: AIMessage) -> Iterator[tuple[PieceKind, str, Json]]:
+    """Yield the kind of each block of text or reasoning, its text's key, and its type and index."""
+    for block in message.content:
+        if isinstance(block, dict) and isinstance(key := block.get("type"), str) and key in _KINDS:
+            fields = {name: block[name] for name in ("type", "index") if name in block}
+            yield _KINDS[key], key, to_json(fields)
+
+
+def plain_facts(message: AIMessage) -> Json:
+    """Give the part of a reply's `response_metadata` that cannot hold any of its text."""
+    given = message.response_metadata
+    return {key: clean(given[key]) for key in _FACTS if isinstance(given.get(key), str)}
 
 
 def _is_text(value: object) -> bool:

@@ -14,6 +14,7 @@ from runwire.engine.translation.replies import Reply, ReplyContext
 from runwire.engine.translation.tasks import Task
 from runwire.engine.translation.transcript import Transcript
 from runwire_protocol import events
+from runwire_protocol.cues import Written
 from runwire_protocol.marks import marks
 from runwire_protocol.values import MAX_VALUE_BYTES, Json, encode, to_json
 
@@ -25,9 +26,13 @@ def report_progress(message: str | None = None, fraction: float | None = None) -
         get_stream_writer()({"name": events.PROGRESS, "value": value})
 
 
+def is_named(written: Any) -> bool:
+    return isinstance(written, Mapping) and written.keys() == {"name", "value"}
+
+
 def named(written: Any) -> tuple[str, Any]:
     """Give the name and the value of the event for what a stream writer was given."""
-    if isinstance(written, Mapping) and written.keys() == {"name", "value"}:
+    if is_named(written):
         return str(written["name"]), written["value"]
     return "custom", written
 
@@ -37,7 +42,9 @@ class Emitted:
         self._context, self._log = context, context.log
         self._transcript, self._rules = transcript, rules
 
-    def handle(self, name: str, given: Any, task: Task | None, call_id: str | None) -> None:
+    def handle(
+        self, name: str, given: Any, task: Task | None, call_id: str | None, cue: Written | None
+    ) -> None:
         """`given` is strict JSON. An event whose value has the wrong shape is only passed on."""
         lane = task.lane if task else None
         value = given if isinstance(given, dict) else {}
@@ -49,11 +56,13 @@ class Emitted:
             state = self._log.view.state
             self._transcript.show_state(state | self._rules.shown(value, state))
         else:
-            self._pass_on(custom_events.name_for_clients(name), given, lane)
+            self._pass_on(custom_events.name_for_clients(name), given, lane, cue)
 
-    def _pass_on(self, name: str, value: Any, lane: str | None) -> None:
+    def _pass_on(self, name: str, value: Any, lane: str | None, cue: Written | None) -> None:
         # Clients act on the events named `runwire.…`, so a graph must not be able to send one.
         event = events.custom(to_json(name.replace("runwire.", "custom.runwire.", 1)), value, lane)
+        if cue:
+            event["rawEvent"] = cue
         if len(encode(event)) > MAX_VALUE_BYTES:
             event |= {"value": None, "metadata": marks(truncated=True)}
         self._log.emit(event)

@@ -1,6 +1,7 @@
 """One assistant message as events, whether it comes in chunks or whole."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -80,6 +81,7 @@ class Reply:
         self._has_reasoned = False
         self._open_reasoning_id: str | None = None
         self.id: str | None = None
+        self.on_id: Callable[[str], None] | None = None
 
     def add(self, chunk: AIMessageChunk) -> None:
         self._add_provider_calls(chunk)
@@ -122,6 +124,8 @@ class Reply:
             self.id = self._ids.for_message(source.id)
             self._agent_name = clean(source.name or self._agent_name or "") or None
             self._log.record.drafts.add(self.id, self._draft)
+            if self.on_id:
+                self.on_id(self.id)
         return self.id
 
     def _header(self, message_id: str) -> ReplyHeader:

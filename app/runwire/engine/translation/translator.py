@@ -28,6 +28,7 @@ from runwire.engine.tools.enclosing import tool_run_in
 from runwire.engine.tools.served_calls import ServedCalls
 from runwire.engine.translation import loose_calls, usage
 from runwire.engine.translation.branch_state import BranchState
+from runwire.engine.translation.cues import Cues, ReplyCues
 from runwire.engine.translation.emitted import Emitted
 from runwire.engine.translation.ids import ShownIds
 from runwire.engine.translation.kept_text import forget_kept_asides
@@ -38,6 +39,7 @@ from runwire.engine.translation.results import Results
 from runwire.engine.translation.tasks import Task, Tasks
 from runwire.engine.translation.transcript import Transcript
 from runwire.engine.translation.writes import sort_writes
+from runwire_protocol.cues import Written
 from runwire_protocol.messages import ToolCall
 
 LANE_FAILED = "This part of the run failed before the call returned a result."
@@ -49,6 +51,7 @@ class _ModelCall:
     metadata: Mapping[str, Any]
     reply: Reply | None
     """A call that is not to be shown has none, and only its usage counts."""
+    cues: ReplyCues | None = None
     reports: list[UsageMetadata] = field(default_factory=list)
     """The last two reports of usage in its chunks."""
     chunks: int = 0
@@ -76,6 +79,7 @@ class Translator:
         self.tasks = Tasks(log, not is_functional(graph), self._lane_failed)
         self.last_reply = LastReply(agent, graph, log)
         self.root_values: Any = None
+        self.cues: Cues | None = None
 
     def values(self, namespace: str, values: Any) -> None:
         """Take the state of the root graph, or of a subgraph, after a step."""
@@ -191,6 +195,8 @@ class Translator:
 
     def pass_ended(self) -> None:
         """If that is in the middle of a step, the state stays as the branches have left it."""
+        if self.cues:
+            self.cues.repeats_step = False
         self._branch_state.look_at_all()
         self._show_branch_writes()
 
@@ -222,7 +228,10 @@ class Translator:
         task = self.tasks.at(metadata)
         reply = self._start_reply(task, metadata) if _is_shown(run, metadata) else None
         self.tools.offered |= providers.bound_tools(run.get("invocation_params") or {})
-        self._model_calls[run_id] = _ModelCall(task, metadata, reply)
+        call = self._model_calls[run_id] = _ModelCall(task, metadata, reply)
+        if reply and self.cues:
+            call.cues = self.cues.for_reply(metadata, run.get("tags") or ())
+            reply.on_id = call.cues.started if call.cues else None
         self._open_calls.add(task.path if task else "", run_id)
 
     def _start_reply(self, task: Task | None, metadata: Mapping[str, Any]) -> Reply:
@@ -243,6 +252,8 @@ class Translator:
         if call := self._model_calls.get(run_id):
             if chunk.usage_metadata:
                 call.reports = [*call.reports[-1:], chunk.usage_metadata]
+            if call.cues:
+                call.cues.token(chunk)
             if call.reply:
                 call.reply.add(chunk)
             # LangChain keeps every chunk until the reply ends, whether or not it is shown.
@@ -262,7 +273,11 @@ class Translator:
         if task:
             task.texts.append(text_in(whole))
         if reply:
+            if call.cues:
+                call.cues.look_at(whole)
             reply.finish(whole)
+            if call.cues:
+                call.cues.ended(whole)
             if reply.id and task:
                 self._results.model_ended(task, reply.id, whole)
 
@@ -296,9 +311,11 @@ class Translator:
             self.text_release.release_lanes(lanes)
             self.tasks.end_lanes(task, lanes)
 
-    def custom(self, name: str, value: Any, metadata: Mapping[str, Any]) -> None:
+    def custom(
+        self, name: str, value: Any, metadata: Mapping[str, Any], cue: Written | None
+    ) -> None:
         call_id = self.served_calls.call_around(metadata)
-        self._emitted.handle(name, value, self.tasks.at(metadata), call_id)
+        self._emitted.handle(name, value, self.tasks.at(metadata), call_id, cue)
 
 
 def _size_of(chunk: AIMessageChunk) -> int:

@@ -130,6 +130,7 @@ async def _act(
     origin = Origin(
         is_command=False,
         run_id=request.run_id,
+        stream=request.stream,
         frontend=request.frontend,
         context=context,
         breakpoints=request.breakpoints,

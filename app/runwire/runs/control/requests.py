@@ -7,6 +7,7 @@ from typing import Self
 
 from runwire.runs.control.digests import digest_of, has_long_text
 from runwire.store.directions import Breakpoints
+from runwire_protocol.cues import Streaming
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.messages import Message
 from runwire_protocol.values import Json, digest
@@ -35,6 +36,8 @@ class RunRequest:
     assistant_id: str | None = None
     """In a dialect that runs assistants, the id of a saved one, or else the agent's name."""
     breakpoints: Breakpoints | None = None
+    stream: Streaming | None = None
+    """What it asks to have streamed, in LangGraph's dialect."""
     cursor: int | None = None
     """The last event that the client has had, if it repeats the request after being cut off."""
     state_cursor: int | None = None

@@ -30,6 +30,7 @@ from runwire.store import commands, messages, names, runs
 from runwire.store.directions import Breakpoints
 from runwire.store.spec import RunSpec
 from runwire_protocol.commands import Say
+from runwire_protocol.cues import Streaming
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.merge import StateEdit
 from runwire_protocol.messages import Message
@@ -47,6 +48,7 @@ class Origin:
     run_id: str = field(default_factory=new_id)
     """The id of the run, if the intent adds one."""
     actor: str | None = None
+    stream: Streaming | None = None
     frontend: Frontend | None = None
     context: contexts.ClientContext | None = None
     """What a request has set. A command goes on with the last turn's."""
@@ -235,6 +237,8 @@ async def _add(change: Change, run: NewRun, state_edit: StateEdit | None, origin
         spec = replace(spec, frontend=origin.frontend)
     elif not await sharing.may_keep_frontend(change):
         spec = replace(spec, frontend=Frontend())
+    if origin.stream or spec.stream:
+        spec = replace(spec, stream=origin.stream)
     context = origin.context
     if context and (_begins_turn(run) or (context.is_posted and run.kind != "resume")):
         contexts.check_fits(change.node, change.thread.agent, context.under(change.imposed))

@@ -83,6 +83,17 @@ def open_reader(node: Node, ticket: Ticket) -> Iterator["RunReader"]:
         yield RunReader(node, ticket, watch)
 
 
+async def until_run_ends(watch: Watch, after: int) -> Stream:
+    """Yield the stored frames after a cursor, up to the first that ends a run."""
+    while True:
+        if frames := await watch.frames(after):
+            if frames.run_end is not None:
+                yield frames[: frames.run_end + 1]
+                return
+            after += len(frames)
+            yield frames
+
+
 class RunReader:
     def __init__(self, node: Node, ticket: Ticket, watch: Watch) -> None:
         self._node, self._ticket, self._watch = node, ticket, watch
@@ -138,15 +149,18 @@ class RunReader:
             is_due=not run.first_cursor and not run.over and thread.status == "running",
         )
 
-    async def until_run_ends(self, after: int) -> Stream:
-        """Yield the stored frames after a cursor, up to the first that ends a run."""
-        while True:
-            if frames := await self._watch.frames(after):
-                if frames.run_end is not None:
-                    yield frames[: frames.run_end + 1]
-                    return
-                after += len(frames)
-                yield frames
+    async def first_cursor(self) -> int | None:
+        """Wait until the run starts, even behind a pause. There is none if it never will."""
+        if await self.has_started_next():
+            return self._ticket.head + 1
+        run = await self._look()
+        while run.run_id and not run.first_cursor and not run.is_over:
+            await self._watch.change(2 * self._poll_seconds)
+            run = await self._look()
+        return run.first_cursor
+
+    def until_run_ends(self, after: int) -> Stream:
+        return until_run_ends(self._watch, after)
 
     async def view(self) -> View:
         """Give the whole thread. If a run is active and has logged nothing yet, wait for it."""

@@ -7,6 +7,7 @@ from uuid import NAMESPACE_OID, uuid4, uuid5
 from pydantic import Field
 
 from runwire.dialects.langgraph.errors import Body, not_served
+from runwire.dialects.langgraph.streaming.options import streaming_of
 from runwire.errors import Refusal
 from runwire.runs.assistants.assistant import Assistant
 from runwire.runs.control import invocations, run_configs
@@ -113,6 +114,7 @@ class RunBody(Body):
                 actor if isinstance(actor, str) and is_id(actor) else None,
             ),
             strategy=self.multitask_strategy,
+            stream=streaming_of(self.stream_mode, self.stream_subgraphs),
             context=self.context,
             configurable=await run_configs.own_entries(node, agent, asked.configurable, metadata),
             config=run_configs.checked(node, agent, config | {"metadata": metadata}),

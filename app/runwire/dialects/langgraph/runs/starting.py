@@ -17,13 +17,13 @@ from runwire.dialects.langgraph.runs.shapes import (
     LangGraphRuns,
     run_of,
 )
+from runwire.dialects.langgraph.streaming import feeds
 from runwire.errors import Refusal
 from runwire.runs.assistants.finding import resolve
 from runwire.runs.control import admission
 from runwire.runs.control.invocations import Invocation, find_intent
 from runwire.runs.control.requests import Ticket
 from runwire.runs.reading import noted_runs
-from runwire.runs.reading.run_stream import answer_to
 from runwire.runs.reading.streams import Stream, find_thread
 from runwire.runs.services.node import Node
 from runwire_protocol.frames import Id
@@ -80,7 +80,7 @@ async def _run_of(node: Node, ticket: Ticket) -> LangGraphRun:
 
 
 def frames_for(node: Node, request: Invocation, ticket: Ticket) -> Stream:
-    return answer_to(node, ticket)
+    return feeds.of_run(node, ticket, request.stream)
 
 
 @router.post("/runs", openapi_extra=_TAKES, responses=gives(LangGraphRun))

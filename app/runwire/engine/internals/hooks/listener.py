@@ -50,6 +50,16 @@ class Step:
         return self._loop.checkpoint["id"]
 
     @property
+    def is_at_fork(self) -> bool:
+        return self._loop.checkpoint_metadata.get("source") == "fork"
+
+    @property
+    def keys(self) -> str | list[str]:
+        """The channel, or the channels, that its graph streams as `values` and `updates`."""
+        keys = self._loop.output_keys
+        return keys if isinstance(keys, str) else list(keys)
+
+    @property
     def nodes(self) -> list[str]:
         """The node of each of its tasks. These are known once the step has begun."""
         return [task.name for task in self._loop.tasks.values()]
