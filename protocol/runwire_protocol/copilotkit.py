@@ -21,6 +21,12 @@ class SingleRoute(WireObject):
     threadEndpoints: ThreadEndpoints
 
 
+class SurfacesInfo(WireObject):
+    enabled: bool
+    agents: list[str]
+    """Those to which a page sends its catalog."""
+
+
 class RuntimeInfo(WireObject):
     version: str
     mode: Literal["sse"]
@@ -30,6 +36,8 @@ class RuntimeInfo(WireObject):
     singleRoute: SingleRoute
     audioFileTranscriptionEnabled: bool
     telemetryDisabled: bool
+    a2uiEnabled: bool
+    a2ui: NotRequired[SurfacesInfo]
 
 
 class StopResult(WireObject):

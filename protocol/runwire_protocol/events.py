@@ -320,8 +320,13 @@ def state_delta(patch: list[Json]) -> Event:
 
 def messages_snapshot(messages: Sequence[Message]) -> Event:
     # Without this, a client would keep an activity of ours that the snapshot leaves out.
-    metadata: Metadata = {"@ag-ui/client": {"authoritativeActivityTypes": list(ACTIVITY_TYPES)}}
+    metadata = owning(ACTIVITY_TYPES)
     return {"type": "MESSAGES_SNAPSHOT", "messages": list(messages), "metadata": metadata}
+
+
+def owning(activity_types: Sequence[str]) -> Metadata:
+    """Give the metadata of a snapshot that has all the activities of these types."""
+    return {"@ag-ui/client": {"authoritativeActivityTypes": list(activity_types)}}
 
 
 def stream_message(message: Message, still_open: frozenset[str] = frozenset()) -> Iterator[Event]:

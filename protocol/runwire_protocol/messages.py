@@ -15,6 +15,8 @@ MessageContent: TypeAlias = str | list[Json] | Json
 
 BLOCKED = "[This message was blocked.]"
 """What stands in place of a text that a guardrail has refused."""
+CLICK_ID = "a2ui-click-"
+"""How the id starts of the message that stands for a user's click on an A2UI surface."""
 
 
 class FunctionCall(TypedDict):
@@ -118,7 +120,9 @@ def showable(message: Message) -> Message:
 
 
 def starts_turn(message: Message) -> bool:
-    """Tell whether a user has sent this message. A graph may add its own in that role."""
+    """Tell whether a user has sent this message, or clicked. A graph may add one in their role."""
+    if message["role"] == "assistant":
+        return message["id"].startswith(CLICK_ID)
     return message["role"] == "user" and not marks_of(message).get("fromGraph")
 
 

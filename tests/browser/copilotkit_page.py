@@ -1,6 +1,7 @@
 """The CopilotKit example in a tab, as a user works it."""
 
 import re
+from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
@@ -21,7 +22,7 @@ HARMLESS = re.compile(
 class Tab:
     """It notes errors, warnings and every request, for the checks that end each test."""
 
-    def __init__(self, page, chat, via, url=None):
+    def __init__(self, page, chat, via, url=None, **query):
         self.page, self.complaints, self.requests = page, [], []
         page.on("pageerror", lambda error: self.complaints.append(error.message))
         page.on("console", self._note)
@@ -35,7 +36,8 @@ class Tab:
         self.trips = page.get_by_role("navigation").locator("[aria-current]")
         page.set_viewport_size({"width": 820, "height": 600})
         page.add_init_script(NO_ANIMATIONS)
-        page.goto(f"{url or chat.server.url}/?thread={chat.id}" + (f"&via={via}" if via else ""))
+        query = {"thread": chat.id, **query} | ({"via": via} if via else {})
+        page.goto(f"{url or chat.server.url}/?{urlencode(query)}")
 
     def _note(self, message):
         line = f"{message.text} at {message.location['url']}"

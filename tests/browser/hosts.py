@@ -35,6 +35,22 @@ def mounted():
     return app
 
 
+def surfaces():
+    """Graphs that draw A2UI surfaces, and a page that is nothing but CopilotKit's chat."""
+    from fastapi import FastAPI
+    from fastapi.staticfiles import StaticFiles
+
+    from runwire import Runwire
+    from tests.dialects.copilotkit.surface_graphs import support
+
+    runwire, built = Runwire({"support": support}), ROOT / "web" / "copilotkit-example" / "dist"
+    app = FastAPI(lifespan=runwire.lifespan)
+    app.mount("/test", StaticFiles(directory=built / "test", html=True))
+    app.mount("/assets", StaticFiles(directory=built / "assets"))
+    app.mount("/", runwire)
+    return app
+
+
 def example():
     """The CopilotKit example's own backend, with more tools and a model that follows scripts."""
     sys.path.insert(0, str(ROOT / "web" / "copilotkit-example"))

@@ -7,6 +7,9 @@ export default defineConfig({
     // CopilotKit's Markdown brings a highlighter and diagrams, which load only when used.
     chunkSizeWarningLimit: 3000,
     reportCompressedSize: false,
-    rolldownOptions: { checks: { moduleLevelDirective: false } },
+    rolldownOptions: {
+      input: ["index.html", "test/index.html"],
+      checks: { moduleLevelDirective: false },
+    },
   },
 });

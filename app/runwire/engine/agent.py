@@ -80,6 +80,7 @@ class Agent:
             that does nothing but call one.
         title_model: The chat model that names a thread after its first message.
         legacy_interrupts: Send interrupts as `on_interrupt` events, as before AG-UI 1.0.
+        a2ui: A CopilotKit page draws its A2UI surfaces, even if it has no catalog of its own.
     """
 
     graph: Any
@@ -109,6 +110,7 @@ class Agent:
     suggest_with: Runnable[Any, Any] | str | None = None
     title_model: Runnable[Any, Any] | None = None
     legacy_interrupts: bool = False
+    a2ui: bool = False
 
     def __post_init__(self) -> None:
         self._check_options()

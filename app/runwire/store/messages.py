@@ -60,6 +60,18 @@ def known_later(db: Transaction, thread_id: str, ids: Collection[str]) -> Callab
     return db.later(_KNOWN, {"thread": thread_id, "ids": list(ids)}, _known_in)
 
 
+async def last_like(db: Queries, thread_id: str, id_start: str) -> Known | None:
+    """Give the newest message whose id starts so."""
+    rows = await db.fetch(
+        f"""
+        select {_KNOWN_COLUMNS} from runwire.messages
+        where thread_id = %(thread)s and starts_with(id, %(start)s) order by seq desc limit 1
+        """,
+        {"thread": thread_id, "start": id_start},
+    )
+    return _known_in(rows)[0] if rows else None
+
+
 def _known_in(rows: list[Row]) -> list[Known]:
     for row in rows:
         del row["seq"]  # A union can only be ordered by a column that it selects.

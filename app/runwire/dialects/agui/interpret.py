@@ -96,7 +96,8 @@ def _intent(post: Post, thread: Facts) -> Intent:
     if thread.edit:
         return _rewind(thread.edit, thread, if_busy)
     if thread.new_messages:
-        if if_busy == "steer" and thread.is_busy:
+        # Only what a user says can enter a running turn, so a click waits.
+        if if_busy == "steer" and thread.is_busy and not post.click:
             return Steer(thread.new_messages)
         return StartTurn(thread.new_messages, stops_first=_must_stop(thread, if_busy))
     if thread.decided is Decided.ALL_UNKNOWN:
@@ -154,7 +155,7 @@ def _last_turn_again(post: Post, thread: Facts) -> Retry | Regenerate | None:
 
 def _starts_without_message(post: Post, thread: Facts) -> bool:
     """A graph may speak first on an empty thread, or run again on a state that has been changed."""
-    if not thread.is_idle or post.resume:
+    if not thread.is_idle or post.resume or post.click:
         return False
     if not thread.has_events and thread.last_user_message is None:
         return True

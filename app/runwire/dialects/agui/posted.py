@@ -1,5 +1,6 @@
 """The body and options of an AG-UI POST, checked and made plain."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -8,11 +9,13 @@ from pydantic import TypeAdapter
 
 from runwire.api.common import validate
 from runwire.dialects.agui import old_interrupts
+from runwire.dialects.copilotkit.clicks import Click, click_in
 from runwire.errors import Refusal
 from runwire.runs.control.requests import RunRequest
 from runwire_protocol.frames import check_id
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.known_fields import known_fields
+from runwire_protocol.messages import Message
 from runwire_protocol.parts import known_parts
 from runwire_protocol.values import Json
 
@@ -29,12 +32,24 @@ class Post(RunRequest):
     """If the posted messages are not the thread's transcript, the answer puts them right."""
     by_address: bool = False
     """The answer names large attachments and results by address."""
+    click: Click | None = None
+    """A click on an A2UI surface. Its two messages are among `messages`."""
+    draws_surfaces: bool = False
+    """The answer has A2UI's surfaces, since no middleware stands between it and the page."""
 
     @property
     def has_only_state(self) -> bool:
         """It has state, and neither a user message nor a decision: the graph runs on the state."""
         has_user_message = any(message["role"] == "user" for message in self.messages)
-        return bool(self.state) and not has_user_message and not self.resume
+        return bool(self.state) and not (has_user_message or self.resume or self.click)
+
+    def fingerprint(self, taken: Sequence[Message]) -> Json:
+        summed_up = super().fingerprint(taken)
+        return summed_up | {"click": self.click.id} if self.click else summed_up
+
+    def matches(self, fingerprint: Json) -> bool:
+        is_other_click = self.click is not None and self.click.id != fingerprint.get("click")
+        return not is_other_click and super().matches(fingerprint)
 
 
 def parse_post(
@@ -61,10 +76,12 @@ def parse_post(
     if not isinstance(given.state, dict | None):
         raise Refusal(422, "invalid_state", "`state` must be an object.")
     frontend = _frontend_of(given)
+    _refuse_mcp_request(frontend)
+    posted, click = list(messages.values()), click_in(frontend, given.run_id)
     return Post(
         thread_id=given.thread_id,
         run_id=given.run_id,
-        messages=list(messages.values()),
+        messages=click.among(posted) if click else posted,
         state=given.state or {},
         resume=resume or old_interrupts.resume_in(frontend.get("forwardedProps", {})),
         frontend=frontend,
@@ -75,7 +92,18 @@ def parse_post(
         if_busy=if_busy,
         catch_up=catch_up,
         by_address=by_address,
+        click=click,
     )
+
+
+def _refuse_mcp_request(frontend: Frontend) -> None:
+    """An MCP app asks its server for something by a POST that only looks like a run's."""
+    if "__proxiedMCPRequest" in frontend.get("forwardedProps", {}):
+        reason = (
+            "`forwardedProps.__proxiedMCPRequest` is not served: Runwire connects to no MCP "
+            "server. MCP Apps need CopilotKit's Node runtime, with its `mcpApps` option."
+        )
+        raise Refusal(422, "not_served", reason)
 
 
 def _with_known_parts(body: object) -> object:

@@ -21,7 +21,7 @@ from runwire.api.openapi import NO_CONTENT, STREAM, gives, reads, takes
 from runwire.api.sse import EventStream
 from runwire.dialects.agui.facts import find_intent
 from runwire.dialects.agui.posted import INPUT, IfBusy, Post, parse_post
-from runwire.dialects.copilotkit import suggestions
+from runwire.dialects.copilotkit import suggestions, surfaces
 from runwire.runs.control.requests import Ticket
 from runwire.runs.reading import tickets
 from runwire.runs.reading.run_stream import answer_to
@@ -34,7 +34,10 @@ router = APIRouter(tags=["runs"])
 
 def frames_for(node: Node, post: Post, ticket: Ticket) -> Stream:
     posted = post.messages if post.catch_up else None
-    return answer_to(node, ticket, post.cursor, posted, post.by_address)
+    frames = answer_to(node, ticket, post.cursor, posted, post.by_address)
+    if post.draws_surfaces:
+        return surfaces.drawn(frames, post.frontend, post.messages)
+    return surfaces.restated(frames, post.frontend) if surfaces.are_used(post.frontend) else frames
 
 
 AGUI = Dialect(router, find_intent, frames_for)

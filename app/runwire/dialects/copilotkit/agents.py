@@ -4,6 +4,7 @@ import uuid
 from importlib.metadata import version
 from typing import Any
 
+from ag_ui.core import Context
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 from pydantic.alias_generators import to_camel
@@ -15,7 +16,7 @@ from runwire.api.sse import EventStream
 from runwire.dialects.agui.facts import find_intent
 from runwire.dialects.agui.posted import parse_post
 from runwire.dialects.agui.routes import frames_for
-from runwire.dialects.copilotkit import suggestions
+from runwire.dialects.copilotkit import a2ui, suggestions, surfaces
 from runwire.errors import no_such
 from runwire.runs.control import commands
 from runwire.runs.reading import streams
@@ -23,6 +24,8 @@ from runwire.runs.services.node import Node
 from runwire_protocol import copilotkit
 from runwire_protocol.commands import Stop
 from runwire_protocol.frames import Id
+from runwire_protocol.frontend import Frontend
+from runwire_protocol.known_fields import known_fields
 
 COPILOTKIT = Dialect(APIRouter(tags=["copilotkit"]), find_intent, frames_for)
 """A run is asked for and answered as in AG-UI. `routes` fills the router."""
@@ -45,6 +48,7 @@ class Body(BaseModel):
 
 class ConnectBody(Body):
     thread_id: Id
+    context: list[Context] | None = None
 
 
 class StopBody(Body):
@@ -78,7 +82,10 @@ async def info(node: Node) -> Response:
         "singleRoute": {"resourceOperations": True, "threadEndpoints": _THREAD_ENDPOINTS},
         "audioFileTranscriptionEnabled": False,
         "telemetryDisabled": True,
+        "a2uiEnabled": False,
     }
+    if drawing := [name for name in agents if node.agents[agent_named(node, name)].a2ui]:
+        runtime["a2uiEnabled"], runtime["a2ui"] = True, {"enabled": True, "agents": drawing}
     return json_response(runtime)
 
 
@@ -89,6 +96,8 @@ async def run(service: Service, agent_id: str, body: object, cursor: int | None)
     if suggestions.is_asked_for(post):
         service.check_serving()
         return await suggestions.answer(service, agent, post)
+    if service.node.agents[agent].a2ui or surfaces.are_used(post.frontend):
+        post = a2ui.without_middleware(post)
     return await COPILOTKIT.answer(service, agent, post)
 
 
@@ -105,7 +114,9 @@ async def connect(service: Service, agent_id: str, body: Any) -> Response:
         # An app connects to a new thread too, and after an error it would refuse to send.
         return EventStream(service, _no_events())
     thread = await streams.find_thread(node, given.thread_id)
-    return EventStream(service, streams.thread_feed(node, thread, None, follow=False))
+    feed = streams.thread_feed(node, thread, None, follow=False)
+    frontend = Frontend(context=known_fields(given.context or []))
+    return EventStream(service, surfaces.drawn(feed, frontend))
 
 
 async def _no_events() -> streams.Stream:

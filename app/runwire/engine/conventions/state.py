@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from runwire_protocol import a2ui
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.values import Json
 
@@ -11,21 +12,18 @@ FRONTEND_KEYS = ("tools", "ag-ui", "copilotkit")
 FRONTEND_ENTRIES = ("copilotkit", "forwarded_props")
 """It fills in these entries of `configurable`."""
 
-_A2UI_SCHEMA = "A2UI Component Schema"
-"""How the description of a context entry starts, if it lists the components that can be drawn."""
-
 
 def state_for(frontend: Frontend, keys: Collection[str]) -> Json:
     """Give the values of those `FRONTEND_KEYS` that are among a graph's `keys`."""
     tools, entries = frontend.get("tools", []), frontend.get("context", [])
-    schemas = [entry for entry in entries if entry["description"].startswith(_A2UI_SCHEMA)]
+    schemas = [entry for entry in entries if entry["description"].startswith(a2ui.SCHEMA_ENTRY)]
     context = [entry for entry in entries if entry not in schemas]
     ag_ui: Json = {"tools": tools, "context": context}
     if schemas:
         ag_ui["a2ui_schema"] = schemas[-1]["value"]
     props = frontend.get("forwardedProps", {})
-    if "injectA2UITool" in props:
-        ag_ui["inject_a2ui_tool"] = props["injectA2UITool"]
+    if a2ui.INJECTS in props:
+        ag_ui["inject_a2ui_tool"] = props[a2ui.INJECTS]
     values = {"tools": tools, "ag-ui": ag_ui, "copilotkit": {"actions": tools, "context": context}}
     return {key: value for key, value in values.items() if key in keys}
 

@@ -24,7 +24,7 @@ from runwire.engine.record.withheld import WithheldText
 from runwire.store import records
 from runwire.store.messages import RewindPoint
 from runwire_protocol.acks import ErrorInfo
-from runwire_protocol.messages import Message
+from runwire_protocol.messages import Message, starts_turn
 from runwire_protocol.values import Json
 
 
@@ -115,7 +115,7 @@ class RunRecord:
 
     def begin_turn(self, entering: Sequence[Message]) -> None:
         """Results of frontend tools that enter alone go on with the turn that called those."""
-        user_message_ids = [message["id"] for message in entering if message["role"] == "user"]
+        user_message_ids = [message["id"] for message in entering if starts_turn(message)]
         if user_message_ids or not entering:
             self.turn.begin(user_message_ids[-1] if user_message_ids else NO_MESSAGE)
             self.calls.begin_turn()

@@ -9,10 +9,12 @@ from runwire.engine.messages import broken
 from runwire.engine.messages.convert import PART
 from runwire.engine.record.log import Log
 from runwire.engine.tools import artifacts
-from runwire_protocol import events
+from runwire_protocol import a2ui, events
 from runwire_protocol.marks import marks_of
 from runwire_protocol.messages import Message, ToolCall, tool_result
 from runwire_protocol.values import digest
+
+NOT_DRAWN = 'Nothing was shown. It takes a `surfaceId`, and `components` of which one is "root".'
 
 
 def fail_broken(log: Log, lanes: Collection[str | None] | None = None) -> None:
@@ -49,6 +51,16 @@ def close_handoffs(log: Log) -> None:
     for message, call in log.view.index.unanswered_in_turn():
         if result := log.record.calls.handed_over.get(call["id"]):
             _close(log, message, call, result, ok=True)
+
+
+def close_drawings(log: Log) -> bool:
+    """Answer the calls of A2UI's render tool, as no page does. Tell whether there were any."""
+    name = a2ui.injected_tool(log.record.turn.frontend)
+    calls = [pair for pair in log.view.index.unanswered() if pair[1]["function"]["name"] == name]
+    for message, call in calls:
+        is_drawn = bool(a2ui.operations_of(call))
+        _close(log, message, call, a2ui.RENDERED if is_drawn else NOT_DRAWN, ok=is_drawn)
+    return bool(calls)
 
 
 def _close(log: Log, message: Message, call: ToolCall, text: str, ok: bool) -> None:

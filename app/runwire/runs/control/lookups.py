@@ -43,6 +43,13 @@ class Lookups:
     async def run_at(self, cursor: int) -> Run | None:
         return await runs.around(self._db, self._thread_id, cursor)
 
+    async def is_over(self, run_id: str) -> bool:
+        run = await runs.find(self._db, self._thread_id, run_id)
+        return run is None or run.over
+
+    async def last_message_like(self, id_start: str) -> Known | None:
+        return await messages.last_like(self._db, self._thread_id, id_start)
+
     async def state_edit_of(self, run_id: str) -> StateEdit | None:
         return (await runs.spec_of(self._db, self._thread_id, run_id)).state_edit
 

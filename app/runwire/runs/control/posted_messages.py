@@ -23,6 +23,9 @@ class PostedMessages:
             if old_id and has_new_text and not self.is_whole(old_id):
                 self._known[old_id] = known
 
+    def is_known(self, posted_id: str) -> bool:
+        return posted_id in self._known or posted_id in self._view.first_seen
+
     def is_whole(self, posted_id: str) -> bool:
         """Tell whether a message is posted as it is on record, and not cut short or changed."""
         known = self._known.get(posted_id)
@@ -61,9 +64,9 @@ class PostedMessages:
         return known.first_cursor or self._view.first_seen.get(known.id)
 
     def last_user(self) -> Known | None:
-        """Give the record of the last user message that is posted, if it has one."""
+        """Give the record of the last user message or click that is posted, if it has one."""
         for message in reversed(self._posted):
-            if message["role"] == "user" and starts_turn(self._view.find(message["id"]) or message):
+            if starts_turn(self._view.find(message["id"]) or message):
                 return self._known.get(message["id"])
         return None
 
@@ -82,8 +85,7 @@ class PostedMessages:
 
         An agent that `imports` history takes any role, but no tool call that lacks its result.
         """
-        in_log = self._view.first_seen
-        unseen = [m for m in self._posted if m["id"] not in self._known and m["id"] not in in_log]
+        unseen = [message for message in self._posted if not self.is_known(message["id"])]
         answered = {message.get("toolCallId") for message in unseen}
         unanswered = set(open_calls)
         taken = []

@@ -14,7 +14,7 @@ from runwire.runs.services.lock import Change
 from runwire.runs.worker.loaded import LoadedRun, change_if_leased
 from runwire.store import branches, checkpoints, messages, views
 from runwire_protocol.message_index import MessageIndex
-from runwire_protocol.messages import Message
+from runwire_protocol.messages import Message, calls_of
 from runwire_protocol.values import Json
 from runwire_protocol.view import View
 
@@ -47,7 +47,8 @@ async def _with_results_in_place(run: LoadedRun, brought: list[Message]) -> list
     The stock client would move them there at its next snapshot, and differ from the log.
     """
     view = run.log.view
-    results = [message for message in brought if message["role"] == "tool"]
+    own_calls = {None, *(call["id"] for message in brought for call in calls_of(message))}
+    results = [message for message in brought if message.get("toolCallId") not in own_calls]
     if not results or view.index.place_of_result(results[0]["toolCallId"]) == len(view.messages):
         return None
     ordered = MessageIndex(list((await _whole_view(run)).messages))

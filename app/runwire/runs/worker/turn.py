@@ -14,7 +14,7 @@ from runwire.engine.execution.passes import run_pass
 from runwire.engine.execution.result import PassResult
 from runwire.engine.internals.structure import is_functional
 from runwire.engine.record.phase import Move, Phase
-from runwire.engine.translation.loose_calls import close_handoffs, fail_broken
+from runwire.engine.translation.loose_calls import close_drawings, close_handoffs, fail_broken
 from runwire.engine.translation.transcript import UNANSWERED
 from runwire.runs.worker.boundary import apply_edits, apply_steers
 from runwire.runs.worker.ending import Ending
@@ -178,6 +178,9 @@ class Turn:
         await self._transcript.withdraw_discarded()
         execution.translator.text_release.release_all()
         await repair(execution.standing, NOT_MADE, left_open=frontend.open_calls(self._run.log))
+        # The first repair has reopened those calls in the history, whatever the graph made of them.
+        if close_drawings(self._run.log):
+            await repair(execution.standing, NOT_MADE, left_open=frontend.open_calls(self._run.log))
         execution.translator.last_reply.forget()
         ending = await self._ending_with_output() if has_ended else Ending("succeeded")
         self._record.life.cut_short("succeeded", output=ending.output)
