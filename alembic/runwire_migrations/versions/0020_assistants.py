@@ -16,8 +16,8 @@ create table runwire.assistants (
     agent text not null,
     folded_name text not null,
     filterable jsonb not null,
-    -- The keys of the metadata that a project's handlers have set.
-    stamped bytea not null,
+    -- What a project's handlers have set in the metadata. It holds whichever version is in use.
+    stamps bytea not null,
     created_at timestamptz not null,
     updated_at timestamptz not null,
     primary key (owner, id)
@@ -32,7 +32,7 @@ create table runwire.assistant_versions (
     record bytea not null,
     created_at timestamptz not null,
     primary key (owner, id, version),
-    foreign key (owner, id) references runwire.assistants on delete cascade
+    foreign key (owner, id) references runwire.assistants on delete cascade on update cascade
 );
 
 alter table runwire.schedules

@@ -1,6 +1,6 @@
 """Saved assistants. Each has all its versions, and a row that says which of them is in use."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -13,8 +13,8 @@ from runwire_protocol.values import Json, encode
 SortKey: TypeAlias = Literal["id", "agent", "folded_name", "created_at", "updated_at"]
 
 _WITH_RECORD = """
-    select nullif(t.owner, '') as owner, t.id, v.version, v.record, t.stamped, t.created_at,
-        t.updated_at
+    select nullif(t.owner, '') as owner, t.id, v.version, v.record, t.stamps as stored_stamps,
+        t.created_at, t.updated_at
     from runwire.assistants t join runwire.assistant_versions v using (owner, id, version)
 """
 
@@ -25,9 +25,14 @@ class Saved:
     id: str
     version: int
     record: bytes
-    stamped: bytes
+    stored_stamps: bytes | None
     created_at: datetime
     updated_at: datetime
+
+    @property
+    def stamps(self) -> Json:
+        """What a project's handlers have set in its metadata. `None` keeps a key out."""
+        return metadata.load(self.stored_stamps)
 
 
 class Searchable(NamedTuple):
@@ -94,20 +99,20 @@ async def add_version(db: Queries, owner: str | None, assistant_id: str, record:
 
 
 async def use(
-    db: Queries, assistant_id: str, version: int, found_by: Searchable, stamped: Collection[str]
+    db: Queries, assistant_id: str, version: int, found_by: Searchable, stamps: Json
 ) -> Saved:
     await db.execute(
         """
         update runwire.assistants
         set version = %(version)s, agent = %(agent)s, folded_name = %(name)s,
-            filterable = %(filterable)s::jsonb, stamped = %(stamped)b, updated_at = now()
+            filterable = %(filterable)s::jsonb, stamps = %(stamps)b, updated_at = now()
         where id = %(id)s
         """,
         {
             **found_by.as_params(),
             "id": assistant_id,
             "version": version,
-            "stamped": encode(sorted(stamped)),
+            "stamps": encode(stamps),
         },
     )
     [used] = await find_all(db, [assistant_id])
@@ -115,7 +120,7 @@ async def use(
 
 
 async def versions(db: Queries, of: Saved, up_to: int, limit: int) -> list[Saved]:
-    """Give the newest first, each with the time at which it was made."""
+    """Give the newest first, each as it was made."""
     rows = await db.fetch(
         """
         select version, record, created_at, created_at as updated_at
@@ -125,7 +130,17 @@ async def versions(db: Queries, of: Saved, up_to: int, limit: int) -> list[Saved
         """,
         {"owner": of.owner or "", "id": of.id, "up_to": up_to, "limit": limit},
     )
-    return [Saved(owner=of.owner, id=of.id, stamped=of.stamped, **row) for row in rows]
+    return [Saved(owner=of.owner, id=of.id, stored_stamps=None, **row) for row in rows]
+
+
+async def ownerless_ids(db: Queries, agent: str | None) -> list[str]:
+    sql = "select id from runwire.assistants where owner = '' and agent = coalesce(%(of)s, agent)"
+    return [row["id"] for row in await db.fetch(sql, {"of": agent})]
+
+
+async def give(db: Queries, assistant_id: str, owner: str) -> None:
+    sql = "update runwire.assistants set owner = %(owner)s where id = %(id)s"
+    await db.execute(sql, {"id": assistant_id, "owner": owner})
 
 
 async def delete(db: Queries, assistant_id: str) -> None:

@@ -117,8 +117,9 @@ def test_a_cron_is_its_owners_within_the_handlers_filter(teammate):
     assert (ann.crons.search(), bob.crons.search()) == ([cron], [])
     with refused(404, "schedule_not_found"):
         bob.crons.update(cron["cron_id"], enabled=False)
-    with refused(403, "forbidden"):
-        ann.crons.update(cron["cron_id"], metadata={"team": "another"})
+    for changes in ({"team": "another"}, {"plan": "gold"}):
+        with refused(403, "forbidden"):
+            ann.crons.update(cron["cron_id"], metadata=changes)
 
 
 def test_a_signed_in_user_cannot_schedule_a_forged_message(secured, sign_in):

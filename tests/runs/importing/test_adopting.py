@@ -31,6 +31,7 @@ def test_a_thread_is_its_new_owners_with_its_approvals_schedules_and_memories(
         job = {"id": name, "agent": "recalling", "threadId": thread_id, "cron": "0 0 1 1 *"}
         job["input"] = {"messages": ["Tick"]}
         open_server.http.post("/schedules", json=job).raise_for_status()
+    saved = open_server.http.post("/langgraph/assistants", json={"graph_id": "chat"}).json()
     running = new_chat("chat", open_server, "running")
     running.submit(script([gate("mid")]))
     running.probe.reached("mid")
@@ -40,10 +41,17 @@ def test_a_thread_is_its_new_owners_with_its_approvals_schedules_and_memories(
     by_key = adopt("--owner-key", "user")
     done = adopt("--owner", "ann")
 
-    assert left_out(by_key).keys() == {"paused", "running", "notes/tea", "loose"}
+    assert left_out(by_key).keys() == {
+        "paused",
+        "running",
+        "notes/tea",
+        "loose",
+        saved["assistant_id"],
+    }
     assert (done.returncode, left_out(done).keys()) == (3, {"running"})
     assert threads_in(database, "owner") == {"paused": "ann", "bobs": "bob", "running": None}
     assert bob.http.get("/approvals").json()["approvals"] == []
+    assert ann.http.get(f"/langgraph/assistants/{saved['assistant_id']}").is_success
     for user, name in ((ann, "loose"), (bob, "own")):
         assert ids(user.http.get("/schedules").json()["schedules"]) == [name]
     execute(database, "update runwire.schedules set next_tick = now(), due_at = now()")
@@ -64,6 +72,6 @@ async def test_a_schedule_gets_the_owners_id_that_a_handler_filters_by_and_nothi
     async def own(ctx, value):
         return {"by": ctx.user.identity, "for": {"$contains": ctx.user.identity}, "org": "public"}
 
-    stamps = await Giver(None, None, Handlers(auth))._stamps("nightly", "ann")
+    stamps = await Giver(None, None, Handlers(auth))._stamps("ann", "crons", {"cron_id": "1"})
 
     assert stamps == {"by": "ann", "for": ["ann"]}

@@ -9,7 +9,12 @@ from runwire.runs.importing.report import Outcome, Part, Report
 
 SOME_LEFT_OUT = 3
 _SECONDS_APART = 2
-_ONE_OF = {"threads": "Thread", "memories": "Memory", "schedules": "Schedule"}
+_ONE_OF = {
+    "threads": "Thread",
+    "memories": "Memory",
+    "schedules": "Schedule",
+    "assistants": "Assistant",
+}
 _OTHER_OUTCOMES: list[Outcome] = [one for one in get_args(Outcome) if one != "taken"]
 
 

@@ -13,7 +13,7 @@ from functools import partial
 from runwire.errors import Refusal, no_such
 from runwire.runs.assistants import finding
 from runwire.runs.assistants.assistant import Assistant
-from runwire.runs.assistants.stored import assistant_in, metadata_in, record_of, searchable
+from runwire.runs.assistants.stored import assistant_in, record_of, searchable, stamped
 from runwire.runs.control import contexts
 from runwire.runs.services.deeds import Deed
 from runwire.runs.services.node import Node
@@ -21,7 +21,7 @@ from runwire.runs.services.permits import Permit, as_id, authorize_agent
 from runwire.store import assistants
 from runwire.store.assistants import Saved
 from runwire.store.database import Transaction
-from runwire_protocol.values import Json, canonical, decode, encode
+from runwire_protocol.values import Json, encode
 
 
 async def create(node: Node, given: Assistant, may_exist: bool) -> Assistant:
@@ -43,7 +43,7 @@ async def create(node: Node, given: Assistant, may_exist: bool) -> Assistant:
             return None
         limit = "max_user_assistants" if node.user else "max_ownerless_assistants"
         node.settings.check(limit, await assistants.count_own(db, node.user_id))
-        return await _add_version(node, db, node.user_id, assistant, deed.stamped)
+        return await _add_version(node, db, node.user_id, assistant, _stamps_of(deed))
 
     if row := await node.db.transact(add):
         return assistant_in(node.vault, row)
@@ -72,14 +72,14 @@ async def update(node: Node, assistant_id: str, changes: Json, metadata: Json) -
         row = await finding.reached(db, its_id, *permits, lock=True)
         if row.version != seen.version:
             return None
-        _check_keeps_stamps(row, changed, deed)
-        stamped = {*decode(row.stamped), *deed.stamped}
-        return await _add_version(node, db, row.owner, changed, stamped)
+        deed.check_keeps(row.stamps)
+        return await _add_version(node, db, row.owner, changed, row.stamps | _stamps_of(deed))
 
     while True:  # A check may call a factory, so it is made with no lock held.
         seen = await finding.reached(node.db, its_id, *permits)
         before = assistant_in(node.vault, seen)
-        changed = replace(before, **changes, metadata=before.metadata | deed.metadata)
+        merged = stamped(before.metadata | deed.metadata, _stamps_of(deed))
+        changed = replace(before, **changes, metadata=merged)
         if changes.keys() & {"agent", "context", "configurable", "config"}:
             await _check_context(node, changed)
         _check_metadata(node, changed, permits)
@@ -103,10 +103,10 @@ async def use_version(node: Node, assistant_id: str, version: int) -> Assistant:
         found = await assistants.versions(db, row, up_to=version, limit=1)
         if not found or found[0].version != version:
             raise no_such("version")
-        wanted = assistant_in(node.vault, found[0])
-        _check_keeps_stamps(row, wanted, deed)
+        wanted, stamps = assistant_in(node.vault, found[0]), row.stamps | _stamps_of(deed)
+        wanted = replace(wanted, metadata=stamped(wanted.metadata, stamps))
         _check_metadata(node, wanted, permits)
-        used = await assistants.use(db, its_id, version, searchable(wanted), decode(row.stamped))
+        used = await assistants.use(db, its_id, version, searchable(wanted), stamps)
         return assistant_in(node.vault, used)
 
     return await node.db.transact(use)
@@ -152,18 +152,14 @@ def _check_metadata(node: Node, assistant: Assistant, permits: Sequence[Permit])
         raise Refusal(403, "forbidden", message)
 
 
-def _check_keeps_stamps(row: Saved, changed: Assistant, deed: Deed) -> None:
-    allowed = metadata_in(row) | deed.stamps
-    for key in decode(row.stamped):
-        if canonical(changed.metadata.get(key)) != canonical(allowed.get(key)):
-            message = f"The project's `auth` has set {key!r}, so a client cannot change it."
-            raise Refusal(403, "forbidden", message)
+def _stamps_of(deed: Deed) -> Json:
+    return {key: deed.metadata.get(key) for key in deed.stamped}
 
 
 async def _add_version(
-    node: Node, db: Transaction, owner: str | None, assistant: Assistant, stamped: set[str]
+    node: Node, db: Transaction, owner: str | None, assistant: Assistant, stamps: Json
 ) -> Saved:
     record = record_of(node.vault, assistant)
     version = await assistants.add_version(db, owner, assistant.id, record)
     node.settings.check("max_assistant_versions", version)
-    return await assistants.use(db, assistant.id, version, searchable(assistant), stamped)
+    return await assistants.use(db, assistant.id, version, searchable(assistant), stamps)

@@ -9,13 +9,14 @@ from runwire.store.assistants import Saved, Searchable
 from runwire.store.vault import Vault
 from runwire_protocol.values import Json
 
-_PLAIN = ("agent", "name", "description", "metadata")
+_PLAIN = ("agent", "name", "description")
 _SEALED = ("context", "configurable", "config")
 
 
 def record_of(vault: Vault, assistant: Assistant) -> bytes:
     sealed = vault.seal({name: getattr(assistant, name) for name in _SEALED})
-    return records.dump({name: getattr(assistant, name) for name in _PLAIN} | {"sealed": sealed})
+    plain = {name: getattr(assistant, name) for name in _PLAIN}
+    return records.dump({**plain, "metadata": assistant.metadata, "sealed": sealed})
 
 
 def assistant_in(vault: Vault, row: Saved) -> Assistant:
@@ -26,6 +27,7 @@ def assistant_in(vault: Vault, row: Saved) -> Assistant:
         version=row.version,
         created_at=row.created_at,
         updated_at=row.updated_at,
+        metadata=stamped(record["metadata"], row.stamps),
         **{name: record[name] for name in _PLAIN},
         **{name: opened[name] for name in _SEALED},
     )
@@ -33,8 +35,12 @@ def assistant_in(vault: Vault, row: Saved) -> Assistant:
 
 def metadata_in(row: Saved) -> Json:
     """Give the metadata alone, which takes no key."""
-    metadata: Json = records.load(row.record)["metadata"]
-    return metadata
+    return stamped(records.load(row.record)["metadata"], row.stamps)
+
+
+def stamped(metadata: Json, stamps: Json) -> Json:
+    merged = metadata | stamps
+    return {key: value for key, value in merged.items() if value is not None or key not in stamps}
 
 
 def searchable(assistant: Assistant) -> Searchable:

@@ -1,6 +1,6 @@
 """Giving owners to what was made with no sign-in. What has an owner is never touched."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,7 +9,7 @@ from runwire.engine.memory.values import decode_value
 from runwire.runs.importing.giving import OWNER_HAS_ONE, Giver, give_memory, own_places
 from runwire.runs.importing.owners import OldMemory, OldThread, Owners
 from runwire.runs.importing.report import LeftOut, Outcome, Report, name_of_memory
-from runwire.store import memories, ownerless, views
+from runwire.store import assistants, memories, ownerless, views
 from runwire.store.database import Database
 from runwire.store.memories import Address
 
@@ -24,20 +24,33 @@ class Adoption:
     agent: str | None
     is_dry: bool
 
+    async def adopt_assistants(self, start: Callable[[], Report]) -> None:
+        ids = await assistants.ownerless_ids(self.db, self.agent)
+        await self._adopt_threadless(ids, self.giver.give_assistant, start)
+
     async def adopt_schedules(self, start: Callable[[], Report]) -> None:
         """Take those that have no thread to go with, before they make more with no owner."""
-        if ids := await ownerless.schedules_with_no_thread(self.db, self.agent):
+        ids = await ownerless.schedules_with_no_thread(self.db, self.agent)
+        await self._adopt_threadless(ids, self.giver.give_schedule, start)
+
+    async def _adopt_threadless(
+        self,
+        ids: list[str],
+        give: Callable[[str, str], Awaitable[None]],
+        start: Callable[[], Report],
+    ) -> None:
+        async def adopt(its_id: str) -> Outcome:
+            if self.owners.fixed is None:
+                raise LeftOut("It has no thread to tell whose it is. Give --owner.")
+            if not self.is_dry:
+                await give(its_id, self.owners.fixed)
+            return "taken"
+
+        if ids:
             report = start()
             report.total = len(ids)
-            for schedule_id in ids:
-                await report.attempt(schedule_id, partial(self._adopt_schedule, schedule_id))
-
-    async def _adopt_schedule(self, schedule_id: str) -> Outcome:
-        if self.owners.fixed is None:
-            raise LeftOut("It has no thread to tell whose it is. Give --owner.")
-        if not self.is_dry:
-            await self.giver.give_schedule(schedule_id, self.owners.fixed)
-        return "taken"
+            for its_id in ids:
+                await report.attempt(its_id, partial(adopt, its_id))
 
     async def adopt_threads(self, report: Report, only: list[str] | None) -> None:
         report.total = len(only) if only else await ownerless.count_threads(self.db, self.agent)

@@ -1,4 +1,4 @@
-"""Giving one thread, schedule or memory that has no owner to a user."""
+"""Giving one thread, schedule, assistant or memory that has no owner to a user."""
 
 import contextlib
 from dataclasses import dataclass, replace
@@ -7,11 +7,12 @@ from runwire.engine.memory.places import Namespace, Places
 from runwire.engine.store_config import StoreConfig
 from runwire.errors import Refusal
 from runwire.identity import User
+from runwire.runs.assistants.stored import assistant_in, searchable
 from runwire.runs.importing.report import LeftOut
 from runwire.runs.schedules.stored_job import StoredJob
-from runwire.runs.services.handlers import Handlers
+from runwire.runs.services.handlers import Handlers, Resource
 from runwire.runs.services.permits import as_id
-from runwire.store import metadata, ownerless, schedules, threads
+from runwire.store import assistants, metadata, ownerless, schedules, threads
 from runwire.store.database import Database, Transaction
 from runwire.store.schedules import Name
 from runwire.store.spec import Caller, RunSpec
@@ -58,18 +59,33 @@ class Giver:
             raise LeftOut(f"Its owner has another schedule with the id {schedule_id!r}.")
         if job := await schedules.job_of(db, schedule.key):
             job = replace(StoredJob.decode(job, self.vault), caller=User(owner)).encode(self.vault)
-        stamped = metadata.load(schedule.stored_metadata) | await self._stamps(schedule_id, owner)
-        await ownerless.give_schedule(db, schedule.key, owner, job, stamped)
+        stamps = await self._stamps(owner, "crons", {"cron_id": as_id(schedule_id)})
+        changed = metadata.load(schedule.stored_metadata) | stamps
+        await ownerless.give_schedule(db, schedule.key, owner, job, changed)
 
-    async def _stamps(self, schedule_id: str, owner: str) -> Json:
+    async def give_assistant(self, assistant_id: str, owner: str) -> None:
+        asked: Json = {"assistant_id": as_id(assistant_id), "metadata": {}}
+        stamps = await self._stamps(owner, "assistants", asked)
+
+        async def work(db: Transaction) -> None:
+            row = await assistants.find(db, assistant_id, lock=True)
+            if row and row.owner is None:
+                saved = assistant_in(self.vault, row)
+                found_by = searchable(replace(saved, metadata=saved.metadata | stamps))
+                await assistants.give(db, assistant_id, owner)
+                await assistants.use(db, assistant_id, row.version, found_by, stamps)
+
+        await self.db.transact(work)
+
+    async def _stamps(self, owner: str, resource: Resource, asked: Json) -> Json:
         """Give the keys in which a project's handler looks for the owner's id.
 
         It is told no other field of the user, so whatever else its filter has may be untrue.
         """
-        wanted, asked = None, {"cron_id": as_id(schedule_id)}
+        wanted = None
         if self.handlers:
             with contextlib.suppress(Refusal):
-                wanted = await self.handlers.ask(User(owner), "crons", "read", asked)
+                wanted = await self.handlers.ask(User(owner), resource, "read", asked)
         own = [one for one in wanted or () if one.value == owner]
         return {one.key: [owner] if one.is_member else owner for one in own}
 

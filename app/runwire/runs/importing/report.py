@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from runwire.errors import Refusal, RunwireError, SetupError
 
-Part: TypeAlias = Literal["threads", "memories", "schedules"]
+Part: TypeAlias = Literal["threads", "memories", "schedules", "assistants"]
 Outcome: TypeAlias = Literal[
     "taken", "updated", "already here", "already theirs", "deleted here", "left out"
 ]

@@ -116,6 +116,7 @@ async def run_adoption(
         adoption = Adoption(db, giver, scope.owners, agent, scope.is_dry)
         if "threads" in scope.parts:
             if not scope.thread_ids:
+                await adoption.adopt_assistants(lambda: start("assistants"))
                 await adoption.adopt_schedules(lambda: start("schedules"))
             await adoption.adopt_threads(start("threads"), scope.thread_ids)
         if "memories" in scope.parts:

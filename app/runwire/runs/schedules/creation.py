@@ -13,7 +13,7 @@ from runwire.engine.messages.convert import new_id
 from runwire.errors import Refusal, no_such
 from runwire.runs.control import contexts, jobs
 from runwire.runs.schedules.calls import Call, ReadCall, check_call
-from runwire.runs.schedules.permits import stamped_metadata
+from runwire.runs.schedules.permits import ask_to_create
 from runwire.runs.schedules.stored_job import StoredJob
 from runwire.runs.schedules.timing import cron_of, later_by
 from runwire.runs.services.deeds import Deed, authorize_deed
@@ -104,7 +104,7 @@ class _Creation:
             config = call.options.get("config", {}) | {"configurable": call.configurable}
             its_id = call.assistant_id or request.agent
             payload = call.options | payload | {"assistant_id": its_id, "config": config}
-        self._metadata = await stamped_metadata(
+        asked = await ask_to_create(
             self._node,
             request.metadata,
             cron_id=as_id(self.name.id),
@@ -113,6 +113,10 @@ class _Creation:
             schedule=request.cron,
             end_time=call.end_time if call else None,
             payload=copy.deepcopy(payload) if self._node.handlers else {},
+        )
+        self._metadata, self._job = (
+            asked.metadata,
+            replace(self._job, stamped=sorted(asked.stamped)),
         )
 
     async def check_job(self, existing_thread_id: str | None) -> None:

@@ -117,7 +117,10 @@ async def update(node: Node, cron_id: str, changes: Changes, read_call: ReadCall
         if (stored := await schedules.job_of(node.db, seen.key)) is None:
             raise Refusal(409, "schedule_ended", "That schedule has ended. Make another.")
         job = _changed_job(StoredJob.decode(stored, node.vault), changes)
-        merged = metadata.load(seen.stored_metadata) | deed.metadata
+        before = metadata.load(seen.stored_metadata)
+        deed.check_keeps({key: before.get(key) for key in job.stamped})
+        job = replace(job, stamped=sorted(deed.stamped.union(job.stamped)))
+        merged = before | deed.metadata
         node.settings.check("max_metadata_bytes", len(encode(merged)))
         if not permit.covers(seen.owner, merged):
             message = "With that metadata, the schedule would not pass the project's `auth`."

@@ -19,10 +19,10 @@ def reaches(permit: Permit, schedule: Schedule) -> bool:
     return permit.covers(schedule.owner, metadata.load(schedule.stored_metadata))
 
 
-async def stamped_metadata(node: Node, given: Json, **value: object) -> Json:
-    """Ask about a new schedule. Give its metadata as the handler has left it."""
+async def ask_to_create(node: Node, given: Json, **value: object) -> Deed:
+    """Ask about a new schedule. The deed has its metadata as the handler has left it."""
     creation = Deed("create", metadata=given, resource="crons")
     if not (await creation.ask(node, **value)).covers(node.user_id, creation.metadata):
         message = "With that metadata, the schedule would not pass the project's `auth`."
         raise Refusal(403, "forbidden", message)
-    return creation.metadata
+    return creation

@@ -1,5 +1,6 @@
 """What a schedule keeps for its ticks: the job, and the user for whom it runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -20,6 +21,8 @@ class StoredJob:
     """If its ticks make calls, the rest of their body in the dialect's own form."""
     configurable: Json = field(default_factory=dict)
     """More of such a call's context."""
+    stamped: Sequence[str] = ()
+    """The keys of the schedule's metadata that a project's handlers have set."""
 
     def encode(self, vault: Vault) -> bytes:
         caller = self.caller and {"id": self.caller.id, "claims": to_json(self.caller.claims)}
@@ -27,7 +30,7 @@ class StoredJob:
             {"context": self.context, "configurable": self.configurable, "caller": caller}
         )
         plain = {"input": self.input, "run": self.run_id, "options": self.options}
-        return records.dump({**plain, "sealed": sealed})
+        return records.dump({**plain, "stamped": self.stamped, "sealed": sealed})
 
     @classmethod
     def decode(cls, data: bytes, vault: Vault) -> Self:
@@ -35,8 +38,15 @@ class StoredJob:
         opened = vault.open(stored["sealed"])
         user = opened["caller"]
         caller = User(user["id"], user["claims"]) if user else None
-        of_call = stored.get("options"), opened.get("configurable", {})
-        return cls(stored["input"], stored["run"], opened["context"], caller, *of_call)
+        return cls(
+            input=stored["input"],
+            run_id=stored["run"],
+            context=opened["context"],
+            caller=caller,
+            options=stored.get("options"),
+            configurable=opened.get("configurable", {}),
+            stamped=stored.get("stamped", ()),
+        )
 
 
 def input_in(data: bytes | None) -> Any:

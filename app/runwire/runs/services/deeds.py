@@ -11,7 +11,7 @@ from runwire.runs.services.node import Node
 from runwire.runs.services.permits import Permit, as_id, authorize, authorize_agent
 from runwire.store import threads
 from runwire.store.metadata import Condition
-from runwire_protocol.values import Json, to_json
+from runwire_protocol.values import Json, canonical, to_json
 
 
 class _Offered(dict[str, Any]):
@@ -73,6 +73,13 @@ class Deed:
             if left.get(key) is not copied.get(key) or left.get(key) != given.get(key)
         }
         return permit
+
+    def check_keeps(self, stamps: Json) -> None:
+        """Refuse a client's change to what handlers have set before, once they have been asked."""
+        for key in sorted((stamps.keys() & self.metadata.keys()) - self.stamped):
+            if canonical(self.metadata[key]) != canonical(stamps[key]):
+                message = f"The project's `auth` has set {key!r}, so a client cannot change it."
+                raise Refusal(403, "forbidden", message)
 
     def narrowed(self, permit: Permit) -> Permit:
         """A handler that lets all pass may still narrow a search, by writing to its metadata."""

@@ -175,7 +175,9 @@ def test_a_handlers_filter_shares_it_and_a_stamp_stays(teammate):
         outsider.assistants.delete(its_id)
     with refused(403, "forbidden"):
         teammate(verdicts={"assistants.update": False}).assistants.set_latest(its_id, 1)
-    bob.assistants.delete(its_id)
+    teammate(moves_to="another", verdicts={"assistants": True}).assistants.update(its_id, name="a")
+    assert outsider.assistants.set_latest(its_id, 1)["metadata"]["team"] == "another"
+    outsider.assistants.delete(its_id)
 
 
 def test_a_user_has_limits_which_a_repeat_does_not_meet(teammate):
