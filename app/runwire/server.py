@@ -207,8 +207,7 @@ class Runwire:
             loops += [webhooks.Sender(node, url).run for url in settings.webhook_urls]
             if settings.retention_days is not None:
                 loops.append(Retention(db, settings.retention_days).run)
-            if self._project.ttl.default_ttl is not None:
-                loops.append(Expiry(node, self._project.ttl).run)
+            loops.append(Expiry(node, self._project.ttl).run)
         tasks = [
             asyncio.create_task(_restart_on_failure(work), name=work.__qualname__) for work in loops
         ]

@@ -45,7 +45,7 @@ def test_every_route_succeeds_as_the_document_says(operator, document):
     for method, path in operations:
         if method == "DELETE":
             chat = paused_chat(operator)
-        ids = with_pending_run(operator) if path.endswith("/cancel") else chat.ids
+        ids = with_pending_run(operator) if path.endswith(("/cancel", "/prune")) else chat.ids
         with operator.http.stream(**request_for(method, path, ids)) as response:
             assert response.is_success, (method, path, response.read())
             check_described(document, path, response)

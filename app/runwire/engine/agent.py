@@ -50,6 +50,7 @@ class Agent:
             plain.
         read_only: State keys that clients see but cannot change.
         hidden: State keys that clients neither see nor change.
+        full_state: Give signed-in clients of LangGraph's SDK system messages and private keys too.
         import_messages: Take posted messages of every role, not only the user's.
         approvers: How many different people must approve an interrupt.
         approval_seconds: How long an interrupt stays open. `None` is for ever.
@@ -89,6 +90,7 @@ class Agent:
     messages_key: str | None = None
     read_only: Collection[str] = ()
     hidden: Collection[str] = ()
+    full_state: bool = False
     import_messages: bool = False
     approvers: int = 1
     approval_seconds: float | None = None

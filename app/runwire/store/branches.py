@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from runwire.store import records
+from runwire.store import bulk, records
 from runwire.store.database import Queries
 from runwire.store.threads import Thread
 from runwire_protocol.messages import Message
@@ -87,6 +87,22 @@ async def page(db: Queries, thread_id: str, after: int, limit: int) -> list[Bran
 async def find(db: Queries, thread_id: str, branch_id: int) -> Branch | None:
     found = await page(db, thread_id, branch_id - 1, 1)
     return found[0] if found and found[0].id == branch_id else None
+
+
+async def messages_put_away(db: Queries, thread_id: str) -> list[Message]:
+    """Give the messages that any branch but the current one has."""
+    rows = await bulk.fetch(
+        db,
+        """
+        select body from runwire.messages where thread_id = %(thread)s and id in (
+            select unnest(message_ids)
+            from runwire.branches b join runwire.threads t on t.id = b.thread_id
+            where t.id = %(thread)s and b.id <> t.branch_id
+        )
+        """,
+        {"thread": thread_id},
+    )
+    return [decode(row["body"]) for row in rows]
 
 
 async def contents(

@@ -71,6 +71,20 @@ async def place_of(db: Queries, thread_id: str, namespace: str, checkpoint_id: s
     return Place(**rows[0]) if rows else None
 
 
+async def is_dead_end(db: Queries, thread_id: str, checkpoint_id: str) -> bool:
+    """Tell whether nothing follows a root checkpoint, though a later one has the same parent."""
+    [row] = await db.fetch(
+        f"""
+        select coalesce(bool_or(parent_id = own.parent) and not bool_or(parent_id = %(id)s), false)
+            as is_dead_end
+        from (select parent_id as parent from {_IN_NAMESPACE} and id = %(id)s) own,
+            {_IN_NAMESPACE} and id > %(id)s
+        """,
+        {"thread": thread_id, "ns": "", "id": checkpoint_id},
+    )
+    return bool(row["is_dead_end"])
+
+
 async def made_after(db: Queries, thread_id: str, checkpoint_id: str) -> list[Stretch]:
     rows = await db.fetch(
         """
@@ -92,6 +106,26 @@ async def last_of_step(db: Queries, thread_id: str, root_id: str) -> str:
         {"thread": thread_id, "root": root_id},
     )
     return str(row["id"])
+
+
+async def has_ancestors(
+    db: Queries, thread_id: str, namespace: str, checkpoint_id: str, count: int
+) -> bool:
+    """Tell whether so many of a checkpoint's ancestors are stored, or all that it ever had."""
+    [row] = await db.fetch(
+        f"""
+        with recursive line(parent, n) as (
+            select parent_id, 0 from {_IN_NAMESPACE} and id = %(id)s
+            union all
+            select found.parent_id, n + 1 from line, lateral (
+                select parent_id from {_IN_NAMESPACE} and id = line.parent limit 1
+            ) found where n < %(count)s
+        )
+        select coalesce(bool_or(parent is null or n = %(count)s), false) as has_all from line
+        """,
+        {"thread": thread_id, "ns": namespace, "id": checkpoint_id, "count": count},
+    )
+    return bool(row["has_all"])
 
 
 async def ancestors(

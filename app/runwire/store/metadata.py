@@ -3,7 +3,7 @@
 It is stored twice: as it was given, and as `jsonb`, which changes numbers and refuses a NUL.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +51,28 @@ def where(conditions: Sequence[Condition], first: int = 0) -> tuple[str, dict[st
         else:
             tests.append(f"{found} = {value}")
     return " and ".join(tests) or "true", params
+
+
+def where_has(wanted: Json) -> tuple[str, dict[str, str]]:
+    """As `where`, but an object in the metadata may have more keys than `wanted` names."""
+    if not wanted:
+        return "true", {}
+    tests = ["t.filterable @> %(has)s::jsonb"]
+    params = {"has": encode(_filterable(wanted)).decode()}
+    # That test also lets a list pass that has more items.
+    for index, (path, items) in enumerate(_lists_in(_filterable(wanted), ())):
+        names = f"array(select jsonb_array_elements_text(%(path{index})s::jsonb))"
+        tests.append(f"t.filterable #> {names} = %(list{index})s::jsonb")
+        params |= {f"path{index}": encode(path).decode(), f"list{index}": encode(items).decode()}
+    return " and ".join(tests), params
+
+
+def _lists_in(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+    if isinstance(value, list):
+        yield path, value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _lists_in(item, (*path, key))
 
 
 def where_reached(conditions: Sequence[Condition], first: int = 0) -> tuple[str, dict[str, str]]:

@@ -10,6 +10,8 @@ from runwire.store.database import Queries, Transaction
 from runwire_protocol.statuses import ThreadStatus
 from runwire_protocol.values import Json
 
+NO_AGENT = ""
+"""The agent of a thread that has yet to have its first run."""
 STATUS = """
     case when exists (select from runwire.runs where thread_id = t.id and due_at is not null)
         then 'running'
@@ -124,6 +126,16 @@ async def lock(db: Transaction, thread_id: str) -> Thread | None:
     sql = f"select {IS_CLEAR} as was_clear from runwire.threads t where id = %(id)s"
     looked = await db.fetch(sql, {"id": thread_id})
     return Thread(**locking.rows[0], **looked[0]) if locking.rows else None
+
+
+async def set_agent(db: Queries, thread_id: str, agent: str) -> None:
+    sql = "update runwire.threads set agent = %(agent)s where id = %(id)s"
+    await db.execute(sql, {"id": thread_id, "agent": agent})
+
+
+async def touch(db: Queries, thread_id: str) -> None:
+    sql = "update runwire.threads set updated_at = clock_timestamp() where id = %(id)s"
+    await db.execute(sql, {"id": thread_id})
 
 
 async def find(db: Queries, thread_id: str) -> Detail | None:

@@ -94,9 +94,19 @@ def request_for(method, path, ids):
         bodies["POST", f"/langgraph/threads/{{thread_id}}/runs{end}"] = invoked | {"input": None}
     bodies["POST", "/langgraph/runs/batch"] = [invoked | {"thread_id": thread_id, "input": None}]
     bodies["POST", "/langgraph/runs/cancel"] = {"thread_id": thread_id, "run_ids": [ids["run_id"]]}
+    for end in ("", "/search", "/count", "/{thread_id}/history", "/{thread_id}/state/checkpoint"):
+        bodies["POST", f"/langgraph/threads{end}"] = {}
+    bodies["POST", "/langgraph/threads/prune"] = {"thread_ids": [thread_id]}
+    bodies["PATCH", "/langgraph/threads/{thread_id}"] = {"metadata": {"taken": True}}
     bodies |= resource_bodies(thread_id)
     url = path.format(
-        agent="batched", namespace="inner", branch_id=1, name="x", part="messages", **ids
+        agent="batched",
+        namespace="inner",
+        branch_id=1,
+        checkpoint_id="c",
+        name="x",
+        part="messages",
+        **ids,
     )
     if (method, path) == ("GET", "/langgraph/store/items"):
         url += f"?namespace=notes&key={thread_id}"
@@ -230,7 +240,7 @@ def test_the_same_requests_work_for_the_owner(operator):
     for method, path in ROUTES:
         if not OPEN.fullmatch(path):
             ids = paused_chat(operator).ids if method == "DELETE" else chat.ids
-            ids = with_pending_run(operator) if path.endswith("/cancel") else ids
+            ids = with_pending_run(operator) if path.endswith(("/cancel", "/prune")) else ids
             status, body = answer_to(operator, request_for(method, path, ids))
             assert status < 300 and "thread_not_found" not in body, (method, path, body)
 

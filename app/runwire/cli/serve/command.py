@@ -59,6 +59,13 @@ def serve(
             metavar="KEYS", help="Keys of the context that clients may set, with commas. * is all."
         ),
     ] = None,
+    full_state: Annotated[
+        bool,
+        typer.Option(
+            "--full-state",
+            help="Give signed-in clients of LangGraph's SDK system messages and private keys too.",
+        ),
+    ] = False,
     access_log: Annotated[bool, typer.Option("--access-log", help="Log each request.")] = False,
     log_level: Annotated[LogLevel, typer.Option(help="For Runwire's own log.")] = LogLevel.INFO,
 ) -> None:
@@ -82,6 +89,7 @@ def serve(
             needs_auth,
             policy,
             ",".join(client_context or ()).replace(",", " ").split(),
+            full_state=full_state,
             is_local=not needs_auth and not no_auth,
         )
         url = url_of(host, listener)

@@ -64,6 +64,7 @@ class NodeOptions:
     needs_auth: bool
     policy: str | None
     client_context: list[str]
+    full_state: bool = False
     is_local: bool = False
     """It listens on loopback, and nothing is said to guard the port."""
 
@@ -143,6 +144,8 @@ def run_node(
     make_app, settings = adapt(project, settings) if adapt else (Runwire, settings)
     agents = load_agents(project) if project.targets else _load_demos()
     agents = {name: _allowing(agent, options.client_context) for name, agent in agents.items()}
+    if options.full_state:
+        agents = {name: replace(agent, full_state=True) for name, agent in agents.items()}
     if options.needs_auth and not settings.secret_key:
         _check_takes_no_context(agents)
     policy = _load_policy(options.policy, project) if options.policy else None

@@ -18,6 +18,7 @@ unserved = APIRouter()
 
 _FEATURES = {
     r"threads/[^/]+/(commands|stream/events)": ("`threads.stream()`", "Use `runs.stream()`."),
+    r"threads/[^/]+/copy": ("`threads.copy()`", "Fork from a checkpoint instead."),
     r"mcp(/.*)?": ("agents over MCP", ""),
     r"(a2a|\.well-known)(/.*)?": ("agents over A2A", ""),
     r"ui/.*": ("the components of generative UI", "Give them to the page itself."),

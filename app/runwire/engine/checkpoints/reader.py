@@ -118,7 +118,7 @@ class CheckpointReader(BaseCheckpointSaver[int]):
         before_id = before["configurable"]["checkpoint_id"] if before else None
         await self._before_read()
         count = 0
-        async for saved in self._newest_first(namespace, where.get("checkpoint_id"), before_id):
+        async for saved in self.newest_first(namespace, where.get("checkpoint_id"), before_id):
             if count == limit:
                 return
             found = await self._load(namespace, saved)
@@ -126,7 +126,7 @@ class CheckpointReader(BaseCheckpointSaver[int]):
                 count += 1
                 yield found
 
-    async def _newest_first(
+    async def newest_first(
         self, namespace: str, only_id: str | None, before_id: str | None
     ) -> AsyncIterator[Saved]:
         if only_id:

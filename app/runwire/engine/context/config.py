@@ -80,5 +80,9 @@ class Setup:
             self.config(schema), lambda: runtimes.for_run(self.user, store, self.context(schema))
         )
 
-    def graph_to_read(self, store: BaseStore) -> AbstractAsyncContextManager[Graph]:
-        return self.agent.open(self.config(None), lambda: runtimes.for_reading(self.user, store))
+    def graph_to_read(
+        self, store: BaseStore, is_of_thread: bool = False
+    ) -> AbstractAsyncContextManager[Graph]:
+        return self.agent.open(
+            self.config(None), lambda: runtimes.for_reading(self.user, store, is_of_thread)
+        )

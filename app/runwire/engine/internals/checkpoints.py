@@ -76,6 +76,15 @@ def ends_step(metadata: Metadata) -> bool:
     return metadata.get("source") == "loop"
 
 
+def own_metadata(metadata: Metadata) -> dict[str, Any]:
+    """Give what says where a checkpoint is, without what a run's config has added."""
+    return {key: metadata[key] for key in ("source", "step", "parents") if key in metadata}
+
+
+def is_update(metadata: Metadata) -> bool:
+    return metadata.get("source") == "update"
+
+
 def root_checkpoint_id(metadata: Metadata) -> str | None:
     """Give the root graph's checkpoint in whose step a subgraph made this one."""
     return _parents(metadata).get("")

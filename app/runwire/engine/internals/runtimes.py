@@ -12,8 +12,9 @@ def for_run(user: Any, store: BaseStore, context: object) -> object:
     )
 
 
-def for_reading(user: Any, store: BaseStore) -> object:
-    return _ReadRuntime(access_context="assistants.read", user=user, store=store)
+def for_reading(user: Any, store: BaseStore, is_of_thread: bool = False) -> object:
+    context: Any = "threads.read" if is_of_thread else "assistants.read"
+    return _ReadRuntime(access_context=context, user=user, store=store)
 
 
 def schema_in(hint: object) -> Any:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias, get_type_hints
 
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
+from langgraph.channels import BaseChannel
 from langgraph.constants import END, START
 from langgraph.graph import StateGraph
 from langgraph.prebuilt import ToolNode
@@ -107,6 +108,14 @@ def sole_output_in(graph: Graph, values: Mapping[str, Any]) -> Any:
     """Give the single value that a graph returns, from those of its channels."""
     assert isinstance(graph.output_channels, str)
     return values.get(graph.output_channels)
+
+
+def shown_values(graph: Graph, channels: Mapping[str, BaseChannel[Any, Any, Any]]) -> Any:
+    """Give what `get_state` has as `values`: every key of the state, or the graph's one value."""
+    keys = graph.stream_channels_asis
+    if isinstance(keys, str):
+        return channels[keys].get() if channels[keys].is_available() else None
+    return {key: channels[key].get() for key in keys if channels[key].is_available()}
 
 
 def added_nodes(graph: object) -> dict[str, Runnable[Any, Any]]:

@@ -14,6 +14,12 @@ def text_key(text: str) -> str:
     return digest(text.strip())
 
 
+def words_key(text: str) -> str:
+    """Name a text, however its parts were joined. An empty one has no name."""
+    words = "".join(text.split())
+    return digest(words) if words else ""
+
+
 @dataclass
 class Draft:
     """A message that is in the transcript, but not yet in the root graph's checkpoint."""
@@ -32,6 +38,11 @@ class Draft:
     @property
     def is_discarded(self) -> bool:
         return self.saved and not self.kept
+
+    @property
+    def is_taken_back(self) -> bool:
+        """The graph has removed it, after its step was over."""
+        return self.is_discarded and not self.task
 
     @classmethod
     def of_no_task(cls, carry: bool = True) -> Self:

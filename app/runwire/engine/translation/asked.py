@@ -8,6 +8,8 @@ from typing import TypeVar
 
 from langchain_core.messages import BaseMessage
 
+from runwire_protocol.values import Json
+
 _ASKED = "runwire_redacted"
 """It is a key of `response_metadata`, which is stored with a message and sent to no provider."""
 
@@ -26,6 +28,14 @@ def redact(message: _Message, text: str) -> _Message:
 def asked_text(message: BaseMessage | None) -> str | None:
     """Give the text that `redact` gave a message, whatever has been put around it since."""
     return message.response_metadata.get(_ASKED) if message else None
+
+
+def without_asking(fields: Json) -> Json:
+    """Give a message's JSON without that note, whose text a later guardrail may have taken back."""
+    metadata = fields.get("response_metadata")
+    if not isinstance(metadata, dict) or _ASKED not in metadata:
+        return fields
+    return fields | {"response_metadata": {k: v for k, v in metadata.items() if k != _ASKED}}
 
 
 def without_prompt(shown: str, before: str, after: str) -> str:

@@ -1,11 +1,12 @@
 """Taking out of the log the text that a graph has withdrawn or replaced."""
 
 import operator
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from itertools import takewhile
 
+from runwire.engine.record.drafts import words_key
 from runwire.engine.record.log import Log
-from runwire.store import lines, messages, names, outputs
+from runwire.store import lines, messages, names, outputs, taken_back
 from runwire.store import log as stored_log
 from runwire.store.chunks import Chunk
 from runwire.store.database import Queries
@@ -85,6 +86,35 @@ async def leave_lists(
         await names.hide_from_search(db, log.lease, stored)
     if old and old != new:
         await names.take_back(db, log.lease, old, new)
+
+
+async def leave_states(
+    db: Queries, log: Log, before: Sequence[Message], after: Sequence[Message]
+) -> None:
+    """Note what the thread's checkpoints must no longer show, since they keep it."""
+    before, after = _differing(before, after)
+    kept = {message["id"]: message for message in after}
+    taken = [
+        taken_back.TakenBack(message["id"], words_key(text_of(message)))
+        for message in before
+        if message["role"] not in ("activity", "reasoning") and _has_lost(message, kept)
+    ]
+    if taken:
+        await taken_back.add(db, log.lease, taken)
+
+
+def _has_lost(message: Message, kept: Mapping[str, Message]) -> bool:
+    """A reply has lost nothing if a node has only added to it, or put its text in another."""
+    now = kept.get(message["id"])
+    if now is message:
+        return False
+    if message["role"] != "assistant":
+        return now is None or now.get("content") != message.get("content")
+    functions = [call["function"] for call in calls_of(now)] if now else []
+    if any(call["function"] not in functions for call in calls_of(message)):
+        return True
+    replies = [now] if now else [one for one in kept.values() if one["role"] == "assistant"]
+    return not any(text_of(message).strip() in text_of(reply) for reply in replies)
 
 
 def file_removals(before: Sequence[Message], after: Sequence[Message]) -> list[FileRemovalRow]:

@@ -21,7 +21,12 @@ from runwire.engine.record.drafts import Draft, text_key
 from runwire.engine.record.log import Log
 from runwire.engine.tools import artifacts
 from runwire.engine.translation.loose_calls import fail_broken
-from runwire.engine.translation.redaction import file_removals, leave_lists, redactions
+from runwire.engine.translation.redaction import (
+    file_removals,
+    leave_lists,
+    leave_states,
+    redactions,
+)
 from runwire.engine.translation.replies import end_partial_call
 from runwire.engine.translation.unshown import UnshownCalls
 from runwire.store import views
@@ -129,6 +134,8 @@ class Transcript:
         await self.load_earlier_turns()
         gone = {key for key, draft in drafts.by_id.items() if must_go(draft)}
         if redacts:
+            removed = {key for key in gone if drafts.by_id[key].is_taken_back}
+            await leave_states(self._db, self._log, view.messages, self._revised(removed))
             await leave_lists(self._db, self._log, view.messages, self._revised(gone))
             after = self._revised(gone)
             for row in await redactions(self._db, self._log, self._thread_id, view.messages, after):

@@ -85,8 +85,7 @@ def _deed_of(request: RunRequest, context: ClientContext) -> Deed:
 async def _check_thread(change: Change, agent_name: str, request: RunRequest) -> None:
     if request.needs_thread and change.thread.is_new:
         raise no_such("thread")
-    if change.thread.agent != agent_name:
-        raise Refusal(409, "wrong_agent", "That thread belongs to another agent.")
+    await change.bind(agent_name)
     if request.rejoin and not await requests.resolve(change.db, request.thread_id, request.run_id):
         raise no_such("run")
     if change.thread.was_deleted:

@@ -67,6 +67,8 @@ def _deed_of(command: wire.StoredCommand) -> Deed:
 async def _check_limits(change: Change, command: wire.StoredCommand) -> None:
     """A command that is refused here is not stored, so it can be sent again under its id."""
     quotas.check_pace(change)
+    if change.thread.agent == threads.NO_AGENT and isinstance(command, wire.Say | wire.EditState):
+        raise Refusal(409, "no_agent", "That thread has no agent yet. Start its first run.")
     if isinstance(command, wire.EditState):
         change.settings.check("max_patch_operations", len(command.patch))
     if isinstance(command, wire.Say | wire.Rewind | wire.Retry):

@@ -7,15 +7,15 @@ from runwire.store import metadata
 from runwire_protocol.values import Json, encode
 
 
-async def merge(change: Change, changes: Json) -> None:
-    """Replace the keys that `changes` has, and remove those that it has as `None`."""
+async def merge(change: Change, changes: Json, keeps_nulls: bool = False) -> None:
+    """Replace the keys that `changes` has. `None` removes one, unless it `keeps_nulls`."""
     if not changes:
         return
     before = change.thread.stored_metadata or b""
     merged = {
         key: value
         for key, value in (change.thread.metadata | changes).items()
-        if value is not None or key not in changes
+        if value is not None or key not in changes or keeps_nulls
     }
     stored = encode(merged)
     if len(stored) > len(before):  # What was stored under a higher limit may still shrink.

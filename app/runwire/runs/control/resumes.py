@@ -17,7 +17,7 @@ from runwire_protocol.interrupts import resume_values
 from runwire_protocol.interrupts.decisions import PayloadDecision, Resolution, VerdictDecision
 from runwire_protocol.interrupts.schemas import InvalidAnswer
 from runwire_protocol.interrupts.sources import BreakpointSource
-from runwire_protocol.values import Json
+from runwire_protocol.values import Json, digest
 
 
 @dataclass(frozen=True)
@@ -41,36 +41,41 @@ async def first_decided_by(node: Node, thread_id: str, answer: Answer) -> str | 
         return None
     blocking = await interrupts.blocking(node.db, thread_id)
     named = resume_values.by_id(answer.value)
-    return next((one.id for one in blocking if named is None or _id_of(one) in named), None)
+    return next((one.id for one in blocking if named is None or id_of(one) in named), None)
 
 
 def decisions_for(answer: Answer, blocking: Sequence[Interrupt]) -> dict[str, Resolution]:
     """Give the decisions by the ids of their interrupts."""
     questions = [one for one in blocking if not isinstance(one.source, BreakpointSource)]
-    answers = _answers_by_id(answer, questions)
+    answers = _answers_by_id(answer, questions, blocking)
     made: dict[str, Resolution] = {}
     for interrupt in questions:
-        if (key := _id_of(interrupt)) in answers:
+        if (key := id_of(interrupt)) in answers:
             try:
                 made[interrupt.id] = resume_values.decision_in(answers[key], interrupt)
             except InvalidAnswer as error:
                 raise Refusal(422, "invalid_answer", str(error)) from None
     # LangGraph passes a breakpoint whenever it is called. But an answer that names a question which
     # is gone is a second click, and a no must not let a call go ahead.
-    if made or resume_values.by_id(answer.value) is None:
-        is_no = not made and PayloadDecision(answer.value).apparent_verdict == "denied"
-        for interrupt in blocking:
-            if isinstance(interrupt.source, BreakpointSource):
-                made[interrupt.id] = VerdictDecision.of(not is_no)
+    named, has_answers = resume_values.by_id(answer.value), bool(made)
+    for interrupt in blocking:
+        is_meant = has_answers or named is None or id_of(interrupt) in named
+        if isinstance(interrupt.source, BreakpointSource) and is_meant:
+            said = answer.value if named is None else named.get(id_of(interrupt))
+            is_no = not has_answers and PayloadDecision(said).apparent_verdict == "denied"
+            made[interrupt.id] = VerdictDecision.of(not is_no)
     return made
 
 
-def _answers_by_id(answer: Answer, questions: Sequence[Interrupt]) -> Json:
+def _answers_by_id(
+    answer: Answer, questions: Sequence[Interrupt], blocking: Sequence[Interrupt]
+) -> Json:
     if answer.value is None:
         return {}
-    waiting = {_id_of(one) for one in questions if one.status == "open"}
+    waiting = {id_of(one) for one in questions if one.status == "open"}
     answers = resume_values.by_id(answer.value)
-    if answer.is_strict and not (waiting and waiting.issuperset(answers or ())):
+    are_open = {id_of(one) for one in blocking if one.status == "open"}
+    if answer.is_strict and not (are_open and are_open.issuperset(answers or ())):
         message = "UnknownInterruptError: `resume` answers an interrupt that is not waiting."
         raise Refusal(409, "interrupt_not_waiting", message)
     if answers is not None:
@@ -79,10 +84,11 @@ def _answers_by_id(answer: Answer, questions: Sequence[Interrupt]) -> Json:
         message = "Several interrupts are waiting, so `resume` must map their ids to their answers."
         raise Refusal(422, "invalid_answer", message)
     # With none waiting, it repeats the decision that the graph is acting on, or comes too late.
-    asked = waiting or {_id_of(one) for one in questions}
+    asked = waiting or {id_of(one) for one in questions}
     return dict.fromkeys(asked, answer.value) if len(asked) == 1 else {}
 
 
-def _id_of(interrupt: Interrupt) -> str:
+def id_of(interrupt: Interrupt) -> str:
+    """Give the id by which LangGraph's clients know it. A breakpoint's is made to look like one."""
     source = interrupt.source
-    return "" if isinstance(source, BreakpointSource) else source.langgraph_id
+    return digest(interrupt.id) if isinstance(source, BreakpointSource) else source.langgraph_id

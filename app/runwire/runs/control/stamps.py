@@ -27,7 +27,7 @@ async def creation_for(node: Node, request: RunRequest, run: Deed) -> Deed:
 
 
 async def give_first_metadata(change: Change, creation: Deed) -> None:
-    await merge(change, creation.metadata)
+    await merge(change, creation.metadata, creation.keeps_nulls)
     if change.node.handlers and change.node.user:
         _check_passes(change, _conditions_of(*change.permits, *creation.permits))
         await metadata.set_stamped(change.db, change.thread.id, creation.stamped)
@@ -41,7 +41,7 @@ async def change_metadata(change: Change, update: Deed) -> None:
         if canonical(update.metadata[key]) != canonical(before.get(key)):
             message = f"The project's `auth` has set {key!r}, so a client cannot change it."
             raise Refusal(403, "forbidden", message)
-    await merge(change, update.metadata)
+    await merge(change, update.metadata, update.keeps_nulls)
     _check_passes(change, [c for c in _conditions_of(*change.permits) if c.key in update.metadata])
     if change.thread.is_stamped and update.stamps.keys() - fixed:
         await metadata.set_stamped(change.db, change.thread.id, fixed.union(update.stamps))

@@ -137,8 +137,7 @@ class _Creation:
         return earlier
 
     async def add_on_thread(self, change: Change) -> Schedule:
-        if change.thread.agent != self._request.agent:
-            raise Refusal(409, "wrong_agent", "That thread belongs to another agent.")
+        await change.bind(self._request.agent)
         return await self.add(change.db)
 
     async def add(self, db: Transaction) -> Schedule:

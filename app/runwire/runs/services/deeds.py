@@ -44,6 +44,8 @@ class Deed:
     resource: Resource = "threads"
     stamped: set[str] = field(default_factory=set)
     """The keys of the metadata that the handler has set or removed."""
+    keeps_nulls: bool = False
+    """`None` in the metadata is a value like any other, and removes no key."""
 
     input: Any = None
     """What a run is to give the graph."""
@@ -122,7 +124,8 @@ async def _permits_for(node: Node, thread_id: str, agent: str | None, deed: Deed
     if deed.action != "create_run":
         return [*permits, await deed.ask(node, **fields)]
     agent = agent or await _agent_of(node, thread_id)
-    await authorize_agent(node, agent)
+    if agent != threads.NO_AGENT:
+        await authorize_agent(node, agent)
     return [*permits, await deed.ask_to_run(node, **fields, assistant_id=agent)]
 
 

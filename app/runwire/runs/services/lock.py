@@ -1,10 +1,10 @@
 """The thread's lock. Whoever admits, decides or finishes anything does it in `change_thread`."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from runwire.errors import no_such
+from runwire.errors import Refusal, no_such
 from runwire.identity import User
 from runwire.runs.services import access
 from runwire.runs.services.deeds import Deed, authorize_deed
@@ -51,6 +51,14 @@ class Change:
     def requester(self) -> User | None:
         """The user for whom a new turn runs. One who only approves is never that."""
         return self.node.user if self.has_right else None
+
+    async def bind(self, agent_name: str) -> None:
+        """Give a thread that has no agent this one, for good. Refuse one that has another."""
+        if self.thread.agent == threads.NO_AGENT:
+            await threads.set_agent(self.db, self.thread.id, agent_name)
+            self.thread = replace(self.thread, agent=agent_name)
+        if self.thread.agent != agent_name:
+            raise Refusal(409, "wrong_agent", "That thread belongs to another agent.")
 
 
 @dataclass

@@ -4,8 +4,9 @@ Invariant: a node with a `user` acts for that user alone. Whatever it does with 
 `lock.change_thread` or `access.check_watch`, which treat another's thread as missing.
 """
 
+import contextlib
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
@@ -101,9 +102,15 @@ class Node:
         self, agent_name: str, values: Json | None = None, anew: bool = False
     ) -> StateRules:
         """Give an agent's rules for a request, whose context has those `values`."""
-        try:
+        with self.building(agent_name):
             known = None if anew else self.known_rules(agent_name)
             return known or await self.read_rules(agent_name, values)
+
+    @contextlib.contextmanager
+    def building(self, agent_name: str) -> Iterator[None]:
+        """Refuse the request if the agent's factory fails inside."""
+        try:
+            yield
         except Exception as error:
             logger.exception("The factory of agent %r failed.", agent_name)
             message = "The agent could not be built." + self.reference_to(error)

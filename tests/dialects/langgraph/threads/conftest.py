@@ -1,0 +1,56 @@
+"""One database with two nodes: one with no sign-in that runs the graphs, and one with sign-in."""
+
+import uuid
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from langgraph_sdk import get_sync_client
+
+from tests.conftest import SERVERS
+from tests.support.postgres import create_database
+from tests.support.server import Server
+from tests.support.users import SECRET, bearer, token_for
+
+GUARDED = (
+    *("refusing", "refusing_inside", "refusing_role", "refusing_dict", "masking", "masking_held"),
+    *("masking_dict", "masking_question", "masking_inside", "checking", "blocking_reply"),
+)
+NAMES = (
+    *(*GUARDED, "masking_later", "asking", "trusting", "chat", "batched", "before", "claiming"),
+    *("held", "prompting", "failing", "circling", "doubling", "made"),
+)
+
+
+@pytest.fixture(scope="session")
+def nodes(postgres, tmp_path_factory, pytestconfig):
+    targets = [f"{name}={Path(__file__).with_name('graphs.py')}:{name}" for name in NAMES]
+    database, folder = create_database(postgres), tmp_path_factory.mktemp("threads")
+    both = [
+        Server(targets, database, folder),
+        Server(targets, database, folder, "api", jwt_secret=SECRET),
+    ]
+    with ExitStack() as stack:
+        for server in both:
+            stack.enter_context(server)
+        pytestconfig.stash[SERVERS] += both
+        yield both
+
+
+@pytest.fixture
+def client(nodes):
+    with get_sync_client(url=f"{nodes[0].url}/langgraph", api_key=None) as client:
+        yield client
+
+
+@pytest.fixture
+def new_client(nodes):
+    """Make the clients of new users. They go through the node that runs no graph."""
+    with ExitStack() as stack:
+
+        def make():
+            headers = bearer(token_for(uuid.uuid4().hex))
+            url = f"{nodes[1].url}/langgraph"
+            return stack.enter_context(get_sync_client(url=url, api_key=None, headers=headers))
+
+        yield make
