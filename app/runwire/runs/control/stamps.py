@@ -15,7 +15,6 @@ from runwire.runs.services.node import Node
 from runwire.runs.services.permits import Permit, as_id
 from runwire.store import metadata
 from runwire.store.metadata import Condition
-from runwire_protocol.values import canonical
 
 
 async def creation_for(node: Node, request: RunRequest, run: Deed) -> Deed:
@@ -37,10 +36,7 @@ async def change_metadata(change: Change, update: Deed) -> None:
     if not update.metadata:
         return
     fixed, before = await metadata.stamped(change.db, change.thread.id), change.thread.metadata
-    for key in sorted(fixed.intersection(update.metadata) - update.stamped):
-        if canonical(update.metadata[key]) != canonical(before.get(key)):
-            message = f"The project's `auth` has set {key!r}, so a client cannot change it."
-            raise Refusal(403, "forbidden", message)
+    update.check_keeps({key: before.get(key) for key in fixed})
     await merge(change, update.metadata, update.keeps_nulls)
     _check_passes(change, [c for c in _conditions_of(*change.permits) if c.key in update.metadata])
     if change.thread.is_stamped and update.stamps.keys() - fixed:

@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from runwire.engine.description import Description
+from runwire.engine.showing.description import Description
 from runwire.errors import no_such
 from runwire.runs.control.contexts import may_set
 from runwire.runs.services.node import Node
@@ -36,5 +36,5 @@ async def _description(node: Node, agent_name: str, context: Json) -> Descriptio
     # A factory's newest graph may be another caller's.
     may_differ = bool(agent.factory and agent.factory.takes_arguments)
     rules = await node.load_rules(agent_name, context, anew=may_differ)
-    is_full = node.user is None
+    is_full = node.user is None or agent.full_state
     return Description(agent_name, rules, is_full, partial(may_set, node, agent_name))

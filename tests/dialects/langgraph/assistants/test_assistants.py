@@ -127,6 +127,8 @@ def test_a_deletion_takes_the_crons_and_if_asked_the_threads(sdk):
     for thread_id, assistant_id in [(own, its_id), (other, its_id), (other, "free")]:
         sdk.runs.wait(thread_id, assistant_id, input={}, if_not_exists="create")
 
+    found = sdk.threads.search(metadata={"assistant_id": its_id})
+    assert [thread["thread_id"] for thread in found] == [own]
     sdk.assistants.delete(its_id, delete_threads=True)
 
     assert sdk.crons.count(assistant_id=its_id) == 0

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from runwire import Agent
 from runwire.engine.context.state import StateRules
-from runwire.engine.description import Description
+from runwire.engine.showing.description import Description
 
 
 class Ledger(BaseModel):
