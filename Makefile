@@ -70,7 +70,8 @@ sdk-parity: setup postgres $(PEERS)/dev/.installed
 	$(BIN)/python -m tests.parity --dev $(PEERS)/dev/bin/langgraph $(ARGS)
 
 bench: setup postgres
-	$(BIN)/python -m bench $(ARGS)
+	@$(MAKE) --no-print-directory --silent $(PEERS)/aegra/.installed || echo "Going on without Aegra."
+	$(BIN)/python -m bench $$(test -f $(PEERS)/aegra/.installed && echo --aegra $(PEERS)/aegra) $(ARGS)
 
 bench-all: setup postgres $(PEERS)/aegra/.installed $(PEERS)/dev/.installed
 	$(BIN)/python -m bench --peers $(PEERS) $(ARGS)

@@ -31,6 +31,7 @@ from tests.chaos.site import Postgres
 
 ROWS = {
     "tokens": cost.tokens,
+    "sdk": cost.sdk,
     "short": cost.short,
     "first": latency.first,
     "shapes": costs.shapes,
@@ -63,6 +64,7 @@ def read_options() -> argparse.Namespace:
     add("--rounds", type=count, default=3, help="how often to sample each contender")
     add("--searches", type=count, default=1, help="how often to search for the capacity")
     add("--peers", type=Path, help="a folder with the virtual environments `aegra` and `dev`")
+    add("--aegra", type=Path, help="Aegra's virtual environment, for the row `sdk` alone")
     add("--plot", type=Path, default=Path("build/bench.svg"), help="where to draw comparisons")
     for bench in (stop, paused, recovery):
         bench.add_options(parser.add_argument_group(bench.__name__.removeprefix("bench.")))

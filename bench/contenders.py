@@ -29,6 +29,7 @@ from tests.support.waiting import wait_until
 TALKER = f"{Path(__file__).parent / 'peers' / 'talker.py'}:graph"
 _SOURCES = (".", "app", "protocol", "alembic", "agents")
 """The servers run this checkout's code, also if another is installed."""
+_CHUNKS = re.compile(rb'"content": ?"([\d. ]+)"')
 
 
 def new_id() -> str:
@@ -44,6 +45,17 @@ def run_input(thread_id: str, text: str) -> dict[str, Any]:
     message = {"id": new_id(), "role": "user", "content": text}
     empty = {"state": {}, "tools": [], "context": [], "forwardedProps": {}}
     return {"threadId": thread_id, "runId": new_id(), "messages": [message], **empty}
+
+
+async def stream_messages(port: int, prefix: str, thread_id: str, text: str) -> Reply:
+    """Send what `runs.stream` of LangGraph's SDK does."""
+    body = {
+        "assistant_id": "talker",
+        "input": {"messages": [{"role": "user", "content": text}]},
+        "stream_mode": ["messages-tuple"],
+        "if_not_exists": "create",
+    }
+    return await wire.fetch(port, f"{prefix}/threads/{thread_id}/runs/stream", body, _CHUNKS)
 
 
 def family(process: psutil.Process) -> list[psutil.Process]:
@@ -153,6 +165,11 @@ class Runwire(Contender):
         return super().is_listening() and httpx.get(url, timeout=120, trust_env=False).is_success
 
 
+class RunwireBySdk(Runwire):
+    async def _talk(self, thread_id: str, text: str) -> Reply:
+        return await stream_messages(self.port, "/langgraph", thread_id, text)
+
+
 class Adapter(Contender):
     name = "adapter"
 
@@ -183,21 +200,13 @@ class Unsaved(Limit):
 class _Platform(Contender):
     """A server of LangGraph's platform API. Its one argument is its virtual environment."""
 
-    _TOKENS = re.compile(rb'"content": ?"([\d. ]+)"')
-
     def program(self, name: str) -> str:
         config = {"dependencies": ["."], "graphs": {"talker": TALKER}}
         (self.folder / "langgraph.json").write_text(json.dumps(config))
         return str(Path(self.arguments[0], "bin", name).absolute())
 
     async def _talk(self, thread_id: str, text: str) -> Reply:
-        body = {
-            "assistant_id": "talker",
-            "input": {"messages": [{"role": "user", "content": text}]},
-            "stream_mode": ["messages-tuple"],
-            "if_not_exists": "create",
-        }
-        return await wire.fetch(self.port, f"/threads/{thread_id}/runs/stream", body, self._TOKENS)
+        return await stream_messages(self.port, "", thread_id, text)
 
 
 class Aegra(_Platform):

@@ -1,9 +1,11 @@
 """What a token and a run cost in CPU, beside the peers."""
 
 import asyncio
+from collections.abc import AsyncIterator, Sequence
 
+from bench import contenders
 from bench.contenders import Contender, order
-from bench.figures import report_aim
+from bench.figures import Comparison, report_aim
 from bench.stage import Stage
 
 GAP_SECONDS = 0.02
@@ -22,7 +24,27 @@ async def staggered(contender: Contender, text: str, runs: int, seconds: float) 
 
 async def tokens(stage: Stage) -> None:
     """CPU per token, of every server process and Postgres."""
+    async with stage.rivals() as field:
+        async for comparison in _per_token(stage, field, "CPU per token"):
+            report_aim("under half the adapter's", comparison.ratio("adapter") < 0.5)
 
+
+async def sdk(stage: Stage) -> None:
+    """CPU per token for the same call of LangGraph's SDK, with `messages-tuple`."""
+    peers, field = stage.options.peers, [stage.make(contenders.RunwireBySdk)]
+    if aegra := peers / "aegra" if peers else stage.options.aegra:
+        field.append(stage.make(contenders.Aegra, str(aegra)))
+    if peers:
+        field.append(stage.make(contenders.Dev, str(peers / "dev")))
+    async with stage.warmed(field):
+        async for comparison in _per_token(stage, field, "CPU per token by LangGraph's SDK"):
+            if aegra:
+                report_aim("at most a third of Aegra's", comparison.ratio("Aegra") <= 1 / 3)
+
+
+async def _per_token(
+    stage: Stage, field: Sequence[Contender], label: str
+) -> AsyncIterator[Comparison]:
     async def unpaced(contender: Contender) -> float:
         return await stage.cpu(contender, contender.talk_often(order(600), 20, 20)) / 12_000 * 1e6
 
@@ -31,11 +53,9 @@ async def tokens(stage: Stage) -> None:
         return await stage.cpu(contender, work) / 10_000 * 1e6
 
     loads = {"20 runs of 600, unpaced": unpaced, "50 runs at 50 a second": paced}
-    async with stage.rivals() as field:
-        for load, sample in loads.items():
-            samples = await stage.interleave(field, sample, stage.options.rounds)
-            comparison = stage.compare(f"CPU per token, {load}", "µs", samples)
-            report_aim("under half the adapter's", comparison.ratio("adapter") < 0.5)
+    for load, sample in loads.items():
+        samples = await stage.interleave(field, sample, stage.options.rounds)
+        yield stage.compare(f"{label}, {load}", "µs", samples)
 
 
 async def short(stage: Stage) -> None:

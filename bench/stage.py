@@ -49,11 +49,16 @@ class Stage:
         if platforms and (peers := self.options.peers):
             field.append(self.make(contenders.Aegra, str(peers / "aegra")))
             field.append(self.make(contenders.Dev, str(peers / "dev")))
+        async with self.warmed(field):
+            yield field
+
+    @asynccontextmanager
+    async def warmed(self, field: Sequence[Contender]) -> AsyncIterator[None]:
         with contenders.running(field):
             for contender in field:
                 await contender.talk(order())
                 await contender.talk_often(order(5), runs=60, at_once=20)
-            yield field
+            yield
 
     async def interleave(
         self, field: Sequence[Contender], sample: Callable[[Contender], Awaitable[T]], rounds: int
