@@ -22,6 +22,8 @@ from runwire.store.checkpoints import Saved
 from runwire_protocol.values import to_json
 
 FINISHED_CALL = "__runwire_call__"
+STREAMED_VALUES = "__runwire_values__"
+"""The channel of a write that holds the values of a subgraph with no checkpoints."""
 STORED_BY_RUN = "runwire_run"
 """In a checkpoint's metadata, the id of the run whose graph stored it."""
 ABSORBED = "runwire_absorbed"
@@ -61,7 +63,7 @@ def unpack(saved: Saved) -> Unpacked:
     records.check_version(version[0] if version else 1)
     values = {channel: Value(*value) for channel, value in checkpoint["channel_values"].items()}
     absorbed = {tuple(pair) for pair in metadata.get(ABSORBED, ())}
-    writes = sorted(map(_unpack_write, saved.writes or ()))
+    writes = sorted(map(unpack_write, saved.writes or ()))
     for index, write in enumerate(writes):
         if (write.task_id, write.channel) in absorbed:
             # It is not left out, since a task with no write at all would run again.
@@ -69,6 +71,6 @@ def unpack(saved: Saved) -> Unpacked:
     return Unpacked(checkpoint, metadata, values, writes)
 
 
-def _unpack_write(body: bytes) -> Write:
+def unpack_write(body: bytes) -> Write:
     task_path, task_id, position, channel, value, *_ = ormsgpack.unpackb(body)
     return Write(task_path, task_id, position, channel, Value(*value))

@@ -22,6 +22,7 @@ from langgraph.types import Interrupt
 from runwire.engine.checkpoints.format import (
     FINISHED_CALL,
     STORED_BY_RUN,
+    STREAMED_VALUES,
     Write,
     pack_checkpoint,
     pack_write,
@@ -178,6 +179,18 @@ class RunSaver(CheckpointReader):
             write = Write(task_path, task_id, WRITES_IDX_MAP.get(channel, index), channel, value)
             self._store_write(namespace, where["checkpoint_id"], write)
 
+    def store_shown(
+        self, namespace: str, checkpoint_id: str, task_id: str, writes: Sequence[tuple[str, Any]]
+    ) -> None:
+        """Store the JSON of writes that only clients will read, unless that is too large."""
+        with contextlib.suppress(Unstorable):
+            cuttings = [self._cut(channel, _as_shown(value)) for channel, value in writes]
+            values = [self._write_value(namespace, cutting) for cutting in cuttings]
+            for index, ((channel, _), value) in enumerate(zip(writes, values, strict=True)):
+                write = Write("", task_id, WRITES_IDX_MAP.get(channel, index), channel, value)
+                self._store_write(namespace, checkpoint_id, write)
+        self._position.end_step(namespace)
+
     def cut_call(self, call: FinishedCall) -> Cutting | None:
         """Any thread may ask."""
         # Its node may not keep the output. The call is then repeated with it, as in LangGraph.
@@ -200,7 +213,7 @@ class RunSaver(CheckpointReader):
             pieces=write.value.keys.hex(),
             data=pack_write(write),
             cursor=self._log.view.cursor,
-            node=self._node_of(write.task_id),
+            node="" if write.channel == STREAMED_VALUES else self._node_of(write.task_id),
         )
         self._log.write(row)
 

@@ -39,6 +39,9 @@ class UntrackedFilter:
             return dataclasses.replace(output, update=self._without(self._keys, output.update))
         return output
 
+    def values(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return self._without(self._keys, values)
+
     def checkpoint(self, namespace: str, checkpoint: Checkpoint) -> Checkpoint:
         """A subgraph's first checkpoint has its input, which is often all of its parent's state."""
         values = checkpoint["channel_values"]

@@ -66,7 +66,7 @@ class Execution:
         self.transcript = Transcript(db, log, self.lease.thread_id)
         self.translator = Translator(self.agent, graph, rules, log, self.transcript)
         if stream := leased.spec.stream:
-            is_full = setup.caller is None or getattr(self.agent, "full_state", False)
+            is_full = setup.caller is None or self.agent.full_state
             self.translator.cues = Cues(log, self.config, stream["subgraphs"], is_full)
             self.translator.cues.repeats_step = leased.started
         self.serde = serde_of(graph)

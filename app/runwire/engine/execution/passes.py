@@ -22,6 +22,7 @@ from runwire.engine.execution.model_inputs import ModelInputs
 from runwire.engine.execution.result import NodeMissing, PassResult
 from runwire.engine.execution.steps import StepSaver
 from runwire.engine.execution.tap import Tap
+from runwire.engine.execution.unsaved_steps import UnsavedSteps
 from runwire.engine.graphs import Graph
 from runwire.engine.internals import hooks, streams
 from runwire.engine.internals.namespaces import task_id_in
@@ -30,6 +31,7 @@ from runwire.engine.interrupts.delivery import Answers
 from runwire.engine.interrupts.responder import Responder
 from runwire.engine.isolation.tenant import current_tenant
 from runwire.engine.messages.soundness import sound_reply
+from runwire.engine.translation.cues import Cues
 from runwire.errors import Refusal
 
 CANCEL_PATIENCE_SECONDS = 2
@@ -74,6 +76,8 @@ class _Pass:
         self._tap = Tap(
             execution, self._brake, self._background, self._questions, responder, asking_tools
         )
+        cues = execution.translator.cues
+        self._unsaved = UnsavedSteps(execution, self._saver) if cues and cues.subgraphs else None
         self.answer_index = self._tap.answer_index
         self.finished_calls = self._saver.finished_calls
         self.sound_reply = partial(
@@ -166,9 +170,15 @@ class _Pass:
 
     def _config(self) -> RunnableConfig:
         execution, tap = self._execution, self._tap
-        ours = streams.listening_entries(tap.on_part, tap.on_written, execution.store)
+        on_part = self._on_part if self._unsaved else tap.on_part
+        ours = streams.listening_entries(on_part, tap.on_written, execution.store)
         ours[hooks.CONFIG_KEY] = self
         return merge_configs(execution.config, {"callbacks": [tap], "configurable": ours})
+
+    def _on_part(self, part: streams.StreamPart) -> None:
+        assert self._unsaved is not None
+        self._tap.on_part(part)
+        self._brake.tell(self._unsaved.take, part)
 
     def state_reader(self, graph: Graph, config: RunnableConfig, usual: object) -> OwnState | None:
         """Ours stands in for the checkpointer that the run's graph was compiled with, or lacks."""
@@ -185,10 +195,7 @@ class _Pass:
             return
         self._calls.before_step(step)
         if cues := self._execution.translator.cues:
-            resumes = step.checkpoint_id in self._saver.loaded_ids or step.is_at_fork
-            self._brake.tell(
-                cues.step_is_due, step.namespace, step.checkpoint_id, resumes, step.keys
-            )
+            self._cue_step(cues, step)
         if step.namespace:
             self._execution.translator.tools.met.update(step.tools)
         # LangGraph passes over a task whose node is gone, and would report success.
@@ -197,6 +204,13 @@ class _Pass:
             self._brake.halt_if(self._missing_node is not None, Cause.NODE_MISSING)
         if self._execution.budget.is_spent(step.namespace):
             self._control.request_drain(_BUDGET_SPENT)
+
+    def _cue_step(self, cues: Cues, step: hooks.Step) -> None:
+        where = step.namespace, step.checkpoint_id
+        resumes = step.checkpoint_id in self._saver.loaded_ids or step.is_at_fork
+        self._brake.tell(cues.step_is_due, *where, resumes, step.keys)
+        if self._unsaved and not step.is_saved:
+            self._brake.tell(self._unsaved.step_is_due, *where)
 
     def step_began(self, step: hooks.Step) -> None:
         if self._background.has_graph(step.namespace):

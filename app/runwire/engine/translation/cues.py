@@ -27,7 +27,7 @@ class Cues:
 
     def __init__(self, log: Log, config: RunnableConfig, subgraphs: bool, is_full: bool) -> None:
         """If it `is_full`, clients also get the metadata that the graph's own code has added."""
-        self._log, self._subgraphs, self.is_full = log, subgraphs, is_full
+        self._log, self.subgraphs, self.is_full = log, subgraphs, is_full
         self._ids = {key: config["configurable"].get(key) for key in _IDS}
         self._given = {*config["configurable"], *config.get("metadata", {})}
         self._finder = message_stream.finder_of_new(self._found, subgraphs)
@@ -58,7 +58,7 @@ class Cues:
 
     def for_reply(self, metadata: Mapping[str, Any], tags: Sequence[str]) -> "ReplyCues | None":
         namespace = message_stream.graph_namespace_in(metadata)
-        if namespace and not self._subgraphs:
+        if namespace and not self.subgraphs:
             return None
         shown = self._shown(metadata)
         if own_tags := message_stream.graphs_tags(tags):
@@ -66,7 +66,7 @@ class Cues:
         return ReplyCues(self, to_json(namespace), shown)
 
     def for_written(self, written: Any, metadata: Mapping[str, Any]) -> Written | None:
-        if self._subgraphs:
+        if self.subgraphs:
             cue = Written(namespace=graph_namespace_of(task_namespace_in(metadata) or ""))
         elif message_stream.graph_namespace_in(metadata):
             return None
@@ -77,7 +77,7 @@ class Cues:
         return cue
 
     def task_stored(self, namespace: str, task_id: str, is_cached: bool) -> None:
-        if namespace and not self._subgraphs:
+        if namespace and not self.subgraphs:
             return
         cue = TaskCue(kind="task", namespace=namespace, id=task_id)
         if is_cached:
@@ -92,7 +92,7 @@ class Cues:
     ) -> None:
         resumes = resumes and not self.repeats_step
         is_news = resumes or self._keys.get(namespace) != keys
-        if not (self._subgraphs if namespace else is_news):
+        if not (self.subgraphs if namespace else is_news):
             return
         cue = StepCue(kind="step", namespace=namespace, checkpoint=checkpoint_id, resumes=resumes)
         if self._keys.get(namespace) != keys:

@@ -96,7 +96,7 @@ class States:
 
     async def values(self, namespace: str = "", checkpoint_id: str | None = None) -> Any:
         """Give a checkpoint's values, by default the newest's. With no such one, give `None`."""
-        with self._reading():
+        with self.reading():
             values = await self.snapshots.values(namespace, checkpoint_id)
         return None if values is None else await self.show(values, namespace)
 
@@ -104,7 +104,7 @@ class States:
         self, namespace: str = "", checkpoint_id: str | None = None, subgraphs: bool = False
     ) -> State | None:
         """Give a state: by default the current branch's newest."""
-        with self._reading():
+        with self.reading():
             snapshot = await self.snapshots.get(namespace, checkpoint_id, subgraphs)
         if snapshot.created_at is None:
             return None
@@ -125,7 +125,7 @@ class States:
         listed = self.snapshots.history(
             namespace, only_id, before, lambda stored: is_wanted(shapes.metadata_in(stored))
         )
-        with self._reading():
+        with self.reading():
             async with contextlib.aclosing(listed):
                 async for snapshot in listed:
                     found.append(snapshot)
@@ -157,12 +157,12 @@ class States:
         failed_id = failure and not failure.run_with_input and failure.snapshot.get("checkpoint")
         if not failed_id or not is_repair(newest.metadata or {}):
             return newest
-        with self._reading():
+        with self.reading():
             failed = await self.snapshots.get("", failed_id)
         return shapes.with_step_of(newest, failed)
 
     @contextlib.contextmanager
-    def _reading(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
         """Reducers and validators are the graph's own code."""
         try:
             with as_tenant():

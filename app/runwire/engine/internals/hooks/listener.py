@@ -50,6 +50,10 @@ class Step:
         return self._loop.checkpoint["id"]
 
     @property
+    def is_saved(self) -> bool:
+        return self._loop.checkpointer is not None
+
+    @property
     def is_at_fork(self) -> bool:
         return self._loop.checkpoint_metadata.get("source") == "fork"
 

@@ -1,0 +1,142 @@
+"""The values, updates and messages of a run's steps, as one caller may see them.
+
+Invariant: all that it gives has passed `engine.showing.screen`, and is JSON.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Final
+
+from runwire.engine.internals import outputs
+from runwire.engine.internals.outputs import Keys
+from runwire.engine.showing.screen import Screen
+from runwire.engine.showing.steps import StepReader, StoredCheckpoint, StoredTask
+from runwire.errors import no_such
+from runwire.runs.reading.states import States
+from runwire.runs.services.node import Node
+from runwire_protocol.values import Json, to_json
+
+NOTHING: Final = object()
+
+
+class ShownSteps:
+    def __init__(self, node: Node, thread_id: str, keys: Mapping[str, Keys]) -> None:
+        """`keys` has, by namespace, those that a graph has said it streams."""
+        self._node, self._thread_id, self._keys = node, thread_id, keys
+        self._states: States | None = None
+        self._reader: StepReader | None = None
+        self._screens: dict[bool, Screen] = {}
+        self._last_task: tuple[StoredTask, list[Any], dict[tuple[str, Any], Json]] | None = None
+
+    def look_again(self) -> None:
+        """More rows have been read, and a screen must be newer than what it shows."""
+        self._screens = {}
+
+    def open_again(self) -> None:
+        """A guardrail may have taken text back for the first time."""
+        if self._states and not self._states.thread.has_taken_back:
+            self._states, self._screens = None, {}
+
+    async def _open(self) -> tuple[States, StepReader]:
+        states = self._states = self._states or await States.open(self._node, self._thread_id)
+        if states is None:
+            raise no_such("thread")
+        graph = states.rules.graph
+        self._reader = self._reader or StepReader(self._node.db, self._thread_id, graph)
+        return states, self._reader
+
+    async def _screen(self, namespace: str, is_call: bool = False) -> Screen:
+        is_inner = bool(namespace) or is_call
+        if is_inner not in self._screens:
+            self._screens[is_inner] = await (await self._open())[0].screen(is_inner)
+        return self._screens[is_inner]
+
+    async def keys_of(self, namespace: str) -> Keys:
+        if namespace in self._keys:
+            return self._keys[namespace]
+        return outputs.keys_of((await self._open())[0].rules.graph)
+
+    async def values_if_new(self, at: StoredCheckpoint) -> Any:
+        is_new = at.has_news(await self.keys_of(at.row.namespace))
+        return await self.values(at) if is_new else NOTHING
+
+    async def values(
+        self, at: StoredCheckpoint | StoredTask | None, tasks: Sequence[StoredTask] = ()
+    ) -> Any:
+        if at is None:
+            return NOTHING
+        (states, reader), namespace = await self._open(), at.row.namespace
+        keys = await self.keys_of(namespace)
+        if not isinstance(keys, str):  # What would not be shown is not even loaded.
+            keys = [key for key in keys if key not in states.rules.agent.hidden]
+        with states.reading():
+            if isinstance(at, StoredTask):
+                values = await reader.unsaved_values(at)
+            else:
+                values = await reader.values(at, keys, tasks)
+        return (await self._screen(namespace)).state(values, bool(namespace))
+
+    async def update(self, task: StoredTask, is_cached: bool) -> Json:
+        updates = await self._updates(task)
+        update = updates[0] if len(updates) == 1 else updates or None
+        return {str(task.row.node): update} | (outputs.CACHED if is_cached else {})
+
+    async def message(self, task: StoredTask, field: str, key: str, metadata: Json) -> Any:
+        """Give the message in a task's update whose `field` has that value, with its metadata."""
+        updates = await self._updates(task)
+        assert self._last_task is not None
+        index = self._last_task[2]
+        if not index:
+            for message in _messages_in(updates):
+                index["id", message.get("id")] = message
+                index["tool_call_id", message.get("tool_call_id")] = message
+        return [index[field, key], metadata] if (field, key) in index else NOTHING
+
+    async def _updates(self, task: StoredTask) -> list[Any]:
+        if self._last_task is None or self._last_task[0] is not task:
+            (states, reader), namespace = await self._open(), task.row.namespace
+            keys = await self.keys_of(namespace)
+            with states.reading():
+                updates = await reader.updates(task, keys)
+            screen = await self._screen(namespace, task.is_call)
+            shown = [
+                screen.result(one) if task.is_call else screen.state(one, bool(namespace))
+                for one in updates
+            ]
+            self._last_task = task, shown, {}
+        return self._last_task[1]
+
+    async def questions(self, task: StoredTask) -> Json:
+        states, reader = await self._open()
+        with states.reading():
+            asked = await reader.interrupts(task)
+        screen = await self._screen("")
+        return _asking(screen, [(one.id, one.value, one.response_schema) for one in asked])
+
+    async def open_questions(self) -> Json:
+        """Give those that no task of this run has asked. At a breakpoint there are none."""
+        self._states, self._screens = None, {}
+        asked = await (await self._open())[0].questions()
+        return _asking(await self._screen(""), [(one.id, one.value, None) for one in asked])
+
+    async def values_if_asking(self) -> Any:
+        asking = await self.open_questions()
+        if not asking[outputs.ASKED]:
+            return NOTHING
+        values = await (await self._open())[0].values()
+        return (values if isinstance(values, dict) else {}) | asking
+
+
+def _asking(screen: Screen, asked: Sequence[tuple[str, Any, Any]]) -> Json:
+    shown = [
+        {"value": screen.question(value), "id": key, "response_schema": to_json(schema)}
+        for key, value, schema in asked
+    ]
+    return {outputs.ASKED: shown}
+
+
+def _messages_in(value: Any) -> Iterator[Json]:
+    if isinstance(value, dict) and {"type", "content", "additional_kwargs"} <= value.keys():
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _messages_in(item)
