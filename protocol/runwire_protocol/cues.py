@@ -43,6 +43,13 @@ class BlockCue(TypedDict):
     block: Block
 
 
+class NamesFirstCue(TypedDict):
+    """The model names a call in a chunk of its own, before any of its arguments."""
+
+    kind: Literal["names_first"]
+    id: str
+
+
 class ReplyEndCue(TypedDict):
     kind: Literal["replied"]
     id: str
@@ -83,4 +90,5 @@ class Written(TypedDict):
     """What was written is an object of this `name` and the event's `value`."""
 
 
-Cue: TypeAlias = ReplyCue | BlockCue | ReplyEndCue | TaskCue | StepCue
+ModelCue: TypeAlias = ReplyCue | BlockCue | NamesFirstCue | ReplyEndCue
+Cue: TypeAlias = ModelCue | TaskCue | StepCue

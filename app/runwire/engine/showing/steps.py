@@ -111,7 +111,7 @@ class StepReader(CheckpointReader):
         wanted = {key: stored[key] for key in outputs.listed(keys) if key in stored}
         writes = sorted(write for task in tasks for write in task.writes_to(keys))
         held, written = await self._load_values(wanted, writes)
-        checkpoint = {**checkpoint, "channel_values": {k: one.value for k, one in held.items()}}
+        checkpoint["channel_values"] = {key: one.value for key, one in held.items()}
         # A subgraph that only a tool knows is read with the root's channels, as `get_state` does.
         graphs = filter(None, (subgraph_at(self._graph, node_path(namespace)), self._graph))
         config = self._config(namespace, at.row.checkpoint_id)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from runwire.engine.internals import message_stream
@@ -16,7 +16,17 @@ from runwire.engine.messages import providers
 from runwire.engine.record.log import Log
 from runwire.engine.translation.emitted import is_named
 from runwire_protocol import events
-from runwire_protocol.cues import Block, Cue, StepCue, TaskCue, Written
+from runwire_protocol.cues import (
+    Block,
+    BlockCue,
+    Cue,
+    NamesFirstCue,
+    ReplyCue,
+    ReplyEndCue,
+    StepCue,
+    TaskCue,
+    Written,
+)
 from runwire_protocol.values import Json, to_json
 
 _IDS = ("graph_id", "assistant_id", "thread_id", "run_id")
@@ -118,50 +128,50 @@ class ReplyCues:
 
     def __init__(self, cues: Cues, namespace: str, metadata: Json) -> None:
         self._cues, self._namespace, self._metadata = cues, namespace, metadata
-        self._blocks: dict[str, Block] = {}
+        self._forms: dict[str, BlockCue | NamesFirstCue] = {}
+        """What is known of how the model streams its text, its reasoning and its calls."""
         self._is_whole = True
-        self._id: str | None = None
+        self._id = ""
 
-    def token(self, chunk: AIMessage) -> None:
+    def token(self, chunk: AIMessageChunk) -> None:
         self._is_whole = False
         self.look_at(chunk)
+        for piece in chunk.tool_call_chunks:
+            if piece["name"] and not piece["args"]:
+                self._note("call", NamesFirstCue(kind="names_first", id=self._id))
 
     def look_at(self, message: AIMessage) -> None:
-        if isinstance(message.content, str):
-            return
-        for kind, key, fields in providers.text_blocks(message):
-            if kind not in self._blocks:
-                self._blocks[kind] = Block(key=key, fields=fields)
-                self._log_block(kind)
+        if not isinstance(message.content, str):
+            for kind, key, fields in providers.text_blocks(message):
+                block = Block(key=key, fields=fields)
+                self._note(kind, BlockCue(kind="block", id=self._id, of=kind, block=block))
+
+    def _note(self, of: str, form: BlockCue | NamesFirstCue) -> None:
+        if self._forms.setdefault(of, form) is form and self._id:
+            self._cues.log(form)
 
     def started(self, message_id: str) -> None:
         self._id = message_id
-        self._cues.log(
-            {
-                "kind": "reply",
-                "id": message_id,
-                "namespace": self._namespace,
-                "metadata": self._metadata,
-                "is_whole": self._is_whole,
-            }
+        cue = ReplyCue(
+            kind="reply",
+            id=message_id,
+            namespace=self._namespace,
+            metadata=self._metadata,
+            is_whole=self._is_whole,
         )
-        for kind in self._blocks:
-            self._log_block(kind)
-
-    def _log_block(self, kind: str) -> None:
-        if self._id:
-            block = self._blocks[kind]
-            self._cues.log({"kind": "block", "id": self._id, "of": kind, "block": block})
+        self._cues.log(cue)
+        for form in self._forms.values():
+            form["id"] = message_id
+            self._cues.log(form)
 
     def ended(self, whole: AIMessage) -> None:
         if self._id:
             self._cues.note_streamed(whole.id)
-            self._cues.log(
-                {
-                    "kind": "replied",
-                    "id": self._id,
-                    "name": to_json(whole.name),
-                    "usage": to_json(whole.usage_metadata),
-                    "response": providers.plain_facts(whole) if self._cues.is_full else {},
-                }
+            cue = ReplyEndCue(
+                kind="replied",
+                id=self._id,
+                name=to_json(whole.name),
+                usage=to_json(whole.usage_metadata),
+                response=providers.plain_facts(whole) if self._cues.is_full else {},
             )
+            self._cues.log(cue)

@@ -56,6 +56,7 @@ class RunLog:
         self._files: list[NewFile] = []
         self.result_texts: dict[Address, str] = {}
         self._delta: Delta | None = None
+        self.joins_deltas = True
         self._before_commit: dict[Callable[[], None], None] = {}
         self._only_deltas = True
         self._is_graphs = False
@@ -86,7 +87,7 @@ class RunLog:
             return
         self.limits.count_event()
         if is_delta(event) and len(event["delta"]) < _JOINABLE_CHARS:
-            last = self._delta
+            last = self._delta if self.joins_deltas else None
             if last and continues(last, event) and len(last["delta"]) < _JOINABLE_CHARS:
                 last["delta"] += event["delta"]
                 self.view.apply(event, self.view.cursor)

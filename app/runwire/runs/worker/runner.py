@@ -165,6 +165,8 @@ class Runner:
         logged = (stored.new_bytes, stored.new_events) if leased.started else ()
         limits = Limits(self._node.settings, *logged)
         run_log = RunLog(self._journal, leased.lease, stored.view, record, limits, self._lose)
+        if stream := leased.spec.stream:  # LangGraph's clients get each chunk as the model made it.
+            run_log.joins_deltas = "messages-tuple" not in stream["modes"]
         if self._log:
             run_log.follow(self._log)
             limits.passed = self._log.limits.passed

@@ -5,7 +5,7 @@ import operator
 from typing import Annotated, TypedDict
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import PIIMiddleware
+from langchain.agents.middleware import PIIMiddleware, after_model
 from langchain_core.callbacks import adispatch_custom_event
 from langchain_core.language_models import FakeMessagesListChatModel
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage
@@ -159,6 +159,11 @@ async def answer_once_more(state):
     return {"messages": [await model.ainvoke(state["messages"] if is_first else "Again")]}
 
 
+@after_model
+async def take_time(state, runtime):
+    await current_probe().hold("check")
+
+
 def mask(state):
     return {"messages": [redact(reply := state["messages"][-1], reply.text.replace("4242", "*"))]}
 
@@ -189,7 +194,9 @@ retrying = _retrying.add_edge(START, "answer").compile()
 chat = in_sequence(answer=answer)
 masking = in_sequence(answer=answer, mask=mask)
 holding = Agent(masking, hold=["mask"])
-careful = create_agent(model, [], middleware=[PIIMiddleware("email", apply_to_output=True)])
+careful = create_agent(
+    model, [], middleware=[PIIMiddleware("email", apply_to_output=True), take_time]
+)
 hiding = Agent(
     in_sequence(inner=in_sequence(keep=lambda _: {"secret": "hush"}, made=return_messages)),
     hidden=["secret"],

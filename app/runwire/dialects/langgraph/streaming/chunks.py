@@ -56,6 +56,7 @@ class Reply:
     metadata: Json
     is_whole: bool = False
     """Its model has not streamed it, so it is sent at its end."""
+    names_first: bool = False
     name: str | None = None
     is_removed: bool = False
     blocks: dict[str, Block] = field(default_factory=dict)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from runwire.dialects.langgraph.streaming.chunks import Reply, Strand
 from runwire.dialects.langgraph.streaming.frames import Outbox
 from runwire.runs.reading.followed import PART, graph_call_id, removal_of
-from runwire_protocol.cues import BlockCue, ReplyCue, ReplyEndCue
+from runwire_protocol.cues import ModelCue
 from runwire_protocol.event_types import CallStart, TextStart
 from runwire_protocol.marks import marks_of
 from runwire_protocol.messages import Message, calls_of, text_of
@@ -41,12 +41,14 @@ class Replies:
             before, rest = strand.template
             self._outbox.add_encoded((cursor, 0), before, piece, rest)
 
-    def cue(self, cursor: int, cue: ReplyCue | BlockCue | ReplyEndCue) -> None:
+    def cue(self, cursor: int, cue: ModelCue) -> None:
         if cue["kind"] == "reply":
             reply = Reply(cue["id"], cue["namespace"], cue["metadata"], cue["is_whole"])
             self._replies[reply.id] = reply
         elif cue["kind"] == "block":
             self._replies[cue["id"]].blocks[cue["of"]] = cue["block"]
+        elif cue["kind"] == "names_first":
+            self._replies[cue["id"]].names_first = True
         else:
             reply = self._replies[cue["id"]]
             self._send(cursor, 0, reply, reply.last(cue))
@@ -61,7 +63,7 @@ class Replies:
             delta_type = "TEXT_MESSAGE_CONTENT" if is_text else "REASONING_MESSAGE_CONTENT"
             self._follow(strand, {"type": delta_type, "messageId": message_id})
 
-    def call_started(self, event: CallStart) -> None:
+    def call_started(self, cursor: int, event: CallStart) -> None:
         call_id = event["toolCallId"]
         if marks_of(event).get("provider"):  # It is no call that the graph or a client is to make.
             return
@@ -70,6 +72,9 @@ class Replies:
             call = {"name": name, "id": graph_call_id(call_id), "index": index}
             reply.strands[call_id] = strand = Strand(reply, "call", call)
             self._follow(strand, {"type": "TOOL_CALL_ARGS", "toolCallId": call_id})
+            if reply.names_first:
+                strand.pieces.append(_BLANK)
+                self._send(cursor, 0, reply, strand.first_of_call())
 
     def _reply(self, reply_id: str, lane: str | None) -> Reply | None:
         if reply_id not in self._replies and self.uncued_metadata and lane is None:

@@ -120,7 +120,7 @@ class RunFrames:
             case "TEXT_MESSAGE_START" | "REASONING_MESSAGE_START":
                 replies.text_started(event)
             case "TOOL_CALL_START":
-                replies.call_started(event)
+                replies.call_started(cursor, event)
             case "TOOL_CALL_RESULT":
                 if replies.uncued_metadata and "subagentRunId" not in event:
                     call_id = graph_call_id(event["toolCallId"])

@@ -13,6 +13,7 @@ from runwire.engine.internals.hooks import (
     model_calls,
     questions,
     refusals,
+    remotes,
     run_ids,
     skipping,
     state_reads,
@@ -47,6 +48,7 @@ def install() -> None:
         chunks,
         state_reads,
         refusals,
+        remotes,
         run_ids,
     ):
         hook.install()
