@@ -77,7 +77,6 @@ class Settings(BaseSettings):
     recheck_seconds: float = Field(default=60, gt=0)
     operators: Annotated[list[str], NoDecode] = []
     no_auth: bool = False
-    any_context: bool | None = None
     allowed_hosts: Annotated[list[str], NoDecode] = []
 
     max_body_bytes: int = Field(default=64 * _MIB, ge=1)

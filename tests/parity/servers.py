@@ -1,4 +1,4 @@
-"""The two servers, each on a copy of the project and with its default settings."""
+"""The two servers, each on a copy of the project. Runwire is told to take any context."""
 
 import json
 import os
@@ -30,7 +30,8 @@ def write_project(folder):
 @contextmanager
 def runwire(folder):
     write_project(folder)
-    with temporary_postgres() as database, Server([], database, folder) as server:
+    any_context = ["--client-context", "*"]
+    with temporary_postgres() as database, Server(any_context, database, folder) as server:
         yield f"{server.url}/langgraph"
 
 

@@ -66,7 +66,6 @@ class Agent:
         config: A `RunnableConfig` for every run, such as `{"recursion_limit": 50}`.
         context: The graph's runtime context.
         client_context: The keys of the context that a client may set for its run. `True` is all.
-            Unset, it is none, except as `RUNWIRE_ANY_CONTEXT` says.
         store: Its memory's `index`, `ttl` and `shared` namespaces, as in `langgraph.json`.
         labels: What to show for a tool's calls, by its name, such as "Looking up your orders".
         artifacts: The card, table or chart that shows a tool's work, by its name.
@@ -101,7 +100,7 @@ class Agent:
     step_budget: int | None = None
     config: Mapping[str, Any] = field(default_factory=dict)
     context: Any = None
-    client_context: bool | Collection[str] | None = None
+    client_context: bool | Collection[str] = False
     store: Mapping[str, Any] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
     artifacts: Mapping[str, Artifact] = field(default_factory=dict)

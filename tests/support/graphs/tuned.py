@@ -45,7 +45,7 @@ def shaped(config):
     return StateGraph(Notes).add_node(name, lambda state: {}).add_edge(START, name)
 
 
-free = Agent(build(), description="Takes what the server allows.")
+free = Agent(build(), description="Takes any context.", client_context=True)
 toned = Agent(build(), client_context=["tone", "api_key"])
 closed = Agent(build(), client_context=False)
 made = Agent(shaped, client_context=["tone"])

@@ -90,7 +90,6 @@ def serve(
             policy,
             ",".join(client_context or ()).replace(",", " ").split(),
             full_state=full_state,
-            is_local=not needs_auth and not no_auth,
         )
         url = url_of(host, listener)
         if workers == 1:

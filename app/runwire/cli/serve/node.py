@@ -65,8 +65,6 @@ class NodeOptions:
     policy: str | None
     client_context: list[str]
     full_state: bool = False
-    is_local: bool = False
-    """It listens on loopback, and nothing is said to guard the port."""
 
 
 class _Server(uvicorn.Server):
@@ -167,11 +165,9 @@ def _settings_for(options: NodeOptions, project: Project) -> Settings:
         )
     hosts = [*settings.allowed_hosts, options.host]
     no_auth = settings.no_auth or not options.needs_auth
-    update = {"role": options.role or settings.role, "allowed_hosts": hosts, "no_auth": no_auth}
-    if settings.any_context is None:  # A server with a name of its own is behind a proxy.
-        is_reached_by_others = settings.no_auth or settings.allowed_hosts
-        update["any_context"] = options.is_local and not is_reached_by_others
-    return settings.model_copy(update=update)
+    return settings.model_copy(
+        update={"role": options.role or settings.role, "allowed_hosts": hosts, "no_auth": no_auth}
+    )
 
 
 def _allowing(agent: "Agent", keys: list[str]) -> "Agent":

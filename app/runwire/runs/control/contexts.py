@@ -119,15 +119,14 @@ async def check_context(
     taken = ClientContext(values, headers=_header_values(node), assistant_id=saved_id)
     if not values:
         return taken
-    is_open = assistant_id is not None and _takes_any_key(node, agent_name)
     node.settings.check("max_context_bytes", len(encode(values)))
     for key, value in values.items():
         if (configurable or {}).get(key, value) != value:
             raise invalid_context(f"`context` and `configurable` differ in {_quoted(key)}.")
-        _check_allowed(node, key, value, is_open or agent.takes_from_clients(key))
+        _check_allowed(node, agent_name, key, value)
     rules = await node.load_rules(agent_name, taken.under({}))
     schema = ContextSchema(agent, rules.context_schema)
-    if schema.hints and (is_open or agent.client_context is True):
+    if schema.hints and agent.client_context is True:
         for key in schema.by_name(context).keys() - schema.hints.keys():
             known = ", ".join(schema.hints)
             raise invalid_context(f"The context has no field {_quoted(key)}. It has: {known}.")
@@ -154,21 +153,15 @@ def may_set(node: Node, agent_name: str, key: str) -> bool:
     """Tell whether the node's user may give a key any value, as they run an assistant."""
     if is_reserved(key) or (node.user and key in USER_FIELDS):
         return False
-    return _takes_any_key(node, agent_name) or node.agents[agent_name].takes_from_clients(key)
+    return node.agents[agent_name].takes_from_clients(key)
 
 
-def _takes_any_key(node: Node, agent_name: str) -> bool:
-    """A script for LangGraph's SDK expects that of a server on its own machine."""
-    is_unset = node.agents[agent_name].client_context is None
-    return is_unset and node.user is None and bool(node.settings.any_context)
-
-
-def _check_allowed(node: Node, key: str, value: object, is_taken: bool) -> None:
+def _check_allowed(node: Node, agent_name: str, key: str, value: object) -> None:
     if is_reserved(key):
         reason = "That key is the server's own."
     elif node.user and key in USER_FIELDS and (key, value) != ("user_id", node.user.id):
         reason = "The server fills in the signed-in user."
-    elif not is_taken:
+    elif not node.agents[agent_name].takes_from_clients(key):
         reason = "The server allows keys by Agent(client_context=...) or --client-context."
     else:
         return

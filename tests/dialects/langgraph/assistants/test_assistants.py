@@ -112,12 +112,10 @@ def test_a_refused_assistant_is_not_saved(sdk, tag, agent, given, status, code):
     assert sdk.assistants.count(metadata=tag) == 0
 
 
-def test_no_change_gets_round_what_an_agent_allows(sdk, tuned):
+def test_no_change_gets_round_what_an_agent_allows(sdk):
     its_id = sdk.assistants.create("free", context={"length": 2})["assistant_id"]
     with refused(403, "context_not_allowed"):
         sdk.assistants.update(its_id, graph_id="toned")
-    job = tuned.http.post("/agents/free/runs", json={"context": {"length": 2}})
-    assert job.status_code == 403, "Only this dialect takes any key."
 
 
 def test_a_deletion_takes_the_crons_and_if_asked_the_threads(sdk):
@@ -156,7 +154,7 @@ def test_a_saved_assistant_is_its_owners_and_is_sealed(tuned_teams, teammate):
     with refused(409, "assistant_exists"):
         bob.assistants.create("toned", assistant_id=its_id, if_exists="do_nothing")
     with refused(403, "context_not_allowed"):
-        ann.assistants.create("free", context={"tone": "warm"})
+        ann.assistants.create("closed", context={"tone": "warm"})
     with psycopg.connect(tuned_teams.database) as db:
         records = db.execute("select record from runwire.assistant_versions").fetchall()
     assert records and not any(b"ann's key" in record for (record,) in records)
