@@ -52,16 +52,28 @@ async def between(
 
 
 async def of_step(
-    db: Queries, thread_id: str, namespace: str, checkpoint_id: str, before: int
+    db: Queries,
+    thread_id: str,
+    namespace: str,
+    checkpoint_id: str,
+    before: int,
+    only_task: str | None,
 ) -> list[Stored]:
-    """Give a checkpoint, and then the writes that its step had before that cursor."""
+    """Give a checkpoint, and then the writes that its step had before that cursor, by task."""
+    of_task = "and task_id = %(task)s" if only_task else ""
     rows = await db.fetch(
         f"""
         {_CHECKPOINTS} and namespace = %(ns)s and id = %(id)s
         union all {_WRITES} and namespace = %(ns)s and checkpoint_id = %(id)s
-            and coalesce(cursor, 0) < %(before)s
-        order by task_id nulls first
+            and coalesce(cursor, 0) < %(before)s {of_task}
+        order by task_id nulls first, cursor
         """,
-        {"thread": thread_id, "ns": namespace, "id": checkpoint_id, "before": before},
+        {
+            "thread": thread_id,
+            "ns": namespace,
+            "id": checkpoint_id,
+            "before": before,
+            "task": only_task,
+        },
     )
     return [Stored(**row) for row in rows]

@@ -24,7 +24,7 @@ from runwire.engine.execution.steps import StepSaver
 from runwire.engine.execution.tap import Tap
 from runwire.engine.execution.unsaved_steps import UnsavedSteps
 from runwire.engine.graphs import Graph
-from runwire.engine.internals import hooks, streams
+from runwire.engine.internals import hooks, outputs, streams
 from runwire.engine.internals.namespaces import task_id_in
 from runwire.engine.interrupts.collector import QuestionCollector
 from runwire.engine.interrupts.delivery import Answers
@@ -208,7 +208,8 @@ class _Pass:
     def _cue_step(self, cues: Cues, step: hooks.Step) -> None:
         where = step.namespace, step.checkpoint_id
         resumes = step.checkpoint_id in self._saver.loaded_ids or step.is_at_fork
-        self._brake.tell(cues.step_is_due, *where, resumes, step.keys)
+        keys = step.keys if step.namespace else outputs.keys_of(self._execution.graph)
+        self._brake.tell(cues.step_is_due, *where, resumes, keys)
         if self._unsaved and not step.is_saved:
             self._brake.tell(self._unsaved.step_is_due, *where)
 

@@ -27,8 +27,10 @@ def listed(keys: Keys) -> Sequence[str]:
     return [keys] if isinstance(keys, str) else keys
 
 
-def keys_of(graph: Graph) -> Keys:
-    return graph.stream_channels_asis
+def keys_of(graph: Graph) -> str | list[str]:
+    """Give those that LangGraph's server streams of a root graph: its output's, and no others."""
+    keys = graph.output_channels
+    return keys if isinstance(keys, str) else list(keys)
 
 
 def outcome_of(channels: Sequence[str]) -> Literal["asked", "finished"] | None:

@@ -22,9 +22,15 @@ from runwire.engine.checkpoints.format import (
 from runwire.engine.checkpoints.reader import CheckpointReader
 from runwire.engine.graphs import Graph, subgraph_at
 from runwire.engine.internals import outputs
-from runwire.engine.internals.checkpoints import delta_snapshot, ends_step, is_delta_snapshot
+from runwire.engine.internals.checkpoints import (
+    delta_snapshot,
+    ends_step,
+    is_delta_snapshot,
+    is_result,
+)
 from runwire.engine.internals.namespaces import node_path
 from runwire.engine.internals.outputs import Keys
+from runwire.engine.internals.triggers import schedules_nodes
 from runwire.engine.record.position import Position
 from runwire.engine.serde import serde_of
 from runwire.store import checkpoints
@@ -75,6 +81,11 @@ class StoredTask:
     @property
     def is_call(self) -> bool:
         return bool(self.writes_to(outputs.RETURNED))
+
+    @property
+    def state_keys(self) -> list[str]:
+        channels = [write.channel for write in self.writes]
+        return [key for key in channels if is_result(key) and not schedules_nodes(None, key)]
 
     def writes_to(self, keys: Keys) -> list[Write]:
         wanted = outputs.listed(keys)

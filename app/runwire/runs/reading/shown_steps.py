@@ -25,7 +25,9 @@ class ShownSteps:
         self._states: States | None = None
         self._reader: StepReader | None = None
         self._screens: dict[bool, Screen] = {}
-        self._last_task: tuple[StoredTask, list[Any], dict[tuple[str, Any], Json]] | None = None
+        self._indexed: StoredTask | None = None
+        self._messages: dict[tuple[str, Any], Json] = {}
+        """Those that the `_indexed` task has written."""
 
     def look_again(self) -> None:
         """More rows have been read, and a screen must be newer than what it shows."""
@@ -76,34 +78,32 @@ class ShownSteps:
         return (await self._screen(namespace)).state(values, bool(namespace))
 
     async def update(self, task: StoredTask, is_cached: bool) -> Json:
-        updates = await self._updates(task)
+        updates = await self._updates(task, await self.keys_of(task.row.namespace))
         update = updates[0] if len(updates) == 1 else updates or None
         return {str(task.row.node): update} | (outputs.CACHED if is_cached else {})
 
     async def message(self, task: StoredTask, field: str, key: str, metadata: Json) -> Any:
-        """Give the message in a task's update whose `field` has that value, with its metadata."""
-        updates = await self._updates(task)
-        assert self._last_task is not None
-        index = self._last_task[2]
-        if not index:
-            for message in _messages_in(updates):
-                index["id", message.get("id")] = message
-                index["tool_call_id", message.get("tool_call_id")] = message
-        return [index[field, key], metadata] if (field, key) in index else NOTHING
+        """Give the message that a task has written whose `field` has that value, with metadata."""
+        if self._indexed is not task:
+            keys = await self.keys_of(task.row.namespace)
+            updates = await self._updates(task, keys if isinstance(keys, str) else task.state_keys)
+            self._indexed = task
+            self._messages = {
+                (name, message.get(name)): message
+                for message in _messages_in(updates)
+                for name in ("id", "tool_call_id")
+            }
+        message = self._messages.get((field, key))
+        return [message, metadata] if message else NOTHING
 
-    async def _updates(self, task: StoredTask) -> list[Any]:
-        if self._last_task is None or self._last_task[0] is not task:
-            (states, reader), namespace = await self._open(), task.row.namespace
-            keys = await self.keys_of(namespace)
-            with states.reading():
-                updates = await reader.updates(task, keys)
-            screen = await self._screen(namespace, task.is_call)
-            shown = [
-                screen.result(one) if task.is_call else screen.state(one, bool(namespace))
-                for one in updates
-            ]
-            self._last_task = task, shown, {}
-        return self._last_task[1]
+    async def _updates(self, task: StoredTask, keys: Keys) -> list[Any]:
+        (states, reader), namespace = await self._open(), task.row.namespace
+        with states.reading():
+            updates = await reader.updates(task, keys)
+        screen = await self._screen(namespace, task.is_call)
+        if task.is_call:
+            return [screen.result(update) for update in updates]
+        return [screen.state(update, bool(namespace)) for update in updates]
 
     async def questions(self, task: StoredTask) -> Json:
         states, reader = await self._open()

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from runwire.engine.internals.outputs import Keys
+from runwire.engine.internals.outputs import COMMANDS_TASK, Keys
 from runwire.engine.showing.steps import StoredCheckpoint, StoredTask, grouped
 from runwire.runs.reading.shown_steps import NOTHING, ShownSteps
 from runwire.runs.services.node import Node
@@ -140,9 +140,9 @@ class Steps:
         ]
 
     async def _values_with_questions(self, task: StoredTask) -> Any:
-        at, tasks = await self._step(task.row.namespace, task.row.checkpoint_id, task.row.cursor)
-        commands = [one for one in tasks if one.is_command]
-        values = await self.shown.values(at or self._unsaved.get(task.row.namespace), commands)
+        cursor, namespace, checkpoint_id, *_ = task.row
+        at, commands = await self._step(namespace, checkpoint_id, cursor, COMMANDS_TASK)
+        values = await self.shown.values(at or self._unsaved.get(namespace), commands)
         return (values if isinstance(values, dict) else {}) | await self.shown.questions(task)
 
     async def _values_with_siblings(self, cursor: int) -> Any:
@@ -154,10 +154,12 @@ class Steps:
         return await self.shown.values(at, finished)
 
     async def _step(
-        self, namespace: str, checkpoint_id: str, before: int
+        self, namespace: str, checkpoint_id: str, before: int, only_task: str | None = None
     ) -> tuple[StoredCheckpoint | None, list[StoredTask]]:
-        rows = await steps.of_step(self._db, self._thread_id, namespace, checkpoint_id, before)
-        found = grouped(sorted(rows, key=lambda row: (row.task_id or "", row.cursor or 0)))
+        rows = await steps.of_step(
+            self._db, self._thread_id, namespace, checkpoint_id, before, only_task
+        )
+        found = grouped(rows)
         tasks = [one for one in found if isinstance(one, StoredTask)]
         at = next((one for one in found if isinstance(one, StoredCheckpoint)), None)
         return at, sorted(tasks, key=lambda task: task.writes[0].task_path)

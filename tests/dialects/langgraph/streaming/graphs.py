@@ -15,6 +15,7 @@ from langgraph.channels import DeltaChannel
 from langgraph.config import get_stream_writer
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.pregel.remote import RemoteGraph
 from langgraph.types import CachePolicy, Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel
 
@@ -96,6 +97,8 @@ class Narrow(TypedDict):
 
 
 _helper = StateGraph(State, output_schema=Narrow).add_sequence([answer, write])
+narrow = StateGraph(State, output_schema=Narrow).add_sequence([return_messages, write])
+narrow = narrow.add_edge(START, "return_messages").compile()
 helper = _helper.add_edge(START, "answer").compile()
 
 
@@ -164,6 +167,13 @@ async def take_time(state, runtime):
     await current_probe().hold("check")
 
 
+async def call_remote(state):
+    url = state["messages"][-1].content
+    return await RemoteGraph("twice", url=url).ainvoke(
+        {"messages": []}, {"configurable": {"thread_id": None}}
+    )
+
+
 def mask(state):
     return {"messages": [redact(reply := state["messages"][-1], reply.text.replace("4242", "*"))]}
 
@@ -192,6 +202,7 @@ _retrying = StateGraph(State).add_node(
 )
 retrying = _retrying.add_edge(START, "answer").compile()
 chat = in_sequence(answer=answer)
+calling = in_sequence(far=call_remote)
 masking = in_sequence(answer=answer, mask=mask)
 holding = Agent(masking, hold=["mask"])
 careful = create_agent(

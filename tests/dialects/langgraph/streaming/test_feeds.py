@@ -1,9 +1,10 @@
 """Joining streams, and resuming them."""
 
 import itertools
+from ast import PyCF_ALLOW_TOP_LEVEL_AWAIT
 
 import pytest
-from langgraph_sdk import get_sync_client
+from langgraph_sdk import get_client, get_sync_client
 from langgraph_sdk.errors import BadRequestError, UnprocessableEntityError
 
 from tests.dialects.langgraph.streaming.reading import (
@@ -15,6 +16,7 @@ from tests.dialects.langgraph.streaming.reading import (
     texts_shown,
     until,
 )
+from tests.support import docs
 from tests.support.checks import check_thread
 from tests.support.proxy import CuttingProxy
 from tests.support.script import call, gate, script
@@ -45,7 +47,7 @@ def test_a_reload_in_mid_answer_gets_the_whole_answer(thread_of):
     first, *_ = until(left := thread.stream(saying(HALTING)), says("two"))
     left.close()
 
-    joined = thread.join(first.data["run_id"], last_event_id="-1")
+    joined = thread.join(first.data["run_id"], last_event_id="-1", params={"checkpoint_id": "any"})
     parts = until(joined, says("two"))
     assert texts_shown(parts) == [HALTING, "One two"]
     thread.probe.open()
@@ -156,6 +158,25 @@ def test_a_joined_run_is_cancelled_on_disconnect_if_that_is_asked(thread_of):
     joined.close()
 
     wait_until(lambda: thread.probe.values("cancelled"), "the model to be cancelled")
+
+
+def test_a_run_with_no_thread_is_joined_by_its_id(thread_of, nodes):
+    run = thread_of("chat").client.runs.create(None, "chat", input=saying("Hi"))
+
+    assert "You said: Hi" in nodes.api.http.get(f"/langgraph/runs/{run['run_id']}/stream").text
+
+
+def test_a_served_graph_can_call_another_by_remote_graph(thread_of, nodes):
+    parts = thread_of("calling").run(saying(f"{nodes.api.url}/langgraph"), stream_subgraphs=True)
+
+    assert parts[-1].data["notes"] == ["a", "b"]
+
+
+async def test_the_example_of_the_docs(nodes):
+    code = docs.read("langgraph-sdk.md").partition("## Streams")[2].split("```")[1]
+    code = code.removeprefix("python").replace("greeter", "chat")
+    async with get_client(url=f"{nodes.api.url}/langgraph") as client:
+        await eval(compile(code, "Streams", "exec", PyCF_ALLOW_TOP_LEVEL_AWAIT), {"client": client})
 
 
 def test_what_is_not_served_is_refused_before_a_run_is_made(thread_of):

@@ -34,6 +34,7 @@ FLAT = {
     "whole": [HI],
     "parallel": [HI, YES, YES],
     "twice": [HI],
+    "narrow": [HI],
     "typed": [{"count": 1}],
     "cached": [{"count": 1}, {"count": 1, "label": None}, {"count": 1, "label": None}],
     "growing": [{"notes": ["first"]}, {"count": 6}],
@@ -65,7 +66,9 @@ async def bare_runs(name, inputs, subgraphs):
     modes = [mode.removesuffix("-tuple") for mode in MODES]
     for given in copy.deepcopy(inputs):
         config = {"configurable": {"thread_id": "bare"}}
-        parts = graph.astream(given, config, stream_mode=modes, subgraphs=subgraphs)
+        # LangGraph's server streams only the keys of the output.
+        asked = {"stream_mode": modes, "output_keys": graph.output_channels}
+        parts = graph.astream(given, config, subgraphs=subgraphs, **asked)
         runs.append([])
         async for *namespace, mode, data in parts:
             runs[-1].append(("|".join([mode, *(namespace[0] if namespace else ())]), as_json(data)))

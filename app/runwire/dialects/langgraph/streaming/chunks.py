@@ -1,6 +1,6 @@
 """One reply of a model, in the frames of `messages-tuple`.
 
-A token is cut out of its event and set into a frame that was encoded once, so it is never decoded.
+A token of text is cut out of its event and set into a frame that was encoded once.
 """
 
 from dataclasses import dataclass, field
@@ -39,14 +39,13 @@ class Strand:
 
     @cached_property
     def template(self) -> Template:
-        if self.call:
-            piece = self.call | {"name": None, "id": None, "args": _GAP, "type": "tool_call_chunk"}
-            return self.reply.template({"tool_call_chunks": [piece]})
         return self.reply.template(self.reply.saying({self.kind: _GAP}))
 
-    def first_of_call(self) -> Json:
-        """It has the call's name and id, and as much of it as can be parsed."""
-        return self.reply.chunk(self.reply.calling([self]))
+    def newest_of_call(self) -> Json:
+        """Only the first chunk has the call's name and id. Each has what can be parsed of it."""
+        assert self.call is not None
+        piece = self.call if len(self.pieces) == 1 else self.call | {"name": None, "id": None}
+        return self.reply.chunk(parsed_calls([piece | {"args": decode(self.pieces[-1])}]))
 
 
 @dataclass
@@ -62,10 +61,6 @@ class Reply:
     blocks: dict[str, Block] = field(default_factory=dict)
     strands: dict[str, Strand] = field(default_factory=dict)
     """By kind, or by the transcript's id of a call."""
-
-    @property
-    def calls(self) -> dict[str, Strand]:
-        return {key: strand for key, strand in self.strands.items() if strand.call}
 
     def chunk(self, fields: Json) -> Json:
         return EMPTY_CHUNK | {"id": self.id, "name": self.name} | fields
@@ -89,13 +84,11 @@ class Reply:
             content.append({"type": "text", "text": fields["content"]})
         return fields | {"content": content} if content else fields
 
-    def calling(self, strands: list[Strand]) -> Json:
-        return parsed_calls([one.call | {"args": one.text} for one in strands if one.call])
-
     def whole(self) -> Json:
         """Give all that has come of it, as a message that is no chunk."""
         texts = {kind: one.text for kind, one in self.strands.items() if not one.call}
-        message = self.chunk(self.saying(texts) | self.calling([*self.calls.values()]))
+        calls = [one.call | {"args": one.text} for one in self.strands.values() if one.call]
+        message = self.chunk(self.saying(texts) | parsed_calls(calls))
         del message["tool_call_chunks"], message["chunk_position"]
         return message | {"type": "ai"}
 

@@ -35,8 +35,8 @@ class Replies:
         reply = strand.reply
         if reply.is_whole:
             return
-        if strand.call and len(strand.pieces) == 1:
-            self._send(cursor, 0, reply, strand.first_of_call())
+        if strand.call:
+            self._send(cursor, 0, reply, strand.newest_of_call())
         else:
             before, rest = strand.template
             self._outbox.add_encoded((cursor, 0), before, piece, rest)
@@ -68,13 +68,13 @@ class Replies:
         if marks_of(event).get("provider"):  # It is no call that the graph or a client is to make.
             return
         if reply := self._reply(event["parentMessageId"], event.get("subagentRunId")):
-            name, index = event["toolCallName"], len(reply.calls)
-            call = {"name": name, "id": graph_call_id(call_id), "index": index}
+            index = sum(strand.kind == "call" for strand in reply.strands.values())
+            call = {"name": event["toolCallName"], "id": graph_call_id(call_id), "index": index}
             reply.strands[call_id] = strand = Strand(reply, "call", call)
             self._follow(strand, {"type": "TOOL_CALL_ARGS", "toolCallId": call_id})
             if reply.names_first:
                 strand.pieces.append(_BLANK)
-                self._send(cursor, 0, reply, strand.first_of_call())
+                self._send(cursor, 0, reply, strand.newest_of_call())
 
     def _reply(self, reply_id: str, lane: str | None) -> Reply | None:
         if reply_id not in self._replies and self.uncued_metadata and lane is None:

@@ -3,18 +3,18 @@
 from typing import Annotated
 from urllib.parse import quote, urlencode
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Header, Query, Response
 from pydantic import TypeAdapter, ValidationError
 
 from runwire.api.common import PathId, TheService
 from runwire.api.openapi import STREAM
 from runwire.api.sse import EventStream
-from runwire.dialects.langgraph.errors import not_served
 from runwire.dialects.langgraph.runs.answers import CancelledIfLeft, path_of
+from runwire.dialects.langgraph.runs.body import own_thread_id
 from runwire.dialects.langgraph.streaming import feeds
 from runwire.dialects.langgraph.streaming.frames import LAST, START
 from runwire.dialects.langgraph.streaming.options import MODES, THREAD_MODES, checked, place_in
-from runwire.runs.reading import tickets
+from runwire.runs.reading import noted_runs, tickets
 from runwire.runs.reading.streams import find_thread
 
 router = APIRouter()
@@ -26,7 +26,6 @@ _NAMES = TypeAdapter(list[str])
 
 @router.get("/threads/{thread_id}/runs/{run_id}/stream", response_class=Response, responses=STREAM)
 async def join_run_stream(
-    request: Request,
     service: TheService,
     thread_id: PathId,
     run_id: PathId,
@@ -34,13 +33,14 @@ async def join_run_stream(
     cancel_on_disconnect: bool = False,
     last_event_id: _LastEventId = None,
 ) -> Response:
-    """A run's frames from its start, or after `Last-Event-ID`, to its end."""
+    """A run's frames from its start, or after `Last-Event-ID`, to its end.
+
+    The JS SDK's `checkpoint_id` and `namespace` only offer to do with less. It gets all frames.
+    """
     after = place_in(last_event_id) or START
+    await noted_runs.find(service.node, thread_id, run_id)
     ticket = await tickets.ticket_for(service.node, thread_id, run_id, after[0] or None)
     await tickets.is_spent(service.node, ticket, None)  # It refuses a run that is pruned.
-    for name in ("namespace", "checkpoint_id"):
-        if request.query_params.get(name):
-            raise not_served(f"`{name}` for joining a stream")
     modes = checked(_names_in(stream_mode), MODES)
     service.check_room()
     frames = feeds.of_run(service.node, ticket, modes=modes, after=after)
@@ -51,6 +51,19 @@ async def join_run_stream(
     answer.headers["Location"] = f"{path_of(ticket)}/stream?{urlencode(query)}".rstrip("?")
     answer.headers["Content-Location"] = path_of(ticket)
     return CancelledIfLeft(answer, service.node, ticket) if cancel_on_disconnect else answer
+
+
+@router.get("/runs/{run_id}/stream", response_class=Response, responses=STREAM)
+async def join_lone_run_stream(
+    service: TheService,
+    run_id: PathId,
+    stream_mode: _Modes = None,
+    cancel_on_disconnect: bool = False,
+    last_event_id: _LastEventId = None,
+) -> Response:
+    """The same, for a run that was started with no thread."""
+    asked = stream_mode, cancel_on_disconnect, last_event_id
+    return await join_run_stream(service, own_thread_id(run_id), run_id, *asked)
 
 
 @router.get("/threads/{thread_id}/stream", response_class=Response, responses=STREAM)
