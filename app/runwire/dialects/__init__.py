@@ -5,7 +5,8 @@ of `runwire.api`, and reaches the engine and the store only through `runwire.run
 """
 
 from runwire.dialects.agui.routes import AGUI
+from runwire.dialects.ai_sdk.routes import AI_SDK
 from runwire.dialects.copilotkit.routes import COPILOTKIT
 from runwire.dialects.langgraph.routes import LANGGRAPH
 
-DIALECTS = (AGUI, COPILOTKIT, LANGGRAPH)
+DIALECTS = (AGUI, COPILOTKIT, LANGGRAPH, AI_SDK)

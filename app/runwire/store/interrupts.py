@@ -178,6 +178,16 @@ async def blocking(db: Queries, thread_id: str) -> list[Interrupt]:
     return [_interrupt(row) for row in rows]
 
 
+async def of_thread(db: Queries, thread_id: str) -> list[Interrupt]:
+    """Give all that the thread has had, oldest first."""
+    rows = await db.fetch(
+        f"select {_COLUMNS} from runwire.interrupts"
+        " where thread_id = %(thread)s and not thread_deleted order by seq",
+        {"thread": thread_id},
+    )
+    return [_interrupt(row) for row in rows]
+
+
 async def blocking_among(db: Queries, thread_id: str, ids: Collection[str]) -> list[Interrupt]:
     rows = await db.fetch(
         f"""

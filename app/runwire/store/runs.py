@@ -146,6 +146,18 @@ async def around(db: Queries, thread_id: str, cursor: int) -> Run | None:
     return Run(**rows[0]) if rows else None
 
 
+async def usage_since(db: Queries, thread_id: str, cursor: int) -> list[tuple[int, list[Json]]]:
+    """Give the first cursor and the usage of each run that has ended at that cursor or later."""
+    rows = await db.fetch(
+        """
+        select first_cursor, result from runwire.runs
+        where thread_id = %(thread)s and last_cursor >= %(cursor)s order by first_cursor
+        """,
+        {"thread": thread_id, "cursor": cursor},
+    )
+    return [(row["first_cursor"], records.load(row["result"]).get("usage", [])) for row in rows]
+
+
 async def backlog(db: Queries, thread_id: str) -> int:
     """Count a thread's queued runs, and its pending commands that have no run."""
     rows = await db.fetch(

@@ -86,6 +86,12 @@ def request_for(method, path, ids):
         ("PATCH", "/schedules/{schedule_id}"): {"paused": True},
         ("PUT", "/memories/item"): {"value": {"text": "taken"}},
         ("POST", "/events"): {"threads": {thread_id: 0}},
+        ("POST", "/ai-sdk/{agent}"): {
+            "id": thread_id,
+            "messages": [
+                {"id": run["runId"], "role": "user", "parts": [{"type": "text", "text": "hello"}]}
+            ],
+        },
         ("POST", "/copilotkit"): {"method": "resource/request", "params": {"path": "/threads"}},
     }
     invoked = {"assistant_id": "batched", "input": {"messages": "hello"}}

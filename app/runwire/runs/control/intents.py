@@ -92,6 +92,8 @@ class Rewind(_MayEditState):
     """New user messages that follow the edited one. With no `content`, they take its place."""
     stops_first: bool = False
     """Stop all that is running, queued or paused. A rewind that waited would erase that work."""
+    posted_id: str | None = None
+    """The id under which the client has the message, if an earlier edit has given it another."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 from runwire.engine.context.state import StateRules
-from runwire.runs.control import busy, decisions
+from runwire.runs.control import busy, decisions, quotas
 from runwire.runs.control.last_turn import LastTurn, last_turn_of
 from runwire.runs.control.lookups import Lookups
 from runwire.runs.control.posted_messages import PostedMessages
@@ -79,6 +79,10 @@ class LockedThread:
         assert self._rules is not None
         for key, value in edit["state"].items():
             self._rules.check_posted(key, value, self.view.state, edit.get("base", {}))
+
+    def check_attachments(self, message: Message) -> None:
+        """Admission checks those of the new messages, and of one whose text has been edited."""
+        quotas.check_attachments(self._change.settings, [message])
 
     async def decide(self, interrupt_id: str, decision: Decision, actor: str | None) -> bool:
         """Record a decision, and tell whether it is new."""

@@ -3,8 +3,9 @@
 from collections.abc import AsyncGenerator, Collection
 from dataclasses import dataclass
 
-from runwire.store import log, messages, requests, runs, views
+from runwire.store import interrupts, log, messages, requests, runs, views
 from runwire.store.database import Queries
+from runwire.store.interrupts import Interrupt
 from runwire.store.messages import Known, Shown
 from runwire.store.requests import Acted, EarlierRequest
 from runwire.store.runs import Run
@@ -13,7 +14,7 @@ from runwire_protocol.merge import StateEdit
 from runwire_protocol.values import Json, decode
 from runwire_protocol.view import View
 
-__all__ = ["Acted", "EarlierRequest", "Lookups", "Shown"]
+__all__ = ["Acted", "EarlierRequest", "Interrupt", "Known", "Lookups", "Shown"]
 
 _STATE_EVENT = b'{"type":"STATE_'
 
@@ -39,6 +40,9 @@ class Lookups:
     async def last_request_after(self, cursor: int) -> Acted | None:
         """Give the newest request or switch of branch that acted after that cursor."""
         return await requests.last_request(self._db, self._thread_id, cursor)
+
+    async def interrupts(self) -> list[Interrupt]:
+        return await interrupts.of_thread(self._db, self._thread_id)
 
     async def run_at(self, cursor: int) -> Run | None:
         return await runs.around(self._db, self._thread_id, cursor)

@@ -12,7 +12,7 @@ class PostedMessages:
     """The messages that a client posts, set against what the thread has on record of them."""
 
     def __init__(self, posted: Sequence[Message], record: Sequence[Known], view: View) -> None:
-        self._posted, self._view = posted, view
+        self._posted, self._record, self._view = posted, record, view
         self._digests = {message["id"]: message_digest(message) for message in posted}
         self._known = {known.id: known for known in record if known.id in self._digests}
         for known in record:
@@ -25,6 +25,10 @@ class PostedMessages:
 
     def is_known(self, posted_id: str) -> bool:
         return posted_id in self._known or posted_id in self._view.first_seen
+
+    def versions(self, posted_id: str) -> list[Known]:
+        """Give the record of a posted message and of each edit under its id, oldest first."""
+        return [known for known in self._record if posted_id in (known.id, known.posted_id)]
 
     def is_whole(self, posted_id: str) -> bool:
         """Tell whether a message is posted as it is on record, and not cut short or changed."""

@@ -162,7 +162,7 @@ async def _rewind(change: Change, intent: Rewind, origin: Origin) -> NewRun:
         edited: Message = {"id": new_id(), "role": "user", "content": intent.content}
         edited = await uploads.by_address(change, edited)
         # A client that edits by a request goes on to post the new text under the old id.
-        posted_id = None if origin.is_command else intent.message_id
+        posted_id = None if origin.is_command else intent.posted_id or intent.message_id
         await messages.take(db, thread_id, edited, origin.run_id, posted_id=posted_id)
         new.append(edited)
     new += await _take(change, intent.later, origin)

@@ -1,0 +1,296 @@
+"""Following the log until a turn rests, as the chunks of its answer.
+
+A stream fills one assistant message, and nothing in it can change another. So it ends where the
+next turn begins, and says that the page is `stale`.
+"""
+
+import contextlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from runwire.dialects.ai_sdk import parts
+from runwire.dialects.ai_sdk.approvals import Approvals
+from runwire.dialects.ai_sdk.metadata import finish_reason, metadata_of, was_stopped
+from runwire.dialects.ai_sdk.posted import UIMessage
+from runwire.dialects.ai_sdk.writer import Writer
+from runwire.runs.reading import streams, turns
+from runwire.runs.reading.inlining import Inliner
+from runwire.runs.services.node import Node
+from runwire_protocol import events
+from runwire_protocol.frames import Frame
+from runwire_protocol.messages import Message, ToolCall, calls_of, starts_turn, text_of
+from runwire_protocol.values import decode, encode
+from runwire_protocol.view import View
+
+_DONE = Frame(None, b"[DONE]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """Which turn a stream shows. With no `run_id` and no `user_id`, it is the view's last."""
+
+    view: View
+    """The thread as the request found it. The stream folds the log onto it."""
+    run_id: str | None = None
+    """A run that has yet to open, and whose turn it is."""
+    user_id: str | None = None
+    """The user message of a turn that is yet to begin, or that `is_past`."""
+    is_past: bool = False
+    page_tools: Collection[str] = ()
+    posted: UIMessage | None = None
+    """What the page has of the answer, if it goes on from that."""
+    loaded_id: str | None = None
+    """The answer that the page's load of the thread has left for this stream."""
+    is_stale: bool = False
+
+
+async def answer_stream(
+    node: Node, stored: turns.Stored, target: Target, version: int
+) -> streams.Stream:
+    thread_id = stored.thread.id
+    if not target.page_tools and target.user_id is None:
+        target = replace(target, page_tools=await turns.frontend_tools(node, stored))
+    answer = _Answer(node, thread_id, target, version)
+    if target.is_past:
+        await answer.go_back()
+    else:
+        await answer.begin_if_due()
+        yield answer.frames()
+        thread = await streams.find_thread(node, thread_id)
+        feed = streams.thread_feed(node, thread, target.view.cursor, follow=False)
+        async with contextlib.aclosing(feed):
+            async for frames in feed:
+                if not await answer.follow(frames):
+                    break
+                if made := answer.frames():
+                    yield made
+    await answer.end()
+    yield [*answer.frames(), _DONE]
+
+
+class _Answer:
+    def __init__(self, node: Node, thread_id: str, target: Target, version: int) -> None:
+        self._node, self._thread_id, self._target = node, thread_id, target
+        self._view, self._version = target.view, version
+        self._writer = Writer(version)
+        self._writer.is_stale = target.is_stale
+        self._approvals = Approvals(version, target.page_tools)
+        self._has_begun = self._is_opening = self._has_snapshot = self._has_new_state = False
+        self._user: Message | None = None
+        self._calls: dict[str, tuple[Message, ToolCall]] = {}
+
+    def frames(self) -> list[Frame]:
+        if self._has_new_state:  # Each is the whole state, so a batch has only its last.
+            self._has_new_state = False
+            for part in self._state():
+                self._writer.show(part)
+        chunks, self._writer.chunks = self._writer.chunks, []
+        return [Frame(None, encode(chunk)) for chunk in chunks]
+
+    async def go_back(self) -> None:
+        """Begin with the thread as it was at the end of an earlier turn."""
+        messages = (await streams.load_whole(self._node, self._thread_id)).view.messages
+        starts = [place for place, message in enumerate(messages) if starts_turn(message)]
+        for start, stop in zip(starts, [*starts[1:], len(messages)], strict=True):
+            if messages[start]["id"] == self._target.user_id:
+                self._view = View(messages=messages[start:stop])
+                await self._begin()
+
+    async def begin_if_due(self) -> None:
+        target, view = self._target, self._view
+        if target.run_id not in (None, view.run_id):
+            return
+        if target.user_id is None or view.find(target.user_id):
+            await self._begin()
+
+    async def _begin(self) -> None:
+        view, posted = self._view, self._target.posted
+        self._has_begun = True
+        self._user = view.find(parts.last_user_id(view.messages) or "")
+        answer_id = parts.answer_id(self._user["id"] if self._user else None)
+        self._writer.is_stale |= self._target.loaded_id not in (None, answer_id)
+        turn = self._turn()
+        inlined = await Inliner(self._node.db, self._thread_id).messages(turn)
+        view.messages = [*view.messages[: len(view.messages) - len(turn)], *inlined]
+        await self._read_interrupts()
+        if posted:
+            self._writer.send("start", messageId=posted.id, messageMetadata={"interrupts": []})
+            shown = {parts.call_key(call["toolCallId"]) for call in posted.calls}
+            self._writer.adopt(posted.plain_parts, self._parts(shown, is_at_rest=False))
+        else:
+            self._writer.send("start", messageId=answer_id)
+        if view.running:
+            self._show_all()
+            for event in view.call_progress.values():
+                self._pass_on(event)
+
+    async def _read_interrupts(self) -> None:
+        """Most turns have had no call and no question, and cost no query."""
+        if self._view.interrupts or self._target.posted or any(map(calls_of, self._turn())):
+            asked = await turns.interrupts_of(self._node, self._thread_id)
+            self._approvals = Approvals(self._version, self._target.page_tools, asked)
+
+    def _turn(self) -> Sequence[Message]:
+        """Give what follows the turn's user message, with any steers and what those led to."""
+        if self._user is None:
+            return self._view.messages
+        if self._view.find(self._user["id"]) is None:
+            return ()
+        return self._view.messages[self._view.index.place_of(self._user["id"]) + 1 :]
+
+    def _state(self) -> list[parts.Part]:
+        part = parts.state_part(self._view.state)
+        return [part] if self._view.state or part.key in self._writer.keys else []
+
+    def _parts(self, shown: Collection[str], is_at_rest: bool) -> list[parts.Part]:
+        view, approvals = self._view, self._approvals
+        own = parts.parts_of(self._turn(), view.open_texts.keys() | view.open_calls.keys())
+        if is_at_rest:
+            return [*self._state(), *approvals.at_rest(own, view.interrupts, shown)]
+        return [*self._state(), *map(approvals.as_decided, own), *approvals.questions(shown)]
+
+    def _show_all(self, is_at_rest: bool = False) -> None:
+        turn = self._turn()
+        self._calls = {call["id"]: (reply, call) for reply in turn for call in calls_of(reply)}
+        self._writer.show_only(self._parts(self._writer.keys, is_at_rest), is_at_rest)
+
+    async def follow(self, frames: Sequence[Frame]) -> bool:
+        """Take the log's next events. Tell whether the turn is still the thread's last."""
+        for frame in frames:
+            event = decode(frame.data)
+            kind = event["type"]
+            if kind == "RUN_STARTED":
+                if self._has_begun and any(map(starts_turn, events.messages_listed(event))):
+                    self._writer.is_stale = True
+                    return False
+                self._is_opening = True
+            if kind != "MESSAGES_SNAPSHOT":
+                self._show_snapshot()
+            self._view.apply(event)
+            if self._is_opening:
+                # A run's first events may replace the transcript. Its state comes after them.
+                if kind == "RUN_ERROR" and self._view.run_id == self._target.run_id:
+                    return False
+                if kind == "STATE_SNAPSHOT" or kind in events.TERMINAL:
+                    await self._after_opening()
+            elif not self._has_begun:
+                await self.begin_if_due()
+            elif kind == "MESSAGES_SNAPSHOT":
+                self._has_snapshot = True
+            else:
+                self._show(event)
+        self._show_snapshot()
+        return True
+
+    def _show_snapshot(self) -> None:
+        """Of several snapshots in a row, only the last is the transcript."""
+        if self._has_snapshot:
+            self._has_snapshot = False
+            self._show_all()
+
+    async def _after_opening(self) -> None:
+        self._is_opening = False
+        if self._has_begun:
+            await self._read_interrupts()
+            self._show_all()
+        else:
+            await self.begin_if_due()
+
+    def _show(self, event: Any) -> None:
+        view = self._view
+        match event["type"]:
+            case "TEXT_MESSAGE_CONTENT" | "REASONING_MESSAGE_CONTENT" | "TOOL_CALL_ARGS":
+                self._show_delta(event)
+            case "TEXT_MESSAGE_END" | "REASONING_MESSAGE_END":
+                self._show_message(event["messageId"])
+            case "ACTIVITY_SNAPSHOT" | "ACTIVITY_DELTA":
+                self._show_message(event["messageId"])
+            case "TOOL_CALL_START":
+                self._calls[event["toolCallId"]] = view.open_calls[event["toolCallId"]]
+                self._show_call(event["toolCallId"])
+            case "TOOL_CALL_END":
+                self._show_call(event["toolCallId"])
+            case "TOOL_CALL_RESULT":
+                self._show_call(event["toolCallId"], view.find(event["messageId"]))
+            case "STATE_SNAPSHOT" | "STATE_DELTA":
+                self._has_new_state = True
+            case "CUSTOM" | "SUBAGENT_STARTED" | "SUBAGENT_FINISHED" | "SUBAGENT_ERROR":
+                self._pass_on(event)
+
+    def _show_delta(self, event: Any) -> None:
+        """A part begins with its first delta, and again if the client has had to end it."""
+        if call_id := event.get("toolCallId"):
+            if not self._writer.add(parts.call_key(call_id), event["delta"]):
+                self._show_call(call_id)
+        elif not self._writer.add(parts.text_key(event["messageId"]), event["delta"]):
+            self._show_message(event["messageId"])
+
+    def _show_message(self, message_id: str) -> None:
+        message = self._view.find(message_id)
+        for part in (
+            parts.own_parts(message, message_id in self._view.open_texts) if message else ()
+        ):
+            self._writer.show(part)
+
+    def _show_call(self, call_id: str, result: Message | None = None) -> None:
+        if call_id in self._calls:
+            part = parts.call_part(*self._calls[call_id], result, call_id in self._view.open_calls)
+            self._writer.show(self._approvals.as_decided(part))
+
+    def _pass_on(self, event: Any) -> None:
+        """What the transcript does not keep is transient: only `onData` gets it."""
+        if event["type"] == "CUSTOM":
+            name = "progress" if event["name"] == events.PROGRESS else event["name"]
+            self._writer.send(f"data-{name}", data=event["value"], transient=True)
+            return
+        lane = {
+            "id": event["subagentRunId"],
+            "status": event["type"].removeprefix("SUBAGENT_").lower(),
+            "name": event.get("name"),
+            "toolCallId": event.get("parentToolCallId"),
+        }
+        known = {key: value for key, value in lane.items() if value}
+        self._writer.send("data-lane", data=known, transient=True)
+
+    async def end(self) -> None:
+        if not self._has_begun:
+            self._end_unbegun()
+            return
+        view, writer = self._view, self._writer
+        if view.interrupts:
+            await self._read_interrupts()
+        self._show_all(is_at_rest=True)
+        writer.end()
+        turn, newest = self._turn(), None if self._target.is_past else view
+        user_now = view.find(self._user["id"]) if self._user else None
+        has_changed = self._user and (not user_now or text_of(user_now) != text_of(self._user))
+        is_stale = writer.is_stale or bool(has_changed) or any(map(starts_turn, turn))
+        [usage] = await turns.usage_of(self._node, self._thread_id, [turn])
+        metadata = metadata_of(usage, newest, is_stale)
+        if newest and newest.error:  # The client reads nothing after an error.
+            writer.send("message-metadata", messageMetadata=metadata)
+            writer.send("error", errorText=newest.error["message"])
+        elif newest and was_stopped(newest):
+            writer.send("abort")
+        reason = {"finishReason": finish_reason(turn, newest)} if self._version > 5 else {}
+        writer.send("finish", messageMetadata=metadata, **reason)
+
+    def _end_unbegun(self) -> None:
+        """The turn waits behind a pause, was stopped before it began, or could not begin."""
+        view, writer, target = self._view, self._writer, self._target
+        if target.is_past or any(one["id"] == target.user_id for one in view.waiting):
+            metadata = metadata_of((), None if target.is_past else view, is_stale=True)
+            answer_id = target.posted.id if target.posted else parts.answer_id(target.user_id)
+            writer.send("start", messageId=answer_id)
+            if target.posted:  # Its calls may all have answers, which the SDK would post again.
+                writer.send("start-step")
+                writer.send("finish-step")
+            writer.send("finish", messageMetadata=metadata)
+        elif view.error and view.run_id == target.run_id:
+            writer.send("start")
+            writer.send("error", errorText=view.error["message"])
+        else:
+            writer.send("start")
+            writer.send("abort")
+            writer.send("finish")
