@@ -25,9 +25,10 @@ from runwire.api.common import Service
 from runwire.api.site.prefix import Prefixed
 from runwire.api.site.site import Site
 from runwire.dialects import DIALECTS
+from runwire.dialects.langgraph import inside
 from runwire.dialects.langgraph.crons import read_call
 from runwire.engine.agent import Agent
-from runwire.engine.internals import hooks
+from runwire.engine.internals import hooks, sdk_clients
 from runwire.engine.internals.stores import STORE_MIGRATIONS
 from runwire.engine.memory.store import prepare_memory
 from runwire.engine.safeguards import check_checkpointers, check_environment
@@ -81,6 +82,7 @@ class Runwire:
                 raise SetupError(f"{name!r} cannot be part of a URL. Give the agent another name.")
             self.agents[name] = graph if isinstance(graph, Agent) else Agent(graph)
         check_environment()
+        sdk_clients.send_to(inside.answer)
         check_checkpointers({name: agent.graph for name, agent in self.agents.items()})
         self.settings = settings or read_settings()
         self._project = project = project or ProjectOptions()
@@ -216,6 +218,7 @@ class Runwire:
         self._hurry.clear()
         stack.push_async_callback(worker.drain, self._hurry)
         service = Service(node, asyncio.Future(), worker.watchdog)
+        node.answer_insider = inside.Inside(service, has_users=bool(self._verify)).answer
         stack.callback(service.draining.set_result, None)
         return service
 

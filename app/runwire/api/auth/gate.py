@@ -68,10 +68,7 @@ class Gate:
         # The host's dependencies expect their own app at `request.app`.
         request = {**scope, "app": scope[HOST_APP] or scope["app"]}
         await check_origin(request, verify)
-        node = self._service.node
-        if (patterns := node.http.configurable_headers).includes:
-            passed = {k: v for k, v in Headers(scope=scope).items() if patterns.passes(k)}
-            node = replace(node, headers=passed)
+        node = with_headers(self._service.node, scope)
         if verify is None:
             is_same = node is self._service.node
             scope[SERVICE] = self._service if is_same else replace(self._service, node=node)
@@ -97,6 +94,15 @@ class Gate:
             raise unauthorized("A user's id has 1 to 256 characters, and no control character.")
         node = replace(node, user=user)
         return replace(self._service, node=node, session=Session(node, verify, scope, grants))
+
+
+def with_headers(node: Node, scope: Scope) -> Node:
+    """Give the node those of a request's headers that the project passes on to graphs."""
+    patterns = node.http.configurable_headers
+    if not patterns.includes:
+        return node
+    passed = {k: v for k, v in Headers(scope=scope).items() if patterns.passes(k)}
+    return replace(node, headers=passed)
 
 
 def is_open(scope: Scope) -> bool:

@@ -16,6 +16,7 @@ from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from runwire.api.auth import gate
+from runwire.api.auth.authenticate import OWN_APP
 from runwire.api.auth.bodies import share_body
 from runwire.api.auth.origins import HAS_LOGIN, Origins
 from runwire.api.auth.sessions import Verifier
@@ -26,7 +27,11 @@ from runwire.api.sse import CUT
 from runwire.errors import Refusal
 from runwire.project import Cors, Http
 from runwire.runs.services.handlers import as_langgraphs
+from runwire.runs.services.insiders import Insider, acting_as
 from runwire.settings import Settings
+
+_INSIDER = "runwire.insider"
+"""For whom `get_client()` acts in a route of the project's app."""
 
 
 class Site:
@@ -70,7 +75,12 @@ class Site:
             if not cut.is_set() or message.get("more_body", message["type"].endswith(".start")):
                 await send(message)
 
-        await self._outer(scope, receive, send_unless_cut)
+        if self._is_own(scope):
+            await self._outer(scope, receive, send_unless_cut)
+            return
+        scope[_INSIDER] = Insider(scope[OWN_APP].state.service.node, user=None)
+        with acting_as(scope[_INSIDER]):
+            await self._outer(scope, receive, send_unless_cut)
 
     def _is_shadowed_probe(self, scope: Scope) -> bool:
         """A route such as `/{page}` is not meant to say whether the node is ready."""
@@ -112,6 +122,8 @@ class Site:
             await gate.check_origin(scope, self._verify)
         scope[gate.SIGNED_IN] = user = await self._verify(scope)
         assert user is not None
+        if _INSIDER in scope:
+            scope[_INSIDER].user = user
         scope["user"] = as_langgraphs(user)
         scope["auth"] = AuthCredentials(scope["user"].permissions)
 

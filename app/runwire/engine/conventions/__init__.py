@@ -1,4 +1,4 @@
-"""What a graph that was written for CopilotKit or ag-ui-langgraph says and expects, by their names.
+"""What a graph that was written for CopilotKit, ag-ui-langgraph or deepagents says and expects.
 
 Such a graph runs unchanged, whichever client is connected. No other room spells these names. This
 one only reads and builds values, and imports no other room.

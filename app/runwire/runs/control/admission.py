@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
 from runwire.errors import Refusal, no_such
-from runwire.runs.control import metadata, quotas, sharing, stamps
+from runwire.runs.control import metadata, quotas, run_configs, sharing, stamps
 from runwire.runs.control.contexts import ClientContext, take_context
 from runwire.runs.control.intents import Intent, Join, Rewind, StartTurn, Steer
 from runwire.runs.control.locked_thread import LockedThread
@@ -126,6 +126,9 @@ async def _act(
     fingerprint = request.fingerprint(_messages_as_posted(intent))
     if digest := context.digest(change.node):
         fingerprint["context"] = digest
+    config = request.config
+    if request.note:  # Only LangGraph's clients leave one, and they expect this.
+        config = await run_configs.with_thread_metadata(change, config)
     origin = Origin(
         is_command=False,
         run_id=request.run_id,
@@ -134,7 +137,7 @@ async def _act(
         context=context,
         breakpoints=request.breakpoints,
         fingerprint=fingerprint,
-        config=request.config,
+        config=config,
         note=_stamped(request.note, change.stamps),
         found_thread_idle=thread.is_idle,
     )

@@ -153,7 +153,12 @@ def may_set(node: Node, agent_name: str, key: str) -> bool:
     """Tell whether the node's user may give a key any value, as they run an assistant."""
     if is_reserved(key) or (node.user and key in USER_FIELDS):
         return False
-    return node.agents[agent_name].takes_from_clients(key)
+    return _is_taken(node, agent_name, key)
+
+
+def _is_taken(node: Node, agent_name: str, key: str) -> bool:
+    """`client_context` does not bind the project's own code."""
+    return node.is_inside or node.agents[agent_name].takes_from_clients(key)
 
 
 def _check_allowed(node: Node, agent_name: str, key: str, value: object) -> None:
@@ -161,7 +166,7 @@ def _check_allowed(node: Node, agent_name: str, key: str, value: object) -> None
         reason = "That key is the server's own."
     elif node.user and key in USER_FIELDS and (key, value) != ("user_id", node.user.id):
         reason = "The server fills in the signed-in user."
-    elif not node.agents[agent_name].takes_from_clients(key):
+    elif not _is_taken(node, agent_name, key):
         reason = "The server allows keys by Agent(client_context=...) or --client-context."
     else:
         return

@@ -6,9 +6,11 @@ Invariant: a node with a `user` acts for that user alone. Whatever it does with 
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
+
+import httpx
 
 from runwire.engine.agent import Agent
 from runwire.engine.context.config import Setup
@@ -71,6 +73,12 @@ class Node:
     worker: LocalWorker | None = None
     keep_traceback: Callable[[BaseException], str] | None = None
     """Only `runwire dev` has it. It gives a reference, with which the error's message is to end."""
+    answer_insider: Callable[[httpx.Request], Awaitable[httpx.Response]] | None = None
+    """It answers `get_client()` with no URL."""
+    is_inside: bool = False
+    """The request is such a one: the project's own code makes it, for the `user`."""
+    calling_threads: dict[object, str | None] = field(default_factory=dict)
+    """For each of those that is under way, the thread of the run that makes it."""
     _rules: dict[str, StateRules] = field(default_factory=dict)
 
     @property

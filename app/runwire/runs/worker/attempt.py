@@ -13,6 +13,7 @@ from runwire.engine.isolation.exits import exits_as_failures
 from runwire.engine.memory.store import memory_for
 from runwire.errors import Refusal
 from runwire.runs.control.contexts import open_context
+from runwire.runs.services.insiders import Insider, acting_as
 from runwire.runs.worker import cut_short
 from runwire.runs.worker.ending import Ending, TooManyAttempts
 from runwire.runs.worker.loaded import LoadedRun
@@ -81,6 +82,8 @@ async def _execution_of(run: LoadedRun) -> AsyncIterator[Execution]:
         known and known.context_schema,
     )
     async with contextlib.AsyncExitStack() as stack:
+        is_owned = run.leased.owner is not None
+        stack.enter_context(acting_as(Insider(run.node, setup.caller, run.thread_id, is_owned)))
         async with asyncio.timeout(None) as deadline:
             with run.signals.on_halt(lambda: _expire(deadline)):
                 graph = await stack.enter_async_context(opening)

@@ -196,9 +196,15 @@ class Leasing:
         return Lessee(self._id, self._agents, self._settings.lease_seconds, tokens)
 
     def _places(self) -> int:
-        return self._settings.max_runs - len(self._held) - len(self._reserved)
+        return self._settings.max_runs - len(self._placed()) - len(self._reserved)
+
+    def _placed(self) -> Collection[Held]:
+        """A run that is calling the server may wait for another run, so it leaves it its place."""
+        if not (calling := set(self._node.calling_threads.values())):
+            return self._held
+        return [one for one in self._held if one.lease.thread_id not in calling]
 
     def _room(self) -> Room:
-        owners = [*(one.leased.owner for one in self._held), *self._reserved.values()]
+        owners = [*(one.leased.owner for one in self._placed()), *self._reserved.values()]
         counts = Counter(owner for owner in owners if owner is not None)
         return Room(self._places(), counts, self._caps)
