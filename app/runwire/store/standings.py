@@ -30,6 +30,11 @@ _COLUMNS = f"""
     ) as record,
     exists (select from runwire.taken_back where thread_id = t.id) as has_taken_back
 """
+_FOUND_BY_INDEX = {
+    "running": "t.id in (select thread_id from runwire.runs where due_at is not null)",
+    "interrupted": "t.id in (select thread_id from runwire.interrupts where holds)",
+}
+"""These say no more than the condition does, but the planner can start from them."""
 _ORDERS: dict[Order, str] = {
     "id": "t.id",
     # Clients know them as busy, error, idle and interrupted.
@@ -121,6 +126,7 @@ def _where(reach: Reach, wanted: Wanted) -> tuple[str, Json]:
         params["ids"] = list(wanted.ids)
     if wanted.condition:
         tests.append(f"{_CONDITION} = %(condition)s")
+        tests.append(_FOUND_BY_INDEX.get(wanted.condition, "true"))
         params["condition"] = wanted.condition
     for index, (key, value, agent) in enumerate(wanted.implied):
         is_told, told = metadata.where([metadata.Condition(key, value)], first=index)

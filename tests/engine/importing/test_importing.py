@@ -195,6 +195,18 @@ def test_a_paused_thread_is_approved_and_its_tool_runs_once(old, name, done, too
     check_thread(chat)
 
 
+@pytest.mark.parametrize("name", ["deltas", "after"])
+def test_langgraphs_sdk_reads_the_newest_state_and_no_part_of_an_older_one(imported, name):
+    path, old = f"/langgraph/threads/{name}", imported.states[name]
+    history = imported.server.http.post(f"{path}/history", json={"limit": 100}).json()
+    [state] = [one for one in history if one["created_at"] <= old.created_at]
+
+    assert [m["content"] for m in state["values"]["messages"]] == [
+        m.text for m in old.values["messages"]
+    ]
+    assert state["next"] == list(old.next)
+
+
 def test_a_delta_channel_is_whole(old, imported):
     said = [message.text for message in imported.states["deltas"].values["messages"]]
 

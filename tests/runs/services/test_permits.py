@@ -332,3 +332,20 @@ def test_a_socket_is_no_more_open_than_a_post(member):
 
     assert reader.http.get("/threads").status_code == 200
     check_turned_away(reader.socket(), 403, "forbidden")
+
+
+def test_a_thread_with_no_agent_is_stamped_and_shared_like_any_other(member):
+    ann, bob, stranger = member(), member(), member(team=uuid.uuid4().hex)
+    made = ann.http.post("/langgraph/threads", json={"metadata": {"team": "mine"}}).json()
+    path = f"/langgraph/threads/{made['thread_id']}"
+
+    def found_by(caller, **metadata):
+        return caller.http.post("/langgraph/threads/count", json={"metadata": metadata}).json()
+
+    assert made["metadata"]["team"] != "mine"
+    assert (found_by(bob), found_by(stranger), found_by(stranger, **made["metadata"])) == (1, 0, 0)
+    assert bob.http.patch(path, json={"metadata": {"team": None}}).status_code == 403
+    keeper = member(verdicts={"threads.delete": False})
+    assert keeper.http.patch(path, json={"ttl": {"ttl": 1}}).status_code == 403
+    bob.chat("batched", made["thread_id"]).say("Hi")
+    assert (found_by(ann, graph_id="batched"), found_by(stranger, graph_id="batched")) == (1, 0)

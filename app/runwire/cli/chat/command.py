@@ -72,11 +72,12 @@ async def _chat(
 
 async def _find_thread(client: Client, thread_id: str) -> Thread | None:
     try:
-        return await client.get_thread(thread_id)
+        thread = await client.get_thread(thread_id)
     except Refusal as refusal:
         if refusal.status != 404:
             raise
         return None
+    return thread if thread.agent else None  # Until its first run it is as good as new.
 
 
 def _choose_agent(agents: list[AgentInfo], name: str | None, thread: Thread | None) -> AgentInfo:

@@ -28,6 +28,8 @@ STORED_BY_RUN = "runwire_run"
 """In a checkpoint's metadata, the id of the run whose graph stored it."""
 ABSORBED = "runwire_absorbed"
 """In a checkpoint's metadata, the task and channel of each write that an edit has taken in."""
+IS_PARTIAL = "runwire_partial"
+"""In a checkpoint's metadata: an import has brought only what a later checkpoint needs of it."""
 
 
 class Write(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, DeltaChannelHistory
 
-from runwire.engine.checkpoints.format import Write
+from runwire.engine.checkpoints.format import IS_PARTIAL, Write
 from runwire.engine.checkpoints.saver import RunSaver
 from runwire.engine.checkpoints.values import Cutting
 from runwire.engine.graphs import Graph, subgraph_at
@@ -100,6 +100,8 @@ class OldSaver(RunSaver):
         for old in self._oldest_first():
             values = {key: self._cut_as_is(key, one) for key, one in self._values_in(old).items()}
             checkpoint, metadata = self._checkpoint_of(old), _own_metadata(old)
+            if old is not self.heads[old.namespace]:
+                metadata[IS_PARTIAL] = True
             self._store_checkpoint(old.namespace, old.parent_id, checkpoint, metadata, values)
             for write in _writes_in(old):
                 cutting = self._cut_as_is(write.channel, as_stored(self.serde, write.value))

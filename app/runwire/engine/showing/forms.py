@@ -76,8 +76,8 @@ def read_pair(value: Any) -> Said | None:
 
 
 def is_conversation(items: list[Any]) -> bool:
-    """Only among messages is a pair taken for one. Anywhere else it may be a row of a table."""
-    return all(read_object(one) if type(one) is dict else read_pair(one) for one in items)
+    has_object = any(read_object(one) for one in items if type(one) is dict)
+    return has_object or all(map(read_pair, items))
 
 
 def saying(said: Said, shown: Message) -> Json:

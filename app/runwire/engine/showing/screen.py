@@ -97,32 +97,33 @@ class Screen:
             must_be_shown = ("assistant", "user", "tool")
         if self.is_full and not must_be_shown and not self.guarded.has_taken_back:
             return value
-        if isinstance(value, dict):  # A node may write one pair to the conversation, with no list.
-            key = self.rules.conversation.key_among(value)
-            if forms.read_pair(value.get(key)):
-                value = value | {key: [value[key]]}
         shown = self._walk(value, must_be_shown)
         return None if shown is _LEFT_OUT else shown
 
-    def _walk(self, value: Any, must_be_shown: tuple[str, ...]) -> Any:
-        """`must_be_shown` has the roles that may say only what the transcript has shown."""
+    def _walk(self, value: Any, must_be_shown: tuple[str, ...], has_messages: bool = False) -> Any:
+        """`must_be_shown` has the roles that may say only what the transcript has shown.
+
+        Only a place that `has_messages` has pairs. Anywhere else they may be the rows of a table.
+        """
         if isinstance(value, str):
             return self.guarded.text(value)
         if isinstance(value, list):
-            walk = self._item if forms.is_conversation(value) else self._walk
-            return [one for item in value if (one := walk(item, must_be_shown)) is not _LEFT_OUT]
+            if has_messages and (pair := forms.read_pair(value)):
+                fields = self._message(pair, must_be_shown)
+                return fields if fields is _LEFT_OUT else [fields["role"], fields["content"]]
+            has_messages = has_messages or forms.is_conversation(value)
+            items = (self._walk(item, must_be_shown, has_messages) for item in value)
+            return [item for item in items if item is not _LEFT_OUT]
         if not isinstance(value, dict):
             return value
         if said := forms.read_object(value):
             return self._message(said, must_be_shown)
-        parts = ((key, self._walk(item, must_be_shown)) for key, item in value.items())
+        its_key = self.rules.conversation.key_among(value)
+        parts = (
+            (key, self._walk(item, must_be_shown, has_messages or key == its_key))
+            for key, item in value.items()
+        )
         return {key: part for key, part in parts if part is not _LEFT_OUT}
-
-    def _item(self, item: Any, must_be_shown: tuple[str, ...]) -> Any:
-        if (pair := forms.read_pair(item)) is None:
-            return self._walk(item, must_be_shown)
-        fields = self._message(pair, must_be_shown)
-        return fields if fields is _LEFT_OUT else [fields["role"], fields["content"]]
 
     def _message(self, said: forms.Said, must_be_shown: tuple[str, ...]) -> Any:
         if said.role == "system" and not self.is_full:

@@ -1,13 +1,15 @@
 """A thread's states as its graph has them, with no run. No node is called, and nothing written."""
 
 import copy
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from typing import Any, TypeAlias
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.errors import InvalidUpdateError
 from langgraph.types import StateSnapshot
+from pydantic import ValidationError
 
-from runwire.engine.checkpoints.format import STORED_BY_RUN, unpack
+from runwire.engine.checkpoints.format import IS_PARTIAL, STORED_BY_RUN, unpack
 from runwire.engine.checkpoints.reader import CheckpointReader
 from runwire.engine.graphs import Graph, subgraph_at
 from runwire.engine.internals.checkpoints import ancestors_needed, is_update, restore_channels
@@ -48,14 +50,24 @@ class Snapshots:
     ) -> Snapshot:
         """With no id it is the newest, which has what its finished tasks have written."""
         config = self._config(namespace, checkpoint_id)
-        return await self._graph.aget_state(config, subgraphs=subgraphs)
+        try:
+            return await self._graph.aget_state(config, subgraphs=subgraphs)
+        except (ValidationError, InvalidUpdateError):
+            # The step that follows fails for the same reason, and its thread must stay readable.
+            if (saved := await self.reader.aget_tuple(config)) is None:
+                raise
+        values = await self.values(namespace, saved.checkpoint["id"])
+        made_at = saved.checkpoint["ts"]
+        return Snapshot(
+            values, (), saved.config, saved.metadata, made_at, saved.parent_config, (), ()
+        )
 
     async def history(
         self,
         namespace: str,
         only_id: str | None,
         before: str | None,
-        is_wanted: Callable[[Json], bool],
+        is_wanted: Callable[[Json], Awaitable[bool]],
     ) -> AsyncGenerator[Snapshot, None]:
         """Yield those of every branch whose metadata `is_wanted`, the newest first."""
         stored_as = namespace
@@ -63,19 +75,27 @@ class Snapshots:
             stored_as = (await self.get(namespace)).config["configurable"]["checkpoint_ns"]
         async for saved in self.reader.newest_first(stored_as, only_id, before):
             metadata = unpack(saved).metadata
-            if is_wanted(metadata) and await self._is_listed(stored_as, saved.id, metadata):
+            if await is_wanted(metadata) and await self._is_listed(stored_as, saved.id, metadata):
                 yield await self.get(namespace, saved.id)
 
     async def _is_listed(self, namespace: str, checkpoint_id: str, metadata: Json) -> bool:
         if not namespace and checkpoint_id == self._position.checkpoint_id:
             return True
-        db, thread_id = self._db, self._thread_id
         if is_repair(metadata) and await self._was_retried(checkpoint_id):
             return False
-        # Retention and imports keep some only for their writes, without what they were made from.
+        return await self.is_whole(namespace, checkpoint_id, metadata)
+
+    async def is_whole(
+        self, namespace: str, checkpoint_id: str, metadata: Mapping[str, Any]
+    ) -> bool:
+        """Imports and retention keep some checkpoints only for the sake of later ones."""
+        if metadata.get(IS_PARTIAL):
+            return False
         needed = ancestors_needed(metadata)
-        return not needed or await checkpoints.has_ancestors(
-            db, thread_id, namespace, checkpoint_id, needed
+        if not needed or checkpoint_id == self._position.checkpoint_id:
+            return True
+        return await checkpoints.has_ancestors(
+            self._db, self._thread_id, namespace, checkpoint_id, needed
         )
 
     async def _was_retried(self, repair_id: str) -> bool:

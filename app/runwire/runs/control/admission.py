@@ -58,6 +58,7 @@ async def admit(
         if change.thread.is_new:
             first = creation or await stamps.creation_for(node, request, deed)
             await stamps.give_first_metadata(change, first)
+        await stamps.name_assistant(change, request.assistant_id)
         find_earlier = None  # The query goes with those that read the thread.
         if not change.thread.is_new:
             find_earlier = requests.resolve_later(change.db, request.thread_id, request.run_id)

@@ -46,7 +46,7 @@ async def first_decided_by(node: Node, thread_id: str, answer: Answer) -> str | 
 
 def decisions_for(answer: Answer, blocking: Sequence[Interrupt]) -> dict[str, Resolution]:
     """Give the decisions by the ids of their interrupts."""
-    questions = [one for one in blocking if not isinstance(one.source, BreakpointSource)]
+    questions = _next_asked(blocking)
     answers = _answers_by_id(answer, questions, blocking)
     made: dict[str, Resolution] = {}
     for interrupt in questions:
@@ -65,6 +65,17 @@ def decisions_for(answer: Answer, blocking: Sequence[Interrupt]) -> dict[str, Re
             is_no = not has_answers and PayloadDecision(said).apparent_verdict == "denied"
             made[interrupt.id] = VerdictDecision.of(not is_no)
     return made
+
+
+def _next_asked(blocking: Sequence[Interrupt]) -> list[Interrupt]:
+    """Give the interrupts of one question for each id: the first that is open, or else the last.
+
+    The parallel tools of one task share an id, and LangGraph puts their questions one at a time.
+    """
+    questions = [one for one in blocking if not isinstance(one.source, BreakpointSource)]
+    groups = {id_of(one): one.source.group for one in questions}
+    groups |= {id_of(one): one.source.group for one in questions[::-1] if one.status == "open"}
+    return [one for one in questions if one.source.group == groups[id_of(one)]]
 
 
 def _answers_by_id(

@@ -15,6 +15,7 @@ from runwire.runs.services.node import Node
 from runwire.runs.services.permits import Permit, as_id
 from runwire.store import metadata
 from runwire.store.metadata import Condition
+from runwire_protocol.values import Json
 
 
 async def creation_for(node: Node, request: RunRequest, run: Deed) -> Deed:
@@ -41,6 +42,20 @@ async def change_metadata(change: Change, update: Deed) -> None:
     _check_passes(change, [c for c in _conditions_of(*change.permits) if c.key in update.metadata])
     if change.thread.is_stamped and update.stamps.keys() - fixed:
         await metadata.set_stamped(change.db, change.thread.id, fixed.union(update.stamps))
+
+
+async def name_assistant(change: Change, assistant_id: str | None) -> None:
+    """Have the metadata name a run's saved assistant. With none named, it is the agent's own."""
+    if assistant_id is None:  # Its dialect has no assistants.
+        return
+    agent, stored = change.thread.agent, change.thread.metadata
+    changes: Json = {"graph_id": agent} if stored.get("graph_id", agent) != agent else {}
+    if (saved_id := None if assistant_id == agent else assistant_id) != stored.get("assistant_id"):
+        changes["assistant_id"] = saved_id
+    if changes and change.has_right:
+        fixed = await metadata.stamped(change.db, change.thread.id)
+        fixed |= {condition.key for condition in _conditions_of(*change.permits)}
+        await merge(change, {key: value for key, value in changes.items() if key not in fixed})
 
 
 def _conditions_of(*permits: Permit) -> list[Condition]:

@@ -5,7 +5,7 @@ Invariant: all that it gives has passed `engine.showing.screen`, and is JSON.
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self, TypeAlias
 
@@ -25,7 +25,7 @@ from runwire.runs.reading.questions import open_questions
 from runwire.runs.reading.transcripts import FollowedTranscript
 from runwire.runs.services.access import check_watch
 from runwire.runs.services.node import Node
-from runwire.store import interrupts, standings
+from runwire.store import interrupts, run_notes, standings
 from runwire.store.database import Session
 from runwire.store.remedies import DatabaseError
 from runwire.store.standings import Standing
@@ -66,6 +66,7 @@ class States:
         self.snapshots = Snapshots(node.db, thread.id, record.position, rules.graph)
         """What it gives has not been screened."""
         self._screen = Screen(rules, is_full=node.user is None or rules.agent.full_state)
+        self._run_metadata: dict[str, Json] = {}
         self._transcript = FollowedTranscript(node.db, thread.id)
 
     @classmethod
@@ -106,7 +107,9 @@ class States:
         """Give a state: by default the current branch's newest."""
         with self.reading():
             snapshot = await self.snapshots.get(namespace, checkpoint_id, subgraphs)
-        if snapshot.created_at is None:
+        if (metadata := snapshot.metadata) is None:
+            return None
+        if checkpoint_id and not await self.snapshots.is_whole(namespace, checkpoint_id, metadata):
             return None
         [state] = await self._shaped([snapshot], bool(namespace), subgraphs)
         return state
@@ -118,7 +121,7 @@ class States:
         limit: int,
         only_id: str | None = None,
         before: str | None = None,
-        is_wanted: Callable[[Json], bool] = lambda _: True,
+        is_wanted: Callable[[Json], Awaitable[bool]],
     ) -> list[State]:
         """Give the states of all branches, newest first. `is_wanted` gets a state's `metadata`."""
         found: list[Snapshot] = []
@@ -133,9 +136,18 @@ class States:
                         break
         return await self._shaped(found, bool(namespace), subgraphs=False)
 
+    async def run_metadata(self, run_id: str | None) -> Json:
+        """Give what a client has said about one of the thread's runs, with its assistant's id."""
+        if run_id and run_id not in self._run_metadata:
+            run = await run_notes.find(self._node.db, self.thread.id, run_id)
+            note = run.note if run else {}
+            named = {"assistant_id": note["assistant_id"]} if "assistant_id" in note else {}
+            self._run_metadata[run_id] = note.get("metadata", {}) | named
+        return self._run_metadata.get(run_id or "", {})
+
     async def questions(self) -> Sequence[Question]:
         """Give those that are open. They have not been screened."""
-        if self.thread.status != "interrupted":
+        if self.thread.status == "idle":
             return ()
         return open_questions(await interrupts.blocking(self._node.db, self.thread.id))
 

@@ -8,17 +8,14 @@ import pytest
 from langgraph_sdk import get_sync_client
 
 from tests.conftest import SERVERS
+from tests.dialects.langgraph.threads.talk import GUARDED
 from tests.support.postgres import create_database
 from tests.support.server import Server
 from tests.support.users import SECRET, bearer, token_for
 
-GUARDED = (
-    *("refusing", "refusing_inside", "refusing_role", "refusing_dict", "masking", "masking_held"),
-    *("masking_dict", "masking_question", "masking_inside", "checking", "blocking_reply"),
-)
 NAMES = (
     *(*GUARDED, "masking_later", "asking", "trusting", "chat", "batched", "before", "claiming"),
-    *("held", "prompting", "failing", "circling", "doubling", "made"),
+    *("held", "prompting", "failing", "circling", "doubling", "made", "invalid", "asking_twice"),
 )
 
 

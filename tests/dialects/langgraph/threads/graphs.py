@@ -4,21 +4,21 @@ import operator
 from typing import Annotated
 
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+from langchain_core.tools import tool
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.types import interrupt
 from langgraph_sdk.runtime import ServerRuntime
+from pydantic import BaseModel
 
 from runwire import Agent, ClaimGate
+from tests.dialects.langgraph.threads.talk import GUARDED
 from tests.engine.translation import guardrail_graphs as guardrails
 from tests.support.graphs import agents
 from tests.support.graphs.agents import answer, in_sequence
 from tests.support.graphs.model import current_probe
 
-GUARDED = (
-    *("refusing", "refusing_inside", "refusing_role", "refusing_dict", "masking", "masking_held"),
-    *("masking_dict", "masking_question", "masking_inside", "checking", "blocking_reply"),
-)
 globals().update({name: getattr(guardrails, name) for name in (*GUARDED, "masking_later")})
 
 
@@ -64,7 +64,7 @@ def asking_graph():
 
 asking = Agent(asking_graph(), hidden=["token"])
 trusting = Agent(asking_graph(), hidden=["token"], full_state=True)
-chat = agents.chat
+chat = Agent(agents.chat, client_context=["key", "other_key"])
 batched = agents.batched
 before = agents.before
 claiming = Agent(agents.chat, claims=ClaimGate(actions={"send_mail": ["send"]}))
@@ -97,6 +97,27 @@ def circling_graph():
 
 
 circling = Agent(circling_graph(), step_budget=3)
+
+
+class Strict(BaseModel):
+    count: int = 0
+
+
+invalid = in_sequence(Strict, spoil=lambda _: {"count": "many"}, read=lambda _: None)
+
+
+@tool
+def confirm(name: str) -> str:
+    """Ask about a name."""
+    return f"{name}: {interrupt(name)}"
+
+
+def call_twice(state):
+    calls = [{"id": name, "name": "confirm", "args": {"name": name}} for name in "ab"]
+    return {"messages": [AIMessage("", tool_calls=calls)]}
+
+
+asking_twice = in_sequence(MessagesState, call=call_twice, tools=ToolNode([confirm]))
 
 
 @task

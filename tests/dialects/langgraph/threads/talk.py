@@ -1,5 +1,10 @@
 """Short ways to run a thread through the SDK, and to read all that it shows."""
 
+GUARDED = (
+    *("refusing", "refusing_inside", "refusing_role", "refusing_dict", "masking", "masking_held"),
+    *("masking_dict", "masking_question", "masking_inside", "checking", "blocking_reply"),
+)
+
 
 def say(client, thread_id, agent, text, **more):
     given = {"messages": [{"role": "user", "content": text}]}

@@ -1,11 +1,15 @@
 """Making, changing and deleting threads, and what a thread with no agent can do."""
 
+import json
 import uuid
+from pathlib import Path
 
 import pytest
+from langgraph_sdk import get_sync_client
 from langgraph_sdk.errors import APIStatusError, ConflictError, NotFoundError
 
 from tests.dialects.langgraph.threads.talk import started
+from tests.support import graphs
 from tests.support.checks import check_problem
 from tests.support.waiting import wait_until
 
@@ -95,13 +99,10 @@ def test_a_thread_has_no_agent_until_its_first_run_in_any_dialect(client, nodes,
 
 @pytest.mark.thorough
 def test_a_thread_goes_when_its_own_time_is_over(serve, tmp_path):
-    from langgraph_sdk import get_sync_client
-
-    from tests.support.graphs import agents
-
     config = tmp_path / "langgraph.json"
-    ttl = '"checkpointer": {"ttl": {"sweep_interval_minutes": 0.002}}'
-    config.write_text(f'{{"graphs": {{"chat": "{agents.__file__}:chat"}}, {ttl}}}')
+    target = f"{Path(graphs.__file__).with_name('agents.py')}:chat"
+    sweeps = {"ttl": {"sweep_interval_minutes": 0.002}}
+    config.write_text(json.dumps({"graphs": {"chat": target}, "checkpointer": sweeps}))
     server = serve(["--config", str(config)])
     with get_sync_client(url=f"{server.url}/langgraph", api_key=None) as client:
         lasting = [client.threads.create(ttl=ttl)["thread_id"] for ttl in (None, 60)]

@@ -1,10 +1,16 @@
 """A thread's state and history, through the real SDK."""
 
+import ast
+
 import pytest
+from langgraph_sdk import get_client, get_sync_client
 from langgraph_sdk.errors import APIStatusError
 
-from tests.dialects.langgraph.threads.talk import say, started, texts
+from tests.dialects.langgraph.threads.talk import everything, say, started, texts
+from tests.support import docs
+from tests.support.graphs import targets
 from tests.support.script import call, script
+from tests.support.waiting import wait_until
 
 
 def test_a_thread_with_no_run_has_an_empty_state(client):
@@ -128,3 +134,59 @@ def test_a_factorys_graph_is_read_on_a_node_that_runs_none(new_client):
     client = new_client()
     thread_id = started(client, "made")
     assert texts(client.threads.get_state(thread_id)["values"]) == ["Hi", "Run: True"]
+
+
+def test_the_questions_of_one_tasks_tools_come_one_at_a_time(client):
+    thread_id, asked = started(client, "asking_twice"), []
+    for answer in ("yes", "no"):
+        [question] = client.threads.get_state(thread_id)["interrupts"]
+        asked.append(f"{question['value']}: {answer}")
+        client.runs.wait(thread_id, "asking_twice", command={"resume": answer})
+
+    assert texts(client.threads.get(thread_id)["values"])[2:] == sorted(asked)
+
+
+def test_a_state_that_its_own_schema_refuses_can_be_read(client):
+    thread_id = client.threads.create()["thread_id"]
+    client.runs.wait(thread_id, "invalid", input={"count": 1}, raise_error=False)
+    assert client.threads.get(thread_id)["status"] == "error"
+    assert client.threads.get_state(thread_id)["values"] == {"count": "many"}
+    assert {"count": 1} in [state["values"] for state in client.threads.get_history(thread_id)]
+
+
+def test_a_state_has_its_runs_metadata_and_none_of_its_context(client):
+    saved = client.assistants.create("chat", config={"configurable": {"key": "PRIVATE"}})
+    thread_id = started(client, "chat", graph_id="other")
+    config = {"configurable": {"other_key": "PRIVATE"}}
+    say(client, thread_id, saved["assistant_id"], "Hi", metadata={"turn": 2}, config=config)
+
+    assert len(client.threads.get_history(thread_id, metadata={"turn": 2})) == 4
+    assert "PRIVATE" not in str(everything(client, thread_id))
+    named = {"graph_id": "chat", "assistant_id": saved["assistant_id"]}
+    assert [thread["metadata"] for thread in client.threads.search(metadata=named)] == [named]
+    say(client, thread_id, "chat", "Hi")
+    assert client.threads.count(metadata=named) == 0
+
+
+@pytest.mark.thorough
+def test_what_retention_has_kept_is_read(serve):
+    server = serve(targets("chat"))
+    with get_sync_client(url=f"{server.url}/langgraph", api_key=None) as client:
+        thread_id = started(client, "chat")
+        newest = client.threads.get_state(thread_id)
+        unused = client.threads.create()
+        serve(targets("chat"), retention_days=1e-9)
+
+        wait_until(lambda: len(client.threads.get_history(thread_id)) < 4, "the sweep")
+        [kept] = client.threads.get_history(thread_id)
+        assert (kept["checkpoint"], kept["values"]) == (newest["checkpoint"], newest["values"])
+        assert client.threads.get(unused["thread_id"]) == unused
+
+
+async def test_the_example_of_the_docs(nodes):
+    section = docs.read("langgraph-sdk.md").partition("\n## Threads and state\n")[2]
+    code = section.partition("```python\n")[2].partition("```")[0].replace('"support"', '"chat"')
+    async with get_client(url=f"{nodes[0].url}/langgraph", api_key=None) as client:
+        await eval(
+            compile(code, "docs", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), {"client": client}
+        )

@@ -5,8 +5,7 @@ import json
 
 import pytest
 
-from tests.dialects.langgraph.threads.conftest import GUARDED
-from tests.dialects.langgraph.threads.talk import everything, say, started, texts
+from tests.dialects.langgraph.threads.talk import GUARDED, everything, say, started, texts
 from tests.support.probe import Probe
 
 SECRET = "hunter2"

@@ -90,7 +90,7 @@ function useAgent(known: string | undefined, isNew: boolean) {
   const { agents } = use(Directory);
   const [preferred, choose] = usePreference<string>("agent", "");
   const chosen = (agents.find(({ name }) => name === preferred) ?? agents[0])?.name;
-  return [known ?? (isNew ? chosen : undefined), choose] as const;
+  return [known || (isNew ? chosen : undefined), choose] as const;
 }
 
 export function Chat({ threadId, fresh }: { threadId: string; fresh: boolean }) {
@@ -100,7 +100,8 @@ export function Chat({ threadId, fresh }: { threadId: string; fresh: boolean }) 
   const { info, reload } = useThreadInfo(threadId, view.exists);
   const [startedHere] = useState(fresh);
   const isNew = startedHere || (view.loaded && !view.exists);
-  const [agent, chooseAgent] = useAgent(info?.agent, isNew);
+  const hasNoAgent = info?.agent === "";
+  const [agent, chooseAgent] = useAgent(info?.agent, isNew || hasNoAgent);
   const display = useDisplay();
   const { mode, focus, showEvent } = display;
   const { scroller, away, toEnd } = useFollowedEnd();
@@ -147,11 +148,11 @@ export function Chat({ threadId, fresh }: { threadId: string; fresh: boolean }) 
   return (
     <Stage
       title={info ? nameOf(info) : isNew ? "New thread" : "Thread"}
-      badge={info && <Badge>{info.agent}</Badge>}
+      badge={info?.agent && <Badge>{info.agent}</Badge>}
       status={view.status}
       {...{ tools, display, scroller, dock, tabs }}
     >
-      {isNew && !view.exists && view.messages.length === 0 && (
+      {((isNew && !view.exists) || hasNoAgent) && view.messages.length === 0 && (
         <Welcome chosen={agent} onChoose={chooseAgent} />
       )}
       {view.hasEarlier && (

@@ -108,15 +108,19 @@ async def get_history(request: Request, node: TheNode, thread_id: PathId) -> Res
     _check_select(body.select)
     found: list[State] = []
     if states := await States.open(node, thread_id):
-        place, before, common = body.checkpoint, body.before.checkpoint_id, _common_to(states)
+
+        async def is_wanted(own: Json) -> bool:
+            return not body.metadata or has(await _metadata(states, own), body.metadata)
+
+        place, before = body.checkpoint, body.before.checkpoint_id
         found = await states.history(
             place.checkpoint_ns,
             only_id=place.checkpoint_id,
             before=before,
             limit=body.limit,
-            is_wanted=lambda metadata: has(common | metadata, body.metadata),
+            is_wanted=is_wanted,
         )
-        found = [_with_metadata(state, common) for state in found]
+        found = [await _with_metadata(states, state) for state in found]
     listed = [_selected(state, body.select) for state in found]
     return Response(encode(listed), media_type="application/json")
 
@@ -128,23 +132,25 @@ async def _state(
     state = _NO_STATE.copy()
     states = await States.open(node, thread_id)
     if states and (found := await states.get(place.checkpoint_ns, place.checkpoint_id, subgraphs)):
-        state = _with_metadata(found, _common_to(states))
+        state = await _with_metadata(states, found)
     elif place.checkpoint_id:
         state["checkpoint"] = {"checkpoint_id": place.checkpoint_id, "thread_id": thread_id}
         state["checkpoint_id"] = place.checkpoint_id
     return json_response(_selected(state, select))
 
 
-def _common_to(states: States) -> Json:
-    return metadata_of(states.thread) | {"thread_id": states.thread.id}
+async def _metadata(states: States, own: Json) -> Json:
+    """A checkpoint has that of its thread and of its run too."""
+    thread, of_run = states.thread, await states.run_metadata(own.get("run_id"))
+    return metadata_of(thread) | of_run | {"thread_id": thread.id} | own
 
 
-def _with_metadata(state: State, common: Json) -> State:
+async def _with_metadata(states: States, state: State) -> State:
     if state["metadata"] is not None:
-        state["metadata"] = common | state["metadata"]
+        state["metadata"] = await _metadata(states, state["metadata"])
     for task in state["tasks"]:
         if task["state"]:
-            _with_metadata(task["state"], common)
+            await _with_metadata(states, task["state"])
     return state
 
 
