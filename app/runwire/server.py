@@ -42,6 +42,7 @@ from runwire.runs.services.meter import Meter
 from runwire.runs.services.node import Node
 from runwire.runs.services.trials import try_factories
 from runwire.runs.upkeep import webhooks
+from runwire.runs.upkeep.delays import Delays
 from runwire.runs.upkeep.expiry import Expiry
 from runwire.runs.upkeep.memories import Sweeper
 from runwire.runs.upkeep.retention import Retention
@@ -206,6 +207,7 @@ class Runwire:
         loops += [worker.watchdog.run_journal, worker.leasing.run]
         if settings.role != "api":
             loops += [worker.poll, Sweeper(node).run, Ticker(node, read_call).run]
+            loops.append(Delays(node).run)
             loops += [webhooks.Sender(node, url).run for url in settings.webhook_urls]
             if settings.retention_days is not None:
                 loops.append(Retention(db, settings.retention_days).run)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.api.auth.test_gate import TABLE, paused_chat, request_for, with_pending_run
+from tests.api.auth.test_gate import TABLE, ids_for, paused_chat, request_for
 from tests.support.openapi import check_described
 from tests.support.users import OPERATOR, Caller, token_for
 
@@ -45,7 +45,7 @@ def test_every_route_succeeds_as_the_document_says(operator, document):
     for method, path in operations:
         if method == "DELETE":
             chat = paused_chat(operator)
-        ids = with_pending_run(operator) if path.endswith(("/cancel", "/prune")) else chat.ids
+        ids = ids_for(operator, path, chat.ids)
         with operator.http.stream(**request_for(method, path, ids)) as response:
             assert response.is_success, (method, path, response.read())
             check_described(document, path, response)

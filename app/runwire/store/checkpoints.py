@@ -147,3 +147,25 @@ async def ancestors(
         {"thread": thread_id, "ns": namespace, "id": checkpoint_id, "limit": limit},
     )
     return [Saved(**row) for row in rows]
+
+
+async def delete_stored_by(db: Queries, thread_id: str, run_id: str) -> None:
+    """Delete the checkpoints and writes of the run that is the last in the thread's log."""
+    for table in ("checkpoints", "writes"):
+        await db.execute(
+            f"""
+            delete from runwire.{table} where thread_id = %(thread)s and cursor >= (
+                select first_cursor from runwire.runs where thread_id = %(thread)s and id = %(run)s)
+            """,
+            {"thread": thread_id, "run": run_id},
+        )
+
+
+async def last_between(db: Queries, thread_id: str, first: int, last: int) -> str | None:
+    """Give the id of the root graph's last checkpoint that was stored between those cursors."""
+    rows = await db.fetch(
+        f"select id from {_IN_NAMESPACE} and cursor between %(first)s and %(last)s"
+        " order by id desc limit 1",
+        {"thread": thread_id, "ns": "", "first": first, "last": last},
+    )
+    return rows[0]["id"] if rows else None

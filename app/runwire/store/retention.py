@@ -115,7 +115,7 @@ async def starting_points(db: Queries, thread_id: str) -> StartingPoints:
     heads = [records.load(row["progress"]) for row in rows]
     unpruned = {row["message_id"] for row in rows if row["message_id"]}
     replies = [head.get("last_reply") for head in heads if head.get("turn_message") in unpruned]
-    points = [*heads, *replies, *(head.get("failure") for head in heads)]
+    points = [*heads, *replies, *(head.get(key) for head in heads for key in ("failure", "stop"))]
     return StartingPoints(
         roots={point["checkpoint"] for point in points if point and point.get("checkpoint")},
         forks={first_id for head in heads for first_id, _ in head.get("abandoned", ())},

@@ -5,7 +5,7 @@ lease from that time on.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TypedDict
 
@@ -16,7 +16,7 @@ from runwire_protocol.acks import ErrorInfo
 from runwire_protocol.statuses import EndStatus, RunKind, RunStatus
 from runwire_protocol.values import Json
 
-_BRIEF = "id, kind, status, first_cursor, last_cursor, was_cut"
+_BRIEF = "id, kind, status, first_cursor, last_cursor, was_cut, not_before"
 DETAIL = f"{_BRIEF}, thread_id, seq, attempts, result, created_at, started_at, ended_at"
 
 
@@ -29,6 +29,8 @@ class Run:
     last_cursor: int | None
     was_cut: bool
     """A client that posted for it was cut off before its end."""
+    not_before: datetime | None = field(default=None, kw_only=True)
+    """While it has one, a queued run is passed over."""
 
     @property
     def over(self) -> bool:

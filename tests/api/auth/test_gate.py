@@ -119,6 +119,10 @@ def request_for(method, path, ids):
     return {
         "method": method,
         "url": memory_url(thread_id) if path == "/memories/item" else url,
+        # Without it, that stream has no frame until the next run.
+        "headers": {"Last-Event-ID": "-"}
+        if path == "/langgraph/threads/{thread_id}/stream"
+        else {},
         "json": None if method == "GET" else bodies.get((method, path), run),
     }
 
@@ -240,13 +244,21 @@ def with_pending_run(caller):
     return chat.ids | {"run_id": caller.http.post("/agents/batched/runs", json=job).json()["id"]}
 
 
+def ids_for(caller, path, ids):
+    """Some routes need another run than the paused chat's."""
+    if path == "/langgraph/runs/{run_id}/stream":
+        made = caller.http.request(**request_for("POST", "/langgraph/runs", ids))
+        return ids | {"run_id": made.json()["run_id"]}
+    return with_pending_run(caller) if path.endswith(("/cancel", "/prune")) else ids
+
+
 def test_the_same_requests_work_for_the_owner(operator):
     """Otherwise a 404 would prove nothing."""
     chat = paused_chat(operator)
     for method, path in ROUTES:
         if not OPEN.fullmatch(path):
             ids = paused_chat(operator).ids if method == "DELETE" else chat.ids
-            ids = with_pending_run(operator) if path.endswith(("/cancel", "/prune")) else ids
+            ids = ids_for(operator, path, ids)
             status, body = answer_to(operator, request_for(method, path, ids))
             assert status < 300 and "thread_not_found" not in body, (method, path, body)
 

@@ -25,7 +25,7 @@ from runwire.engine.internals.structure import is_functional
 from runwire.engine.interrupts.builder import InterruptBuilder
 from runwire.engine.memory.store import memory_for, store_for
 from runwire.engine.messages import exact, files
-from runwire.engine.messages.convert import graph_call_id, to_graph
+from runwire.engine.messages.convert import graph_call_id, text_in, to_graph
 from runwire.engine.record.log import Log
 from runwire.engine.serde import serde_of
 from runwire.engine.translation.cues import Cues
@@ -34,7 +34,8 @@ from runwire.engine.translation.translator import Translator
 from runwire.store.database import Database
 from runwire.store.leases import LeasedRun
 from runwire.store.spec import JobInput
-from runwire_protocol.messages import Message, this_turn
+from runwire_protocol.messages import Message, text_of, this_turn
+from runwire_protocol.redact import with_text
 from runwire_protocol.values import Json
 
 
@@ -102,6 +103,15 @@ class Execution:
         new = await self._for_graph(messages, job.get("exact"))
         given = InputRules(self.rules).for_graph(job["value"], [*revisions, *new])
         return await self._completed(given) if isinstance(given, dict) else given
+
+    async def show_revisions_in(self, job: JobInput) -> None:
+        """Show the new text of the messages that the input replaces. What it removes stays."""
+        await self.transcript.load_earlier_turns()
+        for message in map(exact.load, job.get("revisions", ())):
+            shown = self.log.view.find(message.id or "")
+            if shown and message.type != "remove" and text_in(message) != text_of(shown):
+                self.log.record.drafts.revise(with_text(shown, text_in(message)))
+        await self.transcript.show_revisions()
 
     async def input_of_rewound_job(self, job: JobInput, messages: Sequence[Message]) -> Any:
         """The messages enter as a chat's do, in place of the job's own, with its other keys."""

@@ -116,6 +116,7 @@ FIELDS = (
     Field("rewritten", "questions", "rewritten_calls", Lasts.RUN),
     Field("imported", "questions", "imported", Lasts.STEP),
     Field("failure", "ways_back", "failure", Lasts.THREAD, _dump_failure, _load_failure),
+    Field("stop", "ways_back", "stopped_at", Lasts.THREAD, _dump_failure, _load_failure),
     Field("last_reply", "ways_back", "last_reply", Lasts.THREAD),
     Field("edits", "ways_back", "edits_since", Lasts.THREAD),
     Field("refused", "attachments", "refused", Lasts.THREAD),

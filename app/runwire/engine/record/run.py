@@ -80,12 +80,16 @@ class RunRecord:
         snapshot = before | {"drafts": dump_drafts(self.drafts.by_id)}
         self.ways_back.note_failure(error, run_with_input, snapshot)
 
+    def note_stop(self, before: Json, run_with_input: str | None) -> None:
+        snapshot = before | {"drafts": dump_drafts(self.drafts.by_id)}
+        self.ways_back.note_stop(run_with_input, snapshot)
+
     def for_retry(self) -> Self:
         """Give the record as it was at the failure, with the edits since then to be made again."""
-        failure = self.ways_back.failure
+        failure = self.ways_back.cut_short_at
         assert failure is not None
         edits = self.ways_back.edits_to_repeat(failure.earlier_edits)
-        retry = self._with(failure.snapshot | {"failure": None})
+        retry = self._with(failure.snapshot | {"failure": None, "stop": None})
         for edit in edits:
             retry.position.queue_edit(edit)
         return retry

@@ -39,6 +39,8 @@ class Failure:
 @dataclass
 class WaysBack:
     failure: Failure | None = None
+    stopped_at: Failure | None = None
+    """Where the turn was stopped. It is no error, but a client may ask to go on from there."""
     last_reply: ReplyPoint | None = None
     """It is set only while making the last model call again would repeat nothing else."""
     edits_since: list[StateEdit] = field(default_factory=list)
@@ -47,6 +49,14 @@ class WaysBack:
     def note_failure(self, error: ErrorInfo, run_with_input: str | None, snapshot: Json) -> None:
         self.failure = Failure(error, run_with_input, len(self.edits_since), snapshot)
 
+    def note_stop(self, run_with_input: str | None, snapshot: Json) -> None:
+        reason: ErrorInfo = {"code": "stopped", "message": "The run was stopped."}
+        self.stopped_at = Failure(reason, run_with_input, len(self.edits_since), snapshot)
+
+    @property
+    def cut_short_at(self) -> Failure | None:
+        return self.failure or self.stopped_at
+
     def set_last_reply(self, point: ReplyPoint | None) -> None:
         self.last_reply = point
 
@@ -54,11 +64,11 @@ class WaysBack:
         self.last_reply, self.edits_since = None, []
 
     def forget_all(self) -> None:
-        self.failure = None
+        self.failure = self.stopped_at = None
         self.forget_last_reply()
 
     def note_edit(self, edit: StateEdit) -> None:
-        can_go_back = self.failure or self.last_reply
+        can_go_back = self.cut_short_at or self.last_reply
         if can_go_back and not edit.get("again"):
             self.edits_since.append(edit)
 

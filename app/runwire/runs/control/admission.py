@@ -21,7 +21,7 @@ from runwire.runs.services.deeds import Deed, authorize_deed
 from runwire.runs.services.lock import Change, change_thread
 from runwire.runs.services.node import Node
 from runwire.runs.services.permits import as_id
-from runwire.store import deleted, requests, runs, threads
+from runwire.store import delays, deleted, requests, runs, threads
 from runwire_protocol.messages import Message
 from runwire_protocol.values import Json
 
@@ -140,7 +140,7 @@ async def _act(
         fingerprint=fingerprint,
         config=config,
         note=_stamped(request.note, change.stamps),
-        found_thread_idle=thread.is_idle,
+        found_thread_idle=thread.is_idle and not request.delay_seconds,
     )
     run = await submit(change, intent, origin)
     if run is None:
@@ -153,8 +153,11 @@ async def _act(
             await schedule(change)
         return _ticket(change, request, thread, joined_id)
 
+    if request.delay_seconds:
+        await delays.set_delay(change.db, request.thread_id, request.run_id, request.delay_seconds)
+        change.topics.add("schedules")
     # On an idle thread the run was added as the active one.
-    activated_id = request.run_id if thread.is_idle else await schedule(change)
+    activated_id = request.run_id if origin.found_thread_idle else await schedule(change)
     starts_next = activated_id == request.run_id
     _lease_here(change, thread, request.run_id)
     goes_back = bool(run.spec.target_message_id or run.spec.fork_from)

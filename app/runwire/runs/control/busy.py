@@ -15,6 +15,6 @@ async def is_busy(change: Change) -> bool:
     active = await runs.active(db, thread_id)
     if active and active.kind != "edit":
         return True
-    if any(run.kind != "edit" for run in await runs.queued(db, thread_id)):
+    if any(run.kind != "edit" and not run.not_before for run in await runs.queued(db, thread_id)):
         return True
     return bool(await interrupts.standings(db, thread_id))

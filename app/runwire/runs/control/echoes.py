@@ -36,7 +36,7 @@ class Sorted:
     """They enter the transcript."""
     exact: dict[str, Json] = field(default_factory=dict)
     """By id, what the graph is given for those of them that say more than the transcript can."""
-    revisions: list[Json] = field(default_factory=list)
+    replacing: list[Json] = field(default_factory=list)
     """The graph is given these first. They replace or remove messages that it has."""
     old_ids: list[str] = field(default_factory=list)
     """The ids of those that bring nothing."""
@@ -63,12 +63,12 @@ def sort_messages(given: Sequence[ExactMessage], had: Had, may_forge: bool) -> S
         shown = message.shown
         if shown and _is_echo(shown, had, may_forge):
             result.old_ids.append(message.id)
-            result.revisions += [message.stored] if has_removal else []
+            result.replacing += [message.stored] if has_removal else []
         elif shown is None or message.id in had.history:
             if not may_forge and not _edits_users_message(message, had):
                 raise forged(message.id)
             has_removal |= shown is None
-            result.revisions.append(message.stored)
+            result.replacing.append(message.stored)
         elif message.id in had.on_record:
             raise _id_taken() if may_forge or shown["role"] == "user" else forged(message.id)
         elif shown["role"] == "tool" and shown["toolCallId"] in open_calls:

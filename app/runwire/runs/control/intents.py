@@ -67,7 +67,7 @@ class UpdateState(_MayEditState):
 
 @dataclass(frozen=True)
 class Retry(_MayEditState):
-    """Go on from the step at which the last turn failed."""
+    """Go on from the step at which the last turn failed or was stopped."""
 
     turn: LastTurn
     command: GraphCommand | None = None

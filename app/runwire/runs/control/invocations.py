@@ -60,6 +60,7 @@ class Invocation(RunRequest):
         return {
             "if_not_exists": "reject" if self.needs_thread else "create",
             "multitask_strategy": self.strategy,
+            "after_seconds": self.delay_seconds,
             "prevent_insert_if_inflight": self.strategy == "reject",
         }
 
@@ -102,18 +103,21 @@ async def _new_input(request: Invocation, whole: WholeInput, thread: LockedThrea
         if not same(value, thread.view.state.get(key)):
             raise invalid_input(f"Clients cannot set {key!r}.")
     found = echoes.sort_messages(whole.given, await _had(request, thread), request.may_forge)
-    if not found.new and not found.revisions and (again := await _as_repeat(request, thread)):
+    if not found.new and not found.replacing and (again := await _as_repeat(request, thread)):
         return again
     if request.strategy == "reject" and await _is_running(thread):
         raise thread_busy()
+    has_other_work = not (thread.is_idle and thread.stored.thread.is_clear)
+    if request.strategy == "rollback" and has_other_work:
+        await thread.roll_back_unfinished()
     # A graph that takes its conversation as plain JSON gets all of it from whoever may forge.
     value = whole.value_without(() if request.may_forge else found.old_ids)
-    job = JobInput(value=value)
+    job = JobInput(value=value, has_no_result=True)
     if not whole.items:
-        job.update({"exact": found.exact, "revisions": found.revisions})
+        job.update({"exact": found.exact, "revisions": found.replacing})
     return StartTurn(
         [plain(message) for message in found.new],
-        stops_first=request.strategy in ("interrupt", "rollback") and not thread.is_idle,
+        stops_first=request.strategy == "interrupt" and has_other_work,
         job=job,
         ends_pause=True,
     )
@@ -121,7 +125,7 @@ async def _new_input(request: Invocation, whole: WholeInput, thread: LockedThrea
 
 async def _had(request: Invocation, thread: LockedThread) -> echoes.Had:
     posted, ids = thread.posted, [message["id"] for message in request.messages]
-    on_record = {key for key in ids if posted.is_taken(key)}
+    on_record = {key for key in ids if posted.is_known(key)}
     known = [*thread.view.messages, *request.history.values()]
     return echoes.Had(
         on_record=on_record,
@@ -160,8 +164,9 @@ async def _go_on(request: Invocation, thread: LockedThread) -> Intent:
     if thread.view.cursor == 0:
         message = "EmptyInputError: a thread's first run needs an `input`, if only `{}`."
         raise Refusal(422, "invalid_input", message)
-    if answers_nothing and thread.is_idle and thread.last_turn.has_failed:
-        return Retry(thread.last_turn)
+    turn = thread.last_turn
+    if answers_nothing and thread.is_idle and (turn.has_failed or turn.was_stopped):
+        return Retry(turn)
     return StandStill()
 
 

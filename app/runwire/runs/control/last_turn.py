@@ -17,15 +17,16 @@ class LastTurn:
     had_no_message: bool = False
     """It is known to have had none: the graph ran on its state alone, or spoke first."""
     has_failed: bool = False
+    was_stopped: bool = False
     undelivered_run_id: str | None = None
-    """The run that failed, if it did so before the graph was given its input."""
+    """The run that failed or was stopped, if that was before the graph was given its input."""
     can_regenerate: bool = False
     """The graph can go back to just before the model call that made the turn's answer."""
 
 
 def last_turn_of(stored: views.Stored) -> LastTurn:
     record = RunRecord.decode(stored.record)
-    failure, last_reply = record.ways_back.failure, record.ways_back.last_reply
+    cut, last_reply = record.ways_back.cut_short_at, record.ways_back.last_reply
     can_regenerate = False
     if last_reply and stored.view.messages:
         # If the answer was there before the last model call, that call made something else, such
@@ -37,7 +38,8 @@ def last_turn_of(stored: views.Stored) -> LastTurn:
     return LastTurn(
         message_id=record.turn.message_id or None,
         had_no_message=record.turn.message_id == NO_MESSAGE,
-        has_failed=failure is not None,
-        undelivered_run_id=failure.run_with_input if failure else None,
+        has_failed=record.ways_back.failure is not None,
+        was_stopped=record.ways_back.stopped_at is not None,
+        undelivered_run_id=cut.run_with_input if cut else None,
         can_regenerate=can_regenerate,
     )

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 from runwire.engine.context.state import StateRules
-from runwire.runs.control import busy, decisions, quotas
+from runwire.runs.control import busy, cancels, decisions, quotas
 from runwire.runs.control.last_turn import LastTurn, last_turn_of
 from runwire.runs.control.lookups import Lookups
 from runwire.runs.control.posted_messages import PostedMessages
@@ -95,6 +95,9 @@ class LockedThread:
     async def decide_again(self) -> bool:
         """Let the decisions stand that a failed run could not deliver. Tell if there were any."""
         return not self.is_idle and await decisions.decide_again(self._change)
+
+    async def roll_back_unfinished(self) -> None:
+        await cancels.roll_back_unfinished(self._change)
 
     async def is_pause_over(self) -> bool:
         """Tell whether every interrupt is decided, or one is in a way that ends the turn."""

@@ -42,10 +42,6 @@ class PostedMessages:
             return had is not None and message_digest(had) != self._digests[posted_id]
         return not self.is_whole(posted_id)
 
-    def is_taken(self, posted_id: str) -> bool:
-        """Tell whether the thread has had a message with that id, on any branch."""
-        return posted_id in self._known or posted_id in self._view.first_seen
-
     def is_off_branch(self, posted_id: str) -> bool:
         """Tell whether a message is on record, but is not in the current transcript."""
         known = self._known.get(posted_id)

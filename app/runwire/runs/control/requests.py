@@ -46,6 +46,8 @@ class RunRequest:
     """The client knows that the request was taken, so it must not bring back a deleted thread."""
     needs_thread: bool = False
     """It must not create its thread."""
+    delay_seconds: float = 0
+    """How long its run stays out of the thread's queue."""
     deciding: str | None = None
     """If all that it does is to decide, an interrupt for which a policy may let the caller in."""
     config: Json = field(default_factory=dict)

@@ -86,7 +86,7 @@ async def activate_next(change: Change) -> str | None:
 
 async def _activate(change: Change, blocking: Sequence[Standing]) -> str | None:
     pending = await commands.pending(change.db, change.thread.id)
-    queued = await runs.queued(change.db, change.thread.id)
+    queued = [run for run in await runs.queued(change.db, change.thread.id) if not run.not_before]
     is_open = any(one.status == "open" for one in blocking)
     if is_open and await _any_ends_pause(change, queued):
         await decisions.cancel_open(change, change.node.user_id)

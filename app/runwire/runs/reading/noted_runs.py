@@ -1,12 +1,13 @@
 """Runs with what their clients have said about them, and waiting for one however long it takes."""
 
+import contextlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from runwire.errors import no_such
 from runwire.runs import shapes
 from runwire.runs.control.requests import Ticket
-from runwire.runs.reading import results
+from runwire.runs.reading import tickets
 from runwire.runs.reading.streams import find_thread
 from runwire.runs.services.node import Node
 from runwire.store import messages, run_notes, runs
@@ -54,11 +55,16 @@ async def _shown(node: Node, thread_id: str, rows: Sequence[NotedRun]) -> list[N
 async def until_over(node: Node, ticket: Ticket) -> responses.Run:
     """Wait until the ticket's run is over, even if someone must first decide something."""
     assert ticket.run_id is not None
-    with node.hub.watch(ticket.thread_id, ticket.created_at, ticket.head) as watch:
-        while True:
-            await results.wait_for_end(node, ticket)
-            if (row := await runs.detail(node.db, ticket.thread_id, ticket.run_id)) is None:
-                raise no_such("run")
-            if row.over:
-                return shapes.run(row)
-            await watch.change(2 * node.settings.poll_seconds)
+    row = None
+    with tickets.open_reader(node, ticket) as reader:
+        first_cursor = await reader.first_cursor()
+        if first_cursor and first_cursor <= ticket.head:  # It may have ended before that, too.
+            row = await runs.detail(node.db, ticket.thread_id, ticket.run_id)
+        if first_cursor and not (row and row.over):
+            frames = reader.until_run_ends(max(ticket.head, first_cursor - 1))
+            async with contextlib.aclosing(frames):
+                async for _ in frames:
+                    pass
+    if (row := await runs.detail(node.db, ticket.thread_id, ticket.run_id)) is None:
+        raise no_such("run")
+    return shapes.run(row)

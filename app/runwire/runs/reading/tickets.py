@@ -141,12 +141,13 @@ class RunReader:
         run = await runs.find(self._node.db, ticket.thread_id, ticket.run_id)
         if run is None:
             return TicketRun()
+        will_start = thread.status == "running" or run.not_before is not None
         return TicketRun(
             run_id=run.id,
             is_own=run.id == ticket.posted_id,
             first_cursor=run.first_cursor,
             is_over=run.over,
-            is_due=not run.first_cursor and not run.over and thread.status == "running",
+            is_due=not run.first_cursor and not run.over and will_start,
         )
 
     async def first_cursor(self) -> int | None:

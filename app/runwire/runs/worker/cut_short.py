@@ -80,7 +80,7 @@ async def without_graph(run: LoadedRun, ending: Ending) -> Ending:
 
 
 async def _close_transcript(run: LoadedRun, transcript: Transcript, ending: Ending) -> None:
-    """End what is open. After a failure, note where a retry is to go on from."""
+    """End what is open. After a failure or a stop, note where a retry is to go on from."""
     record, leased = run.record, run.leased
     before = record.snapshot()
     await transcript.cut_short()
@@ -91,9 +91,14 @@ async def _close_transcript(run: LoadedRun, transcript: Transcript, ending: Endi
         await transcript.show_revisions()
     transcript.answer_open_calls(_result_for_open_calls(run, ending))
     works_on_turn = leased.kind not in ("edit", "switch") or bool(run.blocking)
+    input_is_due = leased.gives_input and not record.life.graph_has_gone_on
     if ending.error and works_on_turn:
-        input_is_due = leased.gives_input and not record.life.graph_has_gone_on
         record.note_failure(ending.error, before, run.id if input_is_due else None)
+    elif works_on_turn and all(
+        one.status == "resolved" and not one.ends_turn for one in run.blocking
+    ):
+        # A pause that was cancelled or denied is not one to go on from.
+        record.note_stop(before, run.id if input_is_due else None)
 
 
 def _result_for_open_calls(run: LoadedRun, ending: Ending) -> str:

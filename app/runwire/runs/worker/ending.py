@@ -32,6 +32,8 @@ class Ending:
     """What the graph has returned, as JSON, if the turn is a job or the graph is an entrypoint."""
     is_entrypoints: bool = False
     """An entrypoint has no state to show its output, so the run's last event has it."""
+    is_undone: bool = False
+    """The thread has been put back as the run found it, so the run's checkpoints must go."""
 
     @property
     def is_paused(self) -> bool:

@@ -17,7 +17,7 @@ from runwire.runs import shapes
 from runwire.runs.control import notices, webhooks
 from runwire.runs.control.schedule import schedule
 from runwire.runs.services.lock import Change, change_thread
-from runwire.runs.worker import leftovers
+from runwire.runs.worker import leftovers, rollback
 from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.loaded import LoadedRun
 from runwire.runs.worker.run_log import RunLog
@@ -74,6 +74,8 @@ async def _last_transaction(
         await store_interrupt(db, thread_id, run.id, new)
         await webhooks.approval_changed(change, "requested", new.id)
         still_open.append(new.body)
+    if ending.is_undone:
+        await messages.drop_waiting(db, thread_id, view.first_seen)
     waiting = [] if is_clear else await messages.waiting(db, thread_id)
 
     last_events = [*notices.waiting_events(view, waiting), *_ending_events(run, ending, still_open)]
@@ -90,6 +92,8 @@ async def _last_transaction(
     status: EndStatus = "interrupted" if still_open and not ending.error else ending.status
     result: runs.Result = {"usage": record.usage.of_run, "error": ending.error}
     await runs.end(db, thread_id, run.id, status, result, range(chunk.first, chunk.last + 1))
+    if ending.is_undone:
+        await rollback.remove_traces(change, run)
     if ending.output is not None:
         await outputs.set_output(db, thread_id, run.id, ending.output)
     if run.leased.kind == "resume" and record.turn.message_id:

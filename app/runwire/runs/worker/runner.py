@@ -16,7 +16,7 @@ from runwire.engine.record.phase import Phase
 from runwire.engine.record.run import RunRecord
 from runwire.errors import LeaseLost, Refusal
 from runwire.runs.services.node import Node
-from runwire.runs.worker import refused, unloadable
+from runwire.runs.worker import refused, rollback, unloadable
 from runwire.runs.worker.attempt import attempt
 from runwire.runs.worker.ending import Ending, TooManyAttempts
 from runwire.runs.worker.journal import Journal
@@ -89,6 +89,7 @@ class Runner:
     async def _attempt(self) -> None:
         if run := await self._load_or_give_up():
             ending = await attempt(run)
+            ending = ending and await rollback.if_asked_for(run, ending)
             self._is_letting_go = True
             await (self._end(run, ending) if ending else self._hand_over(run))
 

@@ -59,7 +59,7 @@ async def _with_results_in_place(run: LoadedRun, brought: list[Message]) -> list
 
 async def _before_failure(run: LoadedRun) -> StartingPoint:
     view = await _whole_view(run)
-    if run.record.ways_back.failure is None:
+    if run.record.ways_back.cut_short_at is None:
         raise nothing_to_retry()
     return StartingPoint(run.record.for_retry(), view.state)
 

@@ -72,6 +72,8 @@ class Turn:
                     self._record.questions.note_edit()
             finally:  # One that the graph refuses must not fail the next run too.
                 position.drop_first_edit()
+        if (job := run.leased.spec.job) and job.get("revisions"):
+            await self._execution.show_revisions_in(job)
         if run.leased.gives_input:
             await restore_invalid_keys(graph, entering)
         for message in entering:

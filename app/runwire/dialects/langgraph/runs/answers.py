@@ -11,9 +11,9 @@ from starlette.types import Message, Receive, Scope, Send
 from runwire.api.common import Service
 from runwire.api.sse import EventStream
 from runwire.errors import Refusal
-from runwire.runs.control import cancels
+from runwire.runs.control import cancels, temporary
 from runwire.runs.control.requests import Ticket
-from runwire.runs.reading import noted_runs, results
+from runwire.runs.reading import noted_runs, outcomes
 from runwire.runs.reading.streams import Stream
 from runwire.runs.services.hub import Frames
 from runwire.runs.services.node import Node
@@ -58,18 +58,22 @@ async def outcome(node: Node, ticket: Ticket) -> Any:
     run = await noted_runs.until_over(node, ticket)
     if run["error"]:
         return _failure(run["error"]["code"], run["error"]["message"])
-    return (await results.run_with_result(node, ticket.thread_id, run["id"]))["result"] or {}
+    return await outcomes.state_after(node, run, ticket.head)
 
 
 def _failure(code: str, message: str) -> Json:
     return {"__error__": {"error": code, "message": message}}
 
 
-class CancelledIfLeft(Response):
-    """An answer whose run is cancelled if the client leaves. A node that drains only cuts it."""
+class Followed(Response):
+    """An answer, and what is done to its run afterwards. A node that drains only cuts it."""
 
-    def __init__(self, answer: Response, node: Node, ticket: Ticket) -> None:
+    def __init__(
+        self, answer: Response, node: Node, ticket: Ticket, *, cancels: bool, discards: bool = False
+    ) -> None:
+        """It `cancels` the run if the client leaves, and `discards` the thread if it stays."""
         self._answer, self._node, self._ticket = answer, node, ticket
+        self._cancels, self._discards = cancels, discards
         self.status_code, self.background = answer.status_code, None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -87,6 +91,9 @@ class CancelledIfLeft(Response):
             await send(message)
 
         await self._answer(scope, receiving, sending)
-        if has_left and self._ticket.run_id:
-            with contextlib.suppress(Refusal):  # It is over, or the caller may only watch it.
-                await cancels.cancel(self._node, self._ticket.thread_id, [self._ticket.run_id])
+        thread_id, run_id = self._ticket.thread_id, self._ticket.run_id
+        with contextlib.suppress(Refusal):  # It is over or gone, or the caller may only watch it.
+            if has_left and self._cancels and run_id:
+                await cancels.cancel(self._node, thread_id, [run_id])
+            elif has_ended and not has_left and self._discards:
+                await temporary.discard(self._node, thread_id)

@@ -25,7 +25,6 @@ _NOT_SERVED = {
     "webhook": "The server calls only the addresses in RUNWIRE_WEBHOOK_URLS.",
     "feedback_keys": _TRACING,
     "langsmith_tracer": _TRACING,
-    "after_seconds": "",
     "checkpoint": "",
     "checkpoint_id": "",
     "interrupt_before": "",
@@ -85,6 +84,8 @@ class RunBody(Body):
                 raise not_served(f"`{name}`", instead)
         if self.command.update or self.command.goto:
             raise not_served("`command.update` or `command.goto`")
+        if self.after_seconds and (self.has_command or self.input is None):
+            raise not_served("`after_seconds` for a run with no `input`")
         if self.has_command and self.input:
             raise Refusal(422, "invalid_request", "A run takes `input` or `command`, not both.")
 
@@ -113,6 +114,7 @@ class RunBody(Body):
                 self.strict_resume,
                 actor if isinstance(actor, str) and is_id(actor) else None,
             ),
+            delay_seconds=self.after_seconds,
             strategy=self.multitask_strategy,
             stream=streaming_of(self.stream_mode, self.stream_subgraphs),
             context=self.context,

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from runwire.api.common import PathId, TheNode, TheService, json_response
 from runwire.api.openapi import NO_CONTENT, gives, takes
-from runwire.dialects.langgraph.errors import Body, not_served
-from runwire.dialects.langgraph.runs.answers import CancelledIfLeft, LateJson, outcome
+from runwire.dialects.langgraph.errors import Body
+from runwire.dialects.langgraph.runs.answers import Followed, LateJson, outcome
 from runwire.dialects.langgraph.runs.shapes import (
     STATUSES,
     LangGraphOutcome,
@@ -79,7 +79,7 @@ async def join_run(
     ticket = await tickets.ticket_for(service.node, thread_id, run_id, None)
     await noted_runs.find(service.node, thread_id, run_id)
     answer = LateJson(service, ticket, outcome)
-    return CancelledIfLeft(answer, service.node, ticket) if cancel_on_disconnect else answer
+    return Followed(answer, service.node, ticket, cancels=True) if cancel_on_disconnect else answer
 
 
 @router.post(f"{_RUN}/cancel", responses=_OUTCOME | gives(LangGraphOutcome, 202))
@@ -91,10 +91,8 @@ async def cancel_run(
     action: Action = "interrupt",
 ) -> Response:
     """Stop a run. With `wait`, the answer ends once it has stopped."""
-    if action == "rollback":
-        raise not_served("`action=rollback`")
     ticket = await tickets.ticket_for(service.node, thread_id, run_id, None)
-    await cancels.cancel(service.node, thread_id, [run_id])
+    await cancels.cancel(service.node, thread_id, [run_id], action == "rollback")
     if wait:
         return LateJson(service, ticket, outcome)
     return Response(b"null", 202, media_type="application/json")
@@ -106,13 +104,13 @@ async def cancel_run(
 async def cancel_runs(request: Request, node: TheNode, action: Action = "interrupt") -> Response:
     """Stop some of a thread's runs, or all the caller's that have a `status`."""
     asked = await RunsToCancel.read(request)
-    if action == "rollback":
-        raise not_served("`action=rollback`")
+    rolls_back = action == "rollback"
     if asked.thread_id and asked.run_ids and not asked.status:
-        await cancels.cancel(node, asked.thread_id, asked.run_ids)
+        await cancels.cancel(node, asked.thread_id, asked.run_ids, rolls_back)
     elif asked.status and not asked.thread_id and not asked.run_ids:
         wanted = ("pending", "running") if asked.status == "all" else (asked.status,)
-        await cancels.cancel_all(node, [ours for ours in STATUSES if STATUSES[ours] in wanted])
+        statuses = [ours for ours, theirs in STATUSES.items() if theirs in wanted]
+        await cancels.cancel_all(node, statuses, rolls_back)
     else:
         raise Refusal(422, "invalid_request", "Give a `status`, or a `thread_id` and `run_ids`.")
     return Response(status_code=204)

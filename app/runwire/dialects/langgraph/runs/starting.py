@@ -1,6 +1,6 @@
 """The routes that start a run: `create`, `create_batch`, `stream` and `wait`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_snake
 from runwire.api.common import PathId, Service, json_body, json_response, service_of
 from runwire.api.openapi import STREAM, gives, takes
 from runwire.api.sse import EventStream
-from runwire.dialects.langgraph.runs.answers import CancelledIfLeft, LateJson, outcome, path_of
+from runwire.dialects.langgraph.runs.answers import Followed, LateJson, outcome, path_of
 from runwire.dialects.langgraph.runs.body import RunBody
 from runwire.dialects.langgraph.runs.shapes import (
     LangGraphOutcome,
@@ -20,10 +20,10 @@ from runwire.dialects.langgraph.runs.shapes import (
 from runwire.dialects.langgraph.streaming import feeds
 from runwire.errors import Refusal
 from runwire.runs.assistants.finding import resolve
-from runwire.runs.control import admission
+from runwire.runs.control import admission, temporary
 from runwire.runs.control.invocations import Invocation, find_intent
 from runwire.runs.control.requests import Ticket
-from runwire.runs.reading import noted_runs
+from runwire.runs.reading import noted_runs, outcomes
 from runwire.runs.reading.streams import Stream, find_thread
 from runwire.runs.services.node import Node
 from runwire_protocol.frames import Id
@@ -53,19 +53,28 @@ class _Checked:
     async def of(cls, node: Node, body: RunBody, thread_id: str | None) -> "_Checked":
         assistant = await resolve(node, body.assistant_id)
         request = await body.as_request(node, assistant, thread_id)
+        if request.may_echo and thread_id:
+            ids = {message["id"] for message in request.messages}
+            request = replace(request, history=await outcomes.echoed_messages(node, thread_id, ids))
         return cls(body, assistant.agent, request, thread_id is None)
 
     async def admit(self, service: Service) -> Ticket:
         service.check_serving()
-        return await admission.admit(service.node, self.agent, self.request, find_intent)
+        alongside = temporary.let_expire if self._is_temporary else None
+        return await admission.admit(service.node, self.agent, self.request, find_intent, alongside)
+
+    @property
+    def _is_temporary(self) -> bool:
+        return self.has_own_thread and self.body.on_completion == "delete"
 
     def path_of(self, ticket: Ticket) -> str:
         return f"/runs/{ticket.run_id}" if self.has_own_thread else path_of(ticket)
 
-    def until_left(self, answer: Response, node: Node, ticket: Ticket) -> Response:
+    def followed(self, answer: Response, node: Node, ticket: Ticket) -> Response:
         """A repeat only watches the run of another request, so its leaving cancels nothing."""
-        if self.body.on_disconnect == "cancel" and ticket.run_id == ticket.posted_id:
-            return CancelledIfLeft(answer, node, ticket)
+        cancels = self.body.on_disconnect == "cancel" and ticket.run_id == ticket.posted_id
+        if cancels or self._is_temporary:
+            return Followed(answer, node, ticket, cancels=cancels, discards=self._is_temporary)
         return answer
 
 
@@ -106,7 +115,7 @@ async def stream_run(request: Request) -> Response:
     answer = EventStream(service, frames, outlives_token=True)
     answer.headers["Location"] = f"{path_of(ticket)}/stream"
     answer.headers["Content-Location"] = checked.path_of(ticket)
-    return checked.until_left(answer, service.node, ticket)
+    return checked.followed(answer, service.node, ticket)
 
 
 @router.post("/runs/wait", openapi_extra=_TAKES, responses=_OUTCOME)
@@ -116,7 +125,7 @@ async def wait_for_run(request: Request) -> Response:
     service.check_room()
     ticket = await checked.admit(service)
     answer = LateJson(service, ticket, outcome, outlives_token=True)
-    return checked.until_left(answer, service.node, ticket)
+    return checked.followed(answer, service.node, ticket)
 
 
 @router.post("/threads/{thread_id}/runs", openapi_extra=_TAKES, responses=gives(LangGraphRun))

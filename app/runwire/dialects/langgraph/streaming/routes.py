@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from runwire.api.common import PathId, TheService
 from runwire.api.openapi import STREAM
 from runwire.api.sse import EventStream
-from runwire.dialects.langgraph.runs.answers import CancelledIfLeft, path_of
+from runwire.dialects.langgraph.runs.answers import Followed, path_of
 from runwire.dialects.langgraph.runs.body import own_thread_id
 from runwire.dialects.langgraph.streaming import feeds
 from runwire.dialects.langgraph.streaming.frames import LAST, START
@@ -50,7 +50,7 @@ async def join_run_stream(
     query += [("cancel_on_disconnect", "true")] if cancel_on_disconnect else []
     answer.headers["Location"] = f"{path_of(ticket)}/stream?{urlencode(query)}".rstrip("?")
     answer.headers["Content-Location"] = path_of(ticket)
-    return CancelledIfLeft(answer, service.node, ticket) if cancel_on_disconnect else answer
+    return Followed(answer, service.node, ticket, cancels=True) if cancel_on_disconnect else answer
 
 
 @router.get("/runs/{run_id}/stream", response_class=Response, responses=STREAM)
