@@ -136,11 +136,10 @@ class StepSaver(RunSaver):
         where = config["configurable"]
         self._calls.task_stored(where["checkpoint_ns"], where["checkpoint_id"], task_id, writes)
         translator = self._execution.translator
-        task = translator.tasks.get(task_id)
-        if task and translator.cues:
-            translator.cues.task_stored(where["checkpoint_ns"], task_id, task.is_cached)
         translator.task_stored(task_id, writes, self._last.keys())
-        if task:
+        if task := translator.tasks.get(task_id):
+            if translator.cues:
+                translator.cues.task_stored(where["checkpoint_ns"], task_id, task.is_cached)
             self._finished_nodes[task.namespace].append(task.name)
 
     def _node_of(self, task_id: str) -> str | None:

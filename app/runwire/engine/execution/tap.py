@@ -63,6 +63,8 @@ class Tap(StreamingHandler):
         self._asking: dict[UUID | None, str] = {}
         """For a run outside any tool that has called `interrupt()`, its task."""
         self._uses, self._cues = ToolUses(), execution.translator.cues
+        if self._cues:
+            self.hear_pushed(self._cues.note_new)
         self._background, self._pace = background, Pace(execution.log)
         self._nodes: dict[UUID, str] = {}
         """For each node's run that is under way, its task."""

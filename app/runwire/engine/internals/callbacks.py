@@ -4,10 +4,11 @@ A *run* here is LangChain's: one call of a node, a model or a tool, which has a 
 """
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from langchain_core.messages import BaseMessage
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphInterrupt
 from langgraph.pregel._messages import StreamMessagesHandler
@@ -26,6 +27,10 @@ class StreamingHandler(StreamMessagesHandler):
 
     def __init__(self) -> None:
         super().__init__(lambda _: None, subgraphs=True)
+
+    def hear_pushed(self, on_pushed: Callable[[BaseMessage, Mapping[str, Any]], None]) -> None:
+        """Have a function told of each `push_message`, with the metadata of its task."""
+        self.stream = lambda chunk: on_pushed(*chunk[2])
 
 
 class ModelName(NamedTuple):

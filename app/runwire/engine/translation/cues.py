@@ -40,7 +40,7 @@ class Cues:
         self._log, self.subgraphs, self.is_full = log, subgraphs, is_full
         self._ids = {key: config["configurable"].get(key) for key in _IDS}
         self._given = {*config["configurable"], *config.get("metadata", {})}
-        self._finder = message_stream.finder_of_new(self._found, subgraphs)
+        self._finder = message_stream.finder_of_new(self.note_new, subgraphs)
         self._returned: dict[str, tuple[list[str], Mapping[str, Any]]] = {}
         """By task, the ids of its new messages and its metadata."""
         self._streamed: set[str] = set()
@@ -58,7 +58,7 @@ class Cues:
     def node_ended(self, run_id: UUID, result: Any) -> None:
         self._finder.on_chain_end(result, run_id=run_id)
 
-    def _found(self, message: BaseMessage, metadata: Mapping[str, Any]) -> None:
+    def note_new(self, message: BaseMessage, metadata: Mapping[str, Any]) -> None:
         ids, _ = self._returned.setdefault(task_id_in(metadata), ([], metadata))
         ids.append(to_json(message.id))
 
@@ -93,8 +93,12 @@ class Cues:
         if is_cached:
             cue["is_cached"] = True
         ids, metadata = self._returned.pop(task_id, ([], {}))
-        if unstreamed := [key for key in ids if key not in self._streamed]:
-            cue["messages"], cue["metadata"] = unstreamed, self._shown(metadata)
+        new = [key for key in dict.fromkeys(ids) if key not in self._streamed]
+        held = self._log.record.withheld.held_replies
+        for key in filter(held.__contains__, new):  # Its text comes as chunks, once it is released.
+            ReplyCues(self, namespace, self._shown(metadata), is_whole=False).started(key)
+        if whole := [key for key in new if key not in held]:
+            cue["messages"], cue["metadata"] = whole, self._shown(metadata)
         self.log(cue)
 
     def step_is_due(
@@ -126,11 +130,11 @@ class Cues:
 class ReplyCues:
     """Those of one call of a model. They wait until its reply has an id in the transcript."""
 
-    def __init__(self, cues: Cues, namespace: str, metadata: Json) -> None:
+    def __init__(self, cues: Cues, namespace: str, metadata: Json, is_whole: bool = True) -> None:
         self._cues, self._namespace, self._metadata = cues, namespace, metadata
         self._forms: dict[str, BlockCue | NamesFirstCue] = {}
         """What is known of how the model streams its text, its reasoning and its calls."""
-        self._is_whole = True
+        self._is_whole = is_whole
         self._id = ""
 
     def token(self, chunk: AIMessageChunk) -> None:

@@ -118,11 +118,18 @@ class ShownSteps:
         asked = await (await self._open())[0].questions()
         return _asking(await self._screen(""), [(one.id, one.value, None) for one in asked])
 
+    async def newest_values(self) -> Any:
+        values = await (await self._open())[0].values()
+        keys = await self.keys_of("")
+        if isinstance(keys, str) or not isinstance(values, dict):
+            return NOTHING if values is None else values
+        return {key: values[key] for key in keys if key in values}
+
     async def values_if_asking(self) -> Any:
         asking = await self.open_questions()
         if not asking[outputs.ASKED]:
             return NOTHING
-        values = await (await self._open())[0].values()
+        values = await self.newest_values()
         return (values if isinstance(values, dict) else {}) | asking
 
 

@@ -139,6 +139,10 @@ class Steps:
             Part("values", "", self.shown.values_if_asking),
         ]
 
+    def at_end_of_cued_run(self) -> list[Part]:
+        """LangGraph tells the values of a graph that has nothing to do, which no run calls."""
+        return [] if "" in self._keys else [Part("values", "", self.shown.newest_values)]
+
     async def _values_with_questions(self, task: StoredTask) -> Any:
         cursor, namespace, checkpoint_id, *_ = task.row
         at, commands = await self._step(namespace, checkpoint_id, cursor, COMMANDS_TASK)

@@ -15,6 +15,7 @@ from langgraph.channels import DeltaChannel
 from langgraph.config import get_stream_writer
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph.message import push_message
 from langgraph.pregel.remote import RemoteGraph
 from langgraph.types import CachePolicy, Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel
@@ -73,6 +74,10 @@ async def ask_later(state):
 def return_messages(state):
     said = [SystemMessage("Be brief."), HumanMessage("And?"), AIMessage("So.", name="bot")]
     return {"messages": [RemoveMessage(state["messages"][0].id), *said]}
+
+
+def push(state):
+    push_message(AIMessage("Pushed.", id="pushed"))
 
 
 def answer_whole(state):
@@ -180,7 +185,7 @@ def mask(state):
 
 plain = in_sequence(answer=answer, write=write, idle=lambda _: None, again=answer_blocking)
 tools = create_agent(model, [look, consult], name="clerk")
-whole = in_sequence(made=return_messages, quiet=answer_unstreamed, whole=answer_whole)
+whole = in_sequence(made=return_messages, push=push, quiet=answer_unstreamed, whole=answer_whole)
 nested = in_sequence(outer=in_sequence(inner=in_sequence(answer=answer, write=write, ask=ask)))
 unsaved = in_sequence(inner=in_sequence(State, False, answer=answer, made=return_messages))
 remembering = in_sequence(inner=in_sequence(State, True, answer=answer, write=write))
@@ -205,6 +210,9 @@ chat = in_sequence(answer=answer)
 calling = in_sequence(far=call_remote)
 masking = in_sequence(answer=answer, mask=mask)
 holding = Agent(masking, hold=["mask"])
+holding_whole = Agent(
+    in_sequence(made=lambda _: {"messages": [AIMessage("Card 4242")]}, mask=mask), hold=["mask"]
+)
 careful = create_agent(
     model, [], middleware=[PIIMiddleware("email", apply_to_output=True), take_time]
 )

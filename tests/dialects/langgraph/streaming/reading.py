@@ -9,7 +9,7 @@ MODES = ["values", "updates", "messages-tuple", "custom"]
 NAMES = (
     *("plain", "tools", "whole", "nested", "unsaved", "remembering", "parallel", "twice", "typed"),
     *("growing", "growing_inside", "fanning", "stopping", "cached", "functional", "retrying"),
-    *("chat", "masking", "holding", "careful", "hiding", "narrow", "calling"),
+    *("chat", "masking", "holding", "careful", "hiding", "narrow", "calling", "holding_whole"),
 )
 TARGETS = [f"{name}={Path(__file__).with_name('graphs.py')}:{name}" for name in NAMES]
 

@@ -72,6 +72,10 @@ def test_held_text_is_in_no_frame(thread_of):
     assert said_in(parts) == texts_shown(parts)[1:] == ["Card * is yours."]
 
 
+def test_a_returned_message_that_is_held_comes_once_it_is_released(thread_of):
+    assert said_in(thread_of("holding_whole").run(saying("Hi"))) == ["Card *"]
+
+
 def test_what_pii_middleware_redacts_is_in_no_frame(thread_of):
     thread = thread_of("careful")
     stream = thread.stream(saying(script(["Ask ann@", "example.com"])))

@@ -33,7 +33,7 @@ FLAT = {
     ],
     "whole": [HI],
     "parallel": [HI, YES, YES],
-    "twice": [HI],
+    "twice": [HI, None],
     "narrow": [HI],
     "typed": [{"count": 1}],
     "cached": [{"count": 1}, {"count": 1, "label": None}, {"count": 1, "label": None}],

@@ -13,6 +13,7 @@ from runwire.runs.reading.followed import FollowedRun, graph_call_id
 from runwire.runs.reading.steps import NOTHING, Steps
 from runwire.runs.reading.streams import Stream
 from runwire.runs.services.node import Node
+from runwire_protocol import events
 from runwire_protocol.cues import StepCue, TaskCue, Written
 from runwire_protocol.frames import Frame
 from runwire_protocol.marks import marks_of
@@ -108,6 +109,8 @@ class RunFrames:
         parts = await self._steps.before(cursor, cue)
         if _is_pause(event):
             parts += self._steps.at_pause(cursor)
+        elif self._has_cues and event.get("outcome") == events.SUCCESS:
+            parts += self._steps.at_end_of_cued_run()
         for number, (mode, namespace, load) in enumerate(parts):
             is_wanted = mode in self._modes and (cursor, number) > self._outbox.after
             if is_wanted and (data := await load()) is not NOTHING:
