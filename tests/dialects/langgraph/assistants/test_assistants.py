@@ -29,7 +29,7 @@ def test_an_agent_has_the_id_that_langgraph_gives_it(sdk):
 
     its_id = uuid.uuid5(uuid.UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8"), "free")
     assert found["assistant_id"] == str(its_id)
-    assert found["description"] == "Takes what the server allows."
+    assert found["description"] == "Takes any context."
     assert sdk.assistants.get("free") == sdk.assistants.get(str(its_id)) == found
     assert [version["version"] for version in sdk.assistants.get_versions("free")] == [1]
     assert seen_by(sdk, str(its_id))["assistant"] == "free"
@@ -154,7 +154,7 @@ def test_a_saved_assistant_is_its_owners_and_is_sealed(tuned_teams, teammate):
     with refused(409, "assistant_exists"):
         bob.assistants.create("toned", assistant_id=its_id, if_exists="do_nothing")
     with refused(403, "context_not_allowed"):
-        ann.assistants.create("closed", context={"tone": "warm"})
+        ann.assistants.create("toned", context={"length": 2})
     with psycopg.connect(tuned_teams.database) as db:
         records = db.execute("select record from runwire.assistant_versions").fetchall()
     assert records and not any(b"ann's key" in record for (record,) in records)
