@@ -52,6 +52,8 @@ class Agent:
         hidden: State keys that clients neither see nor change.
         full_state: Give signed-in clients of LangGraph's SDK system messages and private keys too.
         import_messages: Take posted messages of every role, not only the user's.
+        client_routing: Let a signed-in client of LangGraph's SDK choose what runs next, as with
+            `goto` and `as_node`. It can then pass over any node.
         approvers: How many different people must approve an interrupt.
         approval_seconds: How long an interrupt stays open. `None` is for ever.
         answers: What `approve` and `deny` send to an `interrupt()` that declares nothing, as
@@ -91,6 +93,7 @@ class Agent:
     hidden: Collection[str] = ()
     full_state: bool = False
     import_messages: bool = False
+    client_routing: bool = False
     approvers: int = 1
     approval_seconds: float | None = None
     answers: Mapping[str, Any] | Callable[[Any], Mapping[str, Any] | None] | None = None

@@ -48,7 +48,7 @@ async def started_by(db: Queries, thread_id: str, run_id: str) -> bool:
     )
 
 
-async def start(db: Queries, thread: Thread, message_id: str, run_id: str) -> None:
+async def start(db: Queries, thread: Thread, message_id: str | None, run_id: str) -> None:
     """Start a branch off the current one, which must be put away, and make it current."""
     rows = await db.fetch(
         """

@@ -237,6 +237,21 @@ async def answered_in(db: Queries, thread_id: str, tasks: Collection[str]) -> li
     return [_interrupt(row) for row in rows]
 
 
+async def resolved_with_cursors(db: Queries, thread_id: str) -> list[tuple[int, Interrupt]]:
+    """Give each resolved interrupt, after the cursor at which the run that asked has ended."""
+    rows = await db.fetch(
+        f"""
+        select {_COLUMNS}, (
+            select last_cursor from runwire.runs where thread_id = i.thread_id and id = i.run_id
+        ) as asked_at
+        from runwire.interrupts i
+        where thread_id = %(thread)s and status = 'resolved' and not thread_deleted
+        """,
+        {"thread": thread_id},
+    )
+    return [(row.pop("asked_at") or 0, _interrupt(row)) for row in rows]
+
+
 async def set_status(
     db: Queries,
     thread_id: str,

@@ -6,9 +6,9 @@ from typing import Any, NotRequired, Self, TypedDict
 
 from runwire.identity import User
 from runwire.store import records
-from runwire.store.directions import Breakpoints, GraphCommand, StateUpdate
 from runwire.store.vault import Vault
 from runwire_protocol.cues import Streaming
+from runwire_protocol.directions import Breakpoints, GraphCommand, StateUpdate
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.merge import StateEdit
 from runwire_protocol.messages import Message

@@ -102,6 +102,7 @@ def request_for(method, path, ids):
     bodies["POST", "/langgraph/runs/cancel"] = {"thread_id": thread_id, "run_ids": [ids["run_id"]]}
     for end in ("", "/search", "/count", "/{thread_id}/history", "/{thread_id}/state/checkpoint"):
         bodies["POST", f"/langgraph/threads{end}"] = {}
+    bodies["POST", "/langgraph/threads/{thread_id}/state"] = {"values": {}}
     bodies["POST", "/langgraph/threads/prune"] = {"thread_ids": [thread_id]}
     bodies["PATCH", "/langgraph/threads/{thread_id}"] = {"metadata": {"taken": True}}
     bodies |= resource_bodies(thread_id)

@@ -66,6 +66,13 @@ def serve(
             help="Give signed-in clients of LangGraph's SDK system messages and private keys too.",
         ),
     ] = False,
+    client_routing: Annotated[
+        bool,
+        typer.Option(
+            "--client-routing",
+            help="Let signed-in clients of LangGraph's SDK choose what runs next, as with `goto`.",
+        ),
+    ] = False,
     access_log: Annotated[bool, typer.Option("--access-log", help="Log each request.")] = False,
     log_level: Annotated[LogLevel, typer.Option(help="For Runwire's own log.")] = LogLevel.INFO,
 ) -> None:
@@ -90,6 +97,7 @@ def serve(
             policy,
             ",".join(client_context or ()).replace(",", " ").split(),
             full_state=full_state,
+            client_routing=client_routing,
         )
         url = url_of(host, listener)
         if workers == 1:

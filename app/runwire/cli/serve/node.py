@@ -65,6 +65,7 @@ class NodeOptions:
     policy: str | None
     client_context: list[str]
     full_state: bool = False
+    client_routing: bool = False
 
 
 class _Server(uvicorn.Server):
@@ -144,6 +145,8 @@ def run_node(
     agents = {name: _allowing(agent, options.client_context) for name, agent in agents.items()}
     if options.full_state:
         agents = {name: replace(agent, full_state=True) for name, agent in agents.items()}
+    if options.client_routing:
+        agents = {name: replace(agent, client_routing=True) for name, agent in agents.items()}
     if options.needs_auth and not settings.secret_key:
         _check_takes_no_context(agents)
     policy = _load_policy(options.policy, project) if options.policy else None

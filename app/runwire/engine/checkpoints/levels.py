@@ -8,12 +8,12 @@ their interrupts and finished results, all derive from that id and so stay as th
 import contextlib
 import copy
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Final
 
 from langgraph.channels import BaseChannel, DeltaChannel
-from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointTuple
+from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointTuple, copy_checkpoint
 
 from runwire.engine.checkpoints.format import ABSORBED
 from runwire.engine.checkpoints.live import LiveValues
@@ -24,11 +24,13 @@ from runwire.engine.internals.checkpoints import (
     empty_checkpoint,
     is_result,
     metadata_of_fork,
+    metadata_of_replay,
     metadata_of_update,
     restore_channels,
     with_new_id,
 )
 from runwire.engine.internals.triggers import schedules_nodes
+from runwire.engine.internals.updates import without_delta_counters
 from runwire.engine.serde import dump, dump_channel
 
 ABSENT: Final = object()
@@ -90,6 +92,19 @@ class Level:
                 changes[key] = channel.get()
         return changes
 
+    def value_after(self, key: str, updates: Sequence[Any]) -> Any:
+        """Give what a channel would store after these writes. It stays as it is."""
+        channel, is_delta = self.channels[key].copy(), self._is_delta(key)
+        if key in self.values:  # A reducer may change its arguments.
+            held = self.values[key] if is_delta else channel.checkpoint()
+            channel = channel.from_checkpoint(copy.deepcopy(held))
+        channel.update(updates)
+        return channel.get() if is_delta else channel.checkpoint()
+
+    def check_storable(self, values: Mapping[str, Any]) -> None:
+        for key, value in values.items():
+            dump_channel(self.saver.serde, value, key)
+
     def size_of(self, value: Any) -> int:
         """Give how many bytes a value would be stored as."""
         return len(dump(self.saver.serde, value, "the state")[1])
@@ -126,6 +141,31 @@ class Level:
         self.namespace = namespace
         self._store(checkpoint, parent_id, metadata, self._deltas())
         return checkpoint["id"]
+
+    def whole_checkpoint(self) -> Checkpoint:
+        """Give a copy that can be read without its ancestors."""
+        assert self.saved is not None
+        checkpoint = copy_checkpoint(self.saved.checkpoint)
+        for key, value in self._deltas().items():
+            checkpoint["channel_values"][key] = delta_snapshot(value)
+        return checkpoint
+
+    def store_whole(self, undeclared: Mapping[str, Any]) -> None:
+        """Store a checkpoint that was made apart from the thread, as one of this run's."""
+        assert self.saved is not None
+        checkpoint = self.whole_checkpoint()
+        checkpoint["channel_values"] |= undeclared
+        metadata = self.saver.signed(without_delta_counters(self.saved.metadata))
+        every = dict.fromkeys(checkpoint["channel_values"], 0)
+        self.saver.store(self.namespace, self.parent_id, checkpoint, metadata, {**every})
+
+    def replay(self) -> None:
+        """Become a copy that follows this checkpoint, as LangGraph does for a replay."""
+        assert self.saved is not None
+        metadata: Any = self.saver.signed(metadata_of_replay(self.saved.metadata))
+        checkpoint = with_new_id(self.whole_checkpoint())
+        self.saved = CheckpointTuple(self.saved.config, checkpoint, metadata, self.saved.config)
+        self.store_whole({})
 
     def _deltas(self) -> dict[str, Any]:
         """A delta channel is rebuilt from its ancestors' writes, which are not all ours to keep."""

@@ -78,8 +78,7 @@ class RunSaver(CheckpointReader):
         where = config["configurable"]
         namespace, parent_id = where["checkpoint_ns"], where.get("checkpoint_id")
         values = self._values_of(namespace, parent_id, checkpoint, new_versions)
-        # The run's config stays out of the metadata: it may hold API keys.
-        signed = {**metadata, STORED_BY_RUN: self._run_id}
+        signed = self.signed(metadata)
         async with self._in_order:
             for value in values.values():
                 if isinstance(value, Cutting):
@@ -87,6 +86,10 @@ class RunSaver(CheckpointReader):
             await self._before_checkpoint(namespace, metadata, new_versions)
             self._store_checkpoint(namespace, parent_id, checkpoint, signed, values)
         return self._config(namespace, checkpoint["id"])
+
+    def signed(self, metadata: Mapping[str, Any]) -> dict[str, Any]:
+        """The run's config stays out of the metadata: it may hold API keys."""
+        return {**metadata, STORED_BY_RUN: self._run_id}
 
     async def _before_checkpoint(
         self, namespace: str, metadata: CheckpointMetadata, new_versions: ChannelVersions

@@ -39,7 +39,7 @@ class StateRules:
         self._adapters: dict[str, TypeAdapter[Any]] = {}
         self._screens: dict[str, Any] = {}
         self.conversation = Conversation(graph, agent.messages_key)
-        private = {self.conversation.key, *FRONTEND_KEYS, *agent.hidden, *_kept_private(graph)}
+        private = {self.conversation.key, *FRONTEND_KEYS, *agent.hidden, *kept_private(graph)}
         # Any other kind of channel does not simply hold a value that could be replaced.
         holding_values = {
             key
@@ -123,7 +123,7 @@ class StateRules:
         return self._adapters[key]
 
 
-def _kept_private(graph: Graph) -> set[str]:
+def kept_private(graph: Graph) -> set[str]:
     """Give the keys that the graph itself keeps out of what is stored or serialised."""
     classes = [each for each in schemas_of(graph).every if isinstance(each, type)]
     return untracked_keys(graph).union(*map(excluded_fields, classes))

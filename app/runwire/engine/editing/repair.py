@@ -42,7 +42,8 @@ async def repair(
     loaded = await transcript.with_files([*transcript.carried(but=entering_ids), *turn_results])
     root = await graph.level()
 
-    changes = {} if record.position.cut_at else root.values_after_writes()
+    goes_back = record.position.cut_at or record.position.is_revisited
+    changes = {} if goes_back else root.values_after_writes()
     carried = [loaded.get(shown["id"], shown) for shown in transcript.carried(but=entering_ids)]
     results = transcript.answer_open_calls(reason, but=left_open)
     results = {key: loaded.get(result["id"], result) for key, result in results.items()}

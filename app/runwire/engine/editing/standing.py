@@ -1,7 +1,7 @@
 """A graph between two passes, as its checkpoints show it."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -59,6 +59,11 @@ class StandingGraph:
         config: RunnableConfig = {"configurable": {"thread_id": self._saver.thread_id}}
         return list(walk(await self._graph.aget_state(config, subgraphs=True)))
 
+    async def nodes_due_at(self, checkpoint_id: str) -> list[str]:
+        """Give the nodes of the root graph's step that began at a checkpoint."""
+        where = {"thread_id": self._saver.thread_id, "checkpoint_id": checkpoint_id}
+        return [task.name for task in (await self._graph.aget_state({"configurable": where})).tasks]
+
     async def is_between_steps(self) -> bool:
         """Tell whether an earlier attempt left the graph as a drain would have."""
         levels = await self.levels()
@@ -72,3 +77,9 @@ class StandingGraph:
 
     def show_state(self, values: Mapping[str, Any]) -> None:
         self.transcript.show_state(self.saved_state.after(values, written=values))
+
+    def show_written(self, values: Mapping[str, Any], written: Collection[str]) -> None:
+        """The other keys stay as they are shown, which may be ahead of the checkpoint."""
+        shown = self.saved_state.after(values, written)
+        changes = {key: value for key, value in shown.items() if key in written}
+        self.transcript.show_state(self.log.view.state | changes)

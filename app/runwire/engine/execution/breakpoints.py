@@ -6,11 +6,14 @@ ask, and whether a lost worker had reached one, is worked out from the graph's c
 
 from collections.abc import Collection
 
+from langgraph.constants import START
+
 from runwire.engine.checkpoints.format import STORED_BY_RUN
 from runwire.engine.execution.execution import Execution
 from runwire.engine.execution.result import PassResult
 from runwire.engine.graphs import Graph, subgraph_at, walk, with_subgraphs
 from runwire.engine.internals import structure
+from runwire.engine.internals.checkpoints import ends_step
 from runwire.engine.internals.namespaces import node_path
 from runwire.engine.interrupts.builder import InterruptBuilder, NewInterrupt
 from runwire.engine.record.phase import Phase
@@ -56,6 +59,21 @@ async def was_reached(execution: Execution) -> bool:
         if graph and is_this_runs and structure.pauses_before(graph, snapshot.next):
             return True
     return False
+
+
+async def stands_at_own(execution: Execution) -> bool:
+    """Tell whether the root graph stands at a breakpoint that it was compiled with."""
+    graph, standing = execution.rules.graph, execution.standing
+    level = await standing.level() if structure.has_breakpoints(graph) else None
+    if level is None or level.saved is None:
+        return False
+    due = await standing.nodes_due_at(level.saved.checkpoint["id"])
+    if not due or START in due or structure.pauses_before(graph, due):
+        return bool(due) and START not in due
+    while level.saved and level.parent_id and not ends_step(level.saved.metadata):
+        level = await standing.level("", level.parent_id)
+    finished = await standing.nodes_due_at(level.parent_id) if level.parent_id else []
+    return structure.pauses_after(graph, finished)
 
 
 def stops_after(root: Graph, namespace: str, finished_nodes: Collection[str]) -> bool:

@@ -22,6 +22,7 @@ from runwire.engine.execution.carryover import Carryover
 from runwire.engine.execution.signals import Signals, WaitingCommands
 from runwire.engine.graphs import Graph
 from runwire.engine.internals.structure import is_functional
+from runwire.engine.internals.updates import with_breakpoints
 from runwire.engine.interrupts.builder import InterruptBuilder
 from runwire.engine.memory.store import memory_for, store_for
 from runwire.engine.messages import exact, files
@@ -53,6 +54,8 @@ class Execution:
         signals: Signals,
         commands: WaitingCommands,
     ) -> None:
+        if more := leased.spec.breakpoints:
+            graph = with_breakpoints(graph, more["before"], more["after"])
         self.agent, self.graph, self.rules = setup.agent, graph, rules
         self._setup, self.config = setup, setup.config(rules.context_schema)
         self.db, self.log, self.lease = db, log, leased.lease

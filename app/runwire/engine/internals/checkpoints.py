@@ -110,6 +110,11 @@ def metadata_of_fork(original: Metadata, parents: Mapping[str, str]) -> Metadata
     return {"source": "fork", "step": original["step"], "parents": {**parents}}
 
 
+def metadata_of_replay(original: Metadata) -> Metadata:
+    """That of the copy with which LangGraph begins a run from an earlier checkpoint."""
+    return {"source": "fork", "step": original["step"] + 1, "parents": {}}
+
+
 def resume_only_own_call(config: RunnableConfig, found: Metadata) -> None:
     """Have a subgraph take its input, if the checkpoint found for it is an earlier call's.
 

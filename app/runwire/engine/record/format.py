@@ -84,6 +84,8 @@ FIELDS = (
     Field("unrepaired", "position", "needs_repair", Lasts.STEP),
     Field("cut_at", "position", "cut_at", Lasts.STEP),
     Field("fork", "position", "fork_from", Lasts.STEP),
+    Field("revisited", "position", "is_revisited", Lasts.STEP),
+    Field("redirected", "position", "is_redirected", Lasts.RUN),
     Field("posted", "position", "unapplied_edits", Lasts.STEP),
     Field("routes", "routes", "by_graph", Lasts.STEP),
     Field("unstored", "unstored", "by_checkpoint", Lasts.RUN),

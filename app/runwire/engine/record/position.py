@@ -22,6 +22,10 @@ class Position:
     """The repair is a rewind: it drops this message, and all that came of it."""
     fork_from: ReplyPoint | None = None
     """The point to which the graph has yet to go back, for a regeneration."""
+    is_revisited: bool = False
+    """Another branch has gone on from the checkpoint, and its tasks' writes are that one's."""
+    is_redirected: bool = False
+    """The run has made the fork, the command or the update that its spec asks for."""
     unapplied_edits: list[StateEdit] = field(default_factory=list)
     abandoned: list[list[str]] = field(default_factory=list)
     """The first and last id of each stretch of checkpoints that other branches have made.
@@ -30,7 +34,16 @@ class Position:
     """
 
     def move_to(self, checkpoint_id: str) -> None:
+        self.is_revisited &= checkpoint_id == self.checkpoint_id
         self.checkpoint_id = checkpoint_id
+
+    def revisit(self, earlier: "Position") -> None:
+        self.checkpoint_id, self.abandoned = earlier.checkpoint_id, earlier.abandoned
+        self.is_revisited, self.unapplied_edits = True, []
+        self.mark_repaired()
+
+    def mark_redirected(self) -> None:
+        self.is_redirected = True
 
     def set_boundary(self, namespace: str | None) -> None:
         self.boundary_namespace = namespace

@@ -18,6 +18,9 @@ class Routes:
         before_loop = route[: len(route) - len(self.loop_closed_by(graph_path, nodes))]
         self.by_graph[_key(graph_path)] = [*before_loop, *dict.fromkeys(nodes)]
 
+    def forget_all(self) -> None:
+        self.by_graph = {}
+
     def loop_closed_by(self, graph_path: Sequence[str], nodes: Sequence[str]) -> list[str]:
         """Give the route from the first of these nodes on. It is empty if none is on it."""
         route = self.by_graph.get(_key(graph_path), [])

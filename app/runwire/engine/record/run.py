@@ -114,6 +114,17 @@ class RunRecord:
         turn = CurrentTurn(job_id=point.get("job"))
         return type(self)(position=position, turn=turn, drafts=drafts, unknown=self.unknown)
 
+    def go_back(self, position: Position, due_ids: Sequence[str]) -> None:
+        """Stand at an earlier checkpoint, which has yet to be given the messages with those ids."""
+        self.position.revisit(position)
+        self.routes.forget_all()
+        self.withheld.forget_all()
+        self.questions.end_step()
+        self.calls.forget_unshown()
+        self.drafts.forget_all()
+        for message_id in due_ids:
+            self.drafts.add(message_id, Draft.of_no_task())
+
     def _with(self, changes: Json) -> Self:
         return self._of(copy.deepcopy(self.unknown | self._stored(*Lasts) | changes))
 

@@ -39,6 +39,14 @@ class ShownIds:
         # The stock client remembers a run's withdrawn calls too, and the lane that each was in.
         self._call_ids.update(log.view.earlier_call_ids, log.view.started_calls)
 
+    def follow_transcript(self) -> None:
+        """The whole transcript was replaced, before the graph has run."""
+        messages = self._log.view.messages
+        ids = {*(message["id"] for message in messages), *self._log.record.withheld.held_replies}
+        links = {key: to for key, to in self.shown_as.items() if to in ids}
+        self.shown_as = {key: key for key in ids} | links
+        self._call_ids.update(call["id"] for message in messages for call in calls_of(message))
+
     def note_in_history(self, message: BaseMessage) -> None:
         """What a graph has already is history or private input, and is never shown anew."""
         if message.id not in self.shown_as:

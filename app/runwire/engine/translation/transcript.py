@@ -155,7 +155,7 @@ class Transcript:
         messages = [drafts.revisions.get(m["id"], m) for m in self._log.view.messages]
         if drafts.redactions:
             messages = [_redacted(message, drafts.redactions) for message in messages]
-        return _without(_in_order(messages, drafts.by_id), gone)
+        return without_messages(_in_order(messages, drafts.by_id), gone)
 
     def replace(self, messages: list[Message]) -> None:
         """Make these the transcript, which must be complete."""
@@ -277,7 +277,7 @@ def _in_order(messages: list[Message], drafts: Mapping[str, Draft]) -> list[Mess
     return [message for _, message in sorted(enumerate(messages), key=place)]
 
 
-def _without(messages: list[Message], gone: set[str]) -> list[Message]:
+def without_messages(messages: list[Message], gone: set[str]) -> list[Message]:
     """Drop these messages with their parts, and whatever belongs to a call that is not there."""
     kept = [m for m in messages if m["id"] not in gone and _reply_of_part(m) not in gone]
     calls = {None, *(call["id"] for message in kept for call in calls_of(message))}

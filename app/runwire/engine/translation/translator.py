@@ -90,6 +90,9 @@ class Translator:
             if isinstance(messages, list):
                 self._results.step_ended(namespace, messages)
 
+    def transcript_replaced(self) -> None:
+        self._context.ids.follow_transcript()
+
     def root_step_began(self) -> None:
         self._branch_state.start_from(self.root_values)
 

@@ -13,8 +13,8 @@ from runwire_protocol.values import Json
 
 async def create_thread(
     node: Node, thread_id: str, metadata: Json, may_exist: bool, ttl: timedelta | None
-) -> None:
-    """It has no agent until its first run. One that is there already is left as it is."""
+) -> bool:
+    """It has no agent until its first run. Tell if it is new: any other is left as it is."""
     if_exists = "do_nothing" if may_exist else "raise"
     deed = Deed("create", {"if_exists": if_exists}, metadata, keeps_nulls=True)
     await authorize_deed(node, thread_id, threads.NO_AGENT, deed)
@@ -34,6 +34,7 @@ async def create_thread(
             await expiry.set_ttl(change.db, thread_id, ttl)
 
     await change_thread(node, thread_id, work, create_for=threads.NO_AGENT, deed=deed)
+    return created_at is not None
 
 
 async def amend_thread(node: Node, thread_id: str, metadata: Json, ttl: timedelta | None) -> None:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from runwire.runs.control.last_turn import LastTurn
-from runwire.store.directions import GraphCommand, StateUpdate
 from runwire.store.spec import JobInput
+from runwire_protocol.directions import GraphCommand, StateUpdate
 from runwire_protocol.merge import StateEdit
 from runwire_protocol.messages import Message
 from runwire_protocol.values import Json

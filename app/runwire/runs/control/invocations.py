@@ -16,7 +16,16 @@ from runwire.errors import Refusal
 from runwire.runs.control import contexts, echoes, jobs, resumes
 from runwire.runs.control.busy import thread_busy
 from runwire.runs.control.digests import digest_of
-from runwire.runs.control.intents import Intent, Join, Resume, Retry, StandStill, StartTurn
+from runwire.runs.control.directions import Directions, Director
+from runwire.runs.control.intents import (
+    Continue,
+    Intent,
+    Join,
+    Resume,
+    Retry,
+    StandStill,
+    StartTurn,
+)
 from runwire.runs.control.locked_thread import LockedThread
 from runwire.runs.control.posted_messages import plain
 from runwire.runs.control.requests import RunRequest
@@ -37,6 +46,10 @@ class Invocation(RunRequest):
     strategy: Strategy = "enqueue"
     """What it does if a run is under way. A paused thread has none."""
 
+    directions: Directions = field(default_factory=Directions)
+
+    rules: StateRules | None = None
+    """The graph's, if it has directions or no input."""
     whole: WholeInput | None = None
     """The input, once `with_checked_input` has read it."""
     input_digest: str = ""
@@ -70,6 +83,8 @@ class Invocation(RunRequest):
 
 async def with_checked_input(node: Node, agent: str, request: Invocation) -> Invocation:
     """Refuse an input that the graph cannot take. Nothing is stored."""
+    if request.input is None or request.directions.checkpoint_id:
+        request = replace(request, rules=await node.load_rules(agent))
     if request.input is None:
         deciding = await resumes.first_decided_by(node, request.thread_id, request.answer)
         return replace(request, deciding=deciding)
@@ -92,7 +107,7 @@ async def with_checked_input(node: Node, agent: str, request: Invocation) -> Inv
 
 async def find_intent(request: Invocation, thread: LockedThread) -> Intent:
     if request.whole is None:
-        return await _go_on(request, thread)
+        return await _go_on_as_directed(request, thread)
     return await _new_input(request, request.whole, thread)
 
 
@@ -102,8 +117,13 @@ async def _new_input(request: Invocation, whole: WholeInput, thread: LockedThrea
     for key, value in sorted(whole.read_only.items()):
         if not same(value, thread.view.state.get(key)):
             raise invalid_input(f"Clients cannot set {key!r}.")
-    found = echoes.sort_messages(whole.given, await _had(request, thread), request.may_forge)
-    if not found.new and not found.replacing and (again := await _as_repeat(request, thread)):
+    had, fork_from = await _had(request, thread), None
+    if request.rules and (fork_from := await _director(request, thread).fork_for("input")):
+        director = _director(request, thread)
+        had = await director.had_at(fork_from, had, request.messages, request.may_forge)
+    found = echoes.sort_messages(whole.given, had, request.may_forge)
+    brings_nothing = not (found.new or found.replacing or fork_from)
+    if brings_nothing and (again := await _as_repeat(request, thread)):
         return again
     if request.strategy == "reject" and await _is_running(thread):
         raise thread_busy()
@@ -119,6 +139,7 @@ async def _new_input(request: Invocation, whole: WholeInput, thread: LockedThrea
         [plain(message) for message in found.new],
         stops_first=request.strategy == "interrupt" and has_other_work,
         job=job,
+        fork_from=fork_from,
         ends_pause=True,
     )
 
@@ -150,7 +171,32 @@ async def _as_repeat(request: Invocation, thread: LockedThread) -> Join | Retry 
     return Join(run_id)
 
 
-async def _go_on(request: Invocation, thread: LockedThread) -> Intent:
+def _director(request: Invocation, thread: LockedThread) -> Director:
+    assert request.rules is not None
+    return Director(request.directions, request.rules, thread)
+
+
+async def _go_on_as_directed(request: Invocation, thread: LockedThread) -> Intent:
+    director, has_answer = _director(request, thread), request.answer.value is not None
+    if has_answer:
+        await director.check_answers_newest()
+    elif fork_from := await director.fork_for("replay"):
+        is_running = await _is_running(thread)
+        if is_running and request.strategy == "reject":
+            raise thread_busy()
+        stops_first = is_running and request.strategy != "enqueue"
+        return Continue(await director.command(fork_from), fork_from, stops_first)
+    # It is meant for where the graph stands, which its sender does not know while that runs.
+    if request.directions.has_command and await _is_running(thread):
+        raise thread_busy()
+    if request.directions.ends_turn and not has_answer:
+        command = await director.command(ends_turn=True)
+        return Continue(command, stops_first=not thread.is_idle)
+    command = await director.command()
+    return await director.with_command(await _go_on(request, thread, bool(command)), command)
+
+
+async def _go_on(request: Invocation, thread: LockedThread, has_command: bool) -> Intent:
     answers_nothing = request.answer.value is None
     has_decided = answers_nothing and await thread.decide_again()
     has_decided |= await resumes.decide(thread, request.answer)
@@ -161,7 +207,7 @@ async def _go_on(request: Invocation, thread: LockedThread) -> Intent:
             raise thread_busy()
         # It would wait for a question or a breakpoint that its sender has yet to see.
         return Join(thread.active_run_id)
-    if thread.view.cursor == 0:
+    if thread.view.cursor == 0 and not has_command:
         message = "EmptyInputError: a thread's first run needs an `input`, if only `{}`."
         raise Refusal(422, "invalid_input", message)
     turn = thread.last_turn

@@ -65,6 +65,11 @@ class LockedThread:
             self._is_busy = await busy.is_busy(self._change)
         return self._is_busy
 
+    @property
+    def change(self) -> Change:
+        """It is for the checks in `runs/control`. A dialect has no use for it."""
+        return self._change
+
     @cached_property
     def last_turn(self) -> LastTurn:
         return last_turn_of(self.stored)

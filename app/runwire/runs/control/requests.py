@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Self
 
 from runwire.runs.control.digests import digest_of, has_long_text
-from runwire.store.directions import Breakpoints
 from runwire_protocol.cues import Streaming
+from runwire_protocol.directions import Breakpoints
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.messages import Message
 from runwire_protocol.values import Json, digest

@@ -27,10 +27,10 @@ from runwire.runs.control.last_turn import LastTurn
 from runwire.runs.control.schedule import add_run, schedule
 from runwire.runs.services.lock import Change
 from runwire.store import commands, messages, names, runs
-from runwire.store.directions import Breakpoints
 from runwire.store.spec import RunSpec
 from runwire_protocol.commands import Say
 from runwire_protocol.cues import Streaming
+from runwire_protocol.directions import Breakpoints
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.merge import StateEdit
 from runwire_protocol.messages import Message
@@ -129,8 +129,9 @@ async def _turn(change: Change, intent: StartTurn, origin: Origin) -> NewRun:
 async def _continue(change: Change, intent: Continue, origin: Origin) -> NewRun:
     if intent.stops_first:
         await stops.stop_everything(change, origin.actor)
-    spec = RunSpec(command=intent.command, fork_from=intent.fork_from)
-    return NewRun("continue", spec, works_on_pause=not (intent.stops_first or intent.fork_from))
+    is_fork = intent.fork_from is not None
+    spec = RunSpec(command=intent.command, fork_from=intent.fork_from, ends_pause=is_fork)
+    return NewRun("continue", spec, works_on_pause=not (intent.stops_first or is_fork))
 
 
 def _edit(intent: UpdateState | StandStill) -> NewRun:

@@ -50,7 +50,7 @@ def _outcome_of_unused(interrupt: Interrupt, run: LoadedRun, ending: Ending) -> 
 
 async def _unblock(change: Change, run: LoadedRun, interrupt: Interrupt, outcome: Outcome) -> None:
     change.topics.add("approvals")
-    was_edited_away = outcome == "not_asked" and run.leased.kind == "edit"
+    was_edited_away = outcome == "not_asked" and run.leased.kind in ("edit", "continue")
     is_void = was_edited_away or outcome in ("question_changed", "refused")
     if interrupt.status == "open" or (interrupt.status == "resolved" and is_void):
         await decisions.withdraw(change, interrupt.id, interrupt.decision, outcome)

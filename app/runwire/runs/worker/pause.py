@@ -139,7 +139,7 @@ class Pause:
         """Give the ending of a run whose graph has paused again, at these interrupts."""
         self._questions.note_asking(interrupt.source.task for interrupt in asked)
         # After an edit, a question that is the same keeps its interrupt.
-        standing = self._ids_by_identity() if self._run.leased.kind == "edit" else {}
+        standing = self._ids_by_identity() if self._run.leased.kind in ("edit", "continue") else {}
         new, kept = [], []
         for interrupt in asked:
             if standing_id := standing.get(interrupt.identity):

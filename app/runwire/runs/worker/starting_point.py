@@ -5,12 +5,12 @@ A retry goes back to the step that failed. A rewind, a regeneration and a switch
 
 from dataclasses import dataclass
 
-from runwire.engine.internals.namespaces import outlasts_its_call
 from runwire.engine.record.run import RunRecord
 from runwire.errors import Refusal
 from runwire.runs.control.retries import nothing_to_retry
 from runwire.runs.control.rewinds import check_rewind
 from runwire.runs.services.lock import Change
+from runwire.runs.worker.branching import abandon_after, start_branch
 from runwire.runs.worker.loaded import LoadedRun, change_if_leased
 from runwire.store import branches, checkpoints, messages, views
 from runwire_protocol.message_index import MessageIndex
@@ -69,11 +69,13 @@ async def _before_last_reply(run: LoadedRun) -> StartingPoint:
     ids, point = [message["id"] for message in view.messages], run.record.ways_back.last_reply
     if point is None or target not in ids:
         raise Refusal(409, "not_rewindable", "That reply can no longer be made again.")
-    await _start_branch(run, target)
+    await start_branch(run, target)
     last_kept = point["after"] if point["after"] in ids else target
     kept = view.messages[: ids.index(last_kept) + 1]
     record, inner = run.record.for_regeneration(), point["subgraphs"]
-    await _abandon_after(run, record, inner[-1]["checkpoint"] if inner else point["checkpoint"])
+    await abandon_after(
+        run, record.position, inner[-1]["checkpoint"] if inner else point["checkpoint"]
+    )
     return StartingPoint(record, view.state, kept)
 
 
@@ -83,12 +85,12 @@ async def _before_message(run: LoadedRun, brought: list[Message]) -> StartingPoi
     point = await messages.rewind_point(run.db, run.thread_id, target)
     if target not in ids or point is None:
         raise Refusal(409, "not_rewindable", "That is not a user message of the current branch.")
-    await _start_branch(run, target)
+    await start_branch(run, target)
     index = ids.index(target)
     # New text takes the message's place. With none, the message is sent again as it is.
     transcript = [*view.messages[:index], *(brought or [view.messages[index]])]
     record = run.record.for_rewind(point, target)
-    await _abandon_after(run, record, point["checkpoint"] or "")
+    await abandon_after(run, record.position, point["checkpoint"] or "")
     return StartingPoint(record, view.state, transcript)
 
 
@@ -106,16 +108,10 @@ async def _on_other_branch(run: LoadedRun) -> StartingPoint:
     transcript, state, stored = await branches.contents(run.db, run.thread_id, branch_id)
     record = RunRecord.decode(stored)
     head = record.position.checkpoint_id or ""
-    await _abandon_after(run, record, await checkpoints.last_of_step(run.db, run.thread_id, head))
+    await abandon_after(
+        run, record.position, await checkpoints.last_of_step(run.db, run.thread_id, head)
+    )
     return StartingPoint(record, state, transcript)
-
-
-async def _abandon_after(run: LoadedRun, record: RunRecord, checkpoint_id: str) -> None:
-    """Have the subgraphs that keep their state go back to that checkpoint's time too."""
-    later = await checkpoints.made_after(run.db, run.thread_id, checkpoint_id)
-    if lasting := [one for one in later if outlasts_its_call(one.namespace)]:
-        first_id = min(one.first_id for one in lasting)
-        record.position.abandon(first_id, max(one.last_id for one in lasting))
 
 
 async def _whole_view(run: LoadedRun) -> View:
@@ -128,13 +124,3 @@ async def _target(run: LoadedRun) -> str:
     assert message_id is not None
     await check_rewind(run.db, run.thread_id, message_id)
     return message_id
-
-
-async def _start_branch(run: LoadedRun, message_id: str) -> None:
-    async def fork(change: Change) -> None:
-        # An earlier attempt may have been lost between this commit and the run's first events.
-        if not await branches.started_by(change.db, run.thread_id, run.id):
-            await branches.put_away(change.db, change.thread)
-            await branches.start(change.db, change.thread, message_id, run.id)
-
-    await change_if_leased(run.node, run.db, run.leased.lease, fork)

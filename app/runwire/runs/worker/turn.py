@@ -20,8 +20,10 @@ from runwire.runs.worker.boundary import apply_edits, apply_steers
 from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.loaded import LoadedRun
 from runwire.runs.worker.pause import Pause
+from runwire.runs.worker.redirection import Redirection
 from runwire.store import runs
 from runwire.store.spec import JobInput
+from runwire_protocol.interrupts.sources import BreakpointSource
 from runwire_protocol.messages import unanswered
 
 NOT_MADE = "This call was not made, as the agent first waited for other tools."
@@ -31,7 +33,7 @@ class Turn:
     def __init__(self, run: LoadedRun, execution: Execution, pause: Pause) -> None:
         self._run, self._execution, self._pause = run, execution, pause
         self._record, self._kind = run.record, run.leased.kind
-        self._transcript = execution.transcript
+        self._transcript, self._redirection = execution.transcript, Redirection(run, execution)
 
     async def take(self) -> Ending | None:
         """Run until the turn ends or pauses. `None` means that it was halted or is handed over."""
@@ -39,6 +41,10 @@ class Turn:
         if life.phase is Phase.OPENED:  # Even a run that is stopped makes its edits.
             with self._transcript.showing_last_state():
                 await self._prepare()
+        if self._run.leased.spec.update:
+            return await self._redirection.as_whole_run()
+        if self._redirection.is_due and (refused := await self._redirection.make_or_refuse()):
+            return refused
         if self._run.signals.halt_reason:
             return None
         if self._kind == "edit" and life.phase is Phase.PREPARED:
@@ -47,7 +53,7 @@ class Turn:
         result: PassResult | Ending | None = await self._first_pass()
         while isinstance(result, PassResult):
             result = await self._after(result)
-        if result and self._kind == "resume":
+        if result and self._kind in ("resume", "continue"):
             self._record.questions.set_recheck_on_resume(False)
         return result
 
@@ -59,6 +65,8 @@ class Turn:
         if position.fork_from:
             await fork(graph, position.fork_from)
             position.mark_forked()
+        if run.leased.gives_input and self._redirection.is_due:
+            await self._redirection.make()
         entering = run.entering_messages()
         is_new_turn = run.leased.gives_input and self._kind != "rewind"
         # A call that comes with the input is the graph's to make.
@@ -86,6 +94,9 @@ class Turn:
             return result
         if run.leased.gives_input:
             return await self._pass(await self._input())
+        command = run.leased.spec.command
+        if self._kind == "continue" or (self._kind == "retry" and command and command["goto"]):
+            return await self._continue()
         if self._kind in ("retry", "regenerate"):
             if run.leased.started:  # An earlier attempt was lost in its first step.
                 await self._transcript.withdraw_unsaved()
@@ -95,6 +106,16 @@ class Turn:
         if self._record.questions.state_was_edited and (changed := await self._pause.recheck()):
             return changed
         return Ending("succeeded", kept=[interrupt.id for interrupt in run.blocking])
+
+    async def _continue(self) -> PassResult | Ending:
+        """No decision is behind such a run, so it passes none of the graph's own breakpoints."""
+        blocking = self._run.blocking
+        if any(isinstance(interrupt.source, BreakpointSource) for interrupt in blocking):
+            return Ending("succeeded", kept=[interrupt.id for interrupt in blocking])
+        await self._transcript.withdraw_unsaved()
+        if not blocking and await breakpoints.stands_at_own(self._execution):
+            return await breakpoints.ask_to_pass(self._execution)
+        return await self._pass()
 
     async def _input(self) -> Any:
         entering, job = self._run.entering_messages(), await self._job()

@@ -61,7 +61,6 @@ def test_anothers_id_cannot_be_taken(new_client):
         lambda threads: threads.copy("t"),
         lambda threads: threads.prune(["t"], strategy="keep_latest"),
         lambda threads: threads.create(ttl={"ttl": 1, "strategy": "keep_latest"}),
-        lambda threads: threads.create(supersteps=[{"updates": [{"values": {}, "as_node": "a"}]}]),
         lambda threads: threads.search(select=["context"]),
         lambda threads: threads.get("t", include=["runs"]),
     ],

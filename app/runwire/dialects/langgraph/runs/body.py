@@ -7,14 +7,16 @@ from uuid import NAMESPACE_OID, uuid4, uuid5
 from pydantic import Field
 
 from runwire.dialects.langgraph.errors import Body, not_served
+from runwire.dialects.langgraph.runs.directions import RunCommand, breakpoints_of, directions_of
 from runwire.dialects.langgraph.streaming.options import streaming_of
+from runwire.dialects.langgraph.threads.states import CheckpointPlace
 from runwire.errors import Refusal
 from runwire.runs.assistants.assistant import Assistant
 from runwire.runs.control import invocations, run_configs
 from runwire.runs.control.invocations import Invocation, Strategy
 from runwire.runs.control.resumes import Answer
 from runwire.runs.services.node import Node
-from runwire_protocol.frames import is_id
+from runwire_protocol.frames import Id, is_id
 from runwire_protocol.values import Json, encode
 
 MAX_NOTED_BYTES = 32 * 1024
@@ -25,22 +27,12 @@ _NOT_SERVED = {
     "webhook": "The server calls only the addresses in RUNWIRE_WEBHOOK_URLS.",
     "feedback_keys": _TRACING,
     "langsmith_tracer": _TRACING,
-    "checkpoint": "",
-    "checkpoint_id": "",
-    "interrupt_before": "",
-    "interrupt_after": "",
 }
 
 
 def own_thread_id(run_id: str) -> str:
     """Give the thread of a run that was started with none."""
     return str(uuid5(NAMESPACE_OID, run_id))
-
-
-class RunCommand(Body):
-    resume: Any = None
-    update: Any = None
-    goto: Any = None
 
 
 class RunConfig(Body):
@@ -60,8 +52,8 @@ class RunBody(Body):
     metadata: Json = Field(default_factory=dict)
     config: RunConfig = RunConfig()
     context: Json = Field(default_factory=dict)
-    checkpoint: Json | None = None
-    checkpoint_id: str | None = None
+    checkpoint: CheckpointPlace = CheckpointPlace()
+    checkpoint_id: Id | None = None
     interrupt_before: Literal["*"] | list[str] | None = None
     interrupt_after: Literal["*"] | list[str] | None = None
     multitask_strategy: Strategy = "enqueue"
@@ -82,8 +74,6 @@ class RunBody(Body):
         for name, instead in _NOT_SERVED.items():
             if getattr(self, name):
                 raise not_served(f"`{name}`", instead)
-        if self.command.update or self.command.goto:
-            raise not_served("`command.update` or `command.goto`")
         if self.after_seconds and (self.has_command or self.input is None):
             raise not_served("`after_seconds` for a run with no `input`")
         if self.has_command and self.input:
@@ -116,6 +106,10 @@ class RunBody(Body):
             ),
             delay_seconds=self.after_seconds,
             strategy=self.multitask_strategy,
+            directions=directions_of(
+                self.command, self.checkpoint, self.checkpoint_id, asked.configurable
+            ),
+            breakpoints=breakpoints_of(self.interrupt_before, self.interrupt_after),
             stream=streaming_of(self.stream_mode, self.stream_subgraphs),
             context=self.context,
             configurable=await run_configs.own_entries(node, agent, asked.configurable, metadata),

@@ -1,7 +1,7 @@
 """The routes that create, read, update and delete a thread."""
 
 from datetime import timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from uuid import uuid4
 
 from fastapi import APIRouter, Header, Query, Request, Response
@@ -12,6 +12,7 @@ from runwire.api.common import PathId, TheNode, json_response
 from runwire.api.openapi import NO_CONTENT, gives, takes
 from runwire.dialects.langgraph.errors import Body, not_served
 from runwire.dialects.langgraph.threads.shapes import LangGraphThread, thread_of, timestamp
+from runwire.dialects.langgraph.threads.updates import Superstep, fill_new_thread
 from runwire.errors import Refusal
 from runwire.runs.control.creation import amend_thread, create_thread
 from runwire.runs.reading import queries
@@ -43,7 +44,7 @@ class ThreadUpdate(Body):
 class ThreadCreate(ThreadUpdate):
     thread_id: Id | None = None
     if_exists: Literal["raise", "do_nothing"] = "raise"
-    supersteps: list[Any] = Field(default_factory=list)
+    supersteps: list[Superstep] = Field(default_factory=list, max_length=1000)
 
 
 class ThreadPrune(Body):
@@ -64,10 +65,10 @@ _KEEP_LATEST = "Set `checkpointer.ttl` or RUNWIRE_RETENTION_DAYS for all threads
 async def create(request: Request, node: TheNode) -> Response:
     """Make a thread. It has no agent until its first run."""
     body = await ThreadCreate.read(request)
-    if body.supersteps:
-        raise not_served("`supersteps`", "Create the thread, and call `update_state` for each.")
     thread_id, may_exist = body.thread_id or str(uuid4()), body.if_exists == "do_nothing"
-    await create_thread(node, thread_id, body.metadata, may_exist, body.time_to_live())
+    is_new = await create_thread(node, thread_id, body.metadata, may_exist, body.time_to_live())
+    if is_new and body.supersteps:
+        await fill_new_thread(node, thread_id, body.supersteps)
     return json_response(await _shown(node, await find_standing(node, thread_id)))
 
 

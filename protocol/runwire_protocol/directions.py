@@ -12,15 +12,6 @@ class Breakpoints(TypedDict):
     after: Nodes
 
 
-class Rights(TypedDict):
-    """What the client could do as its request was admitted."""
-
-    messages: Literal["any", "own", "none"]
-    """Which messages of the conversation it may add, change and remove."""
-    routes: bool
-    """It may choose what runs next, and so lead the graph past a node."""
-
-
 class SendTo(TypedDict):
     node: str
     input: Any
@@ -31,7 +22,6 @@ class GraphCommand(TypedDict):
 
     update: list[tuple[str, Any]]
     goto: list[str | SendTo]
-    rights: Rights
 
 
 class NodeUpdate(TypedDict):
@@ -45,4 +35,5 @@ class StateUpdate(TypedDict):
     supersteps: list[list[NodeUpdate]]
     namespace: str
     """That of the graph whose state it is. The root's is empty."""
-    rights: Rights
+    may_route: bool
+    """Its client may lead the graph, or a message, past a node."""

@@ -1,0 +1,176 @@
+"""What clients of the other dialects see of a fork or an update, and what outlasts a worker."""
+
+import httpx
+import psycopg
+import pytest
+from langgraph_sdk import get_client
+
+from tests.dialects.langgraph.assistants.test_assistants import example_under
+from tests.faults.conftest import start
+from tests.support import docs
+from tests.support.checks import check_agreement, check_thread
+from tests.support.events import tool_calls
+from tests.support.script import call, echo, gate, script
+from tests.support.users import rows_of
+from tests.system.time_travel.conftest import TARGETS
+from tests.system.time_travel.threads import contents, refused, said
+
+__all__ = ["start"]
+
+
+def turns(*texts):
+    return [part for text in texts for part in (text, echo(text))]
+
+
+def test_an_edit_and_a_regeneration_start_branches_that_every_client_follows(new_thread):
+    thread = new_thread("chat")
+    tab = thread.chat.tab().send("one")
+    thread.run(said("two", id="u2") | {"count": 2})
+    thread.run(said("three"))
+
+    thread.run(said("edited", id="u2"), at=thread.before("__start__", 1))
+    assert "count" not in thread.chat.view()["state"]
+    thread.run(at=thread.before("model", -1))
+
+    edited = turns("one", "edited")
+    assert thread.branches() == [turns("one", "two", "three"), edited, edited]
+    thread.run(at=thread.before("model", 1))
+    assert thread.branches()[2:] == [edited, turns("one", "two")]
+    assert [m["id"] for m in thread.chat.view()["messages"]][2] == "u2"
+    assert thread.chat.view()["state"]["count"] == 2
+    check_thread(thread.chat, tab.load())
+
+
+def test_the_newest_checkpoint_is_no_fork_even_after_a_repair(new_thread):
+    thread, text = new_thread("chat"), script(["Half", gate("mid"), " more"])
+    run = thread.start(said(text))
+    thread.chat.probe.reached("mid")
+    seen = thread.state()
+    assert refused(thread.update, {"count": 1}) == (409, "thread_busy")
+    thread.client.runs.cancel(thread.id, run["run_id"], wait=True)
+
+    thread.run(said("next"), at=seen)
+
+    assert thread.branches() == [[text, "Half", *turns("next")]]
+
+
+def test_a_fork_of_a_running_thread_waits_or_stops_it(new_thread):
+    thread, text = new_thread("chat"), script(["Half", gate("mid")])
+    thread.run(said("one"))
+    first = thread.history()[0]
+    thread.start(said(text))
+    thread.chat.probe.reached("mid")
+
+    assert refused(thread.run, at=first, multitask_strategy="reject") == (409, "thread_busy")
+    thread.run(said("other"), at=first, multitask_strategy="interrupt")
+
+    assert thread.branches() == [[*turns("one"), text, "Half"], turns("other")]
+
+
+def test_new_input_in_the_middle_of_a_turn_takes_nothing_from_the_old_branch(new_thread):
+    thread, text = new_thread("chat"), script([call("lookup", key="a")], "Found.")
+    thread.run(said(text))
+
+    history = contents(thread.run(said("instead"), at=thread.before("tools")))
+
+    assert "no result" in history[2]
+    assert history == thread.transcript() == [text, "", history[2], *turns("instead")]
+    check_thread(thread.chat)
+
+
+def test_an_update_reaches_the_transcript_and_keeps_what_it_takes_away(new_thread):
+    thread = new_thread("chat")
+    _, reply = thread.run(said("one", id="u1"))["messages"]
+    system = {"role": "system", "content": "Be brief."}
+
+    thread.update({"messages": [system, reply | {"content": "Better."}], "count": 1})
+    thread.update(said("added"))
+
+    assert thread.branches() == [turns("one"), ["one", "Better.", "added"]]
+    assert thread.chat.view()["state"]["count"] == 1
+    check_thread(thread.chat)
+
+
+def test_a_call_is_changed_at_a_breakpoint_and_then_made(new_thread):
+    thread = new_thread("before")
+    reply = thread.run(said(script([call("lookup", key="a")], "Found.")))["messages"][-1]
+    reply["tool_calls"][0]["args"] = {"key": "b"}
+
+    thread.update({"messages": [reply]})
+    (asked,) = thread.chat.approvals()
+    thread.run()
+
+    assert asked["args"] == {"key": "b"}
+    assert thread.chat.probe.tools == tool_calls(thread.chat.view()["messages"])
+    assert thread.chat.probe.tools == [("lookup", {"key": "b"})]
+    check_agreement(thread.chat)
+
+
+def test_a_failed_turn_goes_on_with_an_update(new_thread):
+    thread = new_thread("failing")
+    thread.run({"price": -1}, raise_error=False)
+
+    thread.update({"price": 1})
+
+    assert thread.run()["trail"] == ["first", "second"]
+
+
+def test_what_cannot_be_done_changes_nothing(new_thread, fork_nodes):
+    thread, database = new_thread("keyed"), fork_nodes[0].database
+    thread.run(said("one") | {"price": 1})
+    first, before = thread.history()[0], rows_of(database, thread.id)
+    unknown = {"checkpoint": {"checkpoint_id": "1ef4a9b8-e6fb-67b1-8001-abd5184439d1"}}
+
+    assert refused(thread.run, said("two"), at=unknown) == (404, "checkpoint_not_found")
+    assert refused(thread.update, {"price": 2}, at=unknown) == (404, "checkpoint_not_found")
+    assert refused(thread.update, {"price": "dear"}) == (422, "invalid_input")
+    assert refused(thread.update, {"owner": "me"}) == (422, "invalid_input")
+    assert refused(thread.update, {}, as_node="third") == (400, "invalid_update")
+    assert refused(thread.run, command={"update": {"owner": "me"}}) == (422, "invalid_input")
+    assert refused(thread.run, command={"goto": "third"}) == (422, "invalid_input")
+    send = {"node": "aside", "input": {"secret": "x"}}
+    assert refused(thread.run, command={"goto": send}) == (422, "invalid_input")
+    assert rows_of(database, thread.id) == before
+
+    state, removal = thread.state(), {"role": "remove", "content": "", "id": "none"}
+    assert refused(thread.update, {"messages": [removal]}, at=first) == (400, "invalid_update")
+    assert (thread.state(), len(thread.branches())) == (state, 1)
+
+    with psycopg.connect(database) as connection:
+        prune = "update runwire.threads set pruned_cursor = view_cursor where id = %s"
+        connection.execute(prune, [thread.id])
+    assert refused(thread.run, at=first) == (410, "checkpoint_pruned")
+    assert contents(thread.run(said("two"), at=state))[-2:] == ["two", "At 1."]
+
+
+async def test_the_example_of_the_docs(serve, tmp_path):
+    server = serve([f"{docs.write_files(tmp_path, 'approvals.md')}/refunds.py:shipping"])
+    async with get_client(url=f"{server.url}/langgraph") as client:
+        await eval(example_under("Forks and updates"), {"client": client})
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("crash", [("before", "step"), ("after", "step"), ("before", "finish")])
+@pytest.mark.parametrize("how", ["command", "input", "update"])
+def test_a_takeover_makes_one_branch_and_writes_once(start, new_thread, crash, how):
+    targets = [target for target in TARGETS if target.startswith("line=")]
+    api, worker = start("api", targets=targets), start(targets=targets)
+    thread, more = new_thread("line", server=api), {"price": 2, "trail": ["x"]}
+    thread.run(said("one") | {"price": 1})
+    worker.kill()
+    doomed, midway = start(targets=targets, crash=crash), thread.before("second")
+    if how == "update":
+        body = {"values": more, "checkpoint": midway["checkpoint"]}
+        with pytest.raises(httpx.TimeoutException):
+            api.http.post(f"/langgraph/threads/{thread.id}/state", json=body, timeout=0.5)
+    elif how == "input":
+        thread.start(more, at=midway)
+    else:
+        thread.start(at=midway, command={"update": more})
+    doomed.wait_killed()
+
+    start(targets=targets)
+
+    thread.chat.settled()
+    assert thread.run()["trail"] == ["first", "x", *["first"] * (how == "input"), "second"]
+    assert thread.branches() == [["one", "At 1."], ["one", "At 2."]]
