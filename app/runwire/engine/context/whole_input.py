@@ -26,6 +26,8 @@ class WholeInput(CheckedInput):
     read_only: Json
     """The values that it has for keys which no client may change. The graph is not given them."""
     key: str
+    has_other_roles_as_data: bool
+    """It has what may be an assistant's message to a provider, though it is none of `given`."""
     items: dict[str, Any] = field(default_factory=dict)
     """By id, the JSON of each message, if the graph is given that and not LangChain's objects."""
 
@@ -46,18 +48,21 @@ class WholeInputRules(InputRules):
     def read(self, value: Any, id_for: Callable[[int], str]) -> WholeInput:
         self._found: dict[str, ExactMessage] = {}
         self._items: dict[str, Any] = {}
+        self._other_roles: list[Any] = []
         read_only = {}
         if self._whole_type is None and isinstance(value, dict):
             value = {key: item for key, item in value.items() if not self._is_dropped(key, item)}
             keys = set(self._agent.read_only) - {self._key}
             read_only = {key: value.pop(key) for key in keys & value.keys()}
         checked = self.check(value, id_for)
+        were_read = {id(item) for item in self._items.values()}
         items = {} if self._wants_objects(value) else self._items
         return WholeInput(
             **vars(checked),
             given=[*self._found.values()],
             read_only=read_only,
             key=self._key,
+            has_other_roles_as_data=not were_read.issuperset(map(id, self._other_roles)),
             items=items,
         )
 
@@ -70,9 +75,8 @@ class WholeInputRules(InputRules):
         return key in self._agent.hidden and key != self._key
 
     def _check_role(self, item: Any, place: int) -> None:
-        """What LangChain cannot read is data to the graph, but may be a message to a provider."""
-        if given.read(item) is None:
-            super()._check_role(item, place)
+        if given.has_other_role(item):
+            self._other_roles.append(item)
 
     def _read(self, item: Any, usual_id: str) -> Message | None:
         if (message := exact.read(item, usual_id)) is None:

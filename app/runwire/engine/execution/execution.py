@@ -127,11 +127,10 @@ class Execution:
         self, messages: Sequence[Message], forms: Json | None
     ) -> list[BaseMessage]:
         """`forms` has the exact form of some of them, by id."""
+        whole = [await files.whole(self.db, self.lease.thread_id, one) for one in messages]
         return [
-            exact.load(forms[message["id"]])
-            if forms and message["id"] in forms
-            else to_graph(await files.whole(self.db, self.lease.thread_id, message))
-            for message in messages
+            exact.load(forms[one["id"]], one) if forms and one["id"] in forms else to_graph(one)
+            for one in whole
         ]
 
     async def _completed(self, given: dict[str, Any]) -> dict[str, Any]:

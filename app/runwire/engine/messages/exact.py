@@ -4,6 +4,7 @@ The transcript's form has no room for a provider's blocks or for `additional_kwa
 that has those is stored in both forms: one to be shown, and one for the graph.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,8 +19,11 @@ from langchain_core.messages import (
 )
 
 from runwire.engine.messages import convert, given, providers
+from runwire_protocol.files import parts_of
 from runwire_protocol.messages import Message
 from runwire_protocol.values import Json, to_json
+
+_LONG = 1024
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,18 @@ class ExactMessage:
     """`shown` says all that it says."""
     has_own_blocks: bool = False
     """It has a block that is neither text nor an attachment, and might pass for a tool's result."""
+
+    def without_attachments(self) -> Json:
+        """Give `stored` less the bytes of its attachments, which are stored with `shown`."""
+        sources = _sources_in(self.shown)
+
+        def cut(text: str) -> Any:
+            for place, source in enumerate(sources):
+                if len(source) > _LONG and text.endswith(source):
+                    return {"$attachment": [text.removesuffix(source), place]}
+            return text
+
+        return _mapped(self.stored, cut) if sources else self.stored
 
 
 def read(item: Any, usual_id: str) -> ExactMessage | None:
@@ -52,10 +68,38 @@ def read(item: Any, usual_id: str) -> ExactMessage | None:
     return ExactMessage(message.id, shown, stored, is_plain, has_own_blocks)
 
 
-def load(stored: Json) -> BaseMessage:
+def load(stored: Json, shown: Message | None = None) -> BaseMessage:
+    """`shown` has the attachments, if it is stored without them."""
+    if sources := _sources_in(shown):
+        stored = _with_sources(stored, sources)
     if stored["type"] == "remove":
         return RemoveMessage(stored["data"]["id"])
     return messages_from_dict([stored])[0]
+
+
+def _sources_in(shown: Message | None) -> list[str]:
+    return (
+        [part["source"]["value"] for part in parts_of(shown) if "source" in part] if shown else []
+    )
+
+
+def _mapped(value: Any, change: Callable[[str], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _mapped(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_mapped(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _with_sources(value: Any, sources: list[str]) -> Any:
+    match value:
+        case {"$attachment": [str(start), int(place)]} if 0 <= place < len(sources):
+            return start + sources[place]
+        case dict():
+            return {key: _with_sources(item, sources) for key, item in value.items()}
+        case list():
+            return [_with_sources(item, sources) for item in value]
+    return value
 
 
 def _without_own_blocks(message: BaseMessage) -> BaseMessage:

@@ -127,7 +127,7 @@ async def _act(
     fingerprint = request.fingerprint(_messages_as_posted(intent))
     if digest := context.digest(change.node):
         fingerprint["context"] = digest
-    config = request.config
+    config = request.config if change.has_right else {}  # One who only approves sets nothing.
     if request.note:  # Only LangGraph's clients leave one, and they expect this.
         config = await run_configs.with_thread_metadata(change, config)
     origin = Origin(

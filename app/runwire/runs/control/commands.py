@@ -19,6 +19,8 @@ from runwire_protocol import commands as wire
 from runwire_protocol.acks import Ack, rejected, rejection
 from runwire_protocol.known_fields import known_fields
 
+STOP_PATIENCE_SECONDS = 10
+
 
 async def admit(node: Node, command: wire.StoredCommand) -> Ack:
     """Store a command and act on it as far as can be done at once. Give its acknowledgement."""
@@ -77,6 +79,14 @@ async def _check_limits(change: Change, command: wire.StoredCommand) -> None:
         await quotas.check_runs(change)
     if isinstance(command, wire.Say | wire.EditState):
         await quotas.check_queue(change)
+
+
+async def wait_for_stops(node: Node, thread_id: str) -> None:
+    """Give the stops that the thread has accepted a while to take effect."""
+    for pending in await commands.pending(node.db, thread_id):
+        stored = pending.type == "stop" and await commands.find(node.db, thread_id, pending.id)
+        if stored:
+            await outcome(node, thread_id, stored.ack, STOP_PATIENCE_SECONDS)
 
 
 async def outcome(node: Node, thread_id: str, ack: Ack, timeout: float | None = None) -> Ack:

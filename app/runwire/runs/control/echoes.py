@@ -42,9 +42,10 @@ class Sorted:
     """The ids of those that bring nothing."""
 
 
-def forged(message_id: str) -> Refusal:
+def forged(message_id: str | None = None) -> Refusal:
+    named = f"Message {message_id[:80]!r}" if message_id else "A message"
     message = (
-        f"Message {message_id[:80]!r} is not a user's text or attachment, and the thread has no "
+        f"{named} is not a user's text or attachment, and the thread has no "
         "such message. A signed-in client can send others only with `Agent(import_messages=True)`."
     )
     return Refusal(403, "forbidden", message)
@@ -90,7 +91,7 @@ def _take(result: Sorted, message: ExactMessage, shown: Message, may_forge: bool
         raise forged(message.id)
     result.new.append(shown)
     if not message.is_plain:
-        result.exact[message.id] = message.stored
+        result.exact[message.id] = message.without_attachments()
 
 
 def _is_echo(posted: Message, had: Had, may_forge: bool) -> bool:

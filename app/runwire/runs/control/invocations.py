@@ -13,7 +13,7 @@ from runwire.engine.context.state import StateRules
 from runwire.engine.context.whole_input import WholeInput, WholeInputRules
 from runwire.engine.messages.convert import graph_call_id, new_id
 from runwire.errors import Refusal
-from runwire.runs.control import contexts, echoes, jobs, resumes
+from runwire.runs.control import commands, contexts, echoes, jobs, resumes
 from runwire.runs.control.busy import thread_busy
 from runwire.runs.control.digests import digest_of
 from runwire.runs.control.directions import Directions, Director
@@ -86,6 +86,8 @@ async def with_checked_input(node: Node, agent: str, request: Invocation) -> Inv
     if request.input is None or request.directions.checkpoint_id:
         request = replace(request, rules=await node.load_rules(agent))
     if request.input is None:
+        # A client that has just cancelled a run goes on from where that stops.
+        await commands.wait_for_stops(node, request.thread_id)
         deciding = await resumes.first_decided_by(node, request.thread_id, request.answer)
         return replace(request, deciding=deciding)
     context = await contexts.check_context(
@@ -96,12 +98,15 @@ async def with_checked_input(node: Node, agent: str, request: Invocation) -> Inv
         return WholeInputRules(rules).read(request.input, lambda _: new_id())
 
     whole = await jobs.check_input(node, agent, context.under({}), read)
+    may_forge = node.user is None or node.agents[agent].import_messages
+    if whole.has_other_roles_as_data and not may_forge:
+        raise echoes.forged()
     return replace(
         request,
         whole=whole,
         messages=whole.messages,
         input_digest=await digest_of(whole.value_without(whole.items)),
-        may_forge=node.user is None or node.agents[agent].import_messages,
+        may_forge=may_forge,
     )
 
 

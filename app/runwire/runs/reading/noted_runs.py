@@ -23,7 +23,7 @@ class Noted:
     agent: str
     note: Json
     """It is empty for a run of another dialect. Its `input` goes once any of its `message_ids`
-    says something else, as when a guardrail has redacted it."""
+    is gone or changed, as when a guardrail has redacted it."""
 
 
 async def find(node: Node, thread_id: str, run_id: str) -> Noted:
@@ -46,8 +46,10 @@ async def _shown(node: Node, thread_id: str, rows: Sequence[NotedRun]) -> list[N
     ids = {key for one in found for key in one.note.get("message_ids", ())}
     known = await messages.known(node.db, thread_id, ids) if ids else []
     changed = {message.id for message in known if message.digest != message.posted_digest}
+    gone = {message.id for message in known if message.position is None}
     for one in found:
-        if changed.intersection(one.note.get("message_ids", ())):
+        own_ids = one.note.get("message_ids", ())
+        if changed.intersection(own_ids) or (one.run["endedAt"] and gone.intersection(own_ids)):
             one.note.pop("input", None)
     return found
 

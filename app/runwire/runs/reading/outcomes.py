@@ -4,11 +4,12 @@ import contextlib
 from collections.abc import Collection
 from typing import Any
 
+from runwire.engine.internals import outputs
 from runwire.engine.messages import exact, given
 from runwire.errors import Refusal
 from runwire.runs.reading.states import States
 from runwire.runs.services.node import Node
-from runwire.store import checkpoints
+from runwire.store import checkpoints, runs
 from runwire_protocol import responses
 from runwire_protocol.messages import Message
 
@@ -22,15 +23,25 @@ async def state_after(node: Node, run: responses.Run, asked_at: int) -> Any:
     if (states := await States.open(node, thread_id)) is None:
         return {}
     own_id = None
-    if first and last and last > asked_at and states.thread.status == "running":
-        own_id = await checkpoints.last_between(node.db, thread_id, first, last)
+    if first and last and last > asked_at:
+        latest = await runs.latest(node.db, thread_id)
+        if latest and latest.id != run["id"]:
+            own_id = await checkpoints.last_between(node.db, thread_id, first, last)
     if run["status"] != "interrupted" and states.thread.status != "interrupted":
-        values = await states.values(checkpoint_id=own_id)
-        return {} if values is None else values
+        return _output_in(await states.values(checkpoint_id=own_id), states)
     if (state := await states.get(checkpoint_id=own_id)) is None:
         return {}
-    values = state["values"] if isinstance(state["values"], dict) else {}
-    return values | {"__interrupt__": state["interrupts"]} if state["interrupts"] else values
+    output = _output_in(state["values"], states)
+    if asked := [{"response_schema": None} | one for one in state["interrupts"]]:
+        return (output if isinstance(output, dict) else {}) | {outputs.ASKED: asked}
+    return output
+
+
+def _output_in(values: Any, states: States) -> Any:
+    keys = outputs.keys_of(states.rules.graph)
+    if values is None:
+        return {}
+    return values if isinstance(keys, str) else {key: values[key] for key in keys if key in values}
 
 
 async def echoed_messages(node: Node, thread_id: str, ids: Collection[str]) -> dict[str, Message]:

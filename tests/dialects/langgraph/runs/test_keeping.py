@@ -30,6 +30,16 @@ def test_no_input_goes_on_from_where_a_run_was_cancelled(sdk_thread, new_chat):
     assert thread.wait() == result
 
 
+def test_no_input_waits_for_a_cancel_that_is_under_way(sdk_thread):
+    thread = sdk_thread()
+    run_id = thread.create(HELD)
+    thread.probe.reached("tool")
+    thread.runs.cancel(thread.id, run_id)
+    going_on = thread.create()
+    thread.probe.open()
+    assert (going_on != run_id, texts(thread.join(going_on))[-1]) == (True, DONE)
+
+
 def test_a_rollback_leaves_the_thread_as_it_was(sdk_thread, new_chat):
     thread = sdk_thread()
     before, chat = thread.wait("Hi"), new_chat(thread_id=thread.id)

@@ -1,9 +1,12 @@
 """`command.resume` through the real SDK. It is a decision like any other."""
 
 import pytest
+from langgraph_sdk import get_client
 from langgraph_sdk.errors import ConflictError, UnprocessableEntityError
 
+from tests.dialects.langgraph.assistants.test_assistants import example_under
 from tests.dialects.langgraph.runs.conftest import texts
+from tests.support import docs
 from tests.support.script import DONE, call, gate, script
 
 ANN, BOB = (call("send_mail", to=name, body="Hi") for name in ("ann", "bob"))
@@ -106,3 +109,9 @@ def test_the_policy_says_who_may_resume(sdk_thread):
 
     assert texts(manager.resume(APPROVE))[-1] == DONE
     assert len(owner.probe.tools) == 1
+
+
+async def test_the_example_of_the_docs(serve, tmp_path):
+    server = serve([f"{docs.write_files(tmp_path, 'jobs.md')}/invoices.py:pay"])
+    async with get_client(url=f"{server.url}/langgraph") as client:
+        await eval(example_under("Runs"), {"client": client})

@@ -16,7 +16,11 @@ from tests.support.script import DONE, SECRET, call, echo, fail, gate, script
 from tests.support.users import rows_of
 from tests.support.waiting import wait_until
 
-IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA", "detail": "low"}}
+BYTES = "QUJD" * 20_000
+IMAGE = {
+    "type": "image_url",
+    "image_url": {"url": f"data:image/png;base64,{BYTES}", "detail": "low"},
+}
 MAIL = script(call("send_mail", to="ann", body="Hi"))
 
 
@@ -47,7 +51,7 @@ def test_a_run_does_not_show_its_context(sdk_thread, job_server):
     assert "hunter2" not in str([run, thread.runs.list(thread.id)])
 
 
-def test_messages_reach_the_graph_as_they_were_written(sdk_thread, new_chat):
+def test_messages_reach_the_graph_as_they_were_written(sdk_thread, new_chat, cluster):
     thread = sdk_thread()
     content = [{"type": "text", "text": "Look", "cache_control": {"type": "ephemeral"}}, IMAGE]
     given = [
@@ -69,6 +73,7 @@ def test_messages_reach_the_graph_as_they_were_written(sdk_thread, new_chat):
         assert kept.items() >= sent.items()
     shown = new_chat(thread_id=thread.id).view()["messages"]
     assert [message["id"] for message in shown] == [message["id"] for message in held]
+    assert BYTES[:2000].encode().hex() not in str(rows_of(cluster.database, thread.id)["runs"])
 
 
 def test_a_message_that_is_sent_again_does_not_run_again(sdk_thread):

@@ -61,6 +61,11 @@ async def outcome(node: Node, ticket: Ticket) -> Any:
     return await outcomes.state_after(node, run, ticket.head)
 
 
+async def ending(node: Node, ticket: Ticket) -> Json:
+    await noted_runs.until_over(node, ticket)
+    return {}
+
+
 def _failure(code: str, message: str) -> Json:
     return {"__error__": {"error": code, "message": message}}
 

@@ -98,7 +98,8 @@ class RunBody(Body):
             thread_id=thread_id or own_thread_id(run_id),
             run_id=run_id,
             needs_thread=thread_id is not None and self.if_not_exists == "reject",
-            input=None if self.has_command else self.input,
+            # A UI sends `{}` with a command, even with one that says nothing.
+            input=(self.input or None) if "command" in self.model_fields_set else self.input,
             answer=Answer(
                 self.command.resume,
                 self.strict_resume,

@@ -8,7 +8,7 @@ from pydantic import Field
 from runwire.api.common import PathId, TheNode, TheService, json_response
 from runwire.api.openapi import NO_CONTENT, gives, takes
 from runwire.dialects.langgraph.errors import Body
-from runwire.dialects.langgraph.runs.answers import Followed, LateJson, outcome
+from runwire.dialects.langgraph.runs.answers import Followed, LateJson, ending, outcome
 from runwire.dialects.langgraph.runs.shapes import (
     STATUSES,
     LangGraphOutcome,
@@ -32,7 +32,7 @@ _OUTCOME = gives(LangGraphOutcome)
 
 class RunsToCancel(Body):
     thread_id: Id | None = None
-    run_ids: list[Id] = Field(default_factory=list)
+    run_ids: list[Id] = Field(default_factory=list, max_length=1000)
     status: Literal["pending", "running", "all"] | None = None
 
 
@@ -94,7 +94,7 @@ async def cancel_run(
     ticket = await tickets.ticket_for(service.node, thread_id, run_id, None)
     await cancels.cancel(service.node, thread_id, [run_id], action == "rollback")
     if wait:
-        return LateJson(service, ticket, outcome)
+        return LateJson(service, ticket, ending)
     return Response(b"null", 202, media_type="application/json")
 
 

@@ -63,13 +63,17 @@ def run_of(noted: Noted) -> LangGraphRun:
     assistant_id = note.get("assistant_id") or id_of_agent(noted.agent)
     given = {"input": note.get("input"), "command": note.get("command")}
     ids = {"graph_id": noted.agent, "assistant_id": assistant_id}
+    metadata = note.get("metadata", {"created_by": "system"}) | ids
+    kwargs = given | _USUAL_KWARGS | note.get("kwargs", {})
+    configurable = ids | {"run_id": run["id"], "thread_id": run["threadId"]}
+    kwargs["config"] = kwargs["config"] | {"configurable": configurable, "metadata": metadata}
     return {
         "run_id": run["id"],
         "thread_id": run["threadId"],
         "assistant_id": assistant_id,
-        "metadata": note.get("metadata", {"created_by": "system"}) | ids,
+        "metadata": metadata,
         "status": STATUSES[run["status"]],
-        "kwargs": given | _USUAL_KWARGS | note.get("kwargs", {}),
+        "kwargs": kwargs,
         "multitask_strategy": note.get("multitask_strategy", "enqueue"),
         "created_at": run["createdAt"],
         "updated_at": run["endedAt"] or run["startedAt"] or run["createdAt"],
