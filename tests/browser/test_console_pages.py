@@ -168,3 +168,12 @@ def test_the_four_numbers_are_plotted(thread, tab):
     )
     expect(plots.filter(has=tab.page.locator("circle"))).to_have_count(4)
     expect(plots.last.locator(".headline")).to_contain_text("100%")
+
+
+def test_a_thread_with_no_agent_takes_its_first_message(thread, tab):
+    chat = thread()
+    chat.server.http.post("/langgraph/threads", json={"thread_id": chat.id}).raise_for_status()
+    tab.show(chat)
+    tab.say("Hi")
+    tab.until(echo("Hi"))
+    assert chat.get()["agent"]

@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from runwire.engine.internals import outputs
 from runwire.engine.internals.outputs import Keys
-from runwire.engine.showing.screen import Screen
+from runwire.engine.showing.screen import Screen, delays_text
 from runwire.engine.showing.steps import StepReader, StoredCheckpoint, StoredTask
 from runwire.errors import no_such
 from runwire.runs.reading.states import States
@@ -25,6 +25,7 @@ class ShownSteps:
         self._states: States | None = None
         self._reader: StepReader | None = None
         self._screens: dict[bool, Screen] = {}
+        self._last_values: Any = NOTHING
         self._indexed: StoredTask | None = None
         self._messages: dict[tuple[str, Any], Json] = {}
         """Those that the `_indexed` task has written."""
@@ -75,7 +76,17 @@ class ShownSteps:
                 values = await reader.unsaved_values(at)
             else:
                 values = await reader.values(at, keys, tasks)
-        return (await self._screen(namespace)).state(values, bool(namespace))
+        shown = (await self._screen(namespace)).state(values, bool(namespace))
+        if not namespace and delays_text(states.rules.agent):
+            self._last_values = shown
+        return shown
+
+    async def values_if_released(self, at: StoredCheckpoint | None) -> Any:
+        """Text that waits may be let out only after the run's last checkpoint."""
+        if at is None or not delays_text((await self._open())[0].rules.agent):
+            return NOTHING
+        before, now = self._last_values, await self.values(at)
+        return NOTHING if now == before else now
 
     async def update(self, task: StoredTask, is_cached: bool) -> Json:
         updates = await self._updates(task, await self.keys_of(task.row.namespace))

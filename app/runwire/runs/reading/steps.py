@@ -42,6 +42,7 @@ class Steps:
         self._unsaved: dict[str, StoredTask] = {}
         """The last values of each subgraph that has no checkpoints."""
         self._root_has_asked = False
+        self._last_of_root: StoredCheckpoint | None = None
         self._results: dict[str, Json] = {}
 
     async def read_up_to(self, cursor: int, cues: Sequence[StepCue | TaskCue]) -> None:
@@ -88,6 +89,8 @@ class Steps:
         while self._ahead and self._ahead[0].row.cursor < cursor:
             stored = self._ahead.popleft()
             if isinstance(stored, StoredCheckpoint):
+                if not stored.row.namespace:
+                    self._last_of_root = stored
                 load = partial(self.shown.values_if_new, stored)
                 parts.append(Part("values", stored.row.namespace, load))
             elif stored.is_values:
@@ -138,6 +141,10 @@ class Steps:
             Part("updates", "", self.shown.open_questions),
             Part("values", "", self.shown.values_if_asking),
         ]
+
+    def at_end(self) -> list[Part]:
+        """Give what follows the last step of a run whose graph has come to its end."""
+        return [Part("values", "", partial(self.shown.values_if_released, self._last_of_root))]
 
     def at_end_of_cued_run(self) -> list[Part]:
         """LangGraph tells the values of a graph that has nothing to do, which no run calls."""

@@ -71,6 +71,13 @@ def test_held_text_is_in_no_state_until_it_is_released(client, nodes):
     assert texts(client.threads.get_state(thread_id)["values"]) == ["leak", "You said: ***"]
 
 
+def test_a_streams_last_values_have_the_text_that_was_held_to_the_end(client):
+    for _ in range(5):  # The release may commit with the last checkpoint, or after it.
+        parts = client.runs.stream(None, "masking_held", input={"messages": "leak"})
+        shown = [texts(part.data) for part in parts if part.event == "values"]
+        assert (shown[-1], SECRET in str(shown)) == (["leak", "You said: ***"], False)
+
+
 def test_a_false_claim_is_in_no_state(client):
     thread_id = started(client, "claiming", "Hello. I have sent the mail.")
     assert texts(client.threads.get(thread_id)["values"])[1].strip() == "You said: Hello."

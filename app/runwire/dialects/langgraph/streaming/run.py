@@ -109,8 +109,9 @@ class RunFrames:
         parts = await self._steps.before(cursor, cue)
         if _is_pause(event):
             parts += self._steps.at_pause(cursor)
-        elif self._has_cues and event.get("outcome") == events.SUCCESS:
-            parts += self._steps.at_end_of_cued_run()
+        elif event.get("outcome") == events.SUCCESS:
+            parts += self._steps.at_end_of_cued_run() if self._has_cues else []
+            parts += self._steps.at_end()
         for number, (mode, namespace, load) in enumerate(parts):
             is_wanted = mode in self._modes and (cursor, number) > self._outbox.after
             if is_wanted and (data := await load()) is not NOTHING:
