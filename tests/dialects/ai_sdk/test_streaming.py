@@ -93,6 +93,8 @@ def test_a_failure_is_an_error_and_regenerate_goes_on_from_its_step(open_page, c
     assert [run["kind"] for run in chat.runs()] == ["turn", "retry"]
     assert len(chat.probe.tools) == 1
     assert outline(page.answer) == ["tool-lookup output-available", "So"]
+    again = page.post(page.now["posts"][-1]).text
+    assert "reset-step" not in again, "The failed text is not sent only to be taken back."
 
 
 def test_a_users_files_reach_the_model_and_are_loaded_again(open_page, chat):

@@ -168,7 +168,8 @@ class _Reading:
         if is_last and await thread.is_busy():
             return self._join(versions)
         if is_last and thread.last_turn.has_failed:
-            return await self._with_state(Retry(thread.last_turn)), self._own_run
+            retry = await self._with_state(Retry(thread.last_turn))
+            return retry, replace(self._own_run, retries=True)
         if current is None:
             raise _not_in_transcript()
         if not is_last and self._chat.body.message_id is None:

@@ -24,6 +24,7 @@ from runwire_protocol.values import decode, encode
 from runwire_protocol.view import View
 
 _DONE = Frame(None, b"[DONE]")
+_OF_MESSAGES = ("TEXT_", "REASONING_", "TOOL_CALL_", "ACTIVITY_")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +35,8 @@ class Target:
     """The thread as the request found it. The stream folds the log onto it."""
     run_id: str | None = None
     """A run that has yet to open, and whose turn it is."""
+    retries: bool = False
+    """That run takes back what its failed step had shown, before it starts a step."""
     user_id: str | None = None
     """The user message of a turn that is yet to begin, or that `is_past`."""
     is_past: bool = False
@@ -76,7 +79,7 @@ class _Answer:
         self._writer = Writer(version)
         self._writer.is_stale = target.is_stale
         self._approvals = Approvals(version, target.page_tools)
-        self._has_begun = self._is_opening = self._has_snapshot = self._has_new_state = False
+        self._has_begun = self._is_opening = self._has_new_state = False
         self._user: Message | None = None
         self._calls: dict[str, tuple[Message, ToolCall]] = {}
 
@@ -157,40 +160,42 @@ class _Answer:
 
     async def follow(self, frames: Sequence[Frame]) -> bool:
         """Take the log's next events. Tell whether the turn is still the thread's last."""
-        for frame in frames:
-            event = decode(frame.data)
-            kind = event["type"]
-            if kind == "RUN_STARTED":
-                if self._has_begun and any(map(starts_turn, events.messages_listed(event))):
-                    self._writer.is_stale = True
-                    return False
-                self._is_opening = True
-            if kind != "MESSAGES_SNAPSHOT":
-                self._show_snapshot()
+        batch = [decode(frame.data) for frame in frames]
+        # What a snapshot is about to replace is not shown first, as it may be hard to take back.
+        snapshots = (place for place, one in enumerate(batch) if one["type"] == "MESSAGES_SNAPSHOT")
+        last_snapshot = max(snapshots, default=-1)
+        for place, event in enumerate(batch):
+            if self._begins_another_turn(event):
+                self._writer.is_stale = True
+                return False
             self._view.apply(event)
-            if self._is_opening:
-                # A run's first events may replace the transcript. Its state comes after them.
-                if kind == "RUN_ERROR" and self._view.run_id == self._target.run_id:
+            if self._is_opening or event["type"] == "RUN_STARTED":
+                if self._fails_to_open(event):
                     return False
-                if kind == "STATE_SNAPSHOT" or kind in events.TERMINAL:
-                    await self._after_opening()
+                await self._follow_opening(event)
             elif not self._has_begun:
                 await self.begin_if_due()
-            elif kind == "MESSAGES_SNAPSHOT":
-                self._has_snapshot = True
-            else:
+            elif place == last_snapshot:
+                self._show_all()
+            elif place > last_snapshot or not event["type"].startswith(_OF_MESSAGES):
                 self._show(event)
-        self._show_snapshot()
         return True
 
-    def _show_snapshot(self) -> None:
-        """Of several snapshots in a row, only the last is the transcript."""
-        if self._has_snapshot:
-            self._has_snapshot = False
-            self._show_all()
+    def _begins_another_turn(self, event: Any) -> bool:
+        if event["type"] != "RUN_STARTED" or not self._has_begun:
+            return False
+        return any(map(starts_turn, events.messages_listed(event)))
 
-    async def _after_opening(self) -> None:
-        self._is_opening = False
+    def _fails_to_open(self, event: Any) -> bool:
+        is_target = self._view.run_id == self._target.run_id
+        return event["type"] == "RUN_ERROR" and is_target and not self._target.retries
+
+    async def _follow_opening(self, event: Any) -> None:
+        """A run's first events may replace the transcript. Its state comes after them."""
+        last = "STEP_STARTED" if self._target.retries and not self._has_begun else "STATE_SNAPSHOT"
+        self._is_opening = event["type"] not in (last, *events.TERMINAL)
+        if self._is_opening:
+            return
         if self._has_begun:
             await self._read_interrupts()
             self._show_all()

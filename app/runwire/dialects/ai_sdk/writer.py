@@ -9,11 +9,14 @@ Releases of `ai` up to 7.0.0 refuse a field that they do not know, so chunks hav
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from runwire.dialects.ai_sdk.content import text_of_output
 from runwire.dialects.ai_sdk.parts import SETTLED, Part, Step, call_key, is_tool
 from runwire_protocol.values import Json
 
+_MOST_OUT_OF_ORDER = 100
+"""How far ahead a posted part is looked for. A page has its parts nearly in the thread's order."""
 _TEXTS = ("text", "reasoning")
 _CALL = ("type", "toolCallId", "input", "title", "providerExecuted")
 
@@ -40,16 +43,21 @@ class Writer:
     def adopt(self, posted: Sequence[Json], parts: Sequence[Part]) -> None:
         """Start from the message that a page has posted, which should have some of these parts."""
         by_key = {part.key: part for part in parts}
+        unmatched = {key: part for key, part in by_key.items() if _has_no_id(part)}
         for number, body in enumerate(posted):
             if body["type"] == "step-start":
                 self._step = Step()
                 continue
-            part = self._recognise(body, by_key) or Part(f"unknown:{number}", body)
+            part = self._recognise(body, by_key, unmatched) or Part(f"unknown:{number}", body)
             self._shown[part.key] = part
+            if part.key in unmatched and part.text == unmatched[part.key].text:
+                del unmatched[part.key]
             if self._step:
                 self._step.add(part)
 
-    def _recognise(self, body: Json, parts: dict[str, Part]) -> Part | None:
+    def _recognise(
+        self, body: Json, parts: dict[str, Part], unmatched: dict[str, Part]
+    ) -> Part | None:
         if is_tool(body):
             key = call_key(body["toolCallId"])
             part = parts.get(key, Part(key, body))
@@ -58,8 +66,8 @@ class Writer:
             return Part(key, body, part.reply, part.text if is_same else "")
         if body["type"].startswith("data-"):
             return Part(f"{body['type']}:{body.get('id')}", body)
-        # These have no ids. A text that went on later is several of the page's parts.
-        for part in parts.values():
+        # A text that went on later is several of the page's parts.
+        for part in islice(unmatched.values(), _MOST_OUT_OF_ORDER):
             had = self._shown.get(part.key)
             if part.body["type"] != body["type"]:
                 continue
@@ -67,7 +75,7 @@ class Writer:
                 text = f"{had.text if had else ''}{body.get('text')}"
                 if part.text.startswith(text):
                     return replace(part, text=text)
-            elif not had and all(body.get(key) == value for key, value in part.body.items()):
+            elif all(body.get(key) == value for key, value in part.body.items()):
                 return part
         return None
 
@@ -246,6 +254,12 @@ class Writer:
             self._start_step()
         if self._is_step_open:
             self.send("finish-step")
+
+
+def _has_no_id(part: Part) -> bool:
+    """Tell whether a page would have the part with nothing that leads to its key."""
+    is_empty = part.body["type"] in _TEXTS and not part.text
+    return not (is_empty or is_tool(part.body) or "data" in part.body)
 
 
 def _only(body: Json, *keys: str) -> Json:
