@@ -149,6 +149,16 @@ def test_a_nodes_question_is_a_part_of_its_own(open_page, new_chat, answer, part
     assert len(page.now["posts"]) == 2
 
 
+def test_a_calls_approval_after_another_question_is_still_sent(open_page, new_chat):
+    chat = new_chat("before")
+    page = open_page(chat).send(script([call("pay", to="ann", amount=1), call("lookup", key="a")]))
+
+    page.decide(True).rests().decide(True).rests()
+
+    assert outline(page.answer)[-1] == "Done."
+    assert sorted(name for name, _ in chat.probe.tools) == ["lookup", "pay"]
+
+
 def test_version_5_answers_an_approval_by_an_output(open_page, new_chat):
     chat = new_chat("batched")
     page = open_page(chat, headers={"AI-SDK-Version": "5"}).send(MAIL)

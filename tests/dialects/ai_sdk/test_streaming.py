@@ -67,9 +67,10 @@ def test_state_is_a_part_and_custom_events_are_transient(open_page, featuring):
     assert "data-tick" not in types(page.answer)
 
 
-def test_what_a_sub_agent_says_is_reasoning_and_its_calls_are_tools(open_page, featuring):
+@pytest.mark.parametrize("agent", ["rich", "holding"])
+def test_what_a_sub_agent_says_is_reasoning_and_its_calls_are_tools(open_page, featuring, agent):
     job = script(call("lookup", key="a"), "Aside.")
-    page = open_page(featuring("rich")).send(script(call("delegate", job=job), "The answer."))
+    page = open_page(featuring(agent)).send(script(call("delegate", job=job), "The answer."))
 
     assert outline(page.answer) == [
         *("tool-delegate output-available", "tool-lookup output-available"),

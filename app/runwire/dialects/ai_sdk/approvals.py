@@ -55,8 +55,13 @@ class Approvals:
         given: Iterable[Part],
         still_open: Sequence[InterruptBody],
         shown: Collection[str] = (),
+        left_behind: Collection[str] = (),
     ) -> list[Part]:
-        """Give the parts of a turn that has ended or paused. `shown` has the page's parts' keys."""
+        """Give the parts of a turn that has ended or paused.
+
+        `shown` has the keys of the page's parts, and `left_behind` those before its last step. The
+        SDK does not look for answers there, so a question about such a call gets a part of its own.
+        """
         parts = {part.key: self.as_decided(part, is_at_rest=not still_open) for part in given}
         waiting = {key for key, part in parts.items() if _is_waiting(part)}
         asked_about = {call_key(one.body.get("toolCallId", "")) for one in self.asked}
@@ -67,7 +72,7 @@ class Approvals:
             part = parts[key] if key in waiting and call_key(body["id"]) not in shown else None
             if part and part.is_pages and self._takes_output(body):
                 parts[key] = _with(part, state="input-available")
-            elif part and can_attach and _is_about(body, part):
+            elif part and can_attach and key not in left_behind and _is_about(body, part):
                 parts[key], has_approval = _asking(part, body), True
             else:
                 questions.append(self._question(body))

@@ -19,6 +19,7 @@ from runwire.runs.reading.inlining import Inliner
 from runwire.runs.services.node import Node
 from runwire_protocol import events
 from runwire_protocol.frames import Frame
+from runwire_protocol.marks import marks_of
 from runwire_protocol.messages import Message, ToolCall, calls_of, starts_turn, text_of
 from runwire_protocol.values import decode, encode
 from runwire_protocol.view import View
@@ -80,6 +81,7 @@ class _Answer:
         self._writer.is_stale = target.is_stale
         self._approvals = Approvals(version, target.page_tools)
         self._has_begun = self._is_opening = self._has_new_state = False
+        self._ending_asides: set[str] = set()
         self._user: Message | None = None
         self._calls: dict[str, tuple[Message, ToolCall]] = {}
 
@@ -150,7 +152,8 @@ class _Answer:
         view, approvals = self._view, self._approvals
         own = parts.parts_of(self._turn(), view.open_texts.keys() | view.open_calls.keys())
         if is_at_rest:
-            return [*self._state(), *approvals.at_rest(own, view.interrupts, shown)]
+            earlier = self._writer.keys_before_step
+            return [*self._state(), *approvals.at_rest(own, view.interrupts, shown, earlier)]
         return [*self._state(), *map(approvals.as_decided, own), *approvals.questions(shown)]
 
     def _show_all(self, is_at_rest: bool = False) -> None:
@@ -164,6 +167,9 @@ class _Answer:
         # What a snapshot is about to replace is not shown first, as it may be hard to take back.
         snapshots = (place for place, one in enumerate(batch) if one["type"] == "MESSAGES_SNAPSHOT")
         last_snapshot = max(snapshots, default=-1)
+        # Text that was held comes whole, and only its end says that it is an aside.
+        ends = (one for one in batch if one["type"] == "TEXT_MESSAGE_END")
+        self._ending_asides = {end["messageId"] for end in ends if marks_of(end).get("aside")}
         for place, event in enumerate(batch):
             if self._begins_another_turn(event):
                 self._writer.is_stale = True
@@ -225,11 +231,14 @@ class _Answer:
 
     def _show_delta(self, event: Any) -> None:
         """A part begins with its first delta, and again if the client has had to end it."""
-        if call_id := event.get("toolCallId"):
-            if not self._writer.add(parts.call_key(call_id), event["delta"]):
-                self._show_call(call_id)
-        elif not self._writer.add(parts.text_key(event["messageId"]), event["delta"]):
-            self._show_message(event["messageId"])
+        call_id, message_id = event.get("toolCallId"), event.get("messageId")
+        key = parts.call_key(call_id) if call_id else parts.text_key(message_id)
+        if message_id in self._ending_asides or self._writer.add(key, event["delta"]):
+            return
+        if call_id:
+            self._show_call(call_id)
+        else:
+            self._show_message(message_id)
 
     def _show_message(self, message_id: str) -> None:
         message = self._view.find(message_id)

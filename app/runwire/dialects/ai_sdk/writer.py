@@ -37,6 +37,10 @@ class Writer:
     def keys(self) -> Collection[str]:
         return self._shown.keys()
 
+    @property
+    def keys_before_step(self) -> set[str]:
+        return self._shown.keys() - self._step.parts.keys() if self._step else set()
+
     def send(self, kind: str, **fields: object) -> None:
         self.chunks.append({"type": kind, **fields})
 
