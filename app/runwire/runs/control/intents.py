@@ -34,6 +34,8 @@ class StartTurn(_MayEditState):
     """An earlier checkpoint, from which the turn starts a new branch."""
     ends_pause: bool = False
     """Wait for what is running, but not for a decision: cancel the interrupts of a paused turn."""
+    may_repeat: bool = False
+    """Some of its messages are on record, from a run that was rolled back."""
 
 
 @dataclass(frozen=True)

@@ -146,12 +146,17 @@ async def _new_input(request: Invocation, whole: WholeInput, thread: LockedThrea
         job=job,
         fork_from=fork_from,
         ends_pause=True,
+        may_repeat=any(thread.posted.is_known(message["id"]) for message in found.new),
     )
 
 
 async def _had(request: Invocation, thread: LockedThread) -> echoes.Had:
     posted, ids = thread.posted, [message["id"] for message in request.messages]
     on_record = {key for key in ids if posted.is_known(key)}
+    for key in filter(posted.is_off_branch, ids):
+        run_id = posted.run_that_took(key)
+        if run_id and await thread.lookups.is_unlisted(run_id):  # It may come again, as new.
+            on_record.discard(key)
     known = [*thread.view.messages, *request.history.values()]
     return echoes.Had(
         on_record=on_record,
@@ -162,7 +167,7 @@ async def _had(request: Invocation, thread: LockedThread) -> echoes.Had:
     )
 
 
-async def _as_repeat(request: Invocation, thread: LockedThread) -> Join | Retry | None:
+async def _as_repeat(request: Invocation, thread: LockedThread) -> Intent | None:
     """An input that ends with a message which a run has taken is that run's input again."""
     last = request.messages[-1] if request.messages else None
     run_id = last and thread.posted.run_that_took(last["id"])
@@ -173,7 +178,7 @@ async def _as_repeat(request: Invocation, thread: LockedThread) -> Join | Retry 
         return None
     if thread.is_idle and thread.last_turn.has_failed and thread.last_turn.message_id == last["id"]:
         return Retry(thread.last_turn)
-    return Join(run_id)
+    return StandStill() if await thread.lookups.is_unlisted(run_id) else Join(run_id)
 
 
 def _director(request: Invocation, thread: LockedThread) -> Director:

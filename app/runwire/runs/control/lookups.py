@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Collection
 from dataclasses import dataclass
 
-from runwire.store import interrupts, log, messages, requests, runs, views
+from runwire.store import interrupts, log, messages, requests, run_notes, runs, views
 from runwire.store.database import Queries
 from runwire.store.interrupts import Interrupt
 from runwire.store.messages import Known, Shown
@@ -50,6 +50,10 @@ class Lookups:
     async def is_over(self, run_id: str) -> bool:
         run = await runs.find(self._db, self._thread_id, run_id)
         return run is None or run.over
+
+    async def is_unlisted(self, run_id: str) -> bool:
+        """Tell whether a run has been rolled back or deleted."""
+        return await run_notes.find(self._db, self._thread_id, run_id) is None
 
     async def last_message_like(self, id_start: str) -> Known | None:
         return await messages.last_like(self._db, self._thread_id, id_start)

@@ -116,7 +116,7 @@ async def _turn(change: Change, intent: StartTurn, origin: Origin) -> NewRun:
         change.node.check_takes_messages(change.thread.agent)
     if intent.stops_first:
         await stops.stop_everything(change, origin.actor)
-    take = _take_again if intent.fork_from else _take
+    take = _take_again if intent.fork_from or intent.may_repeat else _take
     new = await take(change, intent.messages, origin)
     if change.thread.name is None:
         await names.offer(change.db, change.thread.id, opening_of(new))
@@ -206,7 +206,7 @@ async def _take(change: Change, new: Sequence[Message], origin: Origin) -> list[
 
 
 async def _take_again(change: Change, said: Sequence[Message], origin: Origin) -> list[Message]:
-    """As `_take`, for a new branch, which may be given a message that another has."""
+    """As `_take`, but a message may be on record already, as when another branch has it."""
     db, thread_id, taken = change.db, change.thread.id, []
     known = {one.id for one in await messages.known(db, thread_id, [m["id"] for m in said])}
     for message in said:

@@ -5,7 +5,7 @@ import uuid
 import pytest
 from langgraph_sdk.errors import NotFoundError
 
-from tests.dialects.langgraph.runs.conftest import texts
+from tests.dialects.langgraph.runs.conftest import human, texts
 from tests.support.script import DONE, call, echo, gate, script
 
 HELD = script(call("store", values={"count": 1}), call("lookup", key="a", gate="tool"))
@@ -56,6 +56,20 @@ def test_a_rollback_leaves_the_thread_as_it_was(sdk_thread, new_chat):
         shown["state"],
     ]
     assert texts(thread.wait("Ho")) == ["Hi", echo("Hi"), "Ho", echo("Ho")]
+
+
+def test_a_message_that_was_rolled_back_may_be_sent_again(sdk_thread, new_chat):
+    thread, said = sdk_thread(), human(HELD)
+    run_id = thread.create(said)
+    thread.probe.reached("tool")
+    thread.runs.cancel(thread.id, run_id, wait=True, action="rollback")
+    thread.probe.open()
+
+    result = thread.wait(said)
+
+    assert (texts(result)[-1], thread.wait(said)) == (DONE, result)
+    assert new_chat(thread_id=thread.id).view()["messages"][0]["id"] == said["id"]
+    assert thread.statuses() == ["success"]
 
 
 def test_many_are_cancelled_but_only_the_callers_own(sdk_thread):

@@ -125,6 +125,13 @@ def test_a_signed_in_client_echoes_but_does_not_forge(sdk_thread, secured):
     assert thread.probe.tools == []
 
 
+def test_a_call_that_comes_with_the_input_is_not_closed_before_the_graph_has_it(sdk_thread):
+    thread = sdk_thread()
+    calling = {"type": "ai", "content": "", "tool_calls": [{"id": "c", "name": "f", "args": {}}]}
+    thread.wait("Hi", calling, raise_error=False)
+    assert len(thread.probe.inputs[0]) == 2
+
+
 def test_hidden_and_read_only_keys_are_not_written(sdk_thread):
     thread = sdk_thread("guarded")
     thread.wait(input={"messages": "Hi", "secret": "mine", "count": 1})

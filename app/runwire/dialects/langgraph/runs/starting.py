@@ -85,7 +85,10 @@ async def _read(request: Request) -> tuple[Service, _Checked]:
 
 async def _run_of(node: Node, ticket: Ticket) -> LangGraphRun:
     assert ticket.run_id is not None
-    return run_of(await noted_runs.find(node, ticket.thread_id, ticket.run_id))
+    run = run_of(await noted_runs.find(node, ticket.thread_id, ticket.run_id))
+    if ticket.run_id == ticket.posted_id:  # As it was made, though a worker may have it already.
+        run["status"] = "pending"
+    return run
 
 
 def frames_for(node: Node, request: Invocation, ticket: Ticket) -> Stream:
@@ -98,8 +101,6 @@ async def create_run(request: Request) -> Response:
     service, checked = await _read(request)
     ticket = await checked.admit(service)
     run = await _run_of(service.node, ticket)
-    if ticket.run_id == ticket.posted_id:  # As it was made, though a worker may have it already.
-        run["status"] = "pending"
     response = json_response(run)
     response.headers["Content-Location"] = checked.path_of(ticket)
     return response
