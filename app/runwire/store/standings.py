@@ -17,7 +17,8 @@ Order: TypeAlias = Literal["id", "condition", "created_at", "updated_at", "state
 _LAST_RUN = "from runwire.runs where thread_id = t.id and ended_at is not null order by seq desc"
 _CONDITION = f"""
     coalesce(nullif({STATUS}, 'idle'), (
-        select case status when 'failed' then 'failed' end {_LAST_RUN} limit 1
+        select case when status in ('failed', 'interrupted') then status::text end
+        {_LAST_RUN} limit 1
     ), 'idle')
 """
 _STATE_UPDATED_AT = f"coalesce((select ended_at {_LAST_RUN} limit 1), t.created_at)"
@@ -48,7 +49,7 @@ _ORDERS: dict[Order, str] = {
 @dataclass(frozen=True, slots=True)
 class Standing(Summary):
     condition: Condition
-    """Its `status`, or `failed` if it is idle and its last run has failed."""
+    """Its `status`, or if it is idle that of a last run which has failed or left nodes to run."""
     state_updated_at: datetime
     ttl: timedelta | None
     last_result: bytes | None

@@ -181,5 +181,5 @@ def test_a_thread_is_made_with_supersteps(new_thread):
 
     made = client.threads.create(graph_id="line", supersteps=supersteps)
 
-    assert made["values"]["trail"] == ["given"]
+    assert (made["status"], made["values"]["trail"]) == ("interrupted", ["given"])
     assert client.runs.wait(made["thread_id"], "line")["trail"] == ["given", "second"]

@@ -30,6 +30,8 @@ class Ending:
     """
     output: Any = None
     """What the graph has returned, as JSON, if the turn is a job or the graph is an entrypoint."""
+    leaves_nodes: bool = False
+    """An update has left nodes to run, and asks nobody. Its run is stored as `interrupted` too."""
     is_entrypoints: bool = False
     """An entrypoint has no state to show its output, so the run's last event has it."""
     is_undone: bool = False

@@ -89,7 +89,8 @@ async def _last_transaction(
     if not await log.write(db, [batch]):
         raise LeaseLost
 
-    status: EndStatus = "interrupted" if still_open and not ending.error else ending.status
+    is_unfinished = still_open or ending.leaves_nodes
+    status: EndStatus = "interrupted" if is_unfinished and not ending.error else ending.status
     result: runs.Result = {"usage": record.usage.of_run, "error": ending.error}
     await runs.end(db, thread_id, run.id, status, result, range(chunk.first, chunk.last + 1))
     if ending.is_undone:

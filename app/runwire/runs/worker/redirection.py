@@ -206,4 +206,5 @@ class Redirection:
         if stays_paused or await breakpoints.stands_at_own(self._execution):
             asked = (await breakpoints.ask_to_pass(self._execution)).new_interrupts
             return Ending("succeeded", new_interrupts=asked, output=made)
-        return Ending("succeeded", output=made)
+        due = await self._graph.nodes_due_at(made["checkpoint_id"])
+        return Ending("succeeded", output=made, leaves_nodes=bool(due))
