@@ -16,7 +16,7 @@ from tests.system.time_travel.threads import Thread
 
 NAMES = (
     *(*BARE, "summing", "paying", "failing", "keyed", "routed", "two_at_breakpoint", "masking"),
-    *("chat", "batched", "nested_batched", "before", "two_approvers"),
+    *("chat", "batched", "nested_batched", "before", "two_approvers", "naming", "beside"),
 )
 TARGETS = [f"{name}={Path(__file__).with_name('graphs.py')}:{name}" for name in NAMES]
 

@@ -102,6 +102,10 @@ def pay(state):
     return {"messages": [AIMessage("Paid.")]}
 
 
+def name(state):
+    return {"trail": [interrupt(f"What costs {state['price']}?")]}
+
+
 def fussy(state):
     if state["price"] < 0:
         raise ValueError("No such price.")
@@ -109,6 +113,8 @@ def fussy(state):
 
 
 paying = in_line(Steps, confirm, pay).compile()
+naming = in_line(Steps, name).compile()
+beside = in_line(Steps, ask).add_edge(START, "aside").compile()
 failing = in_line(Steps, first, fussy).compile()
 keyed = Agent(line, hidden=["secret"], read_only=["owner"])
 routed = Agent(line, client_routing=True)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.thorough import thorough
 from tests.system.time_travel import graphs
 from tests.system.time_travel.threads import Bare, gist, said, tree
 
@@ -77,9 +78,10 @@ def answer_again(thread):
     [
         *(("line", calls) for calls in (edit, replay, go_on_with_another_branch, pause_one_run)),
         *(("line", calls) for calls in (update, update_earlier)),
-        *(("deltas", calls) for calls in (edit, replay, go_on_with_another_branch, update_earlier)),
+        *(thorough("deltas", calls) for calls in (edit, replay, update_earlier)),
+        ("deltas", go_on_with_another_branch),
         ("stopping", update_at_breakpoint),
-        ("stopping_after", update_at_breakpoint),
+        thorough("stopping_after", update_at_breakpoint),
         ("asking", answer_again),
     ],
 )

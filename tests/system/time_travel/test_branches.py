@@ -106,6 +106,16 @@ def test_a_call_is_changed_at_a_breakpoint_and_then_made(new_thread):
     check_agreement(thread.chat)
 
 
+def test_an_update_at_a_question_keeps_what_has_finished_beside_it(new_thread):
+    thread = new_thread("beside")
+    thread.run({"price": 1})
+
+    thread.update({"trail": ["x"], "price": 2})
+
+    assert thread.chat.view()["state"] == {"trail": ["x", "aside 1"], "price": 2}
+    assert thread.run(command={"resume": "a"})["trail"] == ["x", "aside 1", "told a"]
+
+
 def test_a_failed_turn_goes_on_with_an_update(new_thread):
     thread = new_thread("failing")
     thread.run({"price": -1}, raise_error=False)

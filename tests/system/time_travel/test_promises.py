@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from tests.support.script import call, script
+from tests.support.thorough import thorough
 from tests.support.users import rows_of
 from tests.system.time_travel.threads import contents, refused, said
 
@@ -18,8 +19,8 @@ FORBIDDEN = (403, "forbidden")
     ("agent", "given", "yes", "effect"),
     [
         ("batched", MAIL, YES, "tool"),
-        ("nested_batched", MAIL, YES, "tool"),
-        ("before", MAIL, None, "tool"),
+        thorough("nested_batched", MAIL, YES, "tool"),
+        thorough("before", MAIL, None, "tool"),
         ("paying", {"price": 5}, {"resume": True}, "did"),
     ],
 )
@@ -70,6 +71,15 @@ def test_an_answer_reaches_only_the_question_that_was_shown(new_thread, by_comma
     assert [one["value"] for one in result["__interrupt__"]] == ["Pay 500?"]
     thread.run(command={"resume": True})
     assert thread.chat.probe.values("did") == ["reserve", "pay 500"]
+
+
+def test_a_free_answer_passes_with_its_own_update_and_not_with_an_earlier_one(new_thread):
+    thread = new_thread("naming")
+    thread.run({"price": 5})
+    thread.update({"price": 6})
+
+    assert thread.run(command={"resume": "a"})["trail"] == []
+    assert thread.run(command={"resume": "b", "update": {"price": 7}})["trail"] == ["b"]
 
 
 def test_a_command_that_a_reducer_refuses_leaves_the_question_open(new_thread):

@@ -78,8 +78,9 @@ class StandingGraph:
     def show_state(self, values: Mapping[str, Any]) -> None:
         self.transcript.show_state(self.saved_state.after(values, written=values))
 
-    def show_written(self, values: Mapping[str, Any], written: Collection[str]) -> None:
-        """The other keys stay as they are shown, which may be ahead of the checkpoint."""
-        shown = self.saved_state.after(values, written)
-        changes = {key: value for key, value in shown.items() if key in written}
-        self.transcript.show_state(self.log.view.state | changes)
+    def show_written(self, root: Level, keys: Collection[str]) -> None:
+        """Show keys that were assigned. What this step's finished tasks wrote stays shown."""
+        stored = self.saved_state.after(root.values, keys)
+        changes = {key: value for key, value in stored.items() if key in keys}
+        ahead = self.rules.shown(root.values_after_writes(keys))
+        self.transcript.show_state(self.log.view.state | changes | ahead)

@@ -23,6 +23,7 @@ from runwire.runs.worker.loaded import LoadedRun
 from runwire_protocol.directions import StateUpdate
 from runwire_protocol.interrupts.sources import BreakpointSource
 from runwire_protocol.messages import Message, showable, starts_turn
+from runwire_protocol.values import Json
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,12 @@ class Redirection:
             for one in self._run.blocking
         )
 
+    @property
+    def _comes_with_answer(self) -> bool:
+        """Whoever has answered knows of the change. An approval holds only as shown even so."""
+        run = self._run
+        return run.leased.kind == "resume" and len(run.blocking) == 1 and run.node.policy is None
+
     def _transcript_after(self, plan: _Plan, old: list[Message]) -> list[Message]:
         if plan.tried is None:
             brought = {m["id"]: showable(m) for m in self._run.entering_messages()}
@@ -160,28 +167,29 @@ class Redirection:
 
     def _store(self, level: Level, tried: Tried) -> None:
         record, before = self._record, self._run.log.view.state
+        tried.store()
         if self._writes_in_place:
-            record.questions.note_edit()
-            self._graph.show_written(level.values | dict(tried.values), tried.values)
+            self._graph.show_written(level, tried.values.keys())
+            if not self._comes_with_answer:
+                record.questions.note_edit()
         elif not level.namespace:
+            self._graph.show_state(tried.values)
             record.drafts.forget_all()
             record.questions.end_step()
-            self._graph.show_state(tried.values)
-        tried.store()
-        after = self._run.log.view.state
+        self._keep_ways_back(before)
+
+    def _keep_ways_back(self, before: Json) -> None:
+        """A retry or a regeneration can make an edit of the shared state again, and no more."""
+        ways_back, after = self._record.ways_back, self._run.log.view.state
         steps = self._spec.update["supersteps"] if self._spec.update else []
         updates = [one for step in steps for one in step]
         keys = {key for one in updates if isinstance(one["values"], dict) for key in one["values"]}
-        # A retry or a regeneration can make an edit of the shared state again, and nothing else.
-        if (
-            updates
-            and keys <= self._graph.rules.editable
-            and not any(u["as_node"] for u in updates)
-        ):
+        names_node = any(one["as_node"] for one in updates)
+        if updates and not names_node and keys <= self._graph.rules.editable:
             state = {key: after[key] for key in keys & after.keys()}
-            record.ways_back.note_edit({"base": before, "state": state})
+            ways_back.note_edit({"base": before, "state": state})
         else:
-            record.ways_back.forget_all()
+            ways_back.forget_all()
 
     async def as_whole_run(self) -> Ending:
         """Make an update. The run's output says what came of it, since a refusal is no failure."""
