@@ -140,7 +140,9 @@ $(PEERS)/aegra/.installed: | $(BIN)/uv
 		greenlet 'opentelemetry-instrumentation>=0.50b0' # It does not start without these two.
 	@touch $@
 
-$(PEERS)/dev/.installed: | $(BIN)/uv
+# It runs graphs on our own LangGraph and LangChain, so that only the servers are compared.
+$(PEERS)/dev/.installed: requirements.lock | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear $(PEERS)/dev
-	$(BIN)/uv pip install --quiet --python $(PEERS)/dev 'langgraph-cli[inmem]'
+	$(BIN)/uv pip install --quiet --python $(PEERS)/dev 'langgraph-cli[inmem]' \
+		$$(grep -E '^(langgraph|langchain-core)==' requirements.lock)
 	@touch $@

@@ -82,3 +82,19 @@ def test_an_edit_and_a_regeneration_each_start_a_branch(open_tab, chat):
     assert texts(messages) == edited
     assert messages[-1]["id"] != first_answer
     assert len(chat.get("/branches")["branches"]) == 3
+
+
+@pytest.mark.parametrize("open_tab", ["use-stream"], indirect=True)
+def test_use_stream_goes_back_to_a_branch_and_on_from_there(open_tab, chat):
+    tab = open_tab()
+    tab.send("One")
+    tab.rests_at("One", echo("One"))
+    tab.edit(0, "Two")
+    tab.rests_at("Two", echo("Two"))
+
+    tab.click("Branch 1")
+    tab.rests_at("One", echo("One"))
+    tab.send("Three")
+
+    tab.rests_at("One", echo("One"), "Three", echo("Three"))
+    assert texts(chat.view()["messages"]) == ["One", echo("One"), "Three", echo("Three")]

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 ABSENT = "<absent>"
-_ID = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
+_UUID = r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
+_ID = re.compile(rf"lc_run--{_UUID}(?:-\d+)?|{_UUID}")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|\+00:00)")
 
 

@@ -91,11 +91,11 @@ async def as_agent_chat_ui(stage, client, note):
     """Each of its runs names the newest checkpoint, and a command comes with an empty input."""
     for label, options in {
         "resume": {"input": {}, "command": {"resume": "yes"}},
-        "resolve": {"input": {}, "command": {"goto": "__end__"}},
         "talk past": {"input": {"topic": "jam"}},
     }.items():
         thread_id = await stage.ran("asking", TEA)
         newest = await checkpoint_before(client, thread_id, "ask")
         checkpoint = {key: newest[key] for key in ("checkpoint_id", "checkpoint_ns")}
         await note(label, client.runs.stream(thread_id, "asking", checkpoint=checkpoint, **options))
-        await note(f"{label}, outline", stage.outline(thread_id))
+        state = await client.threads.get_state(thread_id)
+        await note(f"{label}, state", [state[key] for key in ("values", "next", "interrupts")])

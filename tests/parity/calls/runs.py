@@ -99,7 +99,8 @@ async def resume_by_id(stage, client, note):
     for label, ids in (("one", [first]), ("the others", others)):
         command = {"resume": dict.fromkeys(ids, label)}
         result = await client.runs.wait(thread_id, "parallel_asking", command=command)
-        await note(label, result.get("steps"))
+        await note(f"{label}, still asked", result.get("__interrupt__"))
+    await note("result", result)
 
 
 @scene

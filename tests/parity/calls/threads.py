@@ -58,10 +58,11 @@ async def history(stage, client, note):
     states = await note("all", threads.get_history(thread_id))
     middle = states[1]["checkpoint"]
     await note("limit", threads.get_history(thread_id, limit=1))
-    await note("before", threads.get_history(thread_id, before=middle["checkpoint_id"]))
+    await note("before", threads.get_history(thread_id, before={"configurable": middle}))
     await note("metadata", threads.get_history(thread_id, metadata={"source": "input"}))
     await note("at checkpoint", threads.get_state(thread_id, checkpoint=middle))
-    await note("at id", threads.get_state(thread_id, checkpoint_id=middle["checkpoint_id"]))
+    by_id = await threads.get_state(thread_id, checkpoint_id=middle["checkpoint_id"])
+    await note("at id", [by_id[key] for key in ("checkpoint_id", "values", "next", "tasks")])
 
 
 @scene

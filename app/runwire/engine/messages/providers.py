@@ -116,6 +116,8 @@ def media(message: BaseMessage) -> list[Json]:
 
 
 def part_for(block: Json) -> Json | None:
+    if "mimeType" in block or "fileId" in block:
+        block = _from_javascript(block)
     kind = next((kind for kind, field in _SOURCE_FIELDS.items() if block.get(field)), None)
     if kind is None or block.get("type") not in _PART_TYPES:
         return None
@@ -127,6 +129,18 @@ def part_for(block: Json) -> Json | None:
     if name:
         part["metadata"] = {"filename": to_json(name)}
     return part
+
+
+def _from_javascript(block: Json) -> Json:
+    """LangChain for JavaScript, which pages use, has other names for an attachment's fields."""
+    about = block["metadata"] if isinstance(block.get("metadata"), dict) else {}
+    renamed = {
+        "base64": block.get("data"),
+        "mime_type": block.get("mimeType"),
+        "file_id": block.get("fileId"),
+        "filename": about.get("filename") or about.get("name"),
+    }
+    return {key: value for key, value in renamed.items() if isinstance(value, str)} | block
 
 
 def block_for(part: Json) -> Json:
