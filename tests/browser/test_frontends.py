@@ -98,3 +98,24 @@ def test_use_stream_goes_back_to_a_branch_and_on_from_there(open_tab, chat):
 
     tab.rests_at("One", echo("One"), "Three", echo("Three"))
     assert texts(chat.view()["messages"]) == ["One", echo("One"), "Three", echo("Three")]
+
+
+@pytest.mark.parametrize("first", range(len(PAGES)), ids=PAGES)
+def test_a_thread_begins_in_one_dialect_is_approved_in_a_second_and_ends_in_a_third(
+    open_page, chat, first
+):
+    starting, approving, finishing = PAGES[first:] + PAGES[:first]
+    tab = open_page(starting, chat)
+    tab.send(MAIL)
+    expect(tab.approval).to_be_visible()
+
+    tab = open_page(approving, chat)
+    tab.click("Approve")
+    tab.rests_at(MAIL, "It has gone.")
+
+    tab = open_page(finishing, chat)
+    tab.rests_at(MAIL, "It has gone.")
+    tab.send("Thanks")
+    tab.rests_at(MAIL, "It has gone.", "Thanks", echo("Thanks"))
+    assert chat.probe.tools == [("send_mail", {"to": "ann", "body": "Hi"})]
+    assert statuses(chat) == ["interrupted", "succeeded", "succeeded"]
