@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Request, Response
+from pydantic import TypeAdapter
 
 from runwire.api.common import (
     PathId,
@@ -16,7 +17,7 @@ from runwire.api.common import (
     json_response,
 )
 from runwire.api.dialect import Dialect
-from runwire.api.openapi import NO_CONTENT, STREAM, gives, gives_media, takes
+from runwire.api.openapi import NO_CONTENT, STREAM, gives, gives_any, takes
 from runwire.api.sse import EventStream
 from runwire.dialects.agui.posted import Post
 from runwire.dialects.ai_sdk.interpret import interpret, open_decisions, stop_id
@@ -33,7 +34,7 @@ from runwire.runs.services.node import Node
 from runwire_protocol.commands import Resolve, Stop, Verdict
 from runwire_protocol.copilotkit import StopResult
 from runwire_protocol.interrupts.decisions import VerdictDecision
-from runwire_protocol.values import encode
+from runwire_protocol.values import Json, encode
 
 router = APIRouter(prefix="/ai-sdk/{agent}", tags=["ai-sdk"])
 
@@ -158,7 +159,7 @@ async def resume(
     return _stream(service, stored, target, version)
 
 
-@router.get("/{thread_id}/messages", responses=gives_media("application/json"))
+@router.get("/{thread_id}/messages", responses=gives_any("UIMessages", TypeAdapter(list[Json])))
 async def load(node: TheNode, agent: str, thread_id: PathId, version: TheVersion) -> Response:
     """The thread as a list of `UIMessage`s, which is empty if there is no such thread yet."""
     _check_agent(node, agent)

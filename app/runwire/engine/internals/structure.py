@@ -156,3 +156,8 @@ def pauses_after(graph: Graph, nodes: Collection[str]) -> bool:
 
 def _names_any(breakpoints: Collection[str], nodes: Collection[str]) -> bool:
     return any(breakpoints == "*" or node in breakpoints for node in nodes if node != START)
+
+
+def breakpoint_marks(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the part of a drawn node's metadata by which LangGraph marks a breakpoint."""
+    return {key: value for key, value in metadata.items() if key == "__interrupt"}

@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 from runwire.engine.context.conversation import USUAL_KEY
 from runwire.engine.context.state import StateRules
 from runwire.engine.graphs import Graph
-from runwire.engine.internals.structure import output_keys
+from runwire.engine.internals.structure import breakpoint_marks, output_keys
 from runwire_protocol.values import Json, to_json
 
 _UNNAMED = "LangGraph"
@@ -43,10 +43,8 @@ class Description:
         for node in drawn["nodes"]:
             if isinstance(node.get("data"), dict):
                 node["data"].pop("id", None)  # The module and class of the node's code.
-            if not self.is_full and (metadata := node.pop("metadata", None) or {}).get(
-                "__interrupt"
-            ):
-                node["metadata"] = {"__interrupt": metadata["__interrupt"]}
+            if not self.is_full and (marks := breakpoint_marks(node.pop("metadata", None) or {})):
+                node["metadata"] = marks
         shown: Json = to_json(drawn)
         return shown
 
