@@ -69,7 +69,7 @@ async def create(node: Node, request: ScheduleRequest, call: CallRequest | None 
     if call and request.thread_id and not thread:
         raise no_such("thread")
     await creation.check_job(thread.id if thread else None)
-    run = creation.tick
+    run = creation.run
     if thread:
         added = await change_thread(node, thread.id, creation.add_on_thread, deed=run)
     else:
@@ -87,7 +87,7 @@ class _Creation:
         if call:
             self._job = replace(self._job, options=call.options, configurable=call.configurable)
         self._metadata = request.metadata
-        self.tick = Deed("create_run", input=request.input, context=request.context)
+        self.run = Deed("create_run", input=request.input, context=request.context)
         self._cron = cron_of(request.cron, request.timezone)
         self.name = Name(node.user_id, request.id or request.run_id or new_id())
         timezone = self._cron and self._cron.timezone
@@ -126,7 +126,7 @@ class _Creation:
         if self._call:
             its_id = self._call.assistant_id or request.agent
             call = Call(self.name.id, its_id, existing_thread_id, self._metadata, self._job)
-            self.tick.context = await check_call(node, self._call.read, call)
+            self.run = replace(self.run, context=await check_call(node, self._call.read, call))
             return
         job = jobs.Job(input=request.input, thread_id=existing_thread_id, context=request.context)
         await jobs.check_job(node, request.agent, job)
@@ -142,8 +142,8 @@ class _Creation:
 
     async def add(self, db: Transaction) -> Schedule:
         node, request, cron, call = self._node, self._request, self._cron, self._call
-        context = contexts.ClientContext(self.tick.context)  # A tick has no headers.
-        contexts.check_fits(node, request.agent, context.under(self.tick.imposed))
+        context = contexts.ClientContext(self.run.context)  # A tick has no headers.
+        contexts.check_fits(node, request.agent, context.under(self.run.imposed))
         await schedules.lock_owner(db, node.user_id)
         if earlier := await schedules.find(db, self.name):
             return self.as_repeat_of(earlier)
