@@ -6,19 +6,22 @@ import operator
 import re
 import uuid
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.language_models.chat_models import generate_from_stream
-from langchain_core.messages import AIMessage, AIMessageChunk, SystemMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, RemoveMessage, SystemMessage
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.tools import tool
+from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.runtime import Runtime
-from langgraph.types import Send, interrupt
+from langgraph.types import Command, Send, interrupt
 from langgraph_sdk import get_client
+from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 USAGE = {"input_tokens": 3, "output_tokens": 2, "total_tokens": 5}
@@ -67,15 +70,13 @@ def line(state, *nodes, **options):
     return builder.add_edge(START, first).compile()
 
 
-chat = (
-    StateGraph(MessagesState)
-    .add_node(model)
-    .add_node("tools", ToolNode([add]))
-    .add_edge(START, "model")
-    .add_conditional_edges("model", tools_condition)
-    .add_edge("tools", "model")
-    .compile()
-)
+def chat_with(adding):
+    builder = StateGraph(MessagesState).add_node(model).add_node("tools", ToolNode([adding]))
+    builder.add_edge(START, "model").add_conditional_edges("model", tools_condition)
+    return builder.add_edge("tools", "model").compile()
+
+
+chat = chat_with(add)
 
 
 def brief(state: MessagesState):
@@ -197,8 +198,83 @@ async def delegate(state: Steps):
 
 delegating = line(Steps, delegate)
 
+
+@task
+def shout(topic):
+    return topic.upper()
+
+
+@entrypoint()
+def functional(given: dict):
+    return {"loud": shout(given["topic"]).result(), "answer": interrupt("Sure?")}
+
+
+@dataclass
+class Place:
+    name: str
+    since: date
+
+
+class Booking(BaseModel):
+    topic: str
+    guests: int = 2
+    place: Place | None = None
+    extras: dict = Field(default_factory=dict)
+
+
+def book(state: Booking):
+    extras = {"pair": (1, 2), "one": {3}, "bytes": b"ab", "id": uuid.UUID(int=1), "none": None}
+    return {"place": Place(state.topic, date(2020, 1, 2)), "extras": extras}
+
+
+def idle(state):
+    return None
+
+
+typed = line(Booking, book, idle)
+
+
+def escape(state: Steps):
+    return Command(graph=Command.PARENT, goto="write", update={"steps": ["escaped"]})
+
+
+def route(state: Steps) -> Command[Literal["inner", "route"]]:
+    goto = "route" if state["topic"] == "for ever" else "inner"
+    return Command(goto=goto, update={"steps": ["routed"]})
+
+
+routing = (
+    StateGraph(Steps)
+    .add_node(route)
+    .add_node("inner", line(Steps, escape))
+    .add_node(*step("write"))
+    .add_edge(START, "route")
+    .compile()
+)
+stopping = plain.builder.compile(interrupt_before=["write"])
+
+
+def forget(state: MessagesState):
+    return {"messages": [RemoveMessage(message.id) for message in state["messages"][:-1]]}
+
+
+async def think(state: MessagesState):
+    await Model().with_config(tags=["nostream"]).ainvoke("Quietly")
+
+
+forgetting = line(MessagesState, think, model, forget)
+
+
+@tool("add")
+def add_if_allowed(a: int, b: int) -> str:
+    """Add two numbers, if someone says so."""
+    return str(a + b) if interrupt({"add": [a, b]}) == "yes" else "Not added."
+
+
+careful_chat = chat_with(add_if_allowed)
+
 NAMES = (
     *("chat", "nested_chat", "plain", "asking", "asking_twice", "nested", "reporting", "failing"),
     *("slow", "parallel", "parallel_asking", "tailored", "introspecting", "remembering"),
-    "delegating",
+    *("delegating", "functional", "typed", "routing", "stopping", "forgetting", "careful_chat"),
 )

@@ -161,3 +161,26 @@ async def busy_interrupt(stage, client, note):
 @scene
 async def busy_rollback(stage, client, note):
     await on_a_busy_thread(stage, client, note, "rollback")
+
+
+@scene
+async def cancel_with_rollback(stage, client, note):
+    thread_id, run_id, _ = await stage.held()
+    await client.runs.cancel(thread_id, run_id, wait=True, action="rollback")
+    await note("run", stage.status(thread_id, run_id))
+    await note("next run", client.runs.wait(thread_id, "slow", input=TEA))
+
+
+@scene
+async def later_in_a_batch_or_deleted(stage, client, note):
+    runs, thread_id = client.runs, await stage.thread()
+    later = await runs.create(thread_id, "plain", input=TEA, after_seconds=3600)
+    await note("later", stage.status(thread_id, later["run_id"]))
+    await note("cancel_many", runs.cancel_many(thread_id=thread_id, run_ids=[later["run_id"]]))
+    await note("cancelled", stage.status(thread_id, later["run_id"]))
+    await note("delete", runs.delete(thread_id, later["run_id"]))
+    await note("deleted", runs.list(thread_id))
+    [kept] = await runs.create_batch(
+        [{"assistant_id": "plain", "input": TEA, "on_completion": "keep"}]
+    )
+    await note("of a batch", runs.join(kept["thread_id"], kept["run_id"]))
