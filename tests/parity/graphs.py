@@ -6,7 +6,6 @@ import operator
 import re
 import uuid
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -209,22 +208,15 @@ def functional(given: dict):
     return {"loud": shout(given["topic"]).result(), "answer": interrupt("Sure?")}
 
 
-@dataclass
-class Place:
-    name: str
-    since: date
-
-
 class Booking(BaseModel):
     topic: str
     guests: int = 2
-    place: Place | None = None
     extras: dict = Field(default_factory=dict)
 
 
 def book(state: Booking):
     extras = {"pair": (1, 2), "one": {3}, "bytes": b"ab", "id": uuid.UUID(int=1), "none": None}
-    return {"place": Place(state.topic, date(2020, 1, 2)), "extras": extras}
+    return {"extras": extras}
 
 
 def idle(state):

@@ -63,6 +63,9 @@ class Description:
             taken, shown = self._open_keys(graph)
             given = self._with_keys(_tried(graph.get_input_jsonschema), taken)
             output = self._with_keys(_tried(graph.get_output_jsonschema), shown)
+            for suffix, schema in (("Input", given), ("Output", output)):
+                if schema and schema.get("title") == graph.get_name(suffix):
+                    schema["title"] = graph.get_name(suffix, name=name)
             state = self._with_keys(_tried(lambda: _state_schema(graph, name)), shown)
             context = self._with_open_defaults(_tried(graph.get_context_jsonschema))
         return {
