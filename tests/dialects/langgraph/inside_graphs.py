@@ -105,3 +105,11 @@ async def act(plan: Plan, config):
 
 
 calling = StateGraph(Plan).add_node(act).add_edge(START, "act").compile()
+
+
+async def made(config):
+    """It reads its own thread, for which the server needs its graph."""
+    await _outcome(client.threads.get(config["configurable"]["thread_id"]))
+    item = await _outcome(client.store.get_item(["graphs"], "mine"))
+    name = item["value"]["node"] if isinstance(item, dict) else "usual"
+    return StateGraph(Plan).add_node(name, act).add_edge(START, name).compile()

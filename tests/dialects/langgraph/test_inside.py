@@ -17,7 +17,8 @@ from tests.support.server import Server
 from tests.support.users import SECRET, bearer, token_for
 from tests.support.waiting import wait_until
 
-TARGETS = ["calling=tests.dialects.langgraph.inside_graphs:calling", *targets("chat")]
+TARGETS = [f"{name}=tests.dialects.langgraph.inside_graphs:{name}" for name in ("calling", "made")]
+TARGETS += targets("chat")
 
 
 @pytest.fixture(scope="module")
@@ -113,6 +114,15 @@ def test_a_run_cannot_wait_on_its_own_thread(ann, how, result):
     assert values["result"] == result
 
 
+def test_a_factory_calls_as_the_user_of_a_run_and_of_a_read(ann):
+    thread_id, _ = ann.thread()
+    ann.sdk.store.put_item(["graphs"], "mine", {"node": "chosen"})
+
+    ann.sdk.runs.wait(thread_id, "made", input={"do": "whoami"})
+
+    assert ann.sdk.threads.get_history(thread_id)[1]["next"] == ["chosen"]
+
+
 def test_a_task_that_outlives_its_run_has_no_rights(ann):
     probe = ann.start(do="outlive")
     ann.sdk.runs.join(*probe.run)
@@ -122,6 +132,7 @@ def test_a_task_that_outlives_its_run_has_no_rights(ann):
     assert wait_until(lambda: probe.values("late"), "the late call") == [401]
 
 
+@pytest.mark.thorough
 def test_a_schedules_run_acts_as_its_owner(ann):
     thread_id, probe = ann.thread()
     options = {"schedule": "* * * * * *", "input": {"do": "delegate"}}

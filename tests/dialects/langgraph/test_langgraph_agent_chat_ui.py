@@ -73,7 +73,7 @@ class Page:
         return having[-1]["parent_checkpoint"]
 
 
-@pytest.fixture(params=["no sign-in", "signed in"])
+@pytest.fixture(params=[pytest.param("no sign-in", marks=pytest.mark.thorough), "signed in"])
 def page(request, sign_in):
     is_open = request.param == "no sign-in"
     return Page(request.getfixturevalue("cluster").api if is_open else sign_in())

@@ -62,6 +62,7 @@ def test_a_task_is_started_listed_and_checked(talk):
     assert [thread["thread_id"] for thread in found] == [talk.task_id]
 
 
+@pytest.mark.thorough
 def test_an_update_takes_the_place_of_the_tasks_run(talk):
     talk.start(SLOW)
 
@@ -73,6 +74,7 @@ def test_an_update_takes_the_place_of_the_tasks_run(talk):
     assert talk.probe.values("cancelled") == ["working"]
 
 
+@pytest.mark.thorough
 def test_a_task_is_cancelled(talk):
     talk.start(SLOW)
 

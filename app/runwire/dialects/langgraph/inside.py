@@ -34,7 +34,7 @@ async def answer(request: httpx.Request) -> httpx.Response:
     """Pass a request to the server whose run makes it, of all that the process may have."""
     insider = current_insider()
     if insider is None or insider.is_over or insider.node.answer_insider is None:
-        message = "With no URL, `get_client()` works only within a run, or a route of `http.app`."
+        message = "With no URL, `get_client()` works only within a run, or a request of `http.app`."
         refused = problems.problem(unauthorized(message))
         return httpx.Response(401, headers=refused.raw_headers, content=bytes(refused.body))
     return await insider.node.answer_insider(request)
@@ -76,7 +76,8 @@ class Inside:
     async def _admit(self, insider: Insider, request: httpx.Request, scope: Scope) -> Node:
         if insider.user is None and (self._has_users or insider.needs_user):
             raise unauthorized("`get_client()` acts as the signed-in user, and here there is none.")
-        node = with_headers(replace(self._service.node, user=insider.user, is_inside=True), scope)
+        node = with_headers(self._service.node, scope)
+        node = replace(node, user=insider.user, is_inside=True, factories=insider.factories)
         if await _waits_on(node, insider.thread_id, request):
             message = "A run cannot wait on its own thread, which it keeps busy. Use another."
             raise Refusal(409, "own_thread", message)

@@ -190,7 +190,7 @@ class States:
 async def _rules_of(node: Node, thread: Standing, record: RunRecord, made: MadeRules) -> StateRules:
     """A factory is given the context of the thread's last turn, which may shape its graph."""
     agent = node.agents[thread.agent]
-    if not agent.factory or not agent.factory.takes_arguments:
+    if not agent.factory or not agent.factory.takes_arguments or thread.agent in node.factories:
         return await node.load_rules(thread.agent)
     context = ClientContext()
     with contextlib.suppress(Refusal):  # Its key may be gone.

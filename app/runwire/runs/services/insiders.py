@@ -1,27 +1,32 @@
 """For whom the project's own code acts when it calls the server from within the process.
 
-Invariant: only a run's attempt, or a request to the project's own app, makes an `Insider`. It is
-found through the context of their tasks and threads, so nothing that is sent can name one. It has
-no rights once they are over.
+Invariant: only a run's attempt, a request's call of a factory, or a request to the project's own
+app makes an `Insider`. It is found through the context of their tasks and threads, so nothing that
+is sent can name one. It has no rights once they are over.
 """
 
 import contextlib
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from runwire.identity import User
-from runwire.runs.services.node import Node
+
+if TYPE_CHECKING:
+    from runwire.runs.services.node import Node
 
 
 @dataclass(slots=True)
 class Insider:
-    node: Node
+    node: "Node"
     user: User | None
     thread_id: str | None = None
     """The thread whose run it is."""
     needs_user: bool = False
     """There are users, even if this node verifies none."""
+    factories: tuple[str, ...] = ()
+    """It is the factory of the last of these agents, and those of the others have led to it."""
     is_over: bool = False
     _hang_ups: set[Callable[[], None]] = field(default_factory=set)
 

@@ -24,6 +24,7 @@ from runwire.identity import Policy, User
 from runwire.project import Http
 from runwire.runs.services.handlers import Handlers
 from runwire.runs.services.hub import Hub
+from runwire.runs.services.insiders import Insider, acting_as
 from runwire.runs.services.meter import Meter
 from runwire.runs.services.pace import Pace
 from runwire.settings import Settings
@@ -77,8 +78,10 @@ class Node:
     """It answers `get_client()` with no URL."""
     is_inside: bool = False
     """The request is such a one: the project's own code makes it, for the `user`."""
+    factories: tuple[str, ...] = ()
+    """The agents whose factories wait for its answer."""
     calling_threads: dict[object, str | None] = field(default_factory=dict)
-    """For each of those that is under way, the thread of the run that makes it."""
+    """For each such request that is under way, the thread of the run that makes it."""
     _rules: dict[str, StateRules] = field(default_factory=dict)
 
     @property
@@ -110,15 +113,20 @@ class Node:
         self, agent_name: str, values: Json | None = None, anew: bool = False
     ) -> StateRules:
         """Give an agent's rules for a request, whose context has those `values`."""
+        if not anew and (known := self._rules.get(agent_name)):
+            return known
         with self.building(agent_name):
             known = None if anew else self.known_rules(agent_name)
             return known or await self.read_rules(agent_name, values)
 
     @contextlib.contextmanager
     def building(self, agent_name: str) -> Iterator[None]:
-        """Refuse the request if the agent's factory fails inside."""
+        """Refuse the request if the agent's factory fails inside. It may call the server too."""
+        insider = Insider(self, self.user, factories=(*self.factories, agent_name))
+        insider.is_over = agent_name in self.factories  # Its own calls would have it run for ever.
         try:
-            yield
+            with acting_as(insider):
+                yield
         except Exception as error:
             logger.exception("The factory of agent %r failed.", agent_name)
             message = "The agent could not be built." + self.reference_to(error)
