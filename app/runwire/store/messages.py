@@ -25,6 +25,8 @@ class Known:
     posted_digest: str | None
     run_id: str | None
     waiting: WaitingMode | None
+    repeats: int = 0
+    """How often its turn has been retried, regenerated or rewound to."""
 
 
 class RewindPoint(TypedDict):
@@ -38,7 +40,8 @@ class RewindPoint(TypedDict):
 
 
 _KNOWN_COLUMNS = (
-    "seq, id, role, position, digest, first_cursor, posted_id, posted_digest, run_id, waiting"
+    "seq, id, role, position, digest, first_cursor, posted_id, posted_digest, run_id, waiting,"
+    " repeats"
 )
 # A planner that could count the ids would plan the statement anew each time.
 _IDS = "(select %(ids)b::text[])::text[]"
@@ -119,6 +122,17 @@ async def assign(
         where thread_id = %(thread)s and id = %(id)s
         """,
         {"thread": thread_id, "id": message_id, "run": run_id, "waiting": waiting},
+    )
+
+
+async def repeat(db: Queries, thread_id: str, message_id: str, run_id: str) -> None:
+    """Record that a run answers a message again."""
+    await db.execute(
+        """
+        update runwire.messages set run_id = %(run)s, repeats = repeats + 1
+        where thread_id = %(thread)s and id = %(id)s
+        """,
+        {"thread": thread_id, "id": message_id, "run": run_id},
     )
 
 

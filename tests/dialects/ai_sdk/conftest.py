@@ -96,11 +96,14 @@ class Page:
         return [part for part in self.answer["parts"] if part["type"] == kind][-1]
 
     def check_loads_the_same(self):
-        """But for the state, which a load has only in its last message."""
+        """But for the state and the cursor, which a load has only in its last message."""
         *earlier, last = self.messages
         for message in earlier:
             message["parts"] = [part for part in message["parts"] if part["type"] != "data-state"]
-        assert self.get("messages").json() == [*earlier, last]
+        loaded = self.get("messages").json()
+        for message in (*earlier, last, loaded[-1]):
+            message.get("metadata", {}).pop("cursor", None)
+        assert loaded == [*earlier, last]
 
     @property
     def messages(self):

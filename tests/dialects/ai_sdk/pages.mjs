@@ -20,7 +20,7 @@ class State {
   };
 }
 
-function open({ id, api, headers, body, outputs = {} }) {
+function open({ id, api, headers, body, outputs = {}, postsLast }) {
   const page = { data: [], calls: [], finishes: [], posts: [], open: 0, api, id, headers };
   const helpers = [
     ai.lastAssistantMessageIsCompleteWithToolCalls,
@@ -33,6 +33,11 @@ function open({ id, api, headers, body, outputs = {} }) {
       api,
       headers,
       body,
+      prepareSendMessagesRequest: postsLast
+        ? ({ messages }) => ({ body: { id, message: messages.at(-1) } })
+        : undefined,
+      prepareReconnectToStreamRequest: () =>
+        page.cursor === undefined ? {} : { api: `${api}/${id}/stream?after=${page.cursor}` },
       fetch(url, options) {
         if (options.body) page.posts.push(JSON.parse(options.body));
         return fetch(url, options);
@@ -51,9 +56,11 @@ function open({ id, api, headers, body, outputs = {} }) {
   return page;
 }
 
-async function load({ api, id, headers, chat }) {
+async function load(page) {
+  const { api, id, headers, chat } = page;
   const messages = await (await fetch(`${api}/${id}/messages`, { headers })).json();
   if (messages.length) await ai.validateUIMessages?.({ messages });
+  page.cursor = messages.at(-1)?.metadata.cursor ?? 0;
   chat.messages = messages;
 }
 

@@ -59,10 +59,10 @@ def test_a_reload_after_an_approval_has_the_whole_turn(open_page, new_chat):
     assert page.now["calls"] == [], "`onToolCall` is not for a call that has been made."
 
 
-@pytest.mark.parametrize("goes_on", [False, True])
-def test_a_stale_tab_is_shown_what_was_decided_elsewhere(open_page, new_chat, goes_on):
+@pytest.mark.parametrize(("goes_on", "posts_last"), [(False, False), (True, False), (True, True)])
+def test_a_stale_tab_is_shown_what_was_decided_elsewhere(open_page, new_chat, goes_on, posts_last):
     chat = new_chat("batched")
-    page = open_page(chat).send(MAIL)
+    page = open_page(chat, postsLast=posts_last).send(MAIL)
     chat.apply("deny", interruptId=chat.view()["interrupts"][0]["id"])
     chat.settled()
     if goes_on:
@@ -178,9 +178,23 @@ def test_version_6_asks_apart_from_calls_that_need_no_approval(open_page, new_ch
     assert len(chat.probe.tools) == 2
 
 
-def test_a_message_waits_for_a_pause_unless_it_asks_otherwise(open_page, new_chat):
+def test_a_message_sent_past_an_approval_cancels_it_and_is_answered(open_page, new_chat):
     chat = new_chat("batched")
-    page = open_page(chat).send(MAIL).send("Later")
+    page = open_page(chat).send(MAIL).send("Rather not")
+
+    assert outline(page.answer) == [echo("Rather not")]
+    assert (chat.approvals(), chat.probe.tools) == ([], [])
+    assert outline(page.send(MAIL).decide(True).rests().answer) == SENT
+    assert len(chat.probe.tools) == 1
+
+
+@pytest.mark.parametrize("has_seen_it", [False, True])
+def test_any_other_message_waits_for_a_pause_unless_it_asks_otherwise(
+    open_page, new_chat, has_seen_it
+):
+    chat = new_chat("batched")
+    asking = open_page(chat, body={"ifBusy": "enqueue"}).send(MAIL)
+    page = (asking if has_seen_it else open_page(chat)).send("Later")
     assert page.answer["metadata"]["waiting"][0]["text"] == "Later"
     assert page.answer["metadata"]["stale"]
 

@@ -37,14 +37,15 @@ def test_the_same_message_again_joins_its_turn(open_page, chat):
 def test_regenerate_repeats_no_tool_of_the_last_turn_and_joins_itself(open_page, chat):
     chat.probe.open("mid")
     page = open_page(chat).send(LOOKING)
-    before = page.messages
+    before = page.outlines
     chat.probe.close("mid")
 
     page.do("regenerate").shows("tool-lookup output-available", "One")
     twin = open_page(chat).load().do("regenerate").shows("tool-lookup output-available", "One")
     chat.probe.open("mid")
 
-    assert page.rests().messages == twin.rests().messages == before
+    assert page.rests().messages == twin.rests().messages
+    assert page.outlines == before
     assert (kinds(chat), len(chat.probe.tools)) == (["turn", "regenerate"], 1)
 
 
@@ -59,6 +60,80 @@ def test_regenerating_an_earlier_answer_branches_but_a_stale_tab_does_not(open_p
     assert page.outlines == [["One"], [echo("One")]]
     assert kinds(chat)[2:] == ["rewind"]
     page.check_loads_the_same()
+
+
+@pytest.mark.parametrize("place", [1, 3])
+def test_a_regeneration_that_comes_again_after_its_end_runs_nothing(open_page, chat, place):
+    page = open_page(chat).send(script(call("lookup", key="a"))).send("Two")
+    named = {"messageId": page.messages[place]["id"]}
+    twin = open_page(chat).load()
+
+    page.do("regenerate", named).rests()
+    twin.do("regenerate", named).rests()
+
+    assert twin.answer == page.answer
+    assert len(chat.runs()) == 3
+    page.check_loads_the_same()
+    page.do("regenerate", {"messageId": page.answer["id"]}).rests()
+    assert len(chat.runs()) == 4
+
+
+def test_regenerating_the_last_answer_never_repeats_a_tool(open_page, repeating):
+    chat = repeating("own_loop")
+    page = open_page(chat).send(script(call("refund", order="A1"), "Paid."))
+    before = page.outlines
+
+    assert page.do("regenerate").rests().outlines == before
+    page.do("regenerate", {"messageId": page.answer["id"]}).ends()
+
+    assert "cannot be made again" in page.error
+    assert page.outlines == before
+    assert chat.probe.values("did") == ["refunded A1"]
+
+
+def test_the_whole_last_turn_runs_again_only_if_its_answer_is_named(open_page, repeating):
+    chat = repeating("filing")
+    page = open_page(chat).send("One").do("regenerate").rests()
+    assert kinds(chat) == ["turn"]
+
+    page.do("regenerate", {"messageId": page.answer["id"]}).rests()
+    page.post(page.now["posts"][-1])
+
+    assert kinds(chat) == ["turn", "rewind"]
+
+
+def test_a_turn_that_was_stopped_before_its_model_goes_on_from_there(open_page, repeating):
+    chat = repeating("preparing")
+    page = open_page(chat).start("One")
+    chat.probe.reached("finish")
+    page.stop()
+    chat.probe.open("finish")
+
+    assert outline(page.rests().do("regenerate").rests().answer) == [echo("One")]
+    assert chat.probe.values("did") == ["charge"]
+
+
+def test_a_regeneration_needs_no_message(open_page, chat):
+    page = open_page(chat).send("One").send("Two")
+
+    page.post({"trigger": "regenerate-message"})
+    for _ in range(2):
+        body = {"trigger": "regenerate-assistant-message", "messageId": page.messages[1]["id"]}
+        assert "One" in page.post(body).text
+
+    assert kinds(chat)[2:] == ["regenerate", "rewind"]
+
+
+def test_new_text_under_a_known_id_is_an_edit_though_the_body_does_not_say_so(open_page, chat):
+    page = open_page(chat, postsLast=True).send("One")
+    message_id = page.messages[0]["id"]
+
+    assert page.send("Two", messageId=message_id).outlines == [["Two"], [echo("Two")]]
+    page.post({"messages": [said(message_id, "Three")], "trigger": "regenerate-message"})
+    stale = page.do("regenerate").rests()
+
+    assert (kinds(chat), seen(chat)) == (["turn", "rewind", "rewind"], ["Three"])
+    assert stale.answer["metadata"]["stale"]
 
 
 def test_a_message_can_be_edited_again_and_again(open_page, chat):
@@ -136,6 +211,8 @@ def with_part(**part):
         ({}, 422, "invalid_request"),
         ({"messages": [{"id": "m", "role": "user", "content": "Hi"}]}, 422, "invalid_request"),
         ({"message": said("m", "Hi"), "trigger": "other"}, 422, "invalid_request"),
+        ({"trigger": "regenerate-message"}, 409, "not_rewindable"),
+        ({"trigger": "regenerate-message", "messageId": "\0"}, 422, "invalid_request"),
         ({"message": said("a/b", "Hi")}, 422, "invalid_id"),
         (with_part(type="text", text=1), 422, "invalid_request"),
         (with_part(type="file", mediaType="image/png"), 422, "invalid_request"),

@@ -182,6 +182,31 @@ def test_a_reload_has_the_text_once_whenever_the_run_ends(open_page, chat, ends)
     page.check_loads_the_same()
 
 
+def test_a_load_has_the_answer_so_far_and_no_other_reader_takes_its_end(open_page, sign_in):
+    chat = sign_in().chat("chat")
+    open_page(chat).start(HELD).shows("One two").do("stop")
+    watched = sign_in(roles=["support"]).chat("chat", chat.id)
+    pages = [open_page(one).load() for one in (chat, chat, watched)]
+    assert [page.outlines[1:] for page in pages] == [[["One two"]]] * 3
+    assert pages[0].answer["metadata"]["stale"]
+
+    chat.probe.open("mid")
+    chat.settled()
+
+    assert pages[0].get("stream").status_code == 204
+    for page in pages:
+        assert open_page(chat).reload().rests().now["finishes"] == []
+        assert page.do("resumeStream").rests().outlines[1:] == [["One two three."]]
+        assert not page.answer["metadata"]["stale"]
+
+
+def test_a_resume_after_another_turn_is_stale(open_page, chat):
+    page = open_page(chat).send("One").load()
+    chat.say("Two")
+
+    assert page.do("resumeStream").rests().answer["metadata"]["stale"]
+
+
 def test_an_unknown_thread_is_empty_and_has_no_stream(open_page, chat):
     page = open_page(chat).reload().rests()
 

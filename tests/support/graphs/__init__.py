@@ -50,7 +50,7 @@ FEATURES = (
 REPEATS = (
     *("billing", "billing_inside", "billing_side_by_side", "billing_tasks", "counting"),
     *("shop", "shop_blocking", "shop_inside", "shop_deep", "created", "created_inside"),
-    *("own_loop", "filing", "approving"),
+    *("own_loop", "filing", "approving", "preparing"),
     *("titling", "surveying", "finishing", "confirming", "unsaved_inside"),
     "circling_through_agents",
     *("gated", "gated_blocking", "asking_side_by_side", "confirming_by_hand", "two_steps"),

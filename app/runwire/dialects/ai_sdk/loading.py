@@ -17,34 +17,40 @@ _STEP = {"type": "step-start"}
 
 
 async def load_messages(node: Node, stored: turns.Stored, version: int) -> list[Json]:
-    """An answer that is under way is left to the resumed stream, which gives it from its start.
-
-    Older clients would add that stream to what they had loaded, and show the text twice.
-    """
+    """The last message has the thread's `cursor`, which the page may give when it resumes."""
     thread_id, view = stored.thread.id, stored.view
     transcript = [*view.messages, *await turns.about_to_enter(node, stored)]
     pairs = _turns(await Inliner(node.db, thread_id).messages(transcript))
-    is_running = stored.thread.status == "running"
-    left_id = parts.answer_id(parts.last_user_id(transcript)) if is_running else None
-    await turns.note_load(node, thread_id, left_id)
-
     asked = await turns.interrupts_of(node, thread_id)
     approvals = Approvals(version, await turns.frontend_tools(node, stored), asked)
-    posted_ids = await turns.posted_ids(node, thread_id, [user["id"] for user, _ in pairs if user])
+    records = await turns.records_of(node, thread_id, [user["id"] for user, _ in pairs if user])
     usages = await turns.usage_of(node, thread_id, [turn for _, turn in pairs])
     loaded: list[Json] = []
     for (user, turn), usage in zip(pairs, usages, strict=True):
+        user_id = user["id"] if user else None
+        record = records.get(user_id or "")
         if user:
-            loaded.append(_user_message(user, posted_ids.get(user["id"], user["id"])))
+            loaded.append(_user_message(user, record))
         newest = view if turn is pairs[-1][1] else None
-        if newest and is_running:
-            break
-        own = approvals.at_rest(parts.parts_of(turn), newest.interrupts if newest else ())
+        is_running = newest is not None and stored.thread.status == "running"
+        if is_running:
+            # An older client would add the resumed stream to this, and show the text twice.
+            if version < 7 or not view.running:
+                break
+            own = list(map(approvals.as_decided, parts.parts_of(turn, parts.unready_in(view))))
+        else:
+            own = approvals.at_rest(parts.parts_of(turn), newest.interrupts if newest else ())
         state = [parts.state_part(view.state).body] if newest and view.state else []
         if own or (newest and view.cursor):
-            answer = {"id": parts.answer_id(user["id"] if user else None), "role": "assistant"}
-            answer_parts = [*state, *_in_steps(own)]
-            loaded.append(answer | {"metadata": metadata_of(usage, newest), "parts": answer_parts})
+            answer = {
+                "id": parts.answer_id(user_id, record.repeats if record else 0),
+                "role": "assistant",
+                "metadata": metadata_of(usage, newest, is_stale=is_running),
+                "parts": [*state, *_in_steps(own)],
+            }
+            loaded.append(answer)
+    if loaded:
+        loaded[-1]["metadata"] = loaded[-1].get("metadata", {}) | {"cursor": view.cursor}
     return loaded
 
 
@@ -59,7 +65,9 @@ def _turns(messages: Sequence[Message]) -> list[tuple[Message | None, list[Messa
     return pairs
 
 
-def _user_message(message: Message, posted_id: str) -> Json:
+def _user_message(message: Message, record: turns.Known | None) -> Json:
+    """A page that has edited a message goes on with its old id."""
+    posted_id = (record and record.posted_id) or message["id"]
     loaded: Json = {"id": posted_id, "role": "user", "parts": parts_in(message.get("content"))}
     return loaded | {"metadata": own} if (own := own_in(message.get("metadata"))) else loaded
 

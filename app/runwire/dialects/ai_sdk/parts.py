@@ -4,6 +4,7 @@ Loading and streaming both take their parts from here, so the two agree.
 """
 
 import contextlib
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,11 +13,12 @@ from runwire.dialects.ai_sdk.content import file_part, output_in, parts_in
 from runwire_protocol.marks import marks_of
 from runwire_protocol.messages import Message, ToolCall, activity_of, calls_of, starts_turn, text_of
 from runwire_protocol.values import Json, parse
+from runwire_protocol.view import View
 
 QUESTION = "tool-interrupt"
 """The type of the part that stands for an interrupt which no call's part can show."""
 SETTLED = ("output-available", "output-error", "output-denied")
-_ANSWER = "~answer"
+_ANSWER_ID = re.compile(r"(?P<user>.*)~answer\d*", re.DOTALL)
 
 
 @dataclass
@@ -33,13 +35,22 @@ class Part:
     """It is the call of a tool that the page runs."""
 
 
-def answer_id(user_id: str | None) -> str:
-    """An answer is named for the user message that it follows, if there is one."""
-    return f"{user_id or ''}{_ANSWER}"
+def answer_id(user_id: str | None, repeats: int = 0) -> str:
+    """An answer is named for the user message that it follows, if there is one.
+
+    One that is made again gets a new id, by which a second request to replace the old one is known.
+    """
+    return f"{user_id or ''}~answer{repeats or ''}"
 
 
 def is_answer_id(message_id: str) -> bool:
-    return message_id.endswith(_ANSWER)
+    return _ANSWER_ID.fullmatch(message_id) is not None
+
+
+def user_id_in(message_id: str) -> str:
+    """Give the user message that an answer's id names. Any other id is given back."""
+    match = _ANSWER_ID.fullmatch(message_id)
+    return match["user"] if match else message_id
 
 
 def last_user_id(messages: Sequence[Message]) -> str | None:
@@ -57,6 +68,10 @@ def text_key(message_id: str) -> str:
 
 def call_key(call_id: str) -> str:
     return f"call:{call_id}"
+
+
+def unready_in(view: View) -> set[str]:
+    return view.open_texts.keys() | view.open_calls.keys()
 
 
 def parts_of(messages: Sequence[Message], unready: Collection[str] = ()) -> Iterator[Part]:

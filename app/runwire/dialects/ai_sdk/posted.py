@@ -17,7 +17,7 @@ from typing_extensions import TypedDict
 from runwire.api.common import validate
 from runwire.dialects.agui.posted import IfBusy, Post, parse_post
 from runwire.dialects.ai_sdk.content import content_of, text_of_output
-from runwire.dialects.ai_sdk.parts import is_answer_id, is_tool
+from runwire.dialects.ai_sdk.parts import is_answer_id, is_tool, user_id_in
 from runwire.errors import Refusal
 from runwire_protocol.frames import Id
 from runwire_protocol.marks import own_in
@@ -53,17 +53,24 @@ class ChatBody(BaseModel):
     messages: list[UIMessage] | None = None
     message: UIMessage | None = None
     """The newest message alone, in place of `messages`."""
-    trigger: Literal["submit-message", "regenerate-message"] = "submit-message"
+    trigger: Literal[
+        "submit-message",
+        "regenerate-message",
+        "submit-user-message",
+        "regenerate-assistant-message",
+    ] = "submit-message"
+    """The SDK sends the first two. Its guide to custom bodies has the others."""
     message_id: str | None = None
     tools: list[Json] | dict[str, Json] | None = None
     context: Json | None = None
     state: Json | None = None
-    if_busy: IfBusy = "enqueue"
+    if_busy: IfBusy | None = None
     actor: Id | None = None
     edited_args: Annotated[dict[str, Json], Field(description="By the approval's id.")] = {}
 
 
 CHAT = TypeAdapter(ChatBody)
+_ID = TypeAdapter[str](Id)
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ class Chat:
 
     @property
     def regenerates(self) -> bool:
-        return self.body.trigger == "regenerate-message"
+        return self.body.trigger.startswith("regenerate")
 
     @property
     def edits(self) -> bool:
@@ -98,6 +105,14 @@ class Chat:
         return [message.id for message in self.history if message.role == "user"]
 
     @property
+    def turn_id(self) -> str | None:
+        """The user message of the turn that the page is at. An answer alone names it too."""
+        if user_ids := self.user_ids:
+            return user_ids[-1]
+        named = self.answer.id if self.answer else self.body.message_id
+        return user_id_in(named or "") or None
+
+    @property
     def said_ids(self) -> list[str]:
         """Those of the user messages that no answer follows."""
         return [message.id for message in _unanswered(self.history) if message.role == "user"]
@@ -105,13 +120,15 @@ class Chat:
 
 def parse_chat(given: object, takes_history: bool) -> Chat:
     body = validate(CHAT, given)
-    if body.messages is None and body.message is None:
-        raise Refusal(422, "invalid_request", "The body needs `messages`, or one `message`.")
     history = body.messages or ([body.message] if body.message else [])
     ids = [message.id for message in history]
     if body.message_id in ids:
         history = history[: ids.index(body.message_id) + 1]
     chat = Chat(body, Post(thread_id=body.id, run_id=str(uuid.uuid4())), history, takes_history)
+    if body.messages is None and body.message is None and not chat.regenerates:
+        raise Refusal(422, "invalid_request", "The body needs `messages`, or one `message`.")
+    if not chat.user_ids and chat.turn_id:
+        validate(_ID, chat.turn_id)
     run_input = {
         "threadId": body.id,
         "runId": chat.post.run_id,
@@ -121,7 +138,7 @@ def parse_chat(given: object, takes_history: bool) -> Chat:
         "forwardedProps": body.model_extra,
     }
     # The SDK has no shared state of its own, so each posted key is meant.
-    post = parse_post(run_input, if_busy=body.if_busy, state_cursor=0)
+    post = parse_post(run_input, if_busy=body.if_busy or "enqueue", state_cursor=0)
     post = replace(post, context=body.context or {}, resume=list(_may_decide(chat)))
     return replace(chat, post=post)
 

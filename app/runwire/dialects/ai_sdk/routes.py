@@ -4,7 +4,7 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, Request, Response
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from pydantic import TypeAdapter
 
 from runwire.api.common import (
@@ -142,20 +142,27 @@ async def _decide_as_guest(node: Node, agent: str, chat: Chat) -> bool:
 
 @router.get("/{thread_id}/stream", responses=STREAM | NO_CONTENT)
 async def resume(
-    service: TheService, agent: str, thread_id: PathId, version: TheVersion
+    service: TheService,
+    agent: str,
+    thread_id: PathId,
+    version: TheVersion,
+    after: Annotated[int | None, Query(ge=0, lt=2**63)] = None,
 ) -> Response:
-    """The answer that is under way, from its start. 204 if there is none."""
+    """The answer that is under way, from its start, or else 204.
+
+    `after` is the `cursor` of the page's load. An answer that has ended since is then given too.
+    """
     node = service.node
     _check_agent(node, agent)
     if await streams.is_unused(node, thread_id):
         return Response(status_code=204)
     stored = await streams.load(node, thread_id)
     _check_thread(stored.thread.agent, agent)
-    # The run may have ended since the page loaded the thread, which left its answer out.
-    loaded_id = await turns.take_load(node, thread_id)
-    if stored.thread.status != "running" and loaded_id is None:
+    has_moved = after is not None and after < stored.view.cursor
+    if stored.thread.status != "running" and not has_moved:
         return Response(status_code=204)
-    target = Target(view=stored.view, run_id=stored.thread.active_run_id, loaded_id=loaded_id)
+    is_stale = after is not None and await turns.has_new_run(node, stored, after)
+    target = Target(view=stored.view, run_id=stored.thread.active_run_id, is_stale=is_stale)
     return _stream(service, stored, target, version)
 
 

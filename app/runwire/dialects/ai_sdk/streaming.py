@@ -44,8 +44,8 @@ class Target:
     page_tools: Collection[str] = ()
     posted: UIMessage | None = None
     """What the page has of the answer, if it goes on from that."""
-    loaded_id: str | None = None
-    """The answer that the page's load of the thread has left for this stream."""
+    refusal: str | None = None
+    """Why the answer is not made again. It is the chat's error, once the page has that back."""
     is_stale: bool = False
 
 
@@ -113,8 +113,6 @@ class _Answer:
         view, posted = self._view, self._target.posted
         self._has_begun = True
         self._user = view.find(parts.last_user_id(view.messages) or "")
-        answer_id = parts.answer_id(self._user["id"] if self._user else None)
-        self._writer.is_stale |= self._target.loaded_id not in (None, answer_id)
         turn = self._turn()
         inlined = await Inliner(self._node.db, self._thread_id).messages(turn)
         view.messages = [*view.messages[: len(view.messages) - len(turn)], *inlined]
@@ -124,11 +122,18 @@ class _Answer:
             shown = {parts.call_key(call["toolCallId"]) for call in posted.calls}
             self._writer.adopt(posted.plain_parts, self._parts(shown, is_at_rest=False))
         else:
-            self._writer.send("start", messageId=answer_id)
+            self._writer.send("start", messageId=await self._answer_id())
         if view.running:
             self._show_all()
             for event in view.call_progress.values():
                 self._pass_on(event)
+
+    async def _answer_id(self) -> str:
+        if self._user is None:
+            return parts.answer_id(None)
+        user_id = self._user["id"]
+        record = (await turns.records_of(self._node, self._thread_id, [user_id])).get(user_id)
+        return parts.answer_id(user_id, record.repeats if record else 0)
 
     async def _read_interrupts(self) -> None:
         """Most turns have had no call and no question, and cost no query."""
@@ -150,7 +155,7 @@ class _Answer:
 
     def _parts(self, shown: Collection[str], is_at_rest: bool) -> list[parts.Part]:
         view, approvals = self._view, self._approvals
-        own = parts.parts_of(self._turn(), view.open_texts.keys() | view.open_calls.keys())
+        own = parts.parts_of(self._turn(), parts.unready_in(view))
         if is_at_rest:
             earlier = self._writer.keys_before_step
             return [*self._state(), *approvals.at_rest(own, view.interrupts, shown, earlier)]
@@ -282,9 +287,10 @@ class _Answer:
         is_stale = writer.is_stale or bool(has_changed) or any(map(starts_turn, turn))
         [usage] = await turns.usage_of(self._node, self._thread_id, [turn])
         metadata = metadata_of(usage, newest, is_stale)
-        if newest and newest.error:  # The client reads nothing after an error.
+        error = newest.error["message"] if newest and newest.error else self._target.refusal
+        if error is not None:  # The client reads nothing after an error.
             writer.send("message-metadata", messageMetadata=metadata)
-            writer.send("error", errorText=newest.error["message"])
+            writer.send("error", errorText=error)
         elif newest and was_stopped(newest):
             writer.send("abort")
         reason = {"finishReason": finish_reason(turn, newest)} if self._version > 5 else {}

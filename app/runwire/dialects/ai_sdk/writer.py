@@ -7,7 +7,8 @@ step. What those cannot put right makes the message `stale`.
 Releases of `ai` up to 7.0.0 refuse a field that they do not know, so chunks have only the oldest.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 
@@ -103,11 +104,16 @@ class Writer:
             return False
         return had.body["type"] not in _TEXTS or part.text.startswith(had.text)
 
-    def _reset_step(self, step: Step) -> None:
-        # A client that lacks `reset-step` fails at it, and so is left with the first mark.
+    @contextmanager
+    def _only_in_version_7(self) -> Iterator[None]:
+        """An older client that has not said so fails at these chunks, and is left marked stale."""
         self.send("message-metadata", messageMetadata={"stale": True})
-        self.send("reset-step")
+        yield
         self.send("message-metadata", messageMetadata={"stale": self.is_stale})
+
+    def _reset_step(self, step: Step) -> None:
+        with self._only_in_version_7():
+            self.send("reset-step")
         for key in step.parts:
             self._shown.pop(key, None)
         self._deltas, self._step = {}, Step()
@@ -246,8 +252,11 @@ class Writer:
         if is_same or (is_response and self._version < 7):
             return
         about = {"approvalId": approval["id"], "toolCallId": body["toolCallId"]}
-        self.send("tool-approval-request", **about, **_only(approval, "isAutomatic"))
-        if is_response:
+        if not is_response:
+            self.send("tool-approval-request", **about)
+            return
+        with self._only_in_version_7():
+            self.send("tool-approval-request", **about, **_only(approval, "isAutomatic"))
             said = _only(approval, "approved", "reason")
             self.send("tool-approval-response", approvalId=approval["id"], **said)
 

@@ -33,8 +33,12 @@ class Lookups:
     async def request(self, request_id: str) -> EarlierRequest | None:
         return await requests.resolve(self._db, self._thread_id, request_id)
 
+    async def versions(self, message_id: str) -> list[Known]:
+        """Give the record of a message and of each edit under its id, oldest first."""
+        return await messages.known(self._db, self._thread_id, [message_id])
+
     async def message(self, message_id: str) -> Known | None:
-        record = await messages.known(self._db, self._thread_id, [message_id])
+        record = await self.versions(message_id)
         return next((known for known in record if known.id == message_id), None)
 
     async def last_request_after(self, cursor: int) -> Acted | None:

@@ -97,7 +97,7 @@ async def _run_for(change: Change, intent: Intent, origin: Origin) -> NewRun | N
             run = await _retry(change, intent.turn, origin)
             run = replace(run, spec=replace(run.spec, command=intent.command))
         case Regenerate():
-            await messages.assign(change.db, change.thread.id, intent.message_id, origin.run_id)
+            await messages.repeat(change.db, change.thread.id, intent.message_id, origin.run_id)
             run = NewRun("regenerate", RunSpec(target_message_id=intent.message_id))
         case Rewind():
             run = await _rewind(change, intent, origin)
@@ -144,7 +144,7 @@ def _edit(intent: UpdateState | StandStill) -> NewRun:
 async def _retry(change: Change, turn: LastTurn, origin: Origin) -> NewRun:
     db, thread_id = change.db, change.thread.id
     if turn.message_id:
-        await messages.assign(db, thread_id, turn.message_id, origin.run_id)
+        await messages.repeat(db, thread_id, turn.message_id, origin.run_id)
     if turn.undelivered_run_id is None:
         return NewRun("retry", RunSpec())
     failed = await runs.spec_of(db, thread_id, turn.undelivered_run_id)
@@ -157,7 +157,7 @@ async def _rewind(change: Change, intent: Rewind, origin: Origin) -> NewRun:
         await stops.stop_everything(change, origin.actor)
     new: list[Message] = []
     if intent.content is None and not intent.later:
-        await messages.assign(db, thread_id, intent.message_id, origin.run_id)
+        await messages.repeat(db, thread_id, intent.message_id, origin.run_id)
     elif intent.content is not None:
         # It gets a new id, or else a stale tab's old text would look like yet another edit.
         edited: Message = {"id": new_id(), "role": "user", "content": intent.content}

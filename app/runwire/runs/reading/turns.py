@@ -9,12 +9,13 @@ from runwire.engine.context.frontend import tool_names
 from runwire.engine.record.run import RunRecord
 from runwire.runs.reading.streams import load_whole
 from runwire.runs.services.node import Node
-from runwire.store import interrupts, loads, messages, runs
+from runwire.store import interrupts, messages, runs
+from runwire.store.messages import Known
 from runwire.store.views import Stored
 from runwire_protocol.messages import Message, starts_turn
 from runwire_protocol.values import Json
 
-__all__ = ["Stored"]
+__all__ = ["Known", "Stored"]
 
 OPENING_PATIENCE_SECONDS = 2
 
@@ -57,10 +58,14 @@ async def interrupts_of(node: Node, thread_id: str) -> list[interrupts.Interrupt
     return await interrupts.of_thread(node.db, thread_id)
 
 
-async def posted_ids(node: Node, thread_id: str, ids: Sequence[str]) -> dict[str, str]:
-    """For those of these messages that a POST has edited, give the id that its client has kept."""
-    known = await messages.known(node.db, thread_id, ids)
-    return {one.id: one.posted_id for one in known if one.posted_id}
+async def records_of(node: Node, thread_id: str, ids: Sequence[str]) -> dict[str, Known]:
+    return {one.id: one for one in await messages.known(node.db, thread_id, ids)}
+
+
+async def has_new_run(node: Node, stored: Stored, cursor: int) -> bool:
+    """Tell whether the thread's newest run has started after that cursor, or is about to."""
+    then = await runs.around(node.db, stored.thread.id, cursor)
+    return (then and then.id) != (stored.thread.active_run_id or stored.view.run_id)
 
 
 async def usage_of(
@@ -77,16 +82,3 @@ async def usage_of(
         places = {bisect_right(starts, cursors.get(message["id"], 0)) - 1 for message in turn}
         usages.append([entry for place in places if place >= 0 for entry in spent[place][1]])
     return usages
-
-
-async def note_load(node: Node, thread_id: str, left_id: str | None) -> None:
-    """Record what a load of the thread has left for the stream that its client opens next."""
-    if left_id is None:
-        await loads.forget(node.db, thread_id)
-    else:
-        await loads.add(node.db, thread_id, left_id)
-
-
-async def take_load(node: Node, thread_id: str) -> str | None:
-    """Give what a recent load has left, once for each such load."""
-    return await loads.take(node.db, thread_id)

@@ -9,23 +9,25 @@ import {
 import { agent, namedThread, nameThread, server } from "../address";
 import { Chat, type Line } from "../Chat";
 
-type Message = UIMessage<{ stale?: boolean }>;
+type Message = UIMessage<{ stale?: boolean; cursor?: number }>;
 
 const api = `${server}/ai-sdk/${agent}`;
 const id = namedThread() ?? nameThread(crypto.randomUUID());
 const load = (): Promise<Message[]> => fetch(`${api}/${id}/messages`).then((r) => r.json());
-const loaded = await load();
+let loaded = await load();
+const rest = () => ({ api: `${api}/${id}/stream?after=${loaded.at(-1)?.metadata?.cursor ?? 0}` });
 
 export function Page() {
   const chat = useChat({
     id,
     messages: loaded,
     resume: true,
-    transport: new DefaultChatTransport({ api }),
+    transport: new DefaultChatTransport({ api, prepareReconnectToStreamRequest: rest }),
     sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
     async onFinish({ message }) {
       if (!message.metadata?.stale) return;
-      chat.setMessages(await load());
+      loaded = await load();
+      chat.setMessages(loaded);
       chat.resumeStream();
     },
   });
