@@ -8,8 +8,10 @@ import pytest
 from runwire_protocol.view import fold
 from tests.dialects.copilotkit.surfaces import CATALOG, click, components, made_up, surfaces_in
 from tests.dialects.copilotkit.test_copilotkit import Runtime
+from tests.support.chat import open_stream
 from tests.support.checks import check_problem
 from tests.support.events import outcome, roles, select, streamed_text, texts
+from tests.support.graphs import targets
 from tests.support.judge import user
 from tests.support.script import call, echo, fail, gate, script
 
@@ -114,6 +116,32 @@ def test_a_double_click_runs_once_and_a_second_click_runs_again(chat):
     assert clicks_read(chat) == 3
 
 
+def test_the_time_between_two_clicks_decides_nothing(chat):
+    chat.say("Hello")
+    stale = clicking(chat, click(at_ms=1, then=HELD))
+    first = chat.post(clicking(chat, click(then=HELD)))
+    chat.probe.reached("mid")
+    impatient = chat.post(clicking(chat, click(at_ms=60_000, then=HELD)))
+    chat.probe.open()
+    first.finish(), impatient.finish()
+    assert clicks_read(chat) == 1
+
+    chat.say("Thanks")
+    answer(chat, stale)
+    assert clicks_read(chat) == 2
+
+    only_answer = chat.view()["messages"][-1]
+    answer(chat, chat.body(only_answer, forwardedProps=click(at_ms=2, then=HELD)))
+    assert clicks_read(chat) == 3
+
+
+def test_a_message_under_the_id_of_a_clicks_result_causes_no_error(chat, new_chat, server):
+    other = new_chat("plain", server)
+    answer(other, other.body(forwardedProps=click()))
+    answer(chat, chat.body(user("Hello") | {"id": other.view()["messages"][1]["id"]}))
+    assert outcome(answer(chat, chat.body(forwardedProps=click()))) == "success"
+
+
 @pytest.mark.parametrize("if_busy", ["enqueue", "steer"])
 def test_a_click_waits_for_a_run(chat, if_busy):
     chat.submit(HELD)
@@ -184,6 +212,12 @@ def test_info_names_the_agents_that_draw(runtime):
     assert info["a2ui"] == {"enabled": True, "agents": ["support", "default"]}
 
 
+@pytest.mark.thorough
+def test_a_flag_has_every_agent_draw(serve):
+    info = Runtime(serve([*targets("chat"), "--a2ui"]), single=False).info().json()
+    assert info["a2ui"]["agents"] == ["chat", "default"]
+
+
 def test_a_tools_surface_is_drawn_restated_and_rewound(chat, runtime):
     said = user(script([call("offer", title="Ritz"), call("offer", title="Savoy")], "Here."))
     events = runtime.events("run", chat.body(said, forwardedProps=CATALOG), "plain")
@@ -223,3 +257,21 @@ def test_a_call_of_the_injected_tool_is_answered(new_chat, server, runtime, agen
     [result] = texts(chat.probe.inputs[-1], "tool")
     assert result.startswith('{"status":"rendered"}' if drawn else "Nothing was shown.")
     assert len(chat.probe.inputs) == 2
+
+
+@pytest.mark.parametrize(
+    "drawing",
+    [call("offer", title="s"), call("render_a2ui", surfaceId="s", components=components("Ritz"))],
+    ids=["by a result", "by a call"],
+)
+def test_a_surface_comes_once_wherever_its_stream_is_cut(chat, runtime, drawing):
+    body = chat.body(script(drawing), forwardedProps=CATALOG)
+    path = "/copilotkit/agent/plain/run"
+    with open_stream(chat.server, "POST", path, json=body) as stream:
+        whole = stream.finish()
+    assert surfaces_in(stream.events) == ["s"]
+    for count, frame in list(enumerate(whole, 1))[:-1]:
+        if frame.cursor is not None:
+            after = {"Last-Event-ID": str(frame.cursor)}
+            with open_stream(chat.server, "POST", path, json=body, headers=after) as rest:
+                assert rest.finish() == whole[count:]

@@ -73,6 +73,9 @@ def serve(
             help="Let signed-in clients of LangGraph's SDK choose what runs next, as with `goto`.",
         ),
     ] = False,
+    a2ui: Annotated[
+        bool, typer.Option("--a2ui", help="Have CopilotKit's pages draw A2UI surfaces.")
+    ] = False,
     access_log: Annotated[bool, typer.Option("--access-log", help="Log each request.")] = False,
     log_level: Annotated[LogLevel, typer.Option(help="For Runwire's own log.")] = LogLevel.INFO,
 ) -> None:
@@ -98,6 +101,7 @@ def serve(
             ",".join(client_context or ()).replace(",", " ").split(),
             full_state=full_state,
             client_routing=client_routing,
+            a2ui=a2ui,
         )
         url = url_of(host, listener)
         if workers == 1:

@@ -66,6 +66,7 @@ class NodeOptions:
     client_context: list[str]
     full_state: bool = False
     client_routing: bool = False
+    a2ui: bool = False
 
 
 class _Server(uvicorn.Server):
@@ -147,6 +148,8 @@ def run_node(
         agents = {name: replace(agent, full_state=True) for name, agent in agents.items()}
     if options.client_routing:
         agents = {name: replace(agent, client_routing=True) for name, agent in agents.items()}
+    if options.a2ui:
+        agents = {name: replace(agent, a2ui=True) for name, agent in agents.items()}
     if options.needs_auth and not settings.secret_key:
         _check_takes_no_context(agents)
     policy = _load_policy(options.policy, project) if options.policy else None

@@ -62,7 +62,7 @@ async def _new_and_last_said(
 ) -> tuple[Sequence[Message], KnownMessage | None]:
     """A click is taken like a user's message. The second half of a double click joins the first."""
     click = post.click
-    if click is None or thread.posted.is_known(click.id):
+    if click is None or any(map(thread.posted.is_known, click.ids)):
         return thread.new_messages, _last_user_message(thread)
     others = click.left_out_of(thread.new_messages)
     comes_alone = not others and not post.resume

@@ -8,7 +8,6 @@ chooses neither the tool nor the form of its result, and the same click always h
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter
@@ -19,11 +18,10 @@ from runwire.errors import Refusal
 from runwire.runs.control.locked_thread import LockedThread
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.marks import marks
-from runwire_protocol.messages import CLICK_ID, Message, ToolCall, calls_of, tool_result
+from runwire_protocol.messages import CLICK_ID, Message, ToolCall, calls_of, this_turn, tool_result
 from runwire_protocol.values import SAFE_CHARS, Json, digest, encode, parse
 
 TOOL = "log_a2ui_event"
-DOUBLE_CLICK_MS = 500
 _CALL_ID = "click_"
 
 
@@ -42,12 +40,16 @@ _ACTION = TypeAdapter(_Action)
 @dataclass(frozen=True)
 class Click:
     call: Message
-    """Its id is a digest of what was clicked, `_`, and when, in milliseconds if the page says."""
+    """Its id is a digest of what was clicked, `_`, and a digest of when."""
     result: Message
 
     @property
     def id(self) -> str:
         return self.call["id"]
+
+    @property
+    def ids(self) -> tuple[str, str]:
+        return self.id, self.result["id"]
 
     def among(self, posted: Sequence[Message]) -> list[Message]:
         """Give the posted messages with the click's own, and without the middleware's."""
@@ -62,7 +64,7 @@ class Click:
         return list((kept | {self.id: self.call, self.result["id"]: self.result}).values())
 
     def left_out_of(self, messages: Sequence[Message]) -> list[Message]:
-        return [one for one in messages if one["id"] not in (self.id, self.result["id"])]
+        return [one for one in messages if one["id"] not in self.ids]
 
 
 def click_in(frontend: Frontend, run_id: str) -> Click | None:
@@ -75,7 +77,7 @@ def click_in(frontend: Frontend, run_id: str) -> Click | None:
         reason = f"`a2uiAction` may have at most {SAFE_CHARS:,} characters."
         raise Refusal(422, "invalid_request", reason)
     what = digest({key: value for key, value in action.items() if key != "timestamp"})
-    click_id = f"{CLICK_ID}{what}_{_when(action, run_id)}"
+    click_id = f"{CLICK_ID}{what}_{digest(action.get('timestamp') or run_id)}"
     unique = digest(click_id)
     call: ToolCall = {
         "id": f"{_CALL_ID}{unique}",  # Some providers take no more than 40 characters.
@@ -92,33 +94,21 @@ def click_in(frontend: Frontend, run_id: str) -> Click | None:
 async def run_of_twin(
     click: Click, thread: LockedThread, posted: Sequence[Message], comes_alone: bool
 ) -> str | None:
-    """Give the run of the first click, if this one is the second half of a double click.
+    """Give the run of the last click on the same thing, unless the page or the thread is past it.
 
-    It is, if the page made it at once and before it had the first one's answer. A page repeats its
-    last click in all that it posts meanwhile, so one that does not come alone may be older than
-    the history beside it.
+    A page repeats its last click in all that it posts meanwhile, so one that does not come alone
+    may be older than the history beside it.
     """
-    what, _, when = click.id.rpartition("_")
-    twin = await thread.lookups.last_message_like(f"{what}_")
+    twin = await thread.lookups.last_message_like(f"{click.id.rpartition('_')[0]}_")
     if twin is None or twin.run_id is None:
         return None
-    twins_when = twin.id.rpartition("_")[2]
-    has_twin = any(message["id"] == twin.id for message in posted)
-    if when.isdecimal() and twins_when.isdecimal():
-        if abs(int(when) - int(twins_when)) > DOUBLE_CLICK_MS:
-            return None
-    elif not click.left_out_of(posted):
-        has_twin = True  # With neither a time nor a history, only a run under way tells.
-    had_answer = has_twin and comes_alone and await thread.lookups.is_over(twin.run_id)
-    return None if had_answer else twin.run_id
-
-
-def _when(action: Json, run_id: str) -> str:
-    stamp = action.get("timestamp")
-    with contextlib.suppress(ValueError, OverflowError):
-        if isinstance(stamp, str):
-            return str(round(datetime.fromisoformat(stamp).timestamp() * 1000))
-    return f"x{digest(stamp or run_id)}"
+    if not await thread.lookups.is_over(twin.run_id):
+        return twin.run_id
+    # A page may keep the answer and not the click, as assistant-ui does.
+    turn = {message["id"] for message in this_turn(thread.view.messages)}
+    held = {message["id"] for message in click.left_out_of(posted)}
+    had_answer = comes_alone and (not held or not held.isdisjoint(turn))
+    return twin.run_id if twin.id in turn and not had_answer else None
 
 
 def _in_words(action: _Action) -> str:

@@ -1,4 +1,8 @@
-"""Adding A2UI's surfaces to the frames of an answer, each behind the result that it comes from."""
+"""Adding A2UI's surfaces to the frames of an answer, each beside the result that it comes from.
+
+Invariant: no cursor stands between a surface and the frames that it is made from. So a reader
+that resumes has had the surface, or gets all of those frames again.
+"""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -45,17 +49,25 @@ class _Surfaces:
         self._catalog = a2ui.catalog_of(frontend)
         self._tools = {a2ui.RENDER_TOOL, a2ui.injected_tool(frontend)}
         self._calls = _calls_in(held)
+        self._drawing: set[str] = set()
+        """The calls of the render tool that have streamed, and await their results."""
         self._is_in_use = bool(held) or are_used(frontend)
         """Until it is, only frames that mention A2UI are read."""
 
     def all_in(self, frames: list[Frame]) -> Iterator[Frame]:
+        for frame in self._with_surfaces(frames):
+            if self._drawing and frame.ends_run:
+                self._drawing.clear()
+            yield Frame(None, frame.data) if self._drawing else frame
+
+    def _with_surfaces(self, frames: list[Frame]) -> Iterator[Frame]:
         for frame in frames:
             if frame.data.startswith(_SNAPSHOT):
                 yield from self._in_snapshot(frame)
                 continue
-            yield frame
             if frame.data.startswith(_OF_A_CALL) and (surface := self._follow_call(frame)):
                 yield from _frames_of([surface])
+            yield frame
 
     def restated_in(self, frames: list[Frame]) -> Iterator[Frame]:
         # A restatement's last frame has a cursor.
@@ -74,12 +86,14 @@ class _Surfaces:
         match event["type"]:
             case "TOOL_CALL_START" if event["toolCallName"] in self._tools:
                 function: FunctionCall = {"name": event["toolCallName"], "arguments": ""}
+                self._drawing.add(call_id)
                 self._calls[call_id] = {"id": call_id, "type": "function", "function": function}
             case "TOOL_CALL_START":
                 self._calls.pop(call_id, None)
             case "TOOL_CALL_ARGS" if call_id in self._calls:
                 self._calls[call_id]["function"]["arguments"] += event["delta"]
             case "TOOL_CALL_RESULT":
+                self._drawing.discard(call_id)
                 result = tool_result(event["messageId"], call_id, event["content"], None, ok=True)
                 return self._surface_of(result | {"metadata": event.get("metadata", {})})
         return None
@@ -95,8 +109,11 @@ class _Surfaces:
         if len(data := encode(event | {"messages": placed})) <= MAX_FRAME_BYTES:
             yield Frame(frame.cursor, data)
         else:
-            yield Frame(frame.cursor, encode(event))
-            yield from _frames_of(m for m in placed if m.get("activityType") == a2ui.SURFACE)
+            *first, last = [
+                Frame(None, encode(event)),
+                *_frames_of(m for m in placed if m.get("activityType") == a2ui.SURFACE),
+            ]
+            yield from [*first, Frame(frame.cursor, last.data)]
 
     def _placed(self, messages: list[Message]) -> Iterator[Message]:
         """A client keeps the results of one reply together, so their surfaces follow them all."""
