@@ -6,6 +6,9 @@ export default defineConfig({
   build: {
     chunkSizeWarningLimit: 3000,
     reportCompressedSize: false,
-    rolldownOptions: { checks: { moduleLevelDirective: false } },
+    rolldownOptions: {
+      input: ["index.html", "test/index.html"],
+      checks: { moduleLevelDirective: false },
+    },
   },
 });

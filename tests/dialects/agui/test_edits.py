@@ -59,6 +59,13 @@ def test_a_message_that_never_arrived_needs_no_replacing(chat, said):
     assert ids(post(chat, *said, in_place_of("lost", "three"))[:4]) == ids(said)
 
 
+def test_a_message_that_a_stop_has_dropped_needs_no_replacing(chat):
+    chat.submit(script(gate("never")))
+    chat.submit(dropped := user("two"))
+    chat.apply("stop")
+    assert texts(post(chat, in_place_of(dropped["id"], "three")))[-2:] == ["three", echo("three")]
+
+
 def test_what_cannot_be_replaced_is_refused_and_changes_nothing(chat, said):
     now = post(chat, *said[:2], in_place_of(said[2]["id"], "three"))
 

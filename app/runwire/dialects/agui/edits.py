@@ -24,6 +24,8 @@ async def find_edit(post: Post, thread: LockedThread) -> Edit | None:
     if known is None:  # A message whose own POST never arrived needs no replacing.
         return None
     is_current = known.position is not None or known.id in thread.view.first_seen
+    if not (is_current or known.first_cursor or known.waiting):  # Nor does one that a stop dropped.
+        return None
     if known.role != "user" or not is_current:
         reason = "`replaces` names no user message of the current branch."
         raise Refusal(409, "not_rewindable", reason)

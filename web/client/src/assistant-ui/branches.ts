@@ -35,15 +35,22 @@ export class Branches {
     if (lastTold && !has(this.current, lastTold.id)) await this.switchTo(http, lastTold.id);
     const replaced = this.current.find((message) => message.role === "user" && isLeftOut(message));
     const last = posted.at(-1);
+    if (last && has(this.current, last.id)) return this.regenerate(replaced !== undefined);
     if (!replaced || last?.role !== "user") return false;
 
-    if (has(this.current, last.id)) {
-      await this.agent.commands.rewind(last.id);
-      return true;
-    }
     const metadata = { ...last.metadata, runwire: { replaces: replaced.id } };
     this.agent.messages = [...posted.slice(0, -1), { ...last, metadata }];
     return false;
+  }
+
+  /** The page cuts its history at the answer, which may follow tools' results. */
+  private async regenerate(hasLaterTurn: boolean): Promise<boolean> {
+    const posted = this.agent.messages;
+    const asked = posted.findLast(({ role }) => role === "user");
+    if (!asked) return false;
+    if (hasLaterTurn) await this.agent.commands.rewind(asked.id);
+    else this.agent.messages = posted.slice(0, posted.indexOf(asked) + 1);
+    return hasLaterTurn;
   }
 
   /** Go to the newest branch that has this message, if any has. */

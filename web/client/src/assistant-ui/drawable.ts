@@ -9,7 +9,9 @@
 import type { AGUIEvent, AgentSubscriber, Interrupt, Message } from "@ag-ui/client";
 
 interface Hooks {
+  isVisit: boolean;
   onTaken(): unknown;
+  onQueued(): unknown;
   onMessages(messages: readonly Message[]): unknown;
   revisit(): unknown;
 }
@@ -17,14 +19,12 @@ interface Hooks {
 export function drawable(page: AgentSubscriber, hooks: Hooks): AgentSubscriber {
   let runs = 0;
   let hasOutput = false;
-  let isRestated = false;
 
   function cannotDraw(event: AGUIEvent): boolean {
     switch (event.type) {
       case "RUN_STARTED":
         return ++runs > 1;
       case "MESSAGES_SNAPSHOT":
-        isRestated = true;
         return hasOutput;
       case "TEXT_MESSAGE_START":
       case "TOOL_CALL_START":
@@ -40,6 +40,7 @@ export function drawable(page: AgentSubscriber, hooks: Hooks): AgentSubscriber {
     ...page,
     onEvent({ event }) {
       hooks.onTaken();
+      if (event.type === "CUSTOM" && event.name === "runwire.queued") hooks.onQueued();
       if (cannotDraw(event as AGUIEvent)) hooks.revisit();
     },
     onMessagesChanged({ messages }) {
@@ -50,7 +51,8 @@ export function drawable(page: AgentSubscriber, hooks: Hooks): AgentSubscriber {
       if (event.outcome?.type !== "interrupt") return page.onRunFinishedEvent?.(finished);
       const interrupts = event.outcome.interrupts.map(asToolApproval);
       // With no output of its own, the run has no message on the page that could hold interrupts.
-      if (isRestated && !hasOutput) {
+      if (!hasOutput) {
+        if (!hooks.isVisit) return void hooks.revisit();
         const snapshot = { type: "MESSAGES_SNAPSHOT", messages: asking(messages, interrupts) };
         page.onMessagesSnapshotEvent?.({ ...finished, event: snapshot as never });
       }

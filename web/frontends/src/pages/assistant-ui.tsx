@@ -49,7 +49,7 @@ function Thread({ error }: { error?: Error }) {
   function decide(approved: boolean) {
     if (!last || !asking) return;
     const call = aui.thread.message({ id: last.id }).part({ toolCallId: asking.toolCallId });
-    return call.respondToToolApproval({ approved });
+    call.respondToToolApproval({ approved }).catch(() => {}); // `onError` has been told.
   }
 
   function edit({ id }: Line, text: string) {
