@@ -155,7 +155,11 @@ def test_a_message_that_is_stopped_at_once_can_be_edited(open_primitives, chat):
     tab, said = open_primitives(chat), script(gate("never"))
     tab.page.wait_for_function("!aui.thread.getState().isRunning")
     posts = []
-    tab.page.route("**/agents/*", lambda route: posts.append(route), times=1)
+
+    def hold(route):
+        posts.append(route)
+
+    tab.page.route("**/agents/*", hold, times=1)
     tab.page.evaluate("said => aui.thread.append(said)", said)
     wait_until(lambda: tab.page.evaluate("aui.thread.getState().isRunning") and posts, "the POST")
     tab.page.evaluate("aui.thread.cancelRun()")

@@ -19,7 +19,7 @@ from runwire.runs.control.locked_thread import LockedThread
 from runwire_protocol.frontend import Frontend
 from runwire_protocol.marks import marks
 from runwire_protocol.messages import CLICK_ID, Message, ToolCall, calls_of, this_turn, tool_result
-from runwire_protocol.values import SAFE_CHARS, Json, digest, encode, parse
+from runwire_protocol.values import SAFE_CHARS, digest, encode, parse
 
 TOOL = "log_a2ui_event"
 _CALL_ID = "click_"
