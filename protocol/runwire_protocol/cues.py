@@ -58,6 +58,13 @@ class ReplyEndCue(TypedDict):
     response: Json
 
 
+class UnusedCue(TypedDict):
+    """The next snapshot lacks these replies, though the graph has not taken them back."""
+
+    kind: Literal["unused"]
+    ids: list[str]
+
+
 class TaskCue(TypedDict):
     """It comes right after a task's writes."""
 
@@ -90,5 +97,5 @@ class Written(TypedDict):
     """What was written is an object of this `name` and the event's `value`."""
 
 
-ModelCue: TypeAlias = ReplyCue | BlockCue | NamesFirstCue | ReplyEndCue
+ModelCue: TypeAlias = ReplyCue | BlockCue | NamesFirstCue | ReplyEndCue | UnusedCue
 Cue: TypeAlias = ModelCue | TaskCue | StepCue

@@ -73,6 +73,9 @@ class Execution:
             is_full = setup.caller is None or self.agent.full_state
             self.translator.cues = Cues(log, self.config, stream["subgraphs"], is_full)
             self.translator.cues.repeats_step = leased.started
+            # LangGraph streams every reply whole. One that a node drops may be in a hidden key.
+            sees_all = is_full and not self.agent.hidden
+            self.transcript.spares_unused = sees_all and "messages-tuple" in stream["modes"]
         self.serde = serde_of(graph)
         saver = RunSaver(db, log, self.lease, self.serde)
         self.own_state = OwnState(db, self.lease.thread_id, log.record.position, self.serde)

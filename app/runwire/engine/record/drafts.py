@@ -71,6 +71,8 @@ class Drafts:
     def __post_init__(self) -> None:
         self._by_task: ByTask[str] | None = None
         """It is made when it is first needed, and is not stored."""
+        self.unused: set[str] = set()
+        """The discarded replies that the graph has only worked with. It is not stored."""
 
     def add(self, message_id: str, draft: Draft) -> None:
         self.by_id[message_id] = draft
@@ -96,6 +98,10 @@ class Drafts:
     def discard(self, message_id: str) -> None:
         if draft := self.by_id.get(message_id):
             draft.saved, draft.kept = True, False
+            self.unused.discard(message_id)
+
+    def mark_unused(self, message_id: str) -> None:
+        self.unused.add(message_id)
 
     def is_discarded(self, message_id: str) -> bool:
         return message_id in self.by_id and self.by_id[message_id].is_discarded
@@ -103,6 +109,7 @@ class Drafts:
     def take_back(self, message_id: str) -> None:
         """Have a message withdrawn, though its step may be over."""
         self.add(message_id, Draft("", saved=True))
+        self.unused.discard(message_id)
 
     def mark_saved(self, message_id: str, is_in_root: bool = False) -> None:
         """What a task of the root graph has stored reaches the history with no help."""
@@ -112,6 +119,7 @@ class Drafts:
 
     def forget(self, message_ids: Collection[str]) -> None:
         self.by_id = {key: draft for key, draft in self.by_id.items() if key not in message_ids}
+        self.unused.difference_update(message_ids)
         self._by_task = None
 
     def forget_all(self, but: Collection[str] = ()) -> None:

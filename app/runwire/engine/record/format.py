@@ -36,6 +36,8 @@ class Field(NamedTuple):
     lasts: Lasts
     dump: Callable[[Any], Any] = _unchanged
     load: Callable[[Any], Any] = _unchanged
+    is_rare: bool = False
+    """It is left out while it is empty."""
 
 
 def dump_drafts(drafts: dict[str, Draft]) -> Json:
@@ -85,7 +87,7 @@ FIELDS = (
     Field("cut_at", "position", "cut_at", Lasts.STEP),
     Field("fork", "position", "fork_from", Lasts.STEP),
     Field("revisited", "position", "is_revisited", Lasts.STEP),
-    Field("redirected", "position", "is_redirected", Lasts.RUN),
+    Field("redirected", "position", "is_redirected", Lasts.RUN, is_rare=True),
     Field("posted", "position", "unapplied_edits", Lasts.STEP),
     Field("routes", "routes", "by_graph", Lasts.STEP),
     Field("unstored", "unstored", "by_checkpoint", Lasts.RUN),
@@ -98,6 +100,7 @@ FIELDS = (
     Field("rewind_points", "turn", "rewind_points", Lasts.RUN),
     Field("kept_texts", "turn", "kept_texts", Lasts.THREAD, list, dict.fromkeys),
     Field("shown_ids", "turn", "shown_ids", Lasts.THREAD),
+    Field("unblanked", "turn", "unblanked", Lasts.THREAD, is_rare=True),
     Field("drafts", "drafts", "by_id", Lasts.STEP, dump_drafts, _load_drafts),
     Field("revisions", "drafts", "revisions", Lasts.RUN),
     Field("redactions", "drafts", "redactions", Lasts.RUN),
@@ -118,7 +121,9 @@ FIELDS = (
     Field("rewritten", "questions", "rewritten_calls", Lasts.RUN),
     Field("imported", "questions", "imported", Lasts.STEP),
     Field("failure", "ways_back", "failure", Lasts.THREAD, _dump_failure, _load_failure),
-    Field("stop", "ways_back", "stopped_at", Lasts.THREAD, _dump_failure, _load_failure),
+    Field(
+        "stop", "ways_back", "stopped_at", Lasts.THREAD, _dump_failure, _load_failure, is_rare=True
+    ),
     Field("last_reply", "ways_back", "last_reply", Lasts.THREAD),
     Field("edits", "ways_back", "edits_since", Lasts.THREAD),
     Field("refused", "attachments", "refused", Lasts.THREAD),
@@ -135,11 +140,15 @@ def dumper_of(lasting: tuple[Lasts, ...]) -> Callable[[object], Json]:
     keys = [one.key for one in fields]
     values_of = attrgetter(*(f"{one.part}.{one.attribute}" for one in fields))
     converted = [one for one in fields if one.dump is not _unchanged]
+    rare = [one.key for one in fields if one.is_rare]
 
     def dump(record: object) -> Json:
         stored = dict(zip(keys, values_of(record), strict=True))
         for one in converted:
             stored[one.key] = one.dump(stored[one.key])
+        for key in rare:
+            if not stored[key]:
+                del stored[key]
         return stored
 
     return dump

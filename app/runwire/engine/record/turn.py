@@ -26,9 +26,18 @@ class CurrentTurn:
     """The ids of its replies whose text the graph has kept outside the conversation."""
     shown_ids: dict[str, str] = field(default_factory=dict)
     """By the graph's id, the transcript's id of each of its messages for which the two differ."""
+    unblanked: dict[str, int] = field(default_factory=dict)
+    """By id, the first cursor of each withdrawn message or call whose text is still in the log."""
 
     def begin(self, message_id: str) -> None:
         self.message_id, self.kept_texts, self.shown_ids = message_id, {}, {}
+        self.forget_unblanked()
+
+    def add_unblanked(self, key: str, cursor: int) -> None:
+        self.unblanked[key] = cursor
+
+    def forget_unblanked(self) -> None:
+        self.unblanked = {}
 
     def add_shown_id(self, graph_id: str, shown_id: str) -> None:
         self.shown_ids[graph_id] = shown_id

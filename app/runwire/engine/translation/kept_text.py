@@ -48,9 +48,16 @@ class KeptTexts:
         self._log, self._reviser = log, reviser
 
     def settle(
-        self, unreturned: Collection[str], written: Written, shown: Mapping[str, Message]
+        self,
+        unreturned: Collection[str],
+        written: Written,
+        shown: Mapping[str, Message],
+        made: list[str],
     ) -> None:
-        """A reply stays if its own task keeps its text, and then each task around that one."""
+        """A reply stays if its own task keeps its text, and then each task around that one.
+
+        `made` has the texts of the replies that the task has made itself. One may be a refusal.
+        """
         drafts, turn = self._log.record.drafts, self._log.record.turn
         standing = [
             self._reviser.content_of(key, shown)
@@ -72,7 +79,10 @@ class KeptTexts:
                 drafts.keep_outside_history(reply_id)
                 turn.add_kept_text(reply_id)
             else:
+                has_failed = draft.is_discarded
                 drafts.discard(reply_id)
+                if content and not has_failed and all(content.text.strip() in one for one in made):
+                    drafts.mark_unused(reply_id)
                 turn.forget_kept_text(reply_id)
 
     def newest(self) -> list[str]:
@@ -90,6 +100,7 @@ class KeptTexts:
         for reply_id, text in self._texts(shown).items() if messages else ():
             if any(_has(message, text) for message in messages):
                 self._log.record.drafts.take_back(reply_id)
+                self._log.record.drafts.mark_unused(reply_id)
                 self._log.record.turn.forget_kept_text(reply_id)
 
     def follow_rewrite(self, task: Task, writes: Writes, shown: Mapping[str, Message]) -> None:

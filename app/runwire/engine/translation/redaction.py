@@ -23,8 +23,10 @@ async def redactions(
 ) -> list[RedactionRow]:
     """Give the log's rows to write again, without what `before` has and `after` does not.
 
-    The outputs of earlier runs lose it at once.
+    The outputs of earlier runs lose it at once. What the turn has left unblanked may quote it, and
+    goes too.
     """
+    unblanked = _unblanked(log, after)
     before, after = _differing(before, after)
     contents = {message["id"]: message.get("content") for message in after}
     calls = {call["id"]: call["function"] for message in after for call in calls_of(message)}
@@ -38,7 +40,7 @@ async def redactions(
     affected = [*changed, *changed_calls.values()]
     if not affected:
         return []
-    taken = TakenBack({message["id"] for message in changed}, changed_calls.keys())
+    taken = TakenBack({m["id"] for m in changed} | {*unblanked}, {*changed_calls, *unblanked})
     if _any_is_stored(log, affected):
         await outputs.blank(db, log.lease, taken)
     encoded_ids = [encode(key) for key in (*taken.messages, *taken.calls)]
@@ -52,14 +54,23 @@ async def redactions(
         return encode(event)
 
     rows = []
-    first = await _first_cursor(db, log, thread_id, affected)
+    first = min([await _first_cursor(db, log, thread_id, affected), *unblanked.values()])
     async for chunk in _chunks_since(db, log, thread_id, first):
         old = chunk.lines.split(b"\n")
         new = [redacted(line) for line in old]
         if blanked := [was for was, now in zip(old, new, strict=True) if was != now]:
             frees_pieces = any(map(lines.is_shared, blanked))
             rows.append(RedactionRow(chunk.last, b"\n".join(new), frees_pieces))
+    log.record.turn.forget_unblanked()
     return rows
+
+
+def _unblanked(log: Log, transcript: Sequence[Message]) -> dict[str, int]:
+    """Leave out any id that has come into the transcript again."""
+    if not (unblanked := log.record.turn.unblanked):
+        return {}
+    shown = {part["id"] for message in transcript for part in (message, *calls_of(message))}
+    return {key: cursor for key, cursor in unblanked.items() if key not in shown}
 
 
 async def _chunks_since(db: Queries, log: Log, thread_id: str, first: int) -> AsyncIterator[Chunk]:

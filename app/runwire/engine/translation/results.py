@@ -89,7 +89,7 @@ class Results:
             message = shown.get(message_id)
             if message and message.get("subagentRunId") in failed_lanes and not is_aside(message):
                 self._log.record.drafts.discard(message_id)
-        self._kept_texts.settle(unreturned, written, shown)
+        self._kept_texts.settle(unreturned, written, shown, made_texts)
         if not task.aside:
             self._kept_texts.give_way_to(made_texts, shown)
 

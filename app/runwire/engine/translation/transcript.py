@@ -32,6 +32,7 @@ from runwire.engine.translation.unshown import UnshownCalls
 from runwire.store import views
 from runwire.store.database import Queries
 from runwire_protocol import events
+from runwire_protocol.cues import UnusedCue
 from runwire_protocol.files import addresses_in
 from runwire_protocol.marks import marks, marks_of
 from runwire_protocol.messages import (
@@ -63,6 +64,8 @@ class Transcript:
         """It is told the ids of withdrawn messages that their tasks may return again."""
         self.raised_in: set[str] = set()
         """The paths of the tasks whose node has raised, and that may wait to try again."""
+        self.spares_unused = False
+        """Replies that the graph has only worked with are withdrawn, but are not blanked."""
 
     async def load_earlier_turns(self) -> None:
         """Load the earlier turns, which a snapshot must list."""
@@ -133,13 +136,19 @@ class Transcript:
             return
         await self.load_earlier_turns()
         gone = {key for key, draft in drafts.by_id.items() if must_go(draft)}
+        spared = gone & drafts.unused if self.spares_unused else set()
+        if spared:
+            self._note_unblanked(spared)
         if redacts:
             removed = {key for key in gone if drafts.by_id[key].is_taken_back}
-            await leave_states(self._db, self._log, view.messages, self._revised(removed))
+            await leave_states(self._db, self._log, view.messages, self._revised(removed - spared))
             await leave_lists(self._db, self._log, view.messages, self._revised(gone))
+            before = without_messages(view.messages, spared) if spared else view.messages
             after = self._revised(gone)
-            for row in await redactions(self._db, self._log, self._thread_id, view.messages, after):
+            for row in await redactions(self._db, self._log, self._thread_id, before, after):
                 self._log.blank(row)
+        if spared:
+            self._log.emit(events.raw(UnusedCue(kind="unused", ids=sorted(spared))))
         # Other tasks may have streamed during the wait above, so this is worked out only now.
         kept = self._revised(gone)
         for removal in file_removals(view.messages, kept) if redacts else ():
@@ -149,6 +158,14 @@ class Transcript:
         self._log.record.withheld.forget(gone)
         if kept != view.messages:
             self.replace(kept)
+
+    def _note_unblanked(self, reply_ids: set[str]) -> None:
+        view = self._log.view
+        staying = {message["id"] for message in without_messages(view.messages, reply_ids)}
+        for message in view.messages:
+            if (message_id := message["id"]) not in staying:
+                for key in (message_id, *(call["id"] for call in calls_of(message))):
+                    self._log.record.turn.add_unblanked(key, view.first_seen.get(message_id, 1))
 
     def _revised(self, gone: set[str]) -> list[Message]:
         drafts = self._log.record.drafts

@@ -283,6 +283,8 @@ class Translator:
                 call.cues.ended(whole)
             if reply.id and task:
                 self._results.model_ended(task, reply.id, whole)
+            elif reply.id:
+                self._log.record.drafts.mark_unused(reply.id)
 
     def model_failed(self, run_id: UUID) -> None:
         if (call := self._take_call(run_id)) and call.reply:

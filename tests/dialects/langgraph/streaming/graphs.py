@@ -179,12 +179,35 @@ async def call_remote(state):
     )
 
 
+async def classify(state):
+    return {"notes": [(await model.ainvoke(state["messages"])).text.upper()]}
+
+
+async def quote(state):
+    return {"messages": [AIMessage(f"So: {(await model.ainvoke(state['messages'])).text}")]}
+
+
+async def refuse(state):
+    await model.ainvoke(state["messages"])
+    return {"messages": [AIMessage("No.")]}
+
+
+async def keep_secret(state):
+    return {"secret": (await model.ainvoke(state["messages"])).text}
+
+
+@tool
+async def ponder(question: str):
+    """Ask a model."""
+    return (await model.ainvoke(question)).text
+
+
 def mask(state):
     return {"messages": [redact(reply := state["messages"][-1], reply.text.replace("4242", "*"))]}
 
 
 plain = in_sequence(answer=answer, write=write, idle=lambda _: None, again=answer_blocking)
-tools = create_agent(model, [look, consult], name="clerk")
+tools = create_agent(model, [look, consult, ponder], name="clerk")
 whole = in_sequence(made=return_messages, push=push, quiet=answer_unstreamed, whole=answer_whole)
 nested = in_sequence(outer=in_sequence(inner=in_sequence(answer=answer, write=write, ask=ask)))
 unsaved = in_sequence(inner=in_sequence(State, False, answer=answer, made=return_messages))
@@ -209,6 +232,10 @@ retrying = _retrying.add_edge(START, "answer").compile()
 chat = in_sequence(answer=answer)
 calling = in_sequence(far=call_remote)
 masking = in_sequence(answer=answer, mask=mask)
+working = in_sequence(classify=classify, quote=quote)
+masking_quote = in_sequence(quote=quote, mask=mask)
+refusing = in_sequence(refuse=refuse)
+secretive = Agent(in_sequence(keep=keep_secret), hidden=["secret"])
 holding = Agent(masking, hold=["mask"])
 holding_whole = Agent(
     in_sequence(made=lambda _: {"messages": [AIMessage("Card 4242")]}, mask=mask), hold=["mask"]

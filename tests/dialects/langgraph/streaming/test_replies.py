@@ -62,6 +62,16 @@ def test_redacted_text_is_put_right_and_reaches_no_later_reader(thread_of):
     assert "Card 4242" not in str(later)
 
 
+@pytest.mark.parametrize("agent", ["masking_quote", "refusing", "secretive"])
+def test_a_dropped_reply_that_may_be_guarded_reaches_no_later_reader(thread_of, agent):
+    thread = thread_of(agent)
+    thread.probe.open()
+    run_id = thread.run(saying(CARD))[0].data["run_id"]
+
+    later = thread.join(run_id, stream_mode="messages-tuple")
+    assert "42" not in "".join(part.data[0]["content"] for part in later)
+
+
 def test_held_text_is_in_no_frame(thread_of):
     thread = thread_of("holding")
     thread.probe.open()
@@ -110,6 +120,14 @@ def test_a_signed_in_client_gets_no_system_message(signed_in, agent):
     assert "So." in [part.data[0]["content"] for part in parts if part.event.startswith("messages")]
     assert "Be brief." not in str(parts)
     assert "hush" not in str(parts)
+
+
+def test_a_signed_in_client_who_comes_later_gets_no_dropped_reply(signed_in):
+    thread = signed_in("working")
+    run_id = thread.run(saying("Hi"))[0].data["run_id"]
+
+    later = list(thread.join(run_id, stream_mode="messages-tuple"))
+    assert {part.data[0]["content"] for part in later} == {"", "So: You said: Hi"}
 
 
 def test_a_signed_in_client_gets_tags_and_none_of_the_graphs_metadata(signed_in):

@@ -24,7 +24,8 @@ THINKING = [
     thought("see."),
     chunk([{"type": "text", "text": "Yes.", "index": 1}], usage_metadata=USAGE),
 ]
-CALLING = [["Looking.", call("look", key="a")], call("consult", question="Why?"), "Found."]
+ASKING = [call("consult", question="Why?"), call("ponder", question="How?")]
+CALLING = [["Looking.", call("look", key="a")], *ASKING, "Found."]
 FLAT = {
     "plain": [HI, HI],
     "chat": [
@@ -32,6 +33,7 @@ FLAT = {
         saying(script([chunk(additional_kwargs={"reasoning_content": "Hm."}), 'A "\n\u2028é'])),
     ],
     "whole": [HI],
+    "working": [HI],
     "parallel": [HI, YES, YES],
     "twice": [HI, None],
     "narrow": [HI],

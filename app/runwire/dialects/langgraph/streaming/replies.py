@@ -49,9 +49,20 @@ class Replies:
             self._replies[cue["id"]].blocks[cue["of"]] = cue["block"]
         elif cue["kind"] == "names_first":
             self._replies[cue["id"]].names_first = True
+        elif cue["kind"] == "unused":
+            self._forget(cue["ids"])
         else:
             reply = self._replies[cue["id"]]
             self._send(cursor, 0, reply, reply.last(cue))
+
+    def _forget(self, reply_ids: Sequence[str]) -> None:
+        for key in reply_ids:
+            self._replies.pop(key, None)
+        self._strands = {
+            start: strand
+            for start, strand in self._strands.items()
+            if strand.reply.id in self._replies
+        }
 
     def text_started(self, event: TextStart) -> None:
         message_id, role = event["messageId"], event["role"]
