@@ -188,13 +188,15 @@ async def of_thread(db: Queries, thread_id: str) -> list[Interrupt]:
     return [_interrupt(row) for row in rows]
 
 
-async def blocking_among(db: Queries, thread_id: str, ids: Collection[str]) -> list[Interrupt]:
+async def among(
+    db: Queries, thread_id: str, ids: Collection[str], only_blocking: bool = False
+) -> list[Interrupt]:
     rows = await db.fetch(
         f"""
         select i.* from unnest(%(ids)b::text[]) as x(id), lateral (
             select seq, holds, {_COLUMNS} from runwire.interrupts
             where thread_id = %(thread)s and id = x.id offset 0
-        ) i where holds order by seq
+        ) i {"where holds" if only_blocking else ""} order by seq
         """,
         {"thread": thread_id, "ids": list(ids)},
     )

@@ -63,7 +63,7 @@ async def announce(change: Change, is_paused: bool) -> None:
     # Only those are read that the view has as open and are not, or that it lacks in whole or part.
     differing = shown.keys() ^ open_ids
     differing.update(key for key, body in shown.items() if "truncated" in marks_in(body))
-    read = await interrupts.blocking_among(db, thread_id, differing) if differing else []
+    read = await interrupts.among(db, thread_id, differing, only_blocking=True) if differing else []
     news = [*decision_events(view, read), *waiting_events(view, marked)]
     if not news and shown.keys() >= set(open_ids):
         return

@@ -1,4 +1,4 @@
-"""A thread's open interrupts as LangGraph has them: one for each task that has asked."""
+"""A thread's interrupts as LangGraph has them: one for each task that has asked."""
 
 from collections.abc import Sequence
 
@@ -12,10 +12,14 @@ BUDGET = "runwire:budget"
 
 
 def open_questions(blocking: Sequence[Interrupt]) -> list[Question]:
+    return questions_of([interrupt for interrupt in blocking if interrupt.status == "open"])
+
+
+def questions_of(interrupts: Sequence[Interrupt]) -> list[Question]:
     """A static breakpoint asks nothing. The step budget does, to be seen and answered."""
     found: dict[str, Question] = {}
-    for interrupt in blocking:
-        if interrupt.status == "open" and (question := _question_of(interrupt)):
+    for interrupt in interrupts:
+        if question := _question_of(interrupt):
             found.setdefault(question.id, question)
     return list(found.values())
 

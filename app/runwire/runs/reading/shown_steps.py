@@ -11,11 +11,14 @@ from runwire.engine.internals.outputs import Keys
 from runwire.engine.showing.screen import Screen, delays_text
 from runwire.engine.showing.steps import StepReader, StoredCheckpoint, StoredTask
 from runwire.errors import no_such
+from runwire.runs.reading.questions import questions_of
 from runwire.runs.reading.states import States
 from runwire.runs.services.node import Node
+from runwire.store import checkpoints, interrupts
 from runwire_protocol.values import Json, to_json
 
 NOTHING: Final = object()
+_LAST_CURSOR = 2**63 - 1
 
 
 class ShownSteps:
@@ -123,24 +126,31 @@ class ShownSteps:
         screen = await self._screen("")
         return _asking(screen, [(one.id, one.value, one.response_schema) for one in asked])
 
-    async def open_questions(self) -> Json:
-        """Give those that no task of this run has asked. At a breakpoint there are none."""
-        self._states, self._screens = None, {}
-        asked = await (await self._open())[0].questions()
+    async def questions_left(self, interrupt_ids: Sequence[str]) -> Json:
+        """Give those that a run has left open, though they may since have been answered."""
+        asked = questions_of(await interrupts.among(self._node.db, self._thread_id, interrupt_ids))
         return _asking(await self._screen(""), [(one.id, one.value, None) for one in asked])
 
-    async def newest_values(self) -> Any:
-        values = await (await self._open())[0].values()
+    async def values_left(self, cursor: int) -> Any:
+        """Give the values that the run with this last event has left."""
+        self._states, self._screens = None, {}
+        (states, _), db = await self._open(), self._node.db
+        own_id = None
+        if await checkpoints.last_between(db, self._thread_id, cursor, _LAST_CURSOR):
+            own_id = await checkpoints.last_between(db, self._thread_id, 0, cursor - 1)
+            if own_id is None:
+                return NOTHING
+        values = await states.values(checkpoint_id=own_id)
         keys = await self.keys_of("")
         if isinstance(keys, str) or not isinstance(values, dict):
             return NOTHING if values is None else values
         return {key: values[key] for key in keys if key in values}
 
-    async def values_if_asking(self) -> Any:
-        asking = await self.open_questions()
+    async def values_if_asking(self, cursor: int, interrupt_ids: Sequence[str]) -> Any:
+        asking = await self.questions_left(interrupt_ids)
         if not asking[outputs.ASKED]:
             return NOTHING
-        values = await self.newest_values()
+        values = await self.values_left(cursor)
         return (values if isinstance(values, dict) else {}) | asking
 
 

@@ -133,22 +133,24 @@ class Steps:
             *(Part("updates", namespace, partial(self.shown.update, t, True)) for t in finished),
         ]
 
-    def at_pause(self, cursor: int) -> list[Part]:
-        """Give what follows the last task of a run that ends with interrupts open."""
+    def at_pause(self, cursor: int, interrupt_ids: Sequence[str]) -> list[Part]:
+        """Give what follows the last task of a run that ends with those interrupts open."""
         if self._root_has_asked:
             return [Part("values", "", partial(self._values_with_siblings, cursor))]
         return [
-            Part("updates", "", self.shown.open_questions),
-            Part("values", "", self.shown.values_if_asking),
+            Part("updates", "", partial(self.shown.questions_left, interrupt_ids)),
+            Part("values", "", partial(self.shown.values_if_asking, cursor, interrupt_ids)),
         ]
 
     def at_end(self) -> list[Part]:
         """Give what follows the last step of a run whose graph has come to its end."""
         return [Part("values", "", partial(self.shown.values_if_released, self._last_of_root))]
 
-    def at_end_of_cued_run(self) -> list[Part]:
+    def at_end_of_cued_run(self, cursor: int) -> list[Part]:
         """LangGraph tells the values of a graph that has nothing to do, which no run calls."""
-        return [] if "" in self._keys else [Part("values", "", self.shown.newest_values)]
+        if "" in self._keys:
+            return []
+        return [Part("values", "", partial(self.shown.values_left, cursor))]
 
     async def _values_with_questions(self, task: StoredTask) -> Any:
         cursor, namespace, checkpoint_id, *_ = task.row

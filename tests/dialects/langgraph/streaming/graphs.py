@@ -213,6 +213,7 @@ nested = in_sequence(outer=in_sequence(inner=in_sequence(answer=answer, write=wr
 unsaved = in_sequence(inner=in_sequence(State, False, answer=answer, made=return_messages))
 remembering = in_sequence(inner=in_sequence(State, True, answer=answer, write=write))
 parallel = side_by_side(quick=lambda _: {"notes": ["quick"]}, ask=ask_later)
+asking_twice = in_sequence(ask=ask_later)
 twice = in_sequence(both=lambda _: [Command(update={"notes": [one]}) for one in "ab"])
 typed = in_sequence(Typed, count=lambda state: {"count": state.count + 1})
 growing = in_sequence(Growing, grow=grow)

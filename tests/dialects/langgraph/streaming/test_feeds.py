@@ -42,6 +42,17 @@ def test_a_stream_resumes_after_any_frame_on_another_node(thread_of, nodes):
             assert list(thread.join(run_id, last_event_id=parts[5].id, stream_mode=mode)) == rest
 
 
+def test_a_pause_is_replayed_as_it_was_once_its_task_has_gone_on(thread_of):
+    thread = thread_of("asking_twice")
+    runs = [thread.run(saying("Hi"))]
+    runs += [thread.run(command={"resume": "yes"}) for _ in range(2)]
+    runs += [thread.run(), thread.run(saying("Again"))]
+
+    for first, *parts in runs:
+        _, *later = thread.join(first.data["run_id"])
+        assert [part[:2] for part in later] == [part[:2] for part in parts]
+
+
 def test_a_reload_in_mid_answer_gets_the_whole_answer(thread_of):
     thread = thread_of("chat")
     first, *_ = until(left := thread.stream(saying(HALTING)), says("two"))

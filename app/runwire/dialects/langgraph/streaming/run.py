@@ -16,9 +16,9 @@ from runwire.runs.services.node import Node
 from runwire_protocol import events
 from runwire_protocol.cues import StepCue, TaskCue, Written
 from runwire_protocol.frames import Frame
-from runwire_protocol.marks import marks_of
 from runwire_protocol.restate import is_only_a_means
 from runwire_protocol.values import decode
+from runwire_protocol.view import interrupts_in
 
 
 def _starts(*types: str) -> tuple[bytes, ...]:
@@ -36,11 +36,6 @@ _OF_REPLIES = _SNAPSHOT + _starts(
 )
 _CUSTOM = _starts("CUSTOM")
 _BYTES_AT_ONCE = 2**18
-
-
-def _is_pause(event: Any) -> bool:
-    """An agent with `legacy_interrupts` has them as a mark."""
-    return event.get("outcome", {}).get("type") == "interrupt" or "interrupts" in marks_of(event)
 
 
 class RunFrames:
@@ -107,10 +102,10 @@ class RunFrames:
 
     async def _send_steps(self, cursor: int, event: Any, cue: StepCue | TaskCue | None) -> None:
         parts = await self._steps.before(cursor, cue)
-        if _is_pause(event):
-            parts += self._steps.at_pause(cursor)
+        if event["type"] == "RUN_FINISHED" and (asked := interrupts_in(event)):
+            parts += self._steps.at_pause(cursor, [interrupt["id"] for interrupt in asked])
         elif event.get("outcome") == events.SUCCESS:
-            parts += self._steps.at_end_of_cued_run() if self._has_cues else []
+            parts += self._steps.at_end_of_cued_run(cursor) if self._has_cues else []
             parts += self._steps.at_end()
         for number, (mode, namespace, load) in enumerate(parts):
             is_wanted = mode in self._modes and (cursor, number) > self._outbox.after
