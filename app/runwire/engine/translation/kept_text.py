@@ -48,15 +48,11 @@ class KeptTexts:
         self._log, self._reviser = log, reviser
 
     def settle(
-        self,
-        unreturned: Collection[str],
-        written: Written,
-        shown: Mapping[str, Message],
-        made: list[str],
-    ) -> None:
+        self, unreturned: Collection[str], written: Written, shown: Mapping[str, Message]
+    ) -> dict[str, str]:
         """A reply stays if its own task keeps its text, and then each task around that one.
 
-        `made` has the texts of the replies that the task has made itself. One may be a refusal.
+        Give, by id, the texts of those that the task has dropped, but for a failed attempt's.
         """
         drafts, turn = self._log.record.drafts, self._log.record.turn
         standing = [
@@ -64,6 +60,7 @@ class KeptTexts:
             for key in unreturned
             if key in turn.kept_texts and drafts.by_id[key].kept
         ]
+        dropped = {}
         for reply_id in unreturned:
             draft = drafts.by_id[reply_id]
             # A subgraph's task that ends with `Command.PARENT` leaves its replies to its caller.
@@ -79,11 +76,11 @@ class KeptTexts:
                 drafts.keep_outside_history(reply_id)
                 turn.add_kept_text(reply_id)
             else:
-                has_failed = draft.is_discarded
+                if content and not draft.is_discarded:
+                    dropped[reply_id] = content.text.strip()
                 drafts.discard(reply_id)
-                if content and not has_failed and all(content.text.strip() in one for one in made):
-                    drafts.mark_unused(reply_id)
                 turn.forget_kept_text(reply_id)
+        return dropped
 
     def newest(self) -> list[str]:
         """Give the newest reply, if it is such text: a later node may make a message of it."""

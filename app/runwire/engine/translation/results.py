@@ -11,6 +11,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from runwire.engine.conventions.flags import EmitFlags
+from runwire.engine.internals.middleware import MODEL_NODE
 from runwire.engine.messages import convert
 from runwire.engine.record.drafts import Draft
 from runwire.engine.translation.history import History
@@ -89,7 +90,10 @@ class Results:
             message = shown.get(message_id)
             if message and message.get("subagentRunId") in failed_lanes and not is_aside(message):
                 self._log.record.drafts.discard(message_id)
-        self._kept_texts.settle(unreturned, written, shown, made_texts)
+        for reply_id, text in self._kept_texts.settle(unreturned, written, shown).items():
+            # A guardrail may be at work if the task answers with other text, or has middleware.
+            if all(text in made for made in made_texts) and task.name != MODEL_NODE:
+                self._log.record.drafts.mark_unused(reply_id)
         if not task.aside:
             self._kept_texts.give_way_to(made_texts, shown)
 

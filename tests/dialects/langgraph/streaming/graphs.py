@@ -5,7 +5,7 @@ import operator
 from typing import Annotated, TypedDict
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import PIIMiddleware, after_model
+from langchain.agents.middleware import PIIMiddleware, after_model, wrap_model_call
 from langchain_core.callbacks import adispatch_custom_event
 from langchain_core.language_models import FakeMessagesListChatModel
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage
@@ -172,6 +172,12 @@ async def take_time(state, runtime):
     await current_probe().hold("check")
 
 
+@wrap_model_call
+async def ask_again(request, handler):
+    await handler(request)
+    return await handler(request.override(messages=[HumanMessage("Be discreet")]))
+
+
 async def call_remote(state):
     url = state["messages"][-1].content
     return await RemoteGraph("twice", url=url).ainvoke(
@@ -235,6 +241,7 @@ calling = in_sequence(far=call_remote)
 masking = in_sequence(answer=answer, mask=mask)
 working = in_sequence(classify=classify, quote=quote)
 masking_quote = in_sequence(quote=quote, mask=mask)
+reasking = create_agent(model, [], middleware=[ask_again])
 refusing = in_sequence(refuse=refuse)
 secretive = Agent(in_sequence(keep=keep_secret), hidden=["secret"])
 holding = Agent(masking, hold=["mask"])

@@ -10,7 +10,7 @@ NAMES = (
     *("plain", "tools", "whole", "nested", "unsaved", "remembering", "parallel", "twice", "typed"),
     *("growing", "growing_inside", "fanning", "stopping", "cached", "functional", "retrying"),
     *("chat", "masking", "holding", "careful", "hiding", "narrow", "calling", "holding_whole"),
-    *("working", "masking_quote", "refusing", "secretive", "asking_twice"),
+    *("working", "masking_quote", "refusing", "reasking", "secretive", "asking_twice"),
 )
 TARGETS = [f"{name}={Path(__file__).with_name('graphs.py')}:{name}" for name in NAMES]
 

@@ -62,7 +62,7 @@ def test_redacted_text_is_put_right_and_reaches_no_later_reader(thread_of):
     assert "Card 4242" not in str(later)
 
 
-@pytest.mark.parametrize("agent", ["masking_quote", "refusing", "secretive"])
+@pytest.mark.parametrize("agent", ["masking_quote", "refusing", "reasking", "secretive"])
 def test_a_dropped_reply_that_may_be_guarded_reaches_no_later_reader(thread_of, agent):
     thread = thread_of(agent)
     thread.probe.open()
