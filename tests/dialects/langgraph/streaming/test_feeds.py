@@ -79,13 +79,14 @@ def test_the_sdk_goes_on_by_itself_after_a_cut(thread_of, nodes):
 
 
 def test_a_takeover_takes_back_the_lost_workers_text(serve, tmp_path):
-    api = serve(TARGETS, "api")
-    worker = serve(TARGETS, lease_seconds=1, poll_seconds=0.1)
+    targets = [target for target in TARGETS if target.startswith("chat=")]
+    api = serve(targets, "api")
+    worker = serve(targets, lease_seconds=1, poll_seconds=0.1)
     with get_sync_client(url=f"{api.url}/langgraph") as client:
         thread = Thread(client, "chat", tmp_path)
         parts = until(stream := thread.stream(saying(HALTING)), says("two"))
         worker.kill()
-        serve(TARGETS, lease_seconds=1, poll_seconds=0.1)
+        serve(targets, lease_seconds=1, poll_seconds=0.1)
         parts += until(stream, says("two"))
         assert texts_shown(parts) == [HALTING, "One two"]
         thread.probe.open()
