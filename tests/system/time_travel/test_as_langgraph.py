@@ -134,11 +134,24 @@ def update_subgraph(thread):
     thread.run()
 
 
+def change_a_message(thread):
+    thread.run(PRICED)
+    thread.run(said("changed", id="u1"))
+
+
+def go_back_past_a_change(thread):
+    change_a_message(thread)
+    thread.run(at=thread.before("second"))
+
+
 @pytest.mark.parametrize(
     ("agent", "calls"),
     [
         *(("asking", calls) for calls in (resume_with_more, command_with_no_answer)),
-        *(("line", calls) for calls in (send, command_first)),
+        *(
+            ("line", calls)
+            for calls in (send, command_first, change_a_message, go_back_past_a_change)
+        ),
         ("deltas", send),
         ("stopping", command_at_breakpoint),
         ("asking", update_at_question),

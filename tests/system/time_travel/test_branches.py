@@ -41,6 +41,19 @@ def test_an_edit_and_a_regeneration_start_branches_that_every_client_follows(new
     check_thread(thread.chat, tab.load())
 
 
+def test_a_message_that_another_dialect_has_edited_is_edited_again(new_thread):
+    thread = new_thread("chat")
+    thread.run(said("one"))
+    thread.run(said("two", id="u2"))
+    thread.chat.apply("rewind", messageId="u2", content="again")
+    thread.chat.settled()
+    parent = thread.before("__start__", -1)["parent_checkpoint"]
+
+    result = thread.run(said("third"), at={"checkpoint": parent})
+
+    assert contents(result) == thread.transcript() == turns("one", "third")
+
+
 def test_the_newest_checkpoint_is_no_fork_even_after_a_repair(new_thread):
     thread, text = new_thread("chat"), script(["Half", gate("mid"), " more"])
     run = thread.start(said(text))
@@ -116,13 +129,49 @@ def test_an_update_at_a_question_keeps_what_has_finished_beside_it(new_thread):
     assert thread.run(command={"resume": "a"})["trail"] == ["x", "aside 1", "told a"]
 
 
-def test_a_failed_turn_goes_on_with_an_update(new_thread):
+@pytest.mark.parametrize("more", [{}, said("Try this.")])
+def test_a_failed_turn_goes_on_with_an_update(new_thread, more):
     thread = new_thread("failing")
     thread.run({"price": -1}, raise_error=False)
 
-    thread.update({"price": 1})
+    thread.update({"price": 1} | more)
 
+    assert thread.state()["next"] == ["fussy"]
     assert thread.run()["trail"] == ["first", "second"]
+
+
+def test_an_update_waits_for_a_cancel_that_is_under_way(new_thread):
+    thread = new_thread("chat")
+    run = thread.start(said(script(gate("mid"))))
+    thread.chat.probe.reached("mid")
+    thread.client.runs.cancel(thread.id, run["run_id"])
+
+    thread.update({"count": 1})
+
+    assert thread.state()["values"]["count"] == 1
+
+
+def test_a_rollback_of_a_command_leaves_transcript_and_state_in_step(new_thread):
+    thread, text = new_thread("chat"), script(gate("mid"))
+    thread.run(said("one"))
+    run = thread.start(command={"update": said(text), "goto": "model"})
+    thread.chat.probe.reached("mid")
+
+    thread.client.runs.cancel(thread.id, run["run_id"], wait=True, action="rollback")
+
+    assert contents(thread.state()["values"]) == thread.transcript() == [*turns("one"), text]
+
+
+def test_a_subgraph_is_named_only_where_it_stands(new_thread):
+    thread = new_thread("inside")
+    thread.run({"price": 1})
+    inner = thread.inner()
+    assert refused(thread.run, {"price": 2}, at=inner) == (422, "not_served")
+    assert contents(thread.run(at=thread.update({"price": 5}, at=inner))) == ["At 5."]
+    thread.run({"price": 2})
+
+    assert refused(thread.run, at=inner) == (409, "not_forkable")
+    assert refused(thread.update, {"price": 3}, at=inner) == (409, "not_forkable")
 
 
 def test_what_cannot_be_done_changes_nothing(new_thread, fork_nodes):

@@ -168,7 +168,8 @@ async def read_call(node: Node, call: Call) -> tuple[str, Invocation]:
     assistant = await finding.resolve(node, call.assistant_id)
     request = await RunBody.parse(given).as_request(node, assistant, call.thread_id)
     config = request.config | {"configurable": of_cron}
-    return assistant.agent, replace(request, config=config, thread_metadata=call.metadata)
+    request = replace(request, config=config, thread_metadata=call.metadata, is_tick=True)
+    return assistant.agent, request
 
 
 def _shown(listed: Listed) -> ShownCron:

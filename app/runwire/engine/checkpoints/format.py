@@ -16,7 +16,7 @@ import ormsgpack
 from langgraph.checkpoint.base import Checkpoint
 
 from runwire.engine.checkpoints.values import Value
-from runwire.engine.internals.checkpoints import EMPTY_RESULT
+from runwire.engine.internals.checkpoints import EMPTY_RESULT, is_update
 from runwire.store import records
 from runwire.store.checkpoints import Saved
 from runwire_protocol.values import to_json
@@ -76,3 +76,8 @@ def unpack(saved: Saved) -> Unpacked:
 def unpack_write(body: bytes) -> Write:
     task_path, task_id, position, channel, value, *_ = ormsgpack.unpackb(body)
     return Write(task_path, task_id, position, channel, Value(*value))
+
+
+def is_repair(metadata: Mapping[str, Any]) -> bool:
+    """Tell whether Runwire has added a checkpoint to end a turn, or to start a branch."""
+    return is_update(metadata) and STORED_BY_RUN not in metadata

@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.constants import START
 
-from runwire.engine.checkpoints.format import STORED_BY_RUN, unpack
+from runwire.engine.checkpoints.format import unpack
 from runwire.engine.checkpoints.reader import CheckpointReader
 from runwire.engine.context.state import StateRules
 from runwire.engine.editing.calls import open_calls
@@ -59,9 +59,3 @@ def takes_input(saved: Saved) -> bool:
 
 def follows_step(saved: Saved) -> bool:
     return ends_step(unpack(saved).metadata)
-
-
-def is_repair(saved: Saved) -> bool:
-    """Tell one that Runwire has added by itself from those that LangGraph would have too."""
-    metadata = unpack(saved).metadata
-    return metadata.get("source") == "update" and STORED_BY_RUN not in metadata

@@ -19,10 +19,12 @@ from langgraph.constants import START
 from langgraph.errors import InvalidUpdateError
 from langgraph.types import Command, Send, StateUpdate
 
+from runwire.engine.checkpoints.format import is_repair
 from runwire.engine.checkpoints.levels import Level
 from runwire.engine.context.state import StateRules
 from runwire.engine.context.writes import WriteRules
 from runwire.engine.editing.calls import open_calls
+from runwire.engine.editing.standing import StandingGraph
 from runwire.engine.internals import sends, updates
 from runwire.engine.internals.checkpoints import empty_checkpoint, restore_channels
 from runwire.engine.isolation.exits import exits_as_failures
@@ -107,6 +109,23 @@ def _sends_of_changed_calls(level: Level, changes: Mapping[str, Any], key: str) 
             if call_id and call["id"] == call_id in old and call not in old[call_id].tool_calls:
                 waiting = [sends.with_arguments(one, call_id, call["args"]) for one in waiting]
     return {sends.CHANNEL: waiting}
+
+
+async def with_node_named(
+    graph: StandingGraph, level: Level, supersteps: Sequence[Sequence[NodeUpdate]]
+) -> Sequence[Sequence[NodeUpdate]]:
+    """An update is made as the node that ran last. A repair has forgotten which that was."""
+    (first, *others), *later = supersteps
+    if first["as_node"] or others:
+        return supersteps
+    earlier = level
+    while earlier.saved and earlier.parent_id and is_repair(earlier.saved.metadata):
+        earlier = await graph.level(level.namespace, earlier.parent_id)
+    if earlier is level or earlier.saved is None or earlier.graph is None:
+        return supersteps
+    if (name := updates.last_node(earlier.graph, earlier.saved.checkpoint)) is None:
+        raise Refusal(400, "invalid_update", "Ambiguous update, specify as_node")
+    return [[NodeUpdate(values=first["values"], as_node=name)], *later]
 
 
 class _Scratch(InMemorySaver):

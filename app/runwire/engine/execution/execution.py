@@ -113,11 +113,17 @@ class Execution:
     async def show_revisions_in(self, job: JobInput) -> None:
         """Show the new text of the messages that the input replaces. What it removes stays."""
         await self.transcript.load_earlier_turns()
-        for message in map(exact.load, job.get("revisions", ())):
-            shown = self.log.view.find(message.id or "")
-            if shown and message.type != "remove" and text_in(message) != text_of(shown):
-                self.log.record.drafts.revise(with_text(shown, text_in(message)))
+        for revised in filter(None, map(self.revised_by, job.get("revisions", ()))):
+            self.log.record.drafts.revise(revised)
         await self.transcript.show_revisions()
+
+    def revised_by(self, revision: Json) -> Message | None:
+        """Give a message of the transcript as an input has rewritten it, if its text changes."""
+        message = exact.load(revision)
+        shown = self.log.view.find(message.id or "")
+        if shown and message.type != "remove" and text_in(message) != text_of(shown):
+            return with_text(shown, text_in(message))
+        return None
 
     async def input_of_rewound_job(self, job: JobInput, messages: Sequence[Message]) -> Any:
         """The messages enter as a chat's do, in place of the job's own, with its other keys."""

@@ -9,10 +9,10 @@ from langgraph.errors import InvalidUpdateError
 from langgraph.types import StateSnapshot
 from pydantic import ValidationError
 
-from runwire.engine.checkpoints.format import IS_PARTIAL, STORED_BY_RUN, unpack
+from runwire.engine.checkpoints.format import IS_PARTIAL, is_repair, unpack
 from runwire.engine.checkpoints.reader import CheckpointReader
 from runwire.engine.graphs import Graph, subgraph_at
-from runwire.engine.internals.checkpoints import ancestors_needed, is_update, restore_channels
+from runwire.engine.internals.checkpoints import ancestors_needed, restore_channels
 from runwire.engine.internals.namespaces import node_path
 from runwire.engine.internals.structure import shown_values
 from runwire.engine.record.position import Position
@@ -103,8 +103,3 @@ class Snapshots:
         if not await checkpoints.is_dead_end(self._db, self._thread_id, repair_id):
             return False
         return repair_id not in (await retention.starting_points(self._db, self._thread_id)).roots
-
-
-def is_repair(metadata: Mapping[str, Any]) -> bool:
-    """Tell whether Runwire has added a checkpoint to end a turn, or to start a branch."""
-    return is_update(metadata) and STORED_BY_RUN not in metadata

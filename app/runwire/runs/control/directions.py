@@ -23,6 +23,8 @@ class Directions:
     checkpoint_id: str | None = None
     update: Sequence[tuple[str, Any]] = ()
     goto: Sequence[str | SendTo] = ()
+    namespace: str = ""
+    """That of the subgraph whose checkpoint it names, if it is not the root graph's."""
 
     @property
     def has_command(self) -> bool:
@@ -44,7 +46,7 @@ class Director:
 
     async def fork_for(self, purpose: Purpose) -> str | None:
         """Give the checkpoint to fork from, unless the request names none or the newest."""
-        named = self._directions.checkpoint_id
+        named = await self._root_checkpoint()
         if named is None or await self._checkpoints.is_newest(named, purpose):
             return None
         self._check_right()
@@ -54,7 +56,7 @@ class Director:
 
     async def check_answers_newest(self) -> None:
         """The questions of an earlier checkpoint are closed, and another may be open now."""
-        named = self._directions.checkpoint_id
+        named = await self._root_checkpoint()
         if named and not await self._checkpoints.is_newest(named, "input"):
             message = (
                 "The thread has gone on from that checkpoint, so `resume` answers nothing there. "
@@ -122,6 +124,14 @@ class Director:
             history=history,
             open_calls=left_to_client,
         )
+
+    async def _root_checkpoint(self) -> str | None:
+        """To name where a subgraph stands is to name none, as the root graph goes on there."""
+        named, namespace = self._directions.checkpoint_id, self._directions.namespace
+        if not namespace:
+            return named
+        await self._checkpoints.check_stands_at(namespace, named)
+        return None
 
     def _check_right(self) -> None:
         if not self._change.has_right:

@@ -6,6 +6,7 @@ Invariant: a fork uses no decision a second time, and leads no text past a guard
 from collections.abc import AsyncIterator
 from typing import Literal, TypeAlias
 
+from runwire.engine.checkpoints.format import is_repair, unpack
 from runwire.engine.context.state import StateRules
 from runwire.engine.editing import points
 from runwire.engine.editing.points import Point
@@ -58,9 +59,22 @@ class Checkpoints:
         if self.newest_id is None or points.takes_input(saved):
             return False
         async for later in self._back_from(await self._find(self.newest_id)):
-            if later.id == checkpoint_id or not points.is_repair(later):
+            if later.id == checkpoint_id or not is_repair(unpack(later).metadata):
                 return later.id == checkpoint_id
         return False
+
+    async def check_stands_at(self, namespace: str, checkpoint_id: str | None) -> None:
+        """Refuse any checkpoint of a subgraph but the newest of one that is under way."""
+        newest = await checkpoints.newest(self._db, self._thread_id, namespace)
+        if newest is None:
+            raise no_such("checkpoint")
+        root_id = unpack(newest).metadata.get("parents", {}).get("")
+        is_under_way = root_id is not None and await self.is_newest(root_id, "replay")
+        if checkpoint_id not in (None, newest.id) or not is_under_way:
+            raise not_forkable(
+                "Of a subgraph's checkpoints, only the one at which it stands can be named. "
+                "To go back, name one of the root graph's."
+            )
 
     async def check_fork(self, checkpoint_id: str, purpose: Purpose, may_route: bool) -> None:
         saved = await self._find(checkpoint_id)

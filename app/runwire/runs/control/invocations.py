@@ -17,6 +17,7 @@ from runwire.runs.control import commands, contexts, echoes, jobs, resumes
 from runwire.runs.control.busy import thread_busy
 from runwire.runs.control.digests import digest_of
 from runwire.runs.control.directions import Directions, Director
+from runwire.runs.control.forks import Checkpoints
 from runwire.runs.control.intents import (
     Continue,
     Intent,
@@ -29,7 +30,9 @@ from runwire.runs.control.intents import (
 from runwire.runs.control.locked_thread import LockedThread
 from runwire.runs.control.posted_messages import plain
 from runwire.runs.control.requests import RunRequest
+from runwire.runs.control.writes import held_in
 from runwire.runs.services.node import Node
+from runwire.store import runs
 from runwire.store.spec import JobInput
 from runwire_protocol.messages import Message, calls_of
 from runwire_protocol.patch import same
@@ -45,6 +48,8 @@ class Invocation(RunRequest):
     answer: resumes.Answer = field(default_factory=resumes.Answer)
     strategy: Strategy = "enqueue"
     """What it does if a run is under way. A paused thread has none."""
+    is_tick: bool = False
+    """A cron means its input each time, so that is never a repeat."""
 
     directions: Directions = field(default_factory=Directions)
 
@@ -128,9 +133,9 @@ async def _new_input(request: Invocation, whole: WholeInput, thread: LockedThrea
         had = await director.had_at(fork_from, had, request.messages, request.may_forge)
     found = echoes.sort_messages(whole.given, had, request.may_forge)
     brings_nothing = not (found.new or found.replacing or fork_from)
-    if brings_nothing and (again := await _as_repeat(request, thread)):
+    if brings_nothing and not request.is_tick and (again := await _as_repeat(request, thread)):
         return again
-    if request.strategy == "reject" and await _is_running(thread):
+    if request.strategy == "reject" and (await _is_running(thread) or await _has_delayed(thread)):
         raise thread_busy()
     has_other_work = not (thread.is_idle and thread.stored.thread.is_clear)
     if request.strategy == "rollback" and has_other_work:
@@ -157,11 +162,15 @@ async def _had(request: Invocation, thread: LockedThread) -> echoes.Had:
         run_id = posted.run_that_took(key)
         if run_id and await thread.lookups.is_unlisted(run_id):  # It may come again, as new.
             on_record.discard(key)
-    known = [*thread.view.messages, *request.history.values()]
+    history = request.history
+    if thread.edited_message and not request.may_echo:  # It is not new after all.
+        rules = await thread.change.node.load_rules(thread.change.thread.agent)
+        history = held_in(await Checkpoints(thread.change, thread.stored, rules).point(), ids)
+    known = [*thread.view.messages, *history.values()]
     return echoes.Had(
         on_record=on_record,
         unchanged={key for key in on_record if not posted.is_changed(key)},
-        history=request.history,
+        history=history,
         open_calls=await thread.calls_left_to_client(),
         calls={graph_call_id(call["id"]) for message in known for call in calls_of(message)},
     )
@@ -228,3 +237,9 @@ async def _go_on(request: Invocation, thread: LockedThread, has_command: bool) -
 
 async def _is_running(thread: LockedThread) -> bool:
     return thread.active_run_id is not None and await thread.is_busy()
+
+
+async def _has_delayed(thread: LockedThread) -> bool:
+    if thread.stored.thread.is_clear:
+        return False
+    return any(run.not_before for run in await runs.queued(thread.change.db, thread.id))

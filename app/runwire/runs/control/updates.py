@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from runwire.engine.context.state import StateRules
 from runwire.engine.context.writes import LAST_NODE, WriteRules
 from runwire.errors import Refusal, no_such
-from runwire.runs.control import quotas, stops
+from runwire.runs.control import commands, quotas, stops
 from runwire.runs.control.forks import Checkpoints, not_forkable
 from runwire.runs.control.intents import UpdateState
 from runwire.runs.control.requests import Ticket
@@ -17,7 +17,7 @@ from runwire.runs.services.deeds import Deed
 from runwire.runs.services.lock import Change, change_thread
 from runwire.runs.services.node import Node
 from runwire.runs.services.permits import authorize_agent
-from runwire.store import checkpoints, interrupts, outputs, runs, views
+from runwire.store import interrupts, outputs, runs, views
 from runwire_protocol.directions import NodeUpdate, StateUpdate
 
 
@@ -37,6 +37,7 @@ async def start_update(node: Node, thread_id: str, agent: str, update: Update) -
     if agent not in node.agents:
         raise no_such("agent")
     await authorize_agent(node, agent)
+    await commands.wait_for_stops(node, thread_id)
     rules, origin = await node.load_rules(agent), Origin(is_command=False)
 
     async def work(change: Change) -> Ticket:
@@ -107,11 +108,7 @@ async def _checked(writer: Writer, update: NodeUpdate) -> NodeUpdate:
 async def _fork_for(change: Change, root: Checkpoints, update: Update) -> str | None:
     named = update.checkpoint_id
     if update.namespace:
-        newest = await checkpoints.newest(change.db, change.thread.id, update.namespace)
-        if newest is None:
-            raise no_such("checkpoint")
-        if named not in (None, newest.id):
-            raise not_forkable("Of a subgraph's checkpoints, only the newest can be updated.")
+        await root.check_stands_at(update.namespace, named)
         return None
     if named is None or await root.is_newest(named, "update"):
         return None

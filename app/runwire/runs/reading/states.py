@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self, TypeAlias
 
+from runwire.engine.checkpoints.format import is_repair
 from runwire.engine.context.config import Setup
 from runwire.engine.context.state import StateRules
 from runwire.engine.isolation.tenant import as_tenant
@@ -18,7 +19,7 @@ from runwire.engine.record.run import RunRecord
 from runwire.engine.showing import shapes
 from runwire.engine.showing.screen import Screen
 from runwire.engine.showing.shapes import Question, State
-from runwire.engine.showing.snapshots import Snapshot, Snapshots, is_repair
+from runwire.engine.showing.snapshots import Snapshot, Snapshots
 from runwire.errors import Refusal, RunwireError, no_such
 from runwire.runs.control.contexts import ClientContext, open_context
 from runwire.runs.reading.questions import open_questions
@@ -156,22 +157,21 @@ class States:
     ) -> list[State]:
         newest_id = self._record.position.checkpoint_id
         snapshots = [
-            await self._with_failed_step(one) if shapes.id_of(one) == newest_id else one
+            await self._with_cut_step(one) if shapes.id_of(one) == newest_id else one
             for one in snapshots
         ]
         screen = await self.screen(is_inner or subgraphs)
         shaper = shapes.Shaper(screen, newest_id, await self.questions())
         return [shaper.state(snapshot) for snapshot in snapshots]
 
-    async def _with_failed_step(self, newest: Snapshot) -> Snapshot:
-        """A failed turn has been repaired. What a retry would run is in the checkpoint before."""
-        failure = self._record.ways_back.failure
-        failed_id = failure and not failure.run_with_input and failure.snapshot.get("checkpoint")
-        if not failed_id or not is_repair(newest.metadata or {}):
+    async def _with_cut_step(self, newest: Snapshot) -> Snapshot:
+        """A failed or stopped turn is repaired. What a retry runs is in the checkpoint before."""
+        cut = self._record.ways_back.cut_short_at
+        cut_id = cut and not cut.run_with_input and cut.snapshot.get("checkpoint")
+        if not cut_id or not is_repair(newest.metadata or {}):
             return newest
         with self.reading():
-            failed = await self.snapshots.get("", failed_id)
-        return shapes.with_step_of(newest, failed)
+            return shapes.with_step_of(newest, await self.snapshots.get("", cut_id))
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:

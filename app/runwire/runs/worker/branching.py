@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from runwire.engine.checkpoints.format import is_repair, unpack
 from runwire.engine.editing.forks import Said, said_at
 from runwire.engine.editing.standing import StandingGraph
 from runwire.engine.internals.namespaces import outlasts_its_call
@@ -54,6 +55,8 @@ async def _shown_by(db: Queries, thread_id: str, whole: list[Message], said: Sai
     saved = said.checkpoint_id and await checkpoints.find(db, thread_id, "", said.checkpoint_id)
     cursor = (saved.cursor if saved else None) or 0
     known = await messages.known(db, thread_id, [message["id"] for message in whole])
+    if saved and is_repair(unpack(saved).metadata):  # A run shows its input before it makes one.
+        known = [one for one in known if one.role != "user"]
     early = {one.id for one in known if one.first_cursor and one.first_cursor <= cursor}
     end = 0
     for place, (stored, first) in enumerate(zip(whole, forks.under_first_ids(whole), strict=True)):

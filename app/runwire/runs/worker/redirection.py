@@ -4,10 +4,11 @@ Invariant: all that may refuse comes first. The checkpoint, the transcript and t
 change with no `await` between, so a takeover finds all of it done, or none.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from runwire.engine.checkpoints.levels import Level
-from runwire.engine.editing.updates import Tried, try_update, try_writes
+from runwire.engine.editing.updates import Tried, try_update, try_writes, with_node_named
 from runwire.engine.execution import breakpoints
 from runwire.engine.execution.execution import Execution
 from runwire.engine.internals.namespaces import node_path
@@ -41,8 +42,13 @@ class Redirection:
     @property
     def is_due(self) -> bool:
         spec = self._spec
-        is_asked = bool(spec.fork_from or spec.command or spec.update)
+        is_asked = bool(spec.fork_from or spec.command or spec.update or self._revisions)
         return is_asked and not self._record.position.is_redirected
+
+    @property
+    def _revisions(self) -> Sequence[Json]:
+        """The messages of the run's input that replace or remove some of the thread's."""
+        return self._spec.job.get("revisions", ()) if self._spec.job else ()
 
     async def make(self) -> None:
         plan = await self._plan()
@@ -92,8 +98,8 @@ class Redirection:
             writes = [*(update["supersteps"][0][0]["values"] or {}).items()]
             tried = try_writes(graph.rules, [level, *inner], writes)
         else:
-            config = self._execution.config
-            tried = await try_update(graph.rules, level, update["supersteps"], config)
+            steps = await with_node_named(graph, level, update["supersteps"])
+            tried = await try_update(graph.rules, level, steps, self._execution.config)
         if tried.is_midway and tried.before != tried.after and not update["may_route"]:
             raise lands_midway()
         return tried
@@ -136,12 +142,13 @@ class Redirection:
         changing: dict[str, Message | None] = {
             one["id"]: one for one in new if id(one) not in same or one["id"] in renamed
         }
-        if job := self._spec.job:
-            changing |= {exact.load(one).id or "": None for one in job.get("revisions", ())}
+        changing |= {exact.load(one).id or "": None for one in self._revisions}
+        takes_away = len(same) < len(old)
+        is_revised = any(map(self._execution.revised_by, self._revisions))
         leaving_at = branching.last_users_id(new)
         if plan.back:
             await branching.start_branch(self._run, leaving_at, plan.back.branch_id, changing)
-        elif len(same) < len(old) and not self._writes_in_place:
+        elif is_revised or (takes_away and not self._writes_in_place):
             await branching.start_branch(self._run, leaving_at, changing=changing)
         elif changing:
             await branching.spare_other_branches(self._run, changing)
@@ -212,6 +219,7 @@ class Redirection:
             return Ending("succeeded", kept=all_ids, output=made)
         stays_paused = bool(blocking) and not self._spec.fork_from
         if stays_paused or await breakpoints.stands_at_own(self._execution):
+            self._record.ways_back.forget_all()  # The turn goes on from this pause.
             asked = (await breakpoints.ask_to_pass(self._execution)).new_interrupts
             return Ending("succeeded", new_interrupts=asked, output=made)
         due = await self._graph.nodes_due_at(made["checkpoint_id"])

@@ -2,7 +2,8 @@
 
 Invariant: the transcript, the state and the checkpoints go back together, in the run's last
 transaction. The log keeps its events. What tools did is not undone, and nor is a decision: a run
-that has gone on from a pause is only stopped.
+that has gone on from a pause is only stopped. So is one that began by changing a checkpoint in
+place, since its old values are gone.
 """
 
 from dataclasses import replace
@@ -19,7 +20,9 @@ from runwire_protocol.restate import replace_messages
 
 
 async def if_asked_for(run: LoadedRun, ending: Ending) -> Ending:
-    if ending.status != "cancelled" or run.blocking:
+    spec = run.leased.spec
+    wrote_in_place = bool(spec.command or spec.state_edit) and not spec.fork_from
+    if ending.status != "cancelled" or run.blocking or wrote_in_place:
         return ending
     if not any(stop.body.get(ROLLS_BACK) for stop in run.commands.of_type("stop")):
         return ending

@@ -17,6 +17,7 @@ def test_no_input_goes_on_from_where_a_run_was_cancelled(sdk_thread, new_chat):
     thread.probe.reached("tool")
     thread.runs.cancel(thread.id, run_id, wait=True)
     assert thread.statuses() == ["interrupted"]
+    assert thread.client.threads.get_state(thread.id)["next"] == ["tools"]
     with pytest.raises(NotFoundError):
         thread.runs.cancel(thread.id, run_id)
 

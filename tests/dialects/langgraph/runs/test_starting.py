@@ -259,10 +259,22 @@ def test_new_input_does_not_wait_for_a_pause(sdk_thread, new_chat):
     assert len(new_chat("batched", thread_id=thread.id).approvals("decided")) == 2
 
 
+def test_each_tick_of_a_cron_runs_though_its_message_has_an_id(sdk_thread):
+    thread = sdk_thread()
+    crons, given = thread.client.crons, {"messages": [human("Hi")]}
+    cron = crons.create_for_thread(thread.id, "chat", schedule="* * * * * *", input=given)
+    try:
+        wait_until(lambda: len(thread.statuses()) > 1, "a second tick")
+    finally:
+        crons.delete(cron["cron_id"])
+
+
 def test_a_delayed_run_lets_others_pass_and_can_be_displaced(sdk_thread):
     thread = sdk_thread()
     thread.create("Never", after_seconds=3600)
     assert texts(thread.wait("Now")) == ["Now", echo("Now")]
+    with pytest.raises(ConflictError):
+        thread.create("Alone", multitask_strategy="reject")
     assert thread.statuses() == ["pending", "success"]
 
     result = thread.wait("Soon", after_seconds=0.2, multitask_strategy="interrupt")

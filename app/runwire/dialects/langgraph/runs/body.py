@@ -76,13 +76,23 @@ class RunBody(Body):
                 raise not_served(f"`{name}`", instead)
         if self.after_seconds and (self.has_command or self.input is None):
             raise not_served("`after_seconds` for a run with no `input`")
+        if self.checkpoint.checkpoint_ns and (self._input is not None or self._directs):
+            raise not_served("`input`, `update` or `goto` at a subgraph's `checkpoint`")
         if self.has_command and self.input:
             raise Refusal(422, "invalid_request", "A run takes `input` or `command`, not both.")
 
     @property
     def has_command(self) -> bool:
-        command = self.command
-        return command.resume is not None or bool(command.update or command.goto)
+        return self.command.resume is not None or self._directs
+
+    @property
+    def _directs(self) -> bool:
+        return bool(self.command.update or self.command.goto)
+
+    @property
+    def _input(self) -> Any:
+        """A UI sends `{}` with a command, even with one that says nothing."""
+        return (self.input or None) if "command" in self.model_fields_set else self.input
 
     async def as_request(
         self, node: Node, assistant: Assistant, thread_id: str | None
@@ -98,8 +108,7 @@ class RunBody(Body):
             thread_id=thread_id or own_thread_id(run_id),
             run_id=run_id,
             needs_thread=thread_id is not None and self.if_not_exists == "reject",
-            # A UI sends `{}` with a command, even with one that says nothing.
-            input=(self.input or None) if "command" in self.model_fields_set else self.input,
+            input=self._input,
             answer=Answer(
                 self.command.resume,
                 self.strict_resume,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from runwire.dialects.langgraph.errors import Body, not_served
+from runwire.dialects.langgraph.errors import Body
 from runwire.dialects.langgraph.threads.states import CheckpointPlace
 from runwire.runs.control.directions import Directions
 from runwire_protocol.directions import Breakpoints, Nodes, SendTo
@@ -27,8 +27,6 @@ def directions_of(
     command: RunCommand, checkpoint: CheckpointPlace, checkpoint_id: str | None, configurable: Json
 ) -> Directions:
     """A client has three ways to name a checkpoint."""
-    if checkpoint.checkpoint_ns:
-        raise not_served("a run from a subgraph's `checkpoint`", "Name one of the root graph's.")
     # One that has a namespace is that of a graph which calls this one.
     own = {} if configurable.get("checkpoint_ns") else configurable
     configured = CheckpointPlace.parse({"checkpoint_id": own.get("checkpoint_id")})
@@ -37,6 +35,7 @@ def directions_of(
         checkpoint.checkpoint_id or checkpoint_id or configured.checkpoint_id,
         [*update.items()] if isinstance(update, dict) else update,
         [_target(one) for one in (goto if isinstance(goto, list) else [goto])],
+        checkpoint.checkpoint_ns,
     )
 
 
