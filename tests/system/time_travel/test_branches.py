@@ -104,6 +104,19 @@ def test_an_update_reaches_the_transcript_and_keeps_what_it_takes_away(new_threa
     check_thread(thread.chat)
 
 
+def test_a_rewind_keeps_what_an_update_did_to_earlier_messages(new_thread):
+    thread = new_thread("chat")
+    _, reply = thread.run(said("one", id="u1"))["messages"]
+    thread.run(said("two", id="u2"))
+    removal = {"role": "remove", "content": "", "id": reply["id"]}
+    thread.update({"messages": [*said("masked", id="u1")["messages"], removal]})
+
+    thread.chat.apply("rewind", messageId="u2", content="again")
+    thread.chat.settled()
+
+    assert contents(thread.state()["values"]) == thread.transcript() == ["masked", *turns("again")]
+
+
 def test_a_call_is_changed_at_a_breakpoint_and_then_made(new_thread):
     thread = new_thread("before")
     reply = thread.run(said(script([call("lookup", key="a")], "Found.")))["messages"][-1]

@@ -51,7 +51,7 @@ async def repair(
     history = changes.get(key, root.values.get(key, []))
     if key in root.channels and isinstance(history, list):
         turn = this_turn(graph.log.view.messages)
-        history = _cut_off(history, record.position.cut_at)
+        history = _cut_off(await _as_revised(graph, key) or history, record.position.cut_at)
         history = _with_carried(history, carried, record.turn.shown_ids)
         history = _rewritten(history, record.drafts.history_rewrites)
         if drops_attachments:
@@ -82,6 +82,15 @@ def _within_limit(root: Level, changes: dict[str, Any], key: str, limit: int) ->
 def _id_of(message: Any) -> str | None:
     """A graph's `messages` may hold anything."""
     return getattr(message, "id", None)
+
+
+async def _as_revised(graph: StandingGraph, key: str) -> list[Any] | None:
+    """A rewind keeps a client's changes to earlier messages, as the transcript does."""
+    position = graph.log.record.position
+    if position.cut_from is None:
+        return None
+    history: list[Any] = (await graph.level("", position.cut_from)).values.get(key, [])
+    return history if position.cut_at in map(_id_of, history) else None
 
 
 def _cut_off(history: list[Any], first_dropped: str | None) -> list[Any]:

@@ -20,6 +20,10 @@ class Position:
     """The last turn was cut short, and the graph still stands in the middle of it."""
     cut_at: str | None = None
     """The repair is a rewind: it drops this message, and all that came of it."""
+    cut_from: str | None = None
+    """A later checkpoint whose history the rewind cuts, since a client may have revised it."""
+    is_revised: bool = False
+    """A client has written to this branch's history directly."""
     fork_from: ReplyPoint | None = None
     """The point to which the graph has yet to go back, for a regeneration."""
     is_revisited: bool = False
@@ -40,7 +44,11 @@ class Position:
     def revisit(self, earlier: "Position") -> None:
         self.checkpoint_id, self.abandoned = earlier.checkpoint_id, earlier.abandoned
         self.is_revisited, self.unapplied_edits = True, []
+        self.is_revised = earlier.is_revised
         self.mark_repaired()
+
+    def mark_revised(self) -> None:
+        self.is_revised = True
 
     def mark_redirected(self) -> None:
         self.is_redirected = True
@@ -67,7 +75,7 @@ class Position:
         self.needs_repair = True
 
     def mark_repaired(self) -> None:
-        self.needs_repair, self.cut_at = False, None
+        self.needs_repair, self.cut_at, self.cut_from = False, None, None
 
     def go_back_to(self, point: ReplyPoint, edits_since: list[StateEdit]) -> None:
         self.checkpoint_id, self.fork_from, self.needs_repair = point["checkpoint"], point, False

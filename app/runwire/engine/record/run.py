@@ -108,6 +108,8 @@ class RunRecord:
             point["checkpoint"],
             needs_repair=True,
             cut_at=message_id,
+            cut_from=self.position.checkpoint_id if self.position.is_revised else None,
+            is_revised=self.position.is_revised,
             abandoned=self.position.abandoned,
         )
         drafts = Drafts({key: Draft.of_no_task() for key in point["carry"]})

@@ -45,7 +45,8 @@ async def way_back(run: LoadedRun, graph: StandingGraph, checkpoint_id: str) -> 
     stored = await _shown_by(db, thread_id, whole, said)
     transcript = forks.under_first_ids(stored)
     renamed = {now["id"] for was, now in zip(stored, transcript, strict=True) if was is not now}
-    position = Position(checkpoint_id, abandoned=RunRecord.decode(branch.record).position.abandoned)
+    left = RunRecord.decode(branch.record).position
+    position = Position(checkpoint_id, abandoned=left.abandoned, is_revised=left.is_revised)
     await abandon_after(run, position, checkpoint_id)
     return WayBack(branch.id, position, transcript, renamed, said.due)
 

@@ -64,6 +64,8 @@ class Redirection:
             plan.level.replay()
         if plan.tried:
             self._store(plan.level, plan.tried)
+        if self._revisions or (plan.tried and new != old):
+            self._record.position.mark_revised()
         self._record.position.mark_redirected()
 
     async def make_or_refuse(self) -> Ending | None:
