@@ -96,9 +96,12 @@ def test_an_update_reaches_the_transcript_and_keeps_what_it_takes_away(new_threa
     _, reply = thread.run(said("one", id="u1"))["messages"]
     system = {"role": "system", "content": "Be brief."}
 
-    thread.update({"messages": [system, reply | {"content": "Better."}], "count": 1})
+    usage = {"input_tokens": 1, "output_tokens": 2, "total_tokens": 3}
+    better = reply | {"content": "Better.", "usage_metadata": usage}
+    thread.update({"messages": [system, better], "count": 1})
     thread.update(said("added"))
 
+    assert thread.state()["values"]["messages"][1] == better
     assert thread.branches() == [turns("one"), ["one", "Better.", "added"]]
     assert thread.chat.view()["state"]["count"] == 1
     check_thread(thread.chat)

@@ -28,9 +28,19 @@ def items_in(value: Any) -> list[Any]:
 def read(item: Any) -> BaseMessage | None:
     """Give the message that LangChain takes an item for, if any."""
     try:
-        return convert_to_messages([item])[0]
+        message = convert_to_messages([item])[0]
+        return _with_own_fields(message) if isinstance(item, dict) else message
     except Exception:  # Each malformed part has an error of its own.
         return None
+
+
+def _with_own_fields(message: BaseMessage) -> BaseMessage:
+    """LangChain takes these fields of a reply that is sent back for a provider's extras."""
+    extras = dict(message.additional_kwargs)
+    own = {key: extras.pop(key) for key in extras.keys() & {"usage_metadata", "invalid_tool_calls"}}
+    if not own or type(message) is not AIMessage:
+        return message
+    return AIMessage.model_validate(dict(message) | own | {"additional_kwargs": extras})
 
 
 def has_other_role(item: Any) -> bool:
