@@ -17,6 +17,7 @@ from tests.system.time_travel.threads import Thread
 NAMES = (
     *(*BARE, "summing", "paying", "failing", "keyed", "routed", "two_at_breakpoint", "masking"),
     *("chat", "batched", "nested_batched", "before", "two_approvers", "naming", "beside"),
+    *("reviewing", "handing_on"),
 )
 TARGETS = [f"{name}={Path(__file__).with_name('graphs.py')}:{name}" for name in NAMES]
 

@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage
 from langgraph.channels import DeltaChannel
 from langgraph.func import entrypoint
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 from typing_extensions import TypedDict
 
 from runwire import Agent, once
@@ -112,6 +112,20 @@ def fussy(state):
     return second(state)
 
 
+def review(state):
+    return {"owner": "approved" if interrupt("Pay?", response_schema=bool) else "denied"}
+
+
+def hand_on(state):
+    return Command(goto="second")
+
+
+reviewing = (
+    in_line(Steps, review)
+    .add_node(pay)
+    .add_conditional_edges("review", lambda s: "pay" if s["owner"] == "approved" else "__end__")
+)
+handing_on = in_line(Steps, hand_on).add_node(second)
 paying = in_line(Steps, confirm, pay).compile()
 naming = in_line(Steps, name).compile()
 beside = in_line(Steps, ask).add_edge(START, "aside").compile()

@@ -164,6 +164,38 @@ def test_a_signed_in_client_forges_nothing_and_passes_no_node(new_thread):
     assert contents(thread.run(said("new"), at=thread.history()[0])) == ["new", "At None."]
 
 
+def test_a_signed_in_client_cannot_end_a_turn_before_a_call_and_give_its_result(new_thread):
+    thread = new_thread("batched", signed_in=True)
+    thread.run(MAIL)
+    paused = thread.state()
+    thread.run(said("Never mind"))
+
+    for as_node in ("__end__", "__start__"):
+        assert refused(thread.update, None, at=paused, as_node=as_node) == FORBIDDEN
+
+
+def test_a_signed_in_clients_update_drops_no_node_that_is_due(new_thread):
+    for agent in ("line", "handing_on"):
+        thread = new_thread(agent, signed_in=True)
+        thread.run({"price": 1}, interrupt_before=["second"])
+        if agent == "line":
+            thread.update({"price": 2})
+        else:  # LangGraph forgets where a `Command` has led.
+            assert refused(thread.update, {"price": 2}) == FORBIDDEN
+        assert thread.run()["trail"][-1] == "second"
+
+
+def test_a_signed_in_clients_update_does_not_turn_a_no_into_a_yes(new_thread):
+    thread = new_thread("reviewing", signed_in=True)
+    thread.run({"price": 1})
+    thread.run(command={"resume": False})
+
+    thread.update({"owner": "approved"})
+
+    assert thread.run()["owner"] == "approved"
+    assert thread.chat.probe.values("did") == []
+
+
 def test_a_hidden_key_is_never_written(new_thread):
     thread = new_thread("keyed")
     thread.update({"secret": "planted", "price": 1})

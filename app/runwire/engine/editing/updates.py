@@ -15,7 +15,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.constants import START
+from langgraph.constants import END, START
 from langgraph.errors import InvalidUpdateError
 from langgraph.types import Command, Send, StateUpdate
 
@@ -25,6 +25,7 @@ from runwire.engine.context.state import StateRules
 from runwire.engine.context.writes import WriteRules
 from runwire.engine.editing.calls import open_calls
 from runwire.engine.editing.standing import StandingGraph
+from runwire.engine.graphs import Graph
 from runwire.engine.internals import sends, updates
 from runwire.engine.internals.checkpoints import empty_checkpoint, restore_channels
 from runwire.engine.isolation.exits import exits_as_failures
@@ -45,6 +46,8 @@ class Tried:
     after: Sequence[BaseMessage] = ()
     is_midway: bool = False
     """The graph will go on from it with a node that is not its first."""
+    is_rerouted: bool = False
+    """Nodes were due, and now others are, or none."""
 
 
 def try_writes(
@@ -139,8 +142,12 @@ async def try_update(
     level: Level,
     supersteps: Sequence[Sequence[NodeUpdate]],
     config: RunnableConfig,
+    may_route: bool,
 ) -> Tried:
-    """Plan to follow a checkpoint with those that LangGraph's own `bulk_update_state` makes."""
+    """Plan to follow a checkpoint with those that LangGraph's own `bulk_update_state` makes.
+
+    That follows the last node's edges anew. Unless it `may_route`, a turn that is over stays over.
+    """
     assert level.graph is not None
     graph, write_rules = copy.copy(level.graph), WriteRules(rules, level.graph)
     graph.checkpointer = scratch = _Scratch(serde=level.saver.serde)
@@ -153,8 +160,13 @@ async def try_update(
     if level.saved:
         _seed(scratch, config, level.saved, old)
     with _refusing():
+        were_due = await _nodes_due(graph, config)
         await graph.abulk_update_state(config, steps)
-        has_next = bool((await graph.aget_state(config)).next)
+        due = await _nodes_due(graph, config)
+        as_node = steps[-1][0].as_node or updates.last_node(graph, old)
+        if due and not were_due and as_node != START and not may_route:
+            await graph.aupdate_state(config, None, as_node=END)
+            due = set()
     made = []
     for saved in reversed([*scratch.list(config)]):
         if saved.checkpoint["id"] != old["id"]:
@@ -170,14 +182,18 @@ async def try_update(
             each.store_whole(undeclared)
 
     key = _key_of(rules, level)
-    as_node = steps[-1][0].as_node or updates.last_node(graph, old)
     return Tried(
         store,
         {} if level.namespace else made[-1].values,
         list(messages_in(level.values.get(key))),
         list(messages_in(made[-1].values.get(key))),
-        is_midway=has_next and as_node != START,
+        is_midway=bool(due) and as_node != START,
+        is_rerouted=bool(were_due) and due != were_due,
     )
+
+
+async def _nodes_due(graph: Graph, config: RunnableConfig) -> set[str]:
+    return set((await graph.aget_state(config)).next) - {START}
 
 
 def _seed(

@@ -44,6 +44,10 @@ def lands_midway() -> Refusal:
     return _needs_routing("A message that enters in the middle of a turn")
 
 
+def changes_route() -> Refusal:
+    return _needs_routing("An update that changes which nodes run next")
+
+
 def held_in(point: Point, ids: Collection[str]) -> dict[str, Message]:
     """Give those of a graph's messages that have these ids, in the transcript's form."""
     held = {}
@@ -142,12 +146,12 @@ class Writer:
         read = [_read(item, place) for place, item in enumerate(items)]
         said = [one for one in read if one]
         found = echoes.sort_messages(said, await self._had(said), self._may_forge)
-        quotas.check_attachments(self._change.settings, found.new)
+        changed = [one.shown for one in said if one.shown and one.id not in found.old_ids]
+        quotas.check_attachments(self._change.settings, changed)
         replaces_all = bool(inner) or self._rules.replaces_conversation
         if not replaces_all and len(found.old_ids) == len(items):
             return [value] if self._may_forge and not self._is_guarded else []
         self._check_not_guarded("Changing the conversation")
-        changed = [one.shown for one in said if one.shown and one.id not in found.old_ids]
         if not self.may_route and any(map(calls_of, changed)):
             raise _needs_routing("A tool call that a client writes")
         if self._may_forge:

@@ -16,7 +16,7 @@ from runwire.engine.messages import exact, files
 from runwire.engine.record.drafts import Draft
 from runwire.engine.translation.updated import updated
 from runwire.errors import Refusal
-from runwire.runs.control.writes import lands_midway
+from runwire.runs.control.writes import changes_route, lands_midway
 from runwire.runs.worker import branching
 from runwire.runs.worker.branching import WayBack
 from runwire.runs.worker.ending import Ending
@@ -92,7 +92,7 @@ class Redirection:
         return _Plan(level, back, tried)
 
     async def _try(self, update: StateUpdate, level: Level) -> Tried:
-        graph = self._graph
+        graph, may_route = self._graph, update["may_route"]
         if level.namespace and level.namespace not in dict(await graph.snapshots()):
             raise Refusal(409, "not_forkable", "That subgraph is no longer under way.")
         if self._writes_in_place:
@@ -101,8 +101,10 @@ class Redirection:
             tried = try_writes(graph.rules, [level, *inner], writes)
         else:
             steps = await with_node_named(graph, level, update["supersteps"])
-            tried = await try_update(graph.rules, level, steps, self._execution.config)
-        if tried.is_midway and tried.before != tried.after and not update["may_route"]:
+            tried = await try_update(graph.rules, level, steps, self._execution.config, may_route)
+        if tried.is_rerouted and not may_route:
+            raise changes_route()
+        if tried.is_midway and tried.before != tried.after and not may_route:
             raise lands_midway()
         return tried
 
