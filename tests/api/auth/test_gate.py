@@ -68,7 +68,9 @@ def paused_chat(caller):
 @pytest.fixture(scope="module")
 def owned(secured):
     with new_user(secured) as owner:
-        yield paused_chat(owner)
+        chat = paused_chat(owner)
+        chat.owner = owner
+        yield chat
 
 
 def request_for(method, path, ids):
@@ -189,11 +191,12 @@ def test_a_route_needs_a_good_token(secured, owned, method, path):
 
 @pytest.mark.parametrize(("method", "path"), ROUTES)
 def test_a_route_neither_shows_nor_changes_anothers_thread(secured, owned, sign_in, method, path):
-    request, before = request_for(method, path, owned.ids), rows_of(secured.database, owned.id)
+    ids = ids_for(owned.owner, path, owned.ids)
+    request, before = request_for(method, path, ids), rows_of(secured.database, ids["thread_id"])
 
     status, body = answer_to(sign_in(), request)
 
-    assert rows_of(secured.database, owned.id) == before
+    assert rows_of(secured.database, ids["thread_id"]) == before
     assert PRIVATE in owned.server.http.get(memory_url(owned.id)).text
     assert PRIVATE not in body
     if path == "/events":
@@ -206,10 +209,11 @@ def test_a_route_neither_shows_nor_changes_anothers_thread(secured, owned, sign_
         assert (status, '"assistant_not_found"' in body) == (404, True)
     elif "{schedule_id}" in path:
         assert (status, '"schedule_not_found"' in body) == (404, True)
-    elif "{thread_id}" in path or "{agent}" in path or (method, path) == ("POST", "/schedules"):
+    elif re.search("{(thread_id|run_id|agent)}", path) or (method, path) == ("POST", "/schedules"):
         assert (status, '"thread_not_found"' in body) == (404, True)
     else:
-        assert owned.id not in body
+        assert "{" not in path or OPEN.fullmatch(path), "Say here how it refuses another's id."
+        assert ids["thread_id"] not in body
 
 
 def envelopes_for(thread_id):
