@@ -235,7 +235,7 @@ def test_a_changed_call_needs_an_approval_of_its_own(new_thread):
 
 
 def test_one_whom_a_policy_lets_decide_can_do_nothing_else(sign_in):
-    owner, manager = sign_in(), sign_in(roles=["manager"])
+    owner, manager = sign_in(), sign_in(roles=["support", "manager"])
     path, body = f"/langgraph/threads/{owner.chat().id}", {"assistant_id": "batched"}
     given = said(script([call("send_mail", to="everyone", body="Hi")]))
     owner.http.post(f"{path}/runs/wait", json=body | {"input": given, "if_not_exists": "create"})

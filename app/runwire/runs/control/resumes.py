@@ -10,8 +10,9 @@ from typing import Any
 
 from runwire.errors import Refusal
 from runwire.runs.control.locked_thread import LockedThread
+from runwire.runs.services.access import check_watch
 from runwire.runs.services.node import Node
-from runwire.store import interrupts
+from runwire.store import interrupts, threads
 from runwire.store.interrupts import Interrupt
 from runwire_protocol.interrupts import resume_values
 from runwire_protocol.interrupts.decisions import PayloadDecision, Resolution, VerdictDecision
@@ -36,9 +37,13 @@ async def decide(thread: LockedThread, answer: Answer) -> bool:
 
 
 async def first_decided_by(node: Node, thread_id: str, answer: Answer) -> str | None:
-    """Give an interrupt for whose sake a policy may let in someone who does not own the thread."""
-    if node.policy is None:
+    """Give an interrupt for whose sake a policy may let in someone who does not own the thread.
+
+    The answer to a run shows its thread, so they must be allowed to watch that too.
+    """
+    if node.policy is None or (thread := await threads.find(node.db, thread_id)) is None:
         return None
+    await check_watch(node, thread)
     blocking = await interrupts.blocking(node.db, thread_id)
     named = resume_values.by_id(answer.value)
     return next((one.id for one in blocking if named is None or id_of(one) in named), None)

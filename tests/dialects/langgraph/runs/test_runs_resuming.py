@@ -106,6 +106,10 @@ def test_the_policy_says_who_may_resume(sdk_thread):
     for refused, options in [(owner, {}), (watcher, {}), (manager, {"input": {"messages": "Hi"}})]:
         with pytest.raises(Exception, match=r"Someone else|only watch"):
             refused.create(**options or {"command": {"resume": APPROVE}})
+    blind = sdk_thread("batched", user="di", thread_id=owner.id, roles=["manager"])
+    with pytest.raises(Exception, match="no such thread"):
+        blind.resume(APPROVE)
+    assert owner.statuses() == ["success"]
 
     assert texts(manager.resume(APPROVE))[-1] == DONE
     assert len(owner.probe.tools) == 1
