@@ -19,6 +19,7 @@ from runwire.engine.internals import middleware
 from runwire.engine.safeguards import check_made_graph
 from runwire.engine.store_config import read_store_config
 from runwire.errors import SetupError
+from runwire.identity import User
 
 _LISTS = ("read_only", "hidden", "hold", "may_change", "steer_before", "client_context")
 
@@ -161,6 +162,10 @@ class Agent:
     def takes_from_clients(self, key: str) -> bool:
         allowed = self.client_context
         return key in allowed if isinstance(allowed, Collection) else bool(allowed)
+
+    def shows_full_state(self, user: User | None) -> bool:
+        """With no sign-in, a client is the developer's own."""
+        return user is None or self.full_state
 
     def is_guard(self, node: str) -> bool:
         """Tell whether a node is known to do nothing but check the reply before it."""

@@ -47,7 +47,13 @@ class Holder:
     held: Any
 
 
-GRAPH = StateGraph(Whole, output_schema=Output).add_node("a", print).add_edge(START, "a").compile()
+INNER = StateGraph(Whole).add_node("a", print).add_edge(START, "a").compile()
+GRAPH = (
+    StateGraph(Whole, output_schema=Output)
+    .add_sequence([("inner", INNER), ("calling", lambda _: INNER.invoke({}) and None)])
+    .add_edge(START, "inner")
+    .compile()
+)
 CALL = {"id": "c", "name": "pay", "args": {"card": X}}
 MASKED_CALL = {"id": "c", "type": "function", "function": {"name": "pay", "arguments": "{}"}}
 TRANSCRIPT = [
@@ -65,7 +71,7 @@ def screen(is_full, taken=(), **options):
     return Screen(rules, is_full, Guarded(taken_back, TRANSCRIPT))
 
 
-@pytest.mark.parametrize("is_inner", [False, True])
+@pytest.mark.parametrize("namespace", ["", "inner:1"])
 @pytest.mark.parametrize(
     "values",
     [
@@ -87,9 +93,14 @@ def screen(is_full, taken=(), **options):
         {"notes": SystemMessage(X).to_json()},
     ],
 )
-def test_only_a_trusted_client_is_shown(values, is_inner):
-    assert X in str(screen(is_full=True).state(values, is_inner))
-    assert X not in str(screen(is_full=False).state(values, is_inner))
+def test_only_a_trusted_client_is_shown(values, namespace):
+    assert X in str(screen(is_full=True).state(values, namespace))
+    assert X not in str(screen(is_full=False).state(values, namespace))
+
+
+def test_a_graph_that_a_node_calls_shares_no_key_with_the_root():
+    shown = [screen(is_full=False).state({"notes": X}, one) for one in ("inner:1", "calling:1")]
+    assert shown == [{"notes": X}, {}]
 
 
 @pytest.mark.parametrize("is_full", [False, True])
@@ -109,7 +120,7 @@ def test_only_a_trusted_client_is_shown(values, is_inner):
 )
 def test_no_client_is_shown(values, is_full):
     shown = screen(is_full, taken=TAKEN)
-    assert X not in str([shown.state(values), shown.state(values, True), shown.result(values)])
+    assert X not in str([shown.state(values), shown.state(values, "a:1"), shown.result(values)])
 
 
 @pytest.mark.parametrize("option", [{"hold": True}, {"preambles": "suppress"}])
@@ -123,7 +134,7 @@ def test_a_signed_in_client_gets_only_shown_messages_of_a_subgraph_or_a_task():
     said, signed_in = [HumanMessage(X), AIMessage("Fine.")], screen(is_full=False)
 
     assert len(signed_in.state({"messages": said})["messages"]) == 2
-    assert len(signed_in.state({"messages": said}, is_inner=True)["messages"]) == 1
+    assert len(signed_in.state({"messages": said}, "inner:1")["messages"]) == 1
     assert [message["content"] for message in signed_in.result(said)] == ["Fine."]
     assert (signed_in.result({"key": X}), screen(is_full=True).result(X)) == (None, X)
 

@@ -70,8 +70,7 @@ class Execution:
         self.transcript = Transcript(db, log, self.lease.thread_id)
         self.translator = Translator(self.agent, graph, rules, log, self.transcript)
         if stream := leased.spec.stream:
-            is_full = setup.caller is None or self.agent.full_state
-            self.translator.cues = Cues(log, self.config, stream["subgraphs"], is_full)
+            self.translator.cues = Cues(log, setup, self.config, stream["subgraphs"])
             self.translator.cues.repeats_step = leased.started
             # LangGraph streams every reply whole. One that a node drops may be in a hidden key.
             sees_all = is_full and not self.agent.hidden

@@ -14,6 +14,8 @@ from runwire.engine.agent import Agent
 from runwire.engine.context.conversation import USUAL_KEY
 from runwire.engine.context.hints import may_exclude, without_excluded
 from runwire.engine.context.state import StateRules
+from runwire.engine.graphs import reaches_root
+from runwire.engine.internals.namespaces import node_path
 from runwire.engine.internals.streams import folded_writes, overwritten
 from runwire.engine.internals.structure import declared_tools, output_keys
 from runwire.engine.messages.convert import returned_by_function
@@ -33,7 +35,7 @@ def delays_text(agent: Agent) -> bool:
 
 @dataclass(frozen=True)
 class Screen:
-    """It gives JSON. `is_inner` says that a value is a subgraph's."""
+    """It gives JSON. `is_inner` says that a value is a subgraph's or a task's."""
 
     rules: StateRules
     is_full: bool
@@ -44,8 +46,9 @@ class Screen:
         """Without one, `guarded` would leave out messages that may be shown."""
         return delays_text(self.rules.agent) or (is_inner and not self.is_full)
 
-    def state(self, value: Any, is_inner: bool = False) -> Any:
-        """Show a graph's values, or a node's update of them."""
+    def state(self, value: Any, namespace: str = "") -> Any:
+        """Show the values of the graph with that namespace, or a node's update of them."""
+        is_inner = bool(namespace)
         has_keys = is_inner or bool(output_keys(self.rules.graph))
         if has_keys and not isinstance(value, Mapping):
             return self.result(value)
@@ -55,7 +58,7 @@ class Screen:
             hidden = self.rules.agent.hidden
             value = {key: item for key, item in value.items() if key not in hidden}
         if has_keys:
-            value = _as_json(value) if self.is_full else self._open_keys(value)
+            value = _as_json(value) if self.is_full else self._open_keys(value, namespace)
         return self._screened(value, is_inner)
 
     def result(self, value: Any) -> Any:
@@ -68,7 +71,8 @@ class Screen:
         if not (messages := returned_by_function(value)):
             return None
         if isinstance(value, Mapping):
-            return self.state({USUAL_KEY: messages}, is_inner=True)
+            is_hidden = USUAL_KEY in self.rules.agent.hidden
+            return {} if is_hidden else self._screened(_as_json({USUAL_KEY: messages}), True)
         return self._screened(_as_json(messages if isinstance(value, list) else value), True)
 
     def question(self, value: Any) -> Any:
@@ -77,10 +81,11 @@ class Screen:
         shown = self._walk(value, must_be_shown=())
         return None if shown is _LEFT_OUT else shown
 
-    def _open_keys(self, values: Mapping[str, Any]) -> Json:
+    def _open_keys(self, values: Mapping[str, Any], namespace: str) -> Json:
         """Of a subgraph, AG-UI has the conversation and the keys that it shares with the root."""
-        rules = self.rules
-        is_open = {*rules.visible, rules.conversation.key_among(values)}
+        rules, nodes = self.rules, node_path(namespace)
+        shared = [key for key in rules.visible if reaches_root(rules.graph, nodes, key)]
+        is_open = {*shared, rules.conversation.key_among(values)}
         return {key: self._open_fields(key, values[key]) for key in values if key in is_open}
 
     def _open_fields(self, key: str, value: Any) -> Any:

@@ -74,11 +74,11 @@ class Shaper:
 
     def state(self, snapshot: StateSnapshot) -> State:
         checkpoint, parent = _place(snapshot.config), _place(snapshot.parent_config)
-        is_inner = bool(checkpoint and checkpoint.get("checkpoint_ns"))
-        interrupts = self._interrupts(snapshot, is_inner)
-        tasks = [self._task(task, interrupts[task.id], is_inner) for task in snapshot.tasks]
+        namespace = checkpoint.get("checkpoint_ns", "") if checkpoint else ""
+        interrupts = self._interrupts(snapshot, bool(namespace))
+        tasks = [self._task(task, interrupts[task.id], namespace) for task in snapshot.tasks]
         return {
-            "values": self._screen.state(snapshot.values, is_inner),
+            "values": self._screen.state(snapshot.values, namespace),
             "next": list(snapshot.next),
             "tasks": tasks,
             "metadata": None if snapshot.metadata is None else metadata_in(snapshot.metadata),
@@ -90,7 +90,7 @@ class Shaper:
             "parent_checkpoint_id": parent.get("checkpoint_id") if parent else None,
         }
 
-    def _task(self, task: PregelTask, interrupts: Sequence[Interrupt], is_inner: bool) -> Task:
+    def _task(self, task: PregelTask, interrupts: Sequence[Interrupt], namespace: str) -> Task:
         inner = task.state
         return {
             "id": task.id,
@@ -100,7 +100,7 @@ class Shaper:
             "interrupts": [self._interrupt(one) for one in interrupts],
             "checkpoint": None if isinstance(inner, StateSnapshot) else _place(inner),
             "state": self.state(inner) if isinstance(inner, StateSnapshot) else None,
-            "result": None if task.result is None else self._screen.state(task.result, is_inner),
+            "result": None if task.result is None else self._screen.state(task.result, namespace),
         }
 
     def _interrupt(self, interrupt: Interrupt) -> Json:

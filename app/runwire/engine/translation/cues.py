@@ -1,6 +1,7 @@
 """Logging the cues of a run that has LangGraph's stream.
 
-Invariant: no cue has anything of the run's context, claims or config, but for its ids and tags.
+Invariant: no cue has anything of the run's context, claims or config, but for its ids and the tags
+that its client has given.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from uuid import UUID
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.runnables import RunnableConfig
 
+from runwire.engine.context.config import Setup
 from runwire.engine.internals import message_stream
 from runwire.engine.internals.namespaces import graph_namespace_of, task_id_in, task_namespace_in
 from runwire.engine.messages import providers
@@ -35,9 +37,11 @@ _IDS = ("graph_id", "assistant_id", "thread_id", "run_id")
 class Cues:
     """The methods that log are called on the event loop, and the others in any thread."""
 
-    def __init__(self, log: Log, config: RunnableConfig, subgraphs: bool, is_full: bool) -> None:
-        """If it `is_full`, clients also get the metadata that the graph's own code has added."""
-        self._log, self.subgraphs, self.is_full = log, subgraphs, is_full
+    def __init__(self, log: Log, setup: Setup, config: RunnableConfig, subgraphs: bool) -> None:
+        self._log, self.subgraphs = log, subgraphs
+        self.is_full = setup.agent.shows_full_state(setup.caller)
+        """Clients also get the metadata that the graph's own code has added."""
+        self._agents_tags = setup.agent.config.get("tags") or ()
         self._ids = {key: config["configurable"].get(key) for key in _IDS}
         self._given = {*config["configurable"], *config.get("metadata", {})}
         self._finder = message_stream.finder_of_new(self.note_new, subgraphs)
@@ -71,7 +75,7 @@ class Cues:
         if namespace and not self.subgraphs:
             return None
         shown = self._shown(metadata)
-        if own_tags := message_stream.graphs_tags(tags):
+        if own_tags := message_stream.graphs_tags([t for t in tags if t not in self._agents_tags]):
             shown["tags"] = to_json(own_tags)
         return ReplyCues(self, to_json(namespace), shown)
 

@@ -36,5 +36,5 @@ async def _description(node: Node, agent_name: str, context: Json) -> Descriptio
     # A factory's newest graph may be another caller's.
     may_differ = bool(agent.factory and agent.factory.takes_arguments)
     rules = await node.load_rules(agent_name, context, anew=may_differ)
-    is_full = node.user is None or agent.full_state
+    is_full = agent.shows_full_state(node.user)
     return Description(agent_name, rules, is_full, partial(may_set, node, agent_name))

@@ -79,7 +79,7 @@ class ShownSteps:
                 values = await reader.unsaved_values(at)
             else:
                 values = await reader.values(at, keys, tasks)
-        shown = (await self._screen(namespace)).state(values, bool(namespace))
+        shown = (await self._screen(namespace)).state(values, namespace)
         if not namespace and delays_text(states.rules.agent):
             self._last_values = shown
         return shown
@@ -117,7 +117,7 @@ class ShownSteps:
         screen = await self._screen(namespace, task.is_call)
         if task.is_call:
             return [screen.result(update) for update in updates]
-        return [screen.state(update, bool(namespace)) for update in updates]
+        return [screen.state(update, namespace) for update in updates]
 
     async def questions(self, task: StoredTask) -> Json:
         states, reader = await self._open()

@@ -66,7 +66,7 @@ class States:
         self._node, self.thread, self._record, self.rules = node, thread, record, rules
         self.snapshots = Snapshots(node.db, thread.id, record.position, rules.graph)
         """What it gives has not been screened."""
-        self._screen = Screen(rules, is_full=node.user is None or rules.agent.full_state)
+        self._screen = Screen(rules, rules.agent.shows_full_state(node.user))
         self._run_metadata: dict[str, Json] = {}
         self._transcript = FollowedTranscript(node.db, thread.id)
 
@@ -94,7 +94,7 @@ class States:
 
     async def show(self, value: Any, namespace: str = "") -> Any:
         """Show the values of the graph with that namespace, or a node's update of them."""
-        return (await self.screen(bool(namespace))).state(value, bool(namespace))
+        return (await self.screen(bool(namespace))).state(value, namespace)
 
     async def values(self, namespace: str = "", checkpoint_id: str | None = None) -> Any:
         """Give a checkpoint's values, by default the newest's. With no such one, give `None`."""

@@ -236,7 +236,7 @@ _retrying = StateGraph(State).add_node(
     "answer", answer_once_more, retry_policy=RetryPolicy(0, jitter=False, retry_on=Exception)
 )
 retrying = _retrying.add_edge(START, "answer").compile()
-chat = in_sequence(answer=answer)
+chat = Agent(in_sequence(answer=answer), config={"tags": ["hush"]})
 calling = in_sequence(far=call_remote)
 masking = in_sequence(answer=answer, mask=mask)
 working = in_sequence(classify=classify, quote=quote)
