@@ -105,6 +105,17 @@ def test_json_is_measured_before_it_is_parsed(ann, limit, status, opening, closi
     assert control.until(bool, "a refusal")["limit"] == f"RUNWIRE_{limit.upper()}"
 
 
+def test_an_update_cannot_put_a_large_attachment_into_a_message(capped, ann):
+    chat = ann.chat()
+    chat.say("Hello")
+    data = "AAAA" * LIMITS.max_attachment_bytes
+    edited = {"type": "human", "id": chat.view()["messages"][0]["id"]}
+    edited["content"] = [{"type": "image", "base64": data, "mime_type": "image/png"}]
+
+    refused = ann.http.post(f"/langgraph{chat.path}/state", json={"values": {"messages": [edited]}})
+    check_limit(refused, 413, "max_attachment_bytes")
+
+
 def test_a_large_attachment_or_patch_changes_nothing(capped, ann):
     chat = ann.chat()
     chat.say("Hello")

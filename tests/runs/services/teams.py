@@ -29,6 +29,8 @@ async def by_team(ctx, value):
         raise ConnectionError
     if ctx.action == "create_run" and "removes" in user:
         value["kwargs"]["context"].pop(user.removes, None)
+    if ctx.action == "create_run" and value["kwargs"]["command"] and user.get("may_not_command"):
+        return False
     if ctx.action == "create":
         value.setdefault("metadata", {}).update(team=user.team, plan=user.plan)
     if ctx.action == "create_run" and "imposes" in user:

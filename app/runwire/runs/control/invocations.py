@@ -46,6 +46,8 @@ class Invocation(RunRequest):
     input: Any = None
     """JSON, as the graph's `invoke` takes it. With `None`, the graph goes on where it stands."""
     answer: resumes.Answer = field(default_factory=resumes.Answer)
+    command: Json | None = None
+    """As it was posted. `answer` and `directions` are what it comes to."""
     strategy: Strategy = "enqueue"
     """What it does if a run is under way. A paused thread has none."""
     is_tick: bool = False
@@ -80,6 +82,7 @@ class Invocation(RunRequest):
             "multitask_strategy": self.strategy,
             "after_seconds": self.delay_seconds,
             "prevent_insert_if_inflight": self.strategy == "reject",
+            "kwargs": (self.note or {}).get("kwargs", {}) | {"command": self.command},
         }
 
     def fingerprint(self, taken: Sequence[Message]) -> Json:

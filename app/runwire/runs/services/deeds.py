@@ -90,13 +90,15 @@ class Deed:
         return replace(permit, conditions=[Condition(*stamp) for stamp in self.stamps.items()])
 
     async def ask_to_run(self, node: Node, **fields: object) -> Permit:
-        config = {"configurable": copy.deepcopy(self.context)}
-        kwargs = copy.deepcopy({"input": self.input, "context": self.context}) | {"config": config}
+        told = {"command": None, **self.value.pop("kwargs", {}), "input": self.input}
+        kwargs = copy.deepcopy(told | {"context": self.context})
+        kwargs.setdefault("config", {})["configurable"] = copy.deepcopy(self.context)
         permit = await self.ask(node, **fields, run_id=None, status="pending", kwargs=kwargs)
         kwargs = self.value.get("kwargs") or {}
-        if kwargs.get("input") != self.input:
-            message = "The project's `auth` has changed the run's input, which it may not."
-            raise Refusal(403, "forbidden", message)
+        for name in ("input", "command"):
+            if kwargs.get(name) != told[name]:
+                message = f"The project's `auth` has changed the run's {name}, which it may not."
+                raise Refusal(403, "forbidden", message)
         for left in ((kwargs.get("config") or {}).get("configurable"), kwargs.get("context")):
             self.imposed |= _changes_from(self.context, to_json(left or {}))
         return permit

@@ -27,6 +27,24 @@ def test_each_kind_of_client_sees_its_own_share(client, new_client):
     assert (texts(inner), inner["notes"], inner["count"]) == (["Hi", "Inside."], ["a note"], 1)
 
 
+def test_a_run_gives_back_only_what_may_be_seen_of_its_request(new_client):
+    user, given = new_client(), {"count": 2, "token": "HIDDEN"}
+    thread_id = user.threads.create()["thread_id"]
+    user.runs.wait(thread_id, "asking", input=given | {"private": "PRIVATE"})
+    user.runs.wait(thread_id, "asking", command={"update": given})
+
+    second, first = (run["kwargs"] for run in user.runs.list(thread_id))
+    assert (first["input"], second["command"]) == ({"count": 2}, {"update": {"count": 2}})
+
+
+def test_a_runs_command_loses_what_is_redacted(client):
+    thread_id = client.threads.create()["thread_id"]
+    update = {"messages": [{"role": "user", "content": f"It is {SECRET}"}]}
+    client.runs.wait(thread_id, "masking_question", command={"update": update})
+
+    assert SECRET not in json.dumps(client.runs.list(thread_id))
+
+
 def test_a_filter_of_values_tells_nothing_of_what_is_not_shown(client, new_client):
     user = new_client()
     ids = [started(user, "asking")]

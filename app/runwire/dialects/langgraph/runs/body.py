@@ -15,12 +15,10 @@ from runwire.runs.assistants.assistant import Assistant
 from runwire.runs.control import invocations, run_configs
 from runwire.runs.control.invocations import Invocation, Strategy
 from runwire.runs.control.resumes import Answer
+from runwire.runs.reading import noted_runs
 from runwire.runs.services.node import Node
 from runwire_protocol.frames import Id, is_id
-from runwire_protocol.values import Json, encode
-
-MAX_NOTED_BYTES = 32 * 1024
-"""A larger input or command is not kept a second time, just for the run's `kwargs`."""
+from runwire_protocol.values import Json
 
 _TRACING = "Set up tracing on the server."
 _NOT_SERVED = {
@@ -114,6 +112,7 @@ class RunBody(Body):
                 self.strict_resume,
                 actor if isinstance(actor, str) and is_id(actor) else None,
             ),
+            command=self.command.model_dump(exclude_unset=True) if self.has_command else None,
             delay_seconds=self.after_seconds,
             strategy=self.multitask_strategy,
             directions=directions_of(
@@ -126,10 +125,10 @@ class RunBody(Body):
             config=run_configs.checked(node, agent, config | {"metadata": metadata}),
         )
         request = await invocations.with_checked_input(node, agent, assistant.applied_to(request))
-        note = self._note(assistant, request, is_temporary=thread_id is None)
-        return replace(request, note=note)
+        note = self._note(assistant, is_temporary=thread_id is None)
+        return replace(request, note=note | await noted_runs.given_in(node, agent, request))
 
-    def _note(self, assistant: Assistant, request: Invocation, is_temporary: bool) -> Json:
+    def _note(self, assistant: Assistant, is_temporary: bool) -> Json:
         """Give what the run shows of its request. Any value of the context may be a secret."""
         mode = self.stream_mode
         kwargs = {
@@ -145,15 +144,9 @@ class RunBody(Body):
             "checkpoint_during": self.checkpoint_during and self.durability != "exit",
             "durability": self.durability if self.checkpoint_during else "exit",
         }
-        note = {
+        return {
             "assistant_id": assistant.id,
             "metadata": assistant.metadata | self.metadata,
             "multitask_strategy": self.multitask_strategy,
             "kwargs": kwargs,
         }
-        given = {
-            "input": request.input,
-            "command": self.command.model_dump(exclude_unset=True) if self.has_command else None,
-            "message_ids": [message["id"] for message in request.messages],
-        }
-        return note | given if len(encode(given)) <= MAX_NOTED_BYTES else note

@@ -19,6 +19,7 @@ from runwire.dialects.langgraph.threads.shapes import (
 from runwire.runs.assistants.assistant import id_of_agent
 from runwire.runs.reading.thread_search import Contents, Order, Search, Wanted
 from runwire.runs.services.node import Node
+from runwire.runs.services.permits import as_id
 from runwire_protocol.frames import Id
 from runwire_protocol.values import Json, encode
 
@@ -78,7 +79,7 @@ async def search(request: Request, node: TheNode) -> Response:
         raise not_served("`context` in `select`", "A run's context is sealed.")
     parts = {*(body.select or ("values", "interrupts"))}
     parts |= {_steps_of(path)[0] for path in body.extract.values()}
-    told = {"ids": body.ids or None, "limit": body.limit, "offset": body.offset}
+    told = {"ids": [*map(as_id, body.ids)] or None, "limit": body.limit, "offset": body.offset}
     searching = await _search(node, body, body.ids or None, told)
     found, has_more = await searching.page(
         _ORDERS[body.sort_by], body.sort_order == "asc", body.limit, body.offset, parts
