@@ -66,6 +66,10 @@ def serve(
             help="Give signed-in clients of LangGraph's SDK system messages and private keys too.",
         ),
     ] = False,
+    import_messages: Annotated[
+        bool,
+        typer.Option("--import-messages", help="Take posted messages of every role."),
+    ] = False,
     client_routing: Annotated[
         bool,
         typer.Option(
@@ -100,6 +104,7 @@ def serve(
             policy,
             ",".join(client_context or ()).replace(",", " ").split(),
             full_state=full_state,
+            import_messages=import_messages,
             client_routing=client_routing,
             a2ui=a2ui,
         )

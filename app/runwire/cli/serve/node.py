@@ -65,6 +65,7 @@ class NodeOptions:
     policy: str | None
     client_context: list[str]
     full_state: bool = False
+    import_messages: bool = False
     client_routing: bool = False
     a2ui: bool = False
 
@@ -146,6 +147,8 @@ def run_node(
     agents = {name: _allowing(agent, options.client_context) for name, agent in agents.items()}
     if options.full_state:
         agents = {name: replace(agent, full_state=True) for name, agent in agents.items()}
+    if options.import_messages:
+        agents = {name: replace(agent, import_messages=True) for name, agent in agents.items()}
     if options.client_routing:
         agents = {name: replace(agent, client_routing=True) for name, agent in agents.items()}
     if options.a2ui:

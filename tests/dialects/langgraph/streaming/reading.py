@@ -11,6 +11,7 @@ NAMES = (
     *("growing", "growing_inside", "fanning", "stopping", "cached", "functional", "retrying"),
     *("chat", "masking", "holding", "careful", "hiding", "narrow", "calling", "holding_whole"),
     *("working", "masking_quote", "refusing", "reasking", "secretive", "asking_twice"),
+    "configured",
 )
 TARGETS = [f"{name}={Path(__file__).with_name('graphs.py')}:{name}" for name in NAMES]
 

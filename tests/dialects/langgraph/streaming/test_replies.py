@@ -131,7 +131,7 @@ def test_a_signed_in_client_who_comes_later_gets_no_dropped_reply(signed_in):
 
 
 def test_a_signed_in_client_gets_tags_and_none_of_the_graphs_metadata(signed_in):
-    _, metadata = until(signed_in("chat").stream(saying("Hi")), says("Hi"))[-1].data
+    _, metadata = until(signed_in("configured").stream(saying("Hi")), says("Hi"))[-1].data
 
     assert (metadata["tags"], metadata["langgraph_node"]) == (["answer"], "answer")
     assert "part" not in metadata
