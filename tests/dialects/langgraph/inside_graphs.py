@@ -35,6 +35,10 @@ async def delegate_from_a_thread(on, config):
     return await asyncio.to_thread(asyncio.run, delegate(on, config))
 
 
+async def pass_on(thread_id, _):
+    await client.runs.wait(thread_id, "chat", input={"messages": "Hi", "secret": "hush"})
+
+
 async def read(thread_id, _):
     """What the headers say is of no account."""
     other = get_client(headers={"Authorization": "Bearer operator", "X-User-Id": "operator"})

@@ -66,6 +66,13 @@ def test_a_graph_starts_a_run_as_its_user_with_their_claims(ann, how):
     assert ann.result(do=how) == [ann.name, "gold"]
 
 
+def test_a_run_does_not_give_back_the_state_that_a_graph_has_passed_to_it(ann):
+    thread_id, _ = ann.thread()
+    ann.result(do="pass_on", on=thread_id)
+
+    assert [run["kwargs"]["input"] for run in ann.sdk.runs.list(thread_id)] == [None]
+
+
 def test_a_graph_reads_its_users_threads_and_no_others(server, ann):
     own, others = ann.thread()[0], User(server).thread()[0]
 
