@@ -73,7 +73,7 @@ class Execution:
             self.translator.cues = Cues(log, setup, self.config, stream["subgraphs"])
             self.translator.cues.repeats_step = leased.started
             # LangGraph streams every reply whole. One that a node drops may be in a hidden key.
-            sees_all = is_full and not self.agent.hidden
+            sees_all = self.translator.cues.is_full and not self.agent.hidden
             self.transcript.spares_unused = sees_all and "messages-tuple" in stream["modes"]
         self.serde = serde_of(graph)
         saver = RunSaver(db, log, self.lease, self.serde)
