@@ -28,7 +28,9 @@ def restate(
     # A client appends streamed text to a message that it holds, so a message that is still
     # streaming must stay out of the snapshot. Those after it are streamed too, to keep the order.
     settled = _first_streaming(view)
-    yield from replace_messages(held, view.messages[:settled], view.has_reasoned)
+    yield from replace_messages(
+        held, view.messages[:settled], view.has_reasoned, view.has_reordered
+    )
     yield from _open_lanes(view)
     for name, lane in view.open_steps:
         yield events.step_started(name, lane)
@@ -85,7 +87,10 @@ def _last_outcome(view: View) -> RunOutcome:
 
 
 def replace_messages(
-    held: Sequence[Message], messages: Sequence[Message], may_hold_reasoning: bool = False
+    held: Sequence[Message],
+    messages: Sequence[Message],
+    may_hold_reasoning: bool = False,
+    may_be_out_of_order: bool = False,
 ) -> Iterator[Event]:
     """Yield the snapshots that leave a client, which holds `held`, with exactly `messages`.
 
@@ -95,7 +100,7 @@ def replace_messages(
     ids = [message["id"] for message in messages]
     wanted = set(ids)
     surviving = [message["id"] for message in held if message["id"] in wanted]
-    must_reorder = surviving != ids[: len(surviving)]
+    must_reorder = may_be_out_of_order or surviving != ids[: len(surviving)]
     would_keep_reasoning = must_reorder or not _has_reasoning(messages)
     if may_hold_reasoning or (would_keep_reasoning and _has_reasoning(held)):
         # A stand-in displaces all else, reasoning too, and then becomes a message that can go.

@@ -77,6 +77,8 @@ class View:
     """What `ending` was when the newest run started."""
     has_reasoned: bool = False
     """Some client may have a reasoning message, which an ordinary snapshot does not remove."""
+    has_reordered: bool = False
+    """Some client may have messages in an order that one snapshot does not put right."""
     unknown: Json = field(default_factory=dict)
     """Fields that a newer Runwire stored with the view. They are stored again as they are."""
 
@@ -262,6 +264,7 @@ class View:
         # Messages that were not loaded cannot be compared, so they all count as changed.
         same_start = 0 if self.earlier else _first_difference(self.messages, messages)
         self.unchanged = min(self.unchanged, same_start)
+        self.has_reordered |= not _only_drops(self.messages, messages)
         self.messages, self.earlier = messages, 0
         for message in messages[self.unchanged :]:
             self.first_seen.setdefault(message["id"], self.cursor)
@@ -315,6 +318,12 @@ def _first_difference(old: list[Message], new: list[Message]) -> int:
         if was != now:
             return index
     return len(new)
+
+
+def _only_drops(old: list[Message], new: list[Message]) -> bool:
+    """Even a message that comes in at the end may be an old one, which a client has elsewhere."""
+    remaining = (message["id"] for message in old)
+    return all(message["id"] in remaining for message in new)
 
 
 # A table is faster than a `match`. Each handler takes the type of event that its key names.

@@ -73,6 +73,18 @@ def test_the_stock_client_ends_with_what_the_fold_gives(judge, log, data):
     check_client_holds(judge, view, log[:left], restated(log[:cut], held) + log[cut:])
 
 
+@pytest.mark.parametrize("transcripts", [["b", "ab"], ["ab", "ba"], ["b", "", "ab"]])
+def test_a_restatement_puts_in_order_a_client_whose_messages_are_not_known(judge, transcripts):
+    def run_that_leaves(ids):
+        messages = [{"id": one, "role": "user", "content": one} for one in ids]
+        ending = events.run_finished(THREAD, "r", events.SUCCESS)
+        return [events.run_started(THREAD, "r"), events.messages_snapshot(messages), ending]
+
+    log = [event for ids in transcripts for event in run_that_leaves(ids)]
+
+    check_client_holds(judge, fold(log), log[:3], restated(log))
+
+
 def test_a_lane_that_outlives_its_parent_can_be_restated(judge):
     log = [
         events.run_started(THREAD, "r1"),

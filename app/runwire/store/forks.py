@@ -1,10 +1,10 @@
 """What it takes to start a branch at any checkpoint: where that lies, and what had been shown."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from runwire.store import records
+from runwire.store import bulk, records
 from runwire.store.database import Queries
 from runwire_protocol.messages import Message
 from runwire_protocol.values import decode, encode
@@ -75,31 +75,49 @@ async def set_aside(db: Queries, thread_id: str, changing: Changing, run_id: str
     for row in rows:
         if decode(row["body"]) == changing[row["id"]]:
             continue
-        copy_id = f"{row['id']}{_COPY}{run_id}"
+        copy_id = await keep_copy(db, thread_id, decode(row["body"]), run_id)
         await db.execute(
             """
-            with copied as (
-                insert into runwire.messages
-                    (thread_id, id, role, body, digest, first_cursor, run_id, rewind_point)
-                select thread_id, %(copy)s, role, %(body)b, digest, first_cursor, run_id,
-                    rewind_point
-                from runwire.messages where thread_id = %(thread)s and id = %(id)s
-                on conflict do nothing
-            )
             update runwire.branches set message_ids = array_replace(message_ids, %(id)s, %(copy)s)
             where thread_id = %(thread)s and %(id)s = any(message_ids)
             """,
-            {
-                "thread": thread_id,
-                "id": row["id"],
-                "copy": copy_id,
-                "body": encode(decode(row["body"]) | {"id": copy_id}),
-            },
+            {"thread": thread_id, "id": row["id"], "copy": copy_id},
         )
 
 
+async def keep_copy(db: Queries, thread_id: str, message: Message, run_id: str) -> str:
+    """Keep a stored message as it is before a run changes it. Give the copy's id."""
+    copy_id = f"{message['id']}{_COPY}{run_id}"
+    await db.execute(
+        """
+        insert into runwire.messages
+            (thread_id, id, role, body, digest, first_cursor, run_id, rewind_point)
+        select thread_id, %(copy)s, role, %(body)b, digest, first_cursor, run_id, rewind_point
+        from runwire.messages where thread_id = %(thread)s and id = %(id)s
+        on conflict do nothing
+        """,
+        {
+            "thread": thread_id,
+            "id": message["id"],
+            "copy": copy_id,
+            "body": encode(message | {"id": copy_id}),
+        },
+    )
+    return copy_id
+
+
+async def copies(db: Queries, thread_id: str, ids: Collection[str]) -> dict[str, Message]:
+    rows = await bulk.fetch(
+        db,
+        "select id, body from runwire.messages"
+        " where thread_id = %(thread)s and id = any(%(ids)b::text[])",
+        {"thread": thread_id, "ids": list(ids)},
+    )
+    return {row["id"]: decode(row["body"]) for row in rows}
+
+
 def under_first_ids(messages: Sequence[Message]) -> list[Message]:
-    """Give each copy that `set_aside` has made the id by which the graph knows it."""
+    """Give each copy that `keep_copy` has made the id by which the graph knows it."""
     return [
         message | {"id": found[1]} if (found := _COPYS_ID.fullmatch(message["id"])) else message
         for message in messages

@@ -11,7 +11,7 @@ from runwire_protocol.naming import opening_of, searchable_in
 from runwire_protocol.values import decode, encode
 from runwire_protocol.view import View, fold, interrupts_in
 
-_STORED_FIELDS = ("waiting", "run_id", "ending", "has_reasoned")
+_STORED_FIELDS = ("waiting", "run_id", "ending", "has_reasoned", "has_reordered")
 _READ_FIELDS = (*_STORED_FIELDS, "state", "interrupts")
 """Format 1 also had these two, though the ending has the interrupts."""
 _ROWS_AT_ONCE = 4096

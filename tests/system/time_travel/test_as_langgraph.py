@@ -144,6 +144,12 @@ def go_back_past_a_change(thread):
     thread.run(at=thread.before("second"))
 
 
+def update_in_place_of_an_input(thread):
+    thread.run(PRICED)
+    thread.update({"price": 2}, at=thread.history()[0])
+    thread.run()
+
+
 @pytest.mark.parametrize(
     ("agent", "calls"),
     [
@@ -152,6 +158,7 @@ def go_back_past_a_change(thread):
             ("line", calls)
             for calls in (send, command_first, change_a_message, go_back_past_a_change)
         ),
+        ("line", update_in_place_of_an_input),
         ("deltas", send),
         ("stopping", command_at_breakpoint),
         ("asking", update_at_question),

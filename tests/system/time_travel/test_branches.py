@@ -9,7 +9,7 @@ from tests.dialects.langgraph.assistants.test_assistants import example_under
 from tests.faults.conftest import start
 from tests.support import docs
 from tests.support.checks import check_agreement, check_thread
-from tests.support.events import tool_calls
+from tests.support.events import texts, tool_calls
 from tests.support.script import call, echo, gate, script
 from tests.support.users import rows_of
 from tests.system.time_travel.conftest import TARGETS
@@ -18,8 +18,8 @@ from tests.system.time_travel.threads import contents, refused, said
 __all__ = ["start"]
 
 
-def turns(*texts):
-    return [part for text in texts for part in (text, echo(text))]
+def turns(*asked):
+    return [part for text in asked for part in (text, echo(text))]
 
 
 def test_an_edit_and_a_regeneration_start_branches_that_every_client_follows(new_thread):
@@ -118,6 +118,72 @@ def test_a_rewind_keeps_what_an_update_did_to_earlier_messages(new_thread):
     thread.chat.settled()
 
     assert contents(thread.state()["values"]) == thread.transcript() == ["masked", *turns("again")]
+
+
+def removal_of(message_id):
+    return {"messages": [{"role": "remove", "content": "", "id": message_id}]}
+
+
+@pytest.mark.parametrize("how", ["update", "command"])
+def test_a_fork_brings_back_what_was_changed_in_place(new_thread, how):
+    thread = new_thread("batched")
+    thread.run(said("one", id="u1"))
+    thread.run(said("two", id="u2"))
+    earlier = thread.state()
+    thread.run(said(script([call("send_mail", to="ann", body="Hi")], "Sent.")))
+    for change in (removal_of("u1"), said("masked", id="u2")):
+        if how == "update":
+            thread.update(change)
+        else:
+            thread.run(command={"update": change})
+    later = thread.state()
+
+    result = thread.run(said("three"), at=earlier)
+
+    assert contents(result) == thread.transcript() == turns("one", "two", "three")
+    assert thread.branches()[0][:2] == [echo("one"), "masked"]
+    result = thread.run(at=later)
+    assert contents(result)[:2] == thread.transcript()[:2] == [echo("one"), "masked"]
+    check_agreement(thread.chat)
+
+
+def test_a_fork_that_drops_an_input_drops_its_change_of_a_message(new_thread):
+    thread = new_thread("chat")
+    thread.run(said("one", id="u1"))
+    thread.run(said("masked", id="u1"))
+    given = thread.before("__start__", 1)
+
+    result = thread.run(said("two"), at=given)
+    assert contents(result) == thread.transcript() == turns("one", "two")
+
+    result = thread.run(at=given)
+    assert contents(result) == thread.transcript()
+    assert thread.transcript()[0] == "masked"
+
+
+def test_a_client_that_was_away_gets_a_message_back_in_its_place(new_thread):
+    thread = new_thread("chat")
+    thread.run(said("one", id="u1"))
+    earlier = thread.state()
+    thread.update(removal_of("u1"))
+    tab = thread.chat.tab().load()
+
+    thread.run(said("two"), at=earlier)
+
+    assert texts(tab.load().messages) == turns("one", "two")
+
+
+def test_a_message_that_another_branch_has_changed_is_found_after_a_switch(new_thread):
+    thread = new_thread("chat")
+    thread.run(said("one", id="u1"))
+    thread.update(said("masked", id="u1"))
+    thread.chat.apply("switch_branch", branchId=1)
+    thread.chat.settled()
+    assert thread.branches() == [turns("one"), ["masked", echo("one")]]
+
+    thread.update(removal_of("u1"))
+
+    assert contents(thread.state()["values"]) == thread.transcript() == [echo("one")]
 
 
 def test_a_call_is_changed_at_a_breakpoint_and_then_made(new_thread):

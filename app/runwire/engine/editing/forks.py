@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from langgraph.constants import START
 
+from runwire.engine.checkpoints.format import is_repair
 from runwire.engine.editing.standing import StandingGraph
 from runwire.engine.messages.convert import messages_in, returned_by_function
 from runwire.engine.record.ways_back import ReplyPoint
@@ -50,6 +51,14 @@ async def said_at(graph: StandingGraph, checkpoint_id: str, with_input: bool) ->
     while START in level.values and (found := level.parent_id):
         level = await graph.level("", found)
     return Said(found, ids, [])
+
+
+async def before_repairs(graph: StandingGraph, checkpoint_id: str) -> str:
+    level = await graph.level("", checkpoint_id)
+    while level.saved and level.parent_id and is_repair(level.saved.metadata):
+        checkpoint_id = level.parent_id
+        level = await graph.level("", checkpoint_id)
+    return checkpoint_id
 
 
 def _ids_in(given: Any, key: str) -> list[str]:

@@ -87,6 +87,7 @@ FIELDS = (
     Field("cut_at", "position", "cut_at", Lasts.STEP),
     Field("cut_from", "position", "cut_from", Lasts.STEP, is_rare=True),
     Field("history_revised", "position", "is_revised", Lasts.THREAD, is_rare=True),
+    Field("overwrites", "position", "overwrites", Lasts.THREAD, is_rare=True),
     Field("fork", "position", "fork_from", Lasts.STEP),
     Field("revisited", "position", "is_revisited", Lasts.STEP),
     Field("redirected", "position", "is_redirected", Lasts.RUN, is_rare=True),

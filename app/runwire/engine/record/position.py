@@ -1,9 +1,23 @@
 """Where the graph stands, and what its checkpoint still needs before the graph may run."""
 
 from dataclasses import dataclass, field
+from typing import TypedDict
 
 from runwire.engine.record.ways_back import ReplyPoint
 from runwire_protocol.merge import StateEdit
+
+
+class Overwrite(TypedDict):
+    """A client's change of messages that some of this branch's checkpoints have as they were."""
+
+    checkpoint: str
+    """The last one from before the change."""
+    by_input: bool
+    """Then the repairs and the input that follow that checkpoint are from before it too."""
+    lost: dict[str, int]
+    """By the id of its copy, where each message stood that was removed or replaced."""
+    written: list[str]
+    """The ids of those that were added or replaced."""
 
 
 @dataclass
@@ -24,6 +38,8 @@ class Position:
     """A later checkpoint whose history the rewind cuts, since a client may have revised it."""
     is_revised: bool = False
     """A client has written to this branch's history directly."""
+    overwrites: list[Overwrite] = field(default_factory=list)
+    """Those of this branch, oldest first. A fork from before one undoes it."""
     fork_from: ReplyPoint | None = None
     """The point to which the graph has yet to go back, for a regeneration."""
     is_revisited: bool = False
@@ -44,11 +60,14 @@ class Position:
     def revisit(self, earlier: "Position") -> None:
         self.checkpoint_id, self.abandoned = earlier.checkpoint_id, earlier.abandoned
         self.is_revisited, self.unapplied_edits = True, []
-        self.is_revised = earlier.is_revised
+        self.is_revised, self.overwrites = earlier.is_revised, earlier.overwrites
         self.mark_repaired()
 
     def mark_revised(self) -> None:
         self.is_revised = True
+
+    def note_overwrite(self, overwrite: Overwrite) -> None:
+        self.overwrites.append(overwrite)
 
     def mark_redirected(self) -> None:
         self.is_redirected = True

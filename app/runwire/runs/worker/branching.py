@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from runwire.engine.checkpoints.format import is_repair, unpack
-from runwire.engine.editing.forks import Said, said_at
+from runwire.engine.editing.forks import Said, before_repairs, said_at
 from runwire.engine.editing.standing import StandingGraph
 from runwire.engine.internals.namespaces import outlasts_its_call
-from runwire.engine.record.position import Position
+from runwire.engine.record.position import Overwrite, Position
 from runwire.engine.record.run import RunRecord
 from runwire.runs.control.forks import on_no_branch
 from runwire.runs.services.lock import Change
@@ -40,15 +40,39 @@ async def way_back(run: LoadedRun, graph: StandingGraph, checkpoint_id: str) -> 
         whole = await views.between(db, thread_id, 0, _ALL)
     else:
         whole, _, _ = await branches.contents(db, thread_id, branch.id)
+    left = RunRecord.decode(branch.record).position
     # An input that the checkpoint has yet to take in is dropped, unless the graph goes on with it.
     said = await said_at(graph, checkpoint_id, with_input=run.leased.kind == "continue")
+    for overwrite in reversed(left.overwrites):
+        at = said.checkpoint_id if overwrite["by_input"] else None
+        if await _precedes(run, graph, at or checkpoint_id, overwrite):
+            whole = await _undone(run, whole, overwrite)
     stored = await _shown_by(db, thread_id, whole, said)
     transcript = forks.under_first_ids(stored)
     renamed = {now["id"] for was, now in zip(stored, transcript, strict=True) if was is not now}
-    left = RunRecord.decode(branch.record).position
     position = Position(checkpoint_id, abandoned=left.abandoned, is_revised=left.is_revised)
     await abandon_after(run, position, checkpoint_id)
     return WayBack(branch.id, position, transcript, renamed, said.due)
+
+
+async def _precedes(
+    run: LoadedRun, graph: StandingGraph, checkpoint_id: str, overwrite: Overwrite
+) -> bool:
+    if overwrite["by_input"]:
+        checkpoint_id = await before_repairs(graph, checkpoint_id)
+    later = await forks.descendants(run.db, run.thread_id, checkpoint_id)
+    return overwrite["checkpoint"] in {checkpoint_id, *later}
+
+
+async def _undone(run: LoadedRun, whole: list[Message], overwrite: Overwrite) -> list[Message]:
+    lost = await forks.copies(run.db, run.thread_id, overwrite["lost"])
+    # A message that was removed may have been sent again since.
+    gone = {*overwrite["written"], *(m["id"] for m in forks.under_first_ids([*lost.values()]))}
+    named = zip(whole, forks.under_first_ids(whole), strict=True)
+    earlier = [stored for stored, first in named if first["id"] not in gone]
+    for copy_id in sorted(lost, key=overwrite["lost"].__getitem__):
+        earlier.insert(overwrite["lost"][copy_id], lost[copy_id])
+    return earlier
 
 
 async def _shown_by(db: Queries, thread_id: str, whole: list[Message], said: Said) -> list[Message]:
@@ -103,3 +127,24 @@ async def spare_other_branches(run: LoadedRun, changing: Changing) -> None:
         await forks.set_aside(change.db, run.thread_id, changing, run.id)
 
     await change_if_leased(run.node, run.db, run.leased.lease, spare)
+
+
+async def keep_overwritten(
+    run: LoadedRun,
+    checkpoint_id: str,
+    old: Sequence[Message],
+    new: Sequence[Message],
+    by_input: bool,
+) -> Overwrite:
+    """Keep what a run takes from the transcript, for forks up to that checkpoint."""
+    same = set(map(id, old)) & set(map(id, new))
+    lost: dict[str, int] = {}
+
+    async def keep(change: Change) -> None:
+        for place, message in enumerate(old):
+            if id(message) not in same:
+                lost[await forks.keep_copy(change.db, run.thread_id, message, run.id)] = place
+
+    await change_if_leased(run.node, run.db, run.leased.lease, keep)
+    written = [message["id"] for message in new if id(message) not in same]
+    return Overwrite(checkpoint=checkpoint_id, by_input=by_input, lost=lost, written=written)

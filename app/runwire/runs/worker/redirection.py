@@ -13,7 +13,9 @@ from runwire.engine.execution import breakpoints
 from runwire.engine.execution.execution import Execution
 from runwire.engine.internals.namespaces import node_path
 from runwire.engine.messages import exact, files
+from runwire.engine.messages.convert import text_in
 from runwire.engine.record.drafts import Draft
+from runwire.engine.record.position import Overwrite
 from runwire.engine.translation.updated import updated
 from runwire.errors import Refusal
 from runwire.runs.control.writes import changes_route, lands_midway
@@ -23,7 +25,7 @@ from runwire.runs.worker.ending import Ending
 from runwire.runs.worker.loaded import LoadedRun
 from runwire_protocol.directions import StateUpdate
 from runwire_protocol.interrupts.sources import BreakpointSource
-from runwire_protocol.messages import Message, showable, starts_turn
+from runwire_protocol.messages import Message, showable, starts_turn, text_of
 from runwire_protocol.values import Json
 
 
@@ -56,9 +58,12 @@ class Redirection:
         old = plan.back.transcript if plan.back else self._run.log.view.messages
         new = self._transcript_after(plan, old)
         await self._keep_branches(plan, old, new)
+        overwrite = await self._keep_overwritten(plan, old, new)
 
         if plan.back:
             self._go_back(plan.level, plan.back)
+        if overwrite:
+            self._record.position.note_overwrite(overwrite)
         self._show(plan, old, new)
         if self._run.leased.kind == "continue" and plan.back:
             plan.level.replay()
@@ -156,6 +161,26 @@ class Redirection:
             await branching.start_branch(self._run, leaving_at, changing=changing)
         elif changing:
             await branching.spare_other_branches(self._run, changing)
+
+    async def _keep_overwritten(
+        self, plan: _Plan, old: list[Message], new: list[Message]
+    ) -> Overwrite | None:
+        """A branch's transcript may change after some of its own checkpoints were made."""
+        level = plan.level
+        untouched = self._spec.fork_from or self._record.position.checkpoint_id
+        if plan.tried is None:  # The graph takes in an input only after a checkpoint or two.
+            revised = [one for one in map(exact.load, self._revisions) if one.type != "remove"]
+            texts = {one.id: text_in(one) for one in revised}
+            new = [
+                one if texts.get(one["id"]) in (None, text_of(one)) else one.copy() for one in old
+            ]
+        elif plan.back or not self._writes_in_place:
+            return None
+        elif not level.namespace:
+            untouched = level.parent_id
+        if untouched is None or set(map(id, old)) <= set(map(id, new)):
+            return None
+        return await branching.keep_overwritten(self._run, untouched, old, new, plan.tried is None)
 
     def _go_back(self, level: Level, back: WayBack) -> None:
         entering = self._run.entering_messages()

@@ -10,9 +10,9 @@ from runwire.errors import Refusal
 from runwire.runs.control.retries import nothing_to_retry
 from runwire.runs.control.rewinds import check_rewind
 from runwire.runs.services.lock import Change
-from runwire.runs.worker.branching import abandon_after, start_branch
+from runwire.runs.worker.branching import abandon_after, spare_other_branches, start_branch
 from runwire.runs.worker.loaded import LoadedRun, change_if_leased
-from runwire.store import branches, checkpoints, messages, views
+from runwire.store import branches, checkpoints, forks, messages, views
 from runwire_protocol.message_index import MessageIndex
 from runwire_protocol.messages import Message, calls_of
 from runwire_protocol.values import Json
@@ -105,7 +105,12 @@ async def _on_other_branch(run: LoadedRun) -> StartingPoint:
 
     await _whole_view(run)  # The snapshots that replace a transcript depend on all of it.
     await change_if_leased(run.node, run.db, run.leased.lease, switch)
-    transcript, state, stored = await branches.contents(run.db, run.thread_id, branch_id)
+    put_away, state, stored = await branches.contents(run.db, run.thread_id, branch_id)
+    # The current branch has the graph's own ids, by which an update or a rewind finds a message.
+    transcript = forks.under_first_ids(put_away)
+    pairs = zip(put_away, transcript, strict=True)
+    if renamed := {now["id"]: now for was, now in pairs if was is not now}:
+        await spare_other_branches(run, renamed)
     record = RunRecord.decode(stored)
     head = record.position.checkpoint_id or ""
     await abandon_after(
