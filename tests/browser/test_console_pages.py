@@ -174,6 +174,7 @@ def test_a_thread_with_no_agent_takes_its_first_message(thread, tab):
     chat = thread()
     chat.server.http.post("/langgraph/threads", json={"thread_id": chat.id}).raise_for_status()
     tab.show(chat)
+    expect(tab.page.get_by_role("heading", name="Choose an agent")).to_be_visible()
     tab.say("Hi")
     tab.until(echo("Hi"))
     assert chat.get()["agent"]

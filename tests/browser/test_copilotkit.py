@@ -228,6 +228,7 @@ def test_the_thread_list_opens_renames_archives_and_deletes(open_tab, chat):
     tab.shows()
     tab.send(script("In the second."))
     tab.shows(script("In the second."), "In the second.")
+    tab.is_idle()  # A deletion would cut the run's stream.
     second = tab.page.url.partition("thread=")[2][:36]
     tab.click("Delete")
     expect(tab.trips.first).to_have_text(chat.id)

@@ -100,7 +100,9 @@ def test_use_stream_goes_back_to_a_branch_and_on_from_there(open_tab, chat):
     assert texts(chat.view()["messages"]) == ["One", echo("One"), "Three", echo("Three")]
 
 
-@pytest.mark.parametrize("first", range(len(PAGES)), ids=PAGES)
+@pytest.mark.parametrize(
+    "first", [0, *(pytest.param(first, marks=pytest.mark.thorough) for first in (1, 2))], ids=PAGES
+)
 def test_a_thread_begins_in_one_dialect_is_approved_in_a_second_and_ends_in_a_third(
     open_page, chat, first
 ):

@@ -42,10 +42,12 @@ def test_each_branch_of_a_wide_step_is_shown_once(run):
         operation["value"]
         for event in events
         for operation in event.get("delta", ())
-        if event["type"] == "STATE_DELTA" and operation["path"].startswith("/findings/")
+        if operation["op"] == "add" and operation["path"].startswith("/findings/")
     ]
-    assert added == [{"item": item, "text": "found"} for item in range(300)]
-    assert chat.view()["state"]["findings"] == added
+    # They are shown as they are stored, which on a busy machine is not the order of the step.
+    in_order = [{"item": item, "text": "found"} for item in range(300)]
+    assert sorted(added, key=lambda finding: finding["item"]) == in_order
+    assert chat.view()["state"]["findings"] == in_order
 
 
 def test_a_step_that_changes_one_file_of_many_shows_only_that(run):
