@@ -60,6 +60,11 @@ DELIBERATE = [
         "(role|type|name|additional_kwargs|response_metadata)",
     ),
     Deliberate(
+        "A reply that is sent back",
+        "forks.update_messages/changed/messages/1/"
+        "(usage_metadata|additional_kwargs/(usage_metadata|invalid_tool_calls))",
+    ),
+    Deliberate(
         "`set_latest` keeps the context", "assistants.saved/(set_latest|search/0)/context/tone"
     ),
 ]
