@@ -1,13 +1,12 @@
-"""How often a message has been answered again. And a load of a thread leaves no record."""
+"""How often a message has been answered again."""
 
 from alembic import op
 
-revision = "0024"
-down_revision = "0023"
+revision = "0022"
+down_revision = "0021"
 
 SCHEMA = """
 alter table runwire.messages add column repeats integer not null default 0;
-drop table runwire.loads;
 """
 
 
