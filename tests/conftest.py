@@ -15,6 +15,7 @@ from tests.support.judge import Judge  # noqa: E402
 from tests.support.postgres import create_database, temporary_postgres  # noqa: E402
 from tests.support.proxy import CuttingProxy  # noqa: E402
 from tests.support.server import Server  # noqa: E402
+from tests.support.users import SECRET  # noqa: E402
 
 pytest_plugins = ["tests.support.servers"]
 
@@ -88,6 +89,20 @@ def shared_server(postgres, tmp_path_factory, pytestconfig):
             pytestconfig.stash[SERVERS].append(server)
             yield server
             pytestconfig.stash[SERVERS].remove(server)
+
+    return serving
+
+
+@pytest.fixture(scope="session")
+def shared_pair(postgres, tmp_path_factory, pytestconfig):
+    """The same with two nodes: one with no sign-in that runs the graphs, and one with sign-in."""
+
+    @contextmanager
+    def serving(graphs, name):
+        place = graphs, create_database(postgres), tmp_path_factory.mktemp(name)
+        with Server(*place) as open_node, Server(*place, "api", jwt_secret=SECRET) as secured:
+            pytestconfig.stash[SERVERS] += [open_node, secured]
+            yield open_node, secured
 
     return serving
 

@@ -7,10 +7,7 @@ from pathlib import Path
 import pytest
 from langgraph_sdk import get_sync_client
 
-from tests.conftest import SERVERS
-from tests.support.postgres import create_database
-from tests.support.server import Server
-from tests.support.users import SECRET, bearer, token_for
+from tests.support.users import bearer, token_for
 from tests.system.time_travel.graphs import BARE
 from tests.system.time_travel.threads import Thread
 
@@ -23,16 +20,8 @@ TARGETS = [f"{name}={Path(__file__).with_name('graphs.py')}:{name}" for name in 
 
 
 @pytest.fixture(scope="session")
-def fork_nodes(postgres, tmp_path_factory, pytestconfig):
-    database, folder = create_database(postgres), tmp_path_factory.mktemp("forks")
-    both = [
-        Server(TARGETS, database, folder),
-        Server(TARGETS, database, folder, "api", jwt_secret=SECRET),
-    ]
-    with ExitStack() as stack:
-        for server in both:
-            stack.enter_context(server)
-        pytestconfig.stash[SERVERS] += both
+def fork_nodes(shared_pair):
+    with shared_pair(TARGETS, "forks") as both:
         yield both
 
 

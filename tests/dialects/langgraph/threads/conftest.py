@@ -7,11 +7,8 @@ from pathlib import Path
 import pytest
 from langgraph_sdk import get_sync_client
 
-from tests.conftest import SERVERS
 from tests.dialects.langgraph.threads.talk import GUARDED
-from tests.support.postgres import create_database
-from tests.support.server import Server
-from tests.support.users import SECRET, bearer, token_for
+from tests.support.users import bearer, token_for
 
 NAMES = (
     *(*GUARDED, "masking_later", "asking", "trusting", "chat", "batched", "before", "claiming"),
@@ -20,17 +17,9 @@ NAMES = (
 
 
 @pytest.fixture(scope="session")
-def nodes(postgres, tmp_path_factory, pytestconfig):
+def nodes(shared_pair):
     targets = [f"{name}={Path(__file__).with_name('graphs.py')}:{name}" for name in NAMES]
-    database, folder = create_database(postgres), tmp_path_factory.mktemp("threads")
-    both = [
-        Server(targets, database, folder),
-        Server(targets, database, folder, "api", jwt_secret=SECRET),
-    ]
-    with ExitStack() as stack:
-        for server in both:
-            stack.enter_context(server)
-        pytestconfig.stash[SERVERS] += both
+    with shared_pair(targets, "threads") as both:
         yield both
 
 
